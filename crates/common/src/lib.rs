@@ -1,0 +1,1 @@
+//! The runtime that every Kinship controller shares. It knows no controller.
