@@ -1,0 +1,1 @@
+//! The real binaries against a real control plane, a module per controller.

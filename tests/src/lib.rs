@@ -1,0 +1,1 @@
+//! A real control plane for Kinship's tests, demo and benchmarks.
