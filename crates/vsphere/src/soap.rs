@@ -1,0 +1,236 @@
+//! vCenter's SOAP API: envelopes, faults, login and the property collector.
+
+use reqwest::header::{CONTENT_TYPE, COOKIE, SET_COOKIE};
+use secrecy::ExposeSecret;
+
+use crate::{
+    Client, Error, Result,
+    client::{Reply, send},
+    credentials::Credentials,
+    session::{Api, Session},
+    xml::Element,
+};
+
+/// Selects the fields that replies carry. A guest descriptor has gained none since.
+const VERSION: &str = "8.0.3.0";
+const COOKIE_NAME: &str = "vmware_soap_session";
+
+/// A managed object reference: vCenter's name for one of its objects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MoRef {
+    /// Such as `VirtualMachine`.
+    pub kind: String,
+    /// Such as `vm-42`.
+    pub id: String,
+}
+
+impl MoRef {
+    pub fn new(kind: &str, id: &str) -> Self {
+        Self { kind: kind.into(), id: id.into() }
+    }
+
+    /// The reference that an element holds, if it holds one.
+    pub fn of(element: &Element) -> Option<Self> {
+        Some(Self::new(element.attribute("type")?, &element.text))
+    }
+
+    /// This reference as an argument called `name`.
+    pub fn element(&self, name: &str) -> Element {
+        Element::leaf(name, &self.id).attr("type", &self.kind)
+    }
+
+    /// A call of one of this object's methods. Add its arguments with [`Element::with`].
+    pub fn method(&self, name: &str) -> Element {
+        Element::new(name).attr("xmlns", "urn:vim25").with(self.element("_this"))
+    }
+}
+
+/// vCenter's directory of its singletons, such as `searchIndex`.
+#[derive(Default)]
+pub(crate) struct Services(Element);
+
+impl Services {
+    fn get(&self, name: &str) -> Result<MoRef> {
+        reference(&self.0, name)
+    }
+}
+
+/// One call, and where it goes.
+pub(crate) struct Request {
+    pub method: Element,
+    pub operation_id: Option<String>,
+    /// For the storage policy service, which borrows the session.
+    pub pbm: bool,
+}
+
+impl From<Element> for Request {
+    fn from(method: Element) -> Self {
+        Self { method, operation_id: None, pbm: false }
+    }
+}
+
+impl Client {
+    /// Calls a method (see [`MoRef::method`]), and gives its response element.
+    pub async fn invoke(&self, method: Element) -> Result<Element> {
+        self.soap(&method.into()).await
+    }
+
+    pub(crate) async fn soap(&self, request: &Request) -> Result<Element> {
+        self.in_session(Api::Soap, &request.method.name, |session| async move {
+            response(request, &self.post(request, Some(&session)).await?)
+        })
+        .await
+    }
+
+    /// One of vCenter's singletons, by its name in the service content.
+    pub async fn service(&self, name: &str) -> Result<MoRef> {
+        self.peek(Api::Soap).await?.services.get(name)
+    }
+
+    /// Reads properties of one object. Each that is set becomes a child named by its path.
+    pub async fn properties(&self, object: &MoRef, paths: &[&str]) -> Result<Element> {
+        let wanted = Element::new("propSet")
+            .leaf_child("type", &object.kind)
+            .with_all(paths.iter().map(|path| Element::leaf("pathSet", path)));
+        let spec = Element::new("specSet")
+            .with(wanted)
+            .with(Element::new("objectSet").with(object.element("obj")));
+        let method = self.service("propertyCollector").await?.method("RetrievePropertiesEx");
+        let request = &method.with(spec).with(Element::new("options")).into();
+        self.in_session(Api::Soap, "RetrievePropertiesEx", |session| async move {
+            properties(response(request, &self.post(request, Some(&session)).await?)?)
+        })
+        .await
+    }
+
+    pub(crate) async fn soap_login(&self, credentials: &Credentials) -> Result<Session> {
+        let instance = MoRef::new("ServiceInstance", "ServiceInstance");
+        let request = instance.method("RetrieveServiceContent").into();
+        let content = response(&request, &self.post(&request, None).await?)?;
+        let services = Services(content.take("returnval").unwrap_or_default());
+
+        let login = services.get("sessionManager")?.method("Login");
+        let request = login
+            .leaf_child("userName", credentials.username.expose_secret())
+            .leaf_child("password", credentials.password.expose_secret())
+            .into();
+        let reply = self.post(&request, None).await?;
+        response(&request, &reply).map_err(|error| match error {
+            Error::Fault { kind, .. } if kind == "InvalidLogin" => Error::NotAuthenticated,
+            error => error,
+        })?;
+        let token = reply.headers.get_all(SET_COOKIE).iter().find_map(|cookie| {
+            cookie.to_str().ok()?.split(';').next()?.strip_prefix(COOKIE_NAME)?.strip_prefix('=')
+        });
+        let token = token.ok_or_else(|| Error::malformed("no session cookie"))?.into();
+        Ok(Session { token, services })
+    }
+
+    pub(crate) async fn soap_logout(&self, session: &Session) -> Result<()> {
+        let request = session.services.get("sessionManager")?.method("Logout").into();
+        response(&request, &self.post(&request, Some(session)).await?).map(drop)
+    }
+
+    async fn post(&self, request: &Request, session: Option<&Session>) -> Result<Reply> {
+        let token = session.map(|session| session.token.expose_secret());
+        let borrowed = token.filter(|_| request.pbm).map(|token| token.trim_matches('"'));
+        let header = Element::new("soapenv:Header")
+            .with_all(borrowed.map(|token| Element::leaf("vcSessionCookie", token)))
+            .with_all(request.operation_id.as_ref().map(|id| Element::leaf("operationID", id)));
+        let body = Element::new("soapenv:Envelope")
+            .attr("xmlns:soapenv", "http://schemas.xmlsoap.org/soap/envelope/")
+            .attr("xmlns:xsd", "http://www.w3.org/2001/XMLSchema")
+            .attr("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance")
+            .with(header)
+            .with(Element::new("soapenv:Body").with(request.method.clone()))
+            .to_xml()?;
+        let (path, namespace) = if request.pbm { ("pbm", "pbm") } else { ("sdk", "vim25") };
+        let mut post = self.0.http.post(self.url(&[path])).timeout(self.0.timeout);
+        if let Some(token) = token {
+            post = post.header(COOKIE, format!("{COOKIE_NAME}={token}"));
+        }
+        let post = post
+            .header(CONTENT_TYPE, "text/xml; charset=utf-8")
+            .header("SOAPAction", format!("urn:{namespace}/{VERSION}"));
+        send(post.body(body)).await
+    }
+}
+
+/// The reference in a child that must be there.
+pub(crate) fn reference(parent: &Element, name: &str) -> Result<MoRef> {
+    parent.child(name).and_then(MoRef::of).ok_or_else(|| Error::malformed(format!("no {name}")))
+}
+
+/// An empty response is an answer, so anything that is not the method's own response is an error.
+fn response(request: &Request, reply: &Reply) -> Result<Element> {
+    let content = Element::parse(&reply.body)
+        .map(|envelope| envelope.take("Body").and_then(|body| body.children.into_iter().next()));
+    let expected = format!("{}Response", request.method.name);
+    match content {
+        Ok(Some(fault)) if fault.name == "Fault" => {
+            let detail = fault.child("detail").and_then(|detail| detail.children.first());
+            let kind = detail.map_or("ServerFault", |detail| {
+                detail.xsi_type().unwrap_or(detail.name.trim_end_matches("Fault"))
+            });
+            Err(Error::fault(kind, fault.text_of("faultstring")))
+        }
+        _ if !reply.status.is_success() => Err(Error::Http(reply.status.as_u16())),
+        Ok(Some(response)) if response.name == expected => Ok(response),
+        Ok(_) => Err(Error::malformed(format!("no {expected}"))),
+        Err(error) => Err(error),
+    }
+}
+
+/// The error in a `LocalizedMethodFault`, which is how a fault travels inside a reply.
+pub(crate) fn localized_fault(localized: &Element) -> Error {
+    let kind = localized.child("fault").and_then(Element::xsi_type).unwrap_or("MethodFault");
+    Error::fault(kind, localized.text_of("localizedMessage"))
+}
+
+fn properties(response: Element) -> Result<Element> {
+    let object = response.take("returnval").and_then(|result| result.take("objects"));
+    let object = object.ok_or_else(|| Error::malformed("no properties"))?;
+    // The collector reports an expired session or a missing right here, in a reply that succeeds.
+    if let Some(missing) = object.child("missingSet") {
+        return Err(localized_fault(missing.child("fault").unwrap_or(missing)));
+    }
+    Ok(Element::new("properties").with_all(object.children.into_iter().filter_map(|property| {
+        let name = property.child("name")?.text.clone();
+        Some(Element { name, ..property.take("val")? })
+    })))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(status: u16, body: &str) -> Result<Element> {
+        let status = status.try_into().unwrap();
+        let reply = Reply { status, headers: Default::default(), body: body.into() };
+        response(&Element::new("Ask").into(), &reply)
+    }
+
+    fn enveloped(content: &str) -> String {
+        format!("<s:Envelope><s:Body>\n{content}\n</s:Body></s:Envelope>")
+    }
+
+    #[test]
+    fn only_the_methods_own_response_is_an_answer() {
+        assert!(answer(200, &enveloped("<AskResponse/>")).is_ok());
+        assert_eq!(answer(503, &enveloped("<AskResponse/>")), Err(Error::Http(503)));
+        assert_eq!(answer(404, "not here"), Err(Error::Http(404)));
+        for body in ["", "<html/>", &enveloped(""), &enveloped("<OtherResponse/>")] {
+            assert!(matches!(answer(200, body), Err(Error::Malformed(_))), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_typed_by_either_of_its_names_and_kept_to_one_line() {
+        for detail in ["<DuplicateNameFault/>", r#"<X xsi:type="vim25:DuplicateName"/>"#] {
+            let fault = format!(
+                "<s:Fault><faultstring>a\nb</faultstring><detail>{detail}</detail></s:Fault>"
+            );
+            assert_eq!(answer(500, &enveloped(&fault)), Err(Error::AlreadyExists("a b".into())));
+        }
+    }
+}
