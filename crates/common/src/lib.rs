@@ -1,1 +1,36 @@
 //! The runtime that every Kinship controller shares. It knows no controller.
+//!
+//! Data flows one way. A [`Controller`] fills [`Cache`]s from watches, turns them into a snapshot
+//! for one key, and turns the snapshot into a [`Plan`] with a pure function. This crate queues the
+//! keys and carries out each plan's [`Step`]s through the one write path, [`write::Writer`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`api`] | the vocabulary: metadata, resource types, CRDs |
+//! | [`read`] | the client, discovery, watches and caches |
+//! | [`plan`] | what a controller decides, as values: steps, facts, patches, notes |
+//! | [`write`](mod@write) | the write path and its guards |
+//! | [`run`] | the queue, the workers, leader election, health and the one-shot commands |
+//! | [`cli`] | the shared command line, logs and output |
+
+pub mod api;
+pub mod cli;
+mod error;
+pub mod metrics;
+pub mod plan;
+pub mod read;
+pub mod run;
+mod scope;
+mod selector;
+mod task;
+pub mod text;
+pub mod write;
+
+pub use api::{Kind, Meta, Name, Object, OwnerRef, Pairs, Partial, Resource};
+pub use error::{Error, Result};
+pub use plan::{Action, Fact, Note, Patch, Plan, Step, Target};
+pub use read::{Cache, Change, Cluster, Need, Query};
+pub use run::{About, Context, Controller, Key, Mode, Performed, Queue};
+pub use scope::{IGNORE, Scope, ScopeArgs, Standing};
+pub use selector::Selector;
+pub use task::{Backoff, Task};

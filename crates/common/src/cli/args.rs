@@ -1,0 +1,168 @@
+//! The shared flags.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum, value_parser};
+
+use crate::Selector;
+
+// Flags of every command.
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Connection and logs")]
+pub struct Global {
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config, else in-cluster]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+
+    /// Give up on a request after this long, and on a silent watch after three times this
+    #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
+    pub request_timeout: Duration,
+
+    /// How to write logs, on standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
+    /// One of error, warn, info, debug, trace
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Scope")]
+pub struct ReleaseArgs {
+    /// Tells this installation from others of the controller, and names its Lease [default: the controller's name]
+    #[arg(long, value_name = "NAME", value_parser = release)]
+    pub release: Option<String>,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Output")]
+pub struct PlanArgs {
+    /// A table, or one JSON object per line
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    pub output: Format,
+
+    /// How many objects to plan at once
+    #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u16).range(1..))]
+    pub concurrency: u16,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Writes")]
+pub struct WriteArgs {
+    /// Log and count writes, and send none
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// How many objects to work on at once
+    #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u16).range(1..))]
+    pub concurrency: u16,
+
+    /// Writes per second; 0 for no limit
+    #[arg(long, value_name = "RATE", default_value = "50", value_parser = rate, allow_negative_numbers = true)]
+    pub qps: f64,
+
+    /// Writes that may go at once before --qps applies
+    #[arg(long, value_name = "N", default_value = "100")]
+    pub burst: u32,
+
+    /// Put off deletes past this many in ten minutes; 0 allows none
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub max_deletes: usize,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Serving")]
+pub struct RunArgs {
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub listen: SocketAddr,
+
+    /// Write only while holding the release's Lease
+    #[arg(long)]
+    pub leader_elect: bool,
+
+    /// The Lease's namespace [default: the pod's, or the context's]
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    pub lease_namespace: Option<String>,
+
+    /// How long a standby waits for a silent leader
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
+    pub lease_duration: Duration,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Stopping the controller")]
+pub struct UninstallArgs {
+    /// First scale this Deployment to zero, and wait for its pods to end
+    #[arg(long, value_name = "NAME", value_parser = release)]
+    pub stop_deployment: Option<String>,
+
+    /// That Deployment's namespace [default: the pod's, or the context's]
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    pub lease_namespace: Option<String>,
+}
+
+/// Parses `30s`, `10m`, `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration > LONGEST => Err("it must be under 100 years".into()),
+        Ok(duration) => Ok(duration),
+        Err(_) => Err("write a number and a unit, such as 30s, 10m or 1h30m".into()),
+    }
+}
+
+pub fn dns_label(text: &str) -> Result<String, String> {
+    let plain = !text.contains(|c: char| c.is_ascii_uppercase() || c == '.' || c == '_');
+    let valid = plain && !text.is_empty() && Selector::is_value(text);
+    let rule = "a name has 1 to 63 lower-case letters, digits and inner dashes";
+    valid.then(|| text.into()).ok_or_else(|| rule.into())
+}
+
+pub fn rate(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|rate: &f64| rate.is_finite())
+        .ok_or_else(|| "it must be a number".into())
+}
+
+fn release(text: &str) -> Result<String, String> {
+    text.split('.').try_for_each(|part| dns_label(part).map(drop)).map(|()| text.into())
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "it must not be 0".into())
+}
+
+fn lease_duration(text: &str) -> Result<Duration, String> {
+    let valid = |time: &Duration| (1..=3600).contains(&time.as_secs()) && time.subsec_nanos() == 0;
+    Some(duration(text)?)
+        .filter(valid)
+        .ok_or_else(|| "it must be whole seconds, from 1s to 1h".into())
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let full = match text.split_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.into(),
+    };
+    full.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080".into())
+}

@@ -1,0 +1,147 @@
+//! The command line that every binary shares.
+
+mod args;
+mod connect;
+mod logging;
+pub mod output;
+
+use std::process::ExitCode;
+
+pub use args::{Format, Global, RunArgs, WriteArgs, dns_label, duration, rate};
+use args::{PlanArgs, ReleaseArgs, UninstallArgs};
+use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, builder::BoolishValueParser};
+use clap_complete::Shell;
+
+use crate::{
+    Controller, Error, Mode, Name, Result,
+    run::{self, once::Once},
+    text::printable,
+};
+
+/// The exit statuses. Wrong usage, status 2, is an [`Error::usage`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    /// Failed, or could not see everything.
+    Failed = 1,
+    Findings = 3,
+}
+
+/// The whole `main` of a controller that has no commands of its own.
+pub fn main<C: Controller>() -> ExitCode {
+    launch(command::<C>(), dispatch::<C>)
+}
+
+/// `run`, `plan`, `completions`, and `uninstall` where the controller has one.
+pub fn command<C: Controller>() -> Command {
+    let about = C::ABOUT;
+    let base = |name| ReleaseArgs::augment_args(C::Args::augment_args(Command::new(name)));
+    let writing = |name| with_write_args::<C>(base(name));
+    let run = RunArgs::augment_args(writing("run")).about("Run the controller");
+    let plan = PlanArgs::augment_args(base("plan"))
+        .about("Print what `run` would write, keep or wait for, and exit");
+    let uninstall = UninstallArgs::augment_args(writing("uninstall")).about(
+        "Take our references and finalizers off every object in scope; stop the controller first",
+    );
+    let completions = Command::new("completions")
+        .about("Print a shell's completion script")
+        .arg(clap::Arg::new("shell").required(true).value_parser(clap::value_parser!(Shell)));
+    let commands = [Some(run), Some(plan), about.uninstall.then_some(uninstall), Some(completions)];
+    Global::augment_args(Command::new(about.name))
+        .version(about.version)
+        .about(about.summary)
+        .long_about(None)
+        .subcommands(commands.into_iter().flatten().map(|command| command.long_about(None)))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+/// Adds [`WriteArgs`], with the controller's own default for `--max-deletes`.
+pub fn with_write_args<C: Controller>(command: Command) -> Command {
+    let default = C::ABOUT.max_deletes.to_string();
+    WriteArgs::augment_args(command).mut_arg("max_deletes", |arg| arg.default_value(default))
+}
+
+/// Carries out one of the commands of [`command`].
+pub async fn dispatch<C: Controller>(
+    global: &Global,
+    name: &str,
+    matches: &ArgMatches,
+) -> Result<Exit> {
+    let args: C::Args = parse(matches)?;
+    let release = parse::<ReleaseArgs>(matches)?.release.unwrap_or_else(|| C::ABOUT.name.into());
+    let cluster = global.connect(&C::ABOUT).await?;
+    if name == "run" {
+        run::serve::<C>(cluster, &release, parse(matches)?, parse(matches)?, args).await?;
+        return Ok(Exit::Success);
+    }
+    let start = async |context| C::start(args, context).await;
+    if name == "plan" {
+        let PlanArgs { output, concurrency } = parse(matches)?;
+        let write = WriteArgs { dry_run: true, concurrency, qps: 0.0, burst: 0, max_deletes: 0 };
+        return Once::new(cluster, Mode::Plan, &release, &write, start).await?.plan(output).await;
+    }
+    let (UninstallArgs { stop_deployment, lease_namespace }, write) =
+        (parse(matches)?, parse::<WriteArgs>(matches)?);
+    if let Some(deployment) = stop_deployment.filter(|_| !write.dry_run) {
+        let namespace = lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
+        run::halt(&cluster, &Name::new(namespace, &deployment)).await?;
+    }
+    Once::new(cluster, Mode::Uninstall, &release, &write, start).await?.uninstall().await
+}
+
+/// Reads a group of flags from the matches of the command that has them.
+pub fn parse<A: FromArgMatches>(matches: &ArgMatches) -> Result<A> {
+    A::from_arg_matches(matches).map_err(|error| Error::usage(error.to_string()))
+}
+
+/// Parses the command line, sets up logs and the runtime, and runs `body` for the chosen command.
+pub fn launch(
+    command: Command,
+    body: impl AsyncFnOnce(&Global, &str, &ArgMatches) -> Result<Exit>,
+) -> ExitCode {
+    let mut command = with_environment(command);
+    let matches = command.get_matches_mut();
+    let run = || {
+        let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("name a command"))?;
+        if let Ok(Some(shell)) = matches.try_get_one::<Shell>("shell") {
+            let (mut script, binary) = (Vec::new(), command.get_name().to_string());
+            clap_complete::generate(*shell, &mut command, binary, &mut script);
+            return output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Success);
+        }
+        let global: Global = parse(matches)?;
+        logging::init(global.log_format, global.log_level);
+        // One thread: controllers wait on the network, and each further thread costs memory.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Error::from_chain("Runtime", &error))?;
+        let result = runtime.block_on(body(&global, name, matches));
+        // Do not wait for a name look-up that hangs.
+        runtime.shutdown_background();
+        result
+    };
+    match { run }() {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) => {
+            if logging::is_json() {
+                tracing::error!(reason = error.category, "{error}");
+            } else {
+                output::say(&format!("error: {}", printable(&error.message)));
+            }
+            ExitCode::from(if error.category == Error::USAGE { 2 } else { 1 })
+        }
+    }
+}
+
+/// Lets every flag be given as `KINSHIP_<FLAG>`.
+fn with_environment(command: Command) -> Command {
+    let with_variable = |arg: clap::Arg| {
+        let Some(long) = arg.get_long() else { return arg };
+        let variable = format!("KINSHIP_{}", long.to_uppercase().replace('-', "_"));
+        let arg = arg.env(variable).hide_env_values(true);
+        match arg.get_action() {
+            ArgAction::SetTrue => arg.value_parser(BoolishValueParser::new()),
+            _ => arg,
+        }
+    };
+    command.mut_args(with_variable).mut_subcommands(with_environment)
+}

@@ -1,0 +1,246 @@
+//! Requests to one API server, each with a time limit.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Response, header};
+use kube::client::Body;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{Item, Page, Query, item::parse_json, live::SharedReads};
+use crate::{
+    Error, Resource, Result,
+    text::{shorten, url_part},
+    write::RateLimit,
+};
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
+    application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// How often a read is sent again after a 429. A write never is: its facts would be old.
+const THROTTLED_RETRIES: usize = 3;
+
+/// A connection to a cluster. Outside this crate it can only read; writes are [`Step`](crate::Step)s.
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    timeout: Duration,
+    read_limit: Option<Arc<RateLimit>>,
+    reads: Arc<SharedReads>,
+}
+
+pub(crate) struct Request<'a> {
+    pub method: Method,
+    pub url: &'a str,
+    pub accept: &'a str,
+    pub body: Vec<u8>,
+}
+
+impl<'a> Request<'a> {
+    pub fn get(url: &'a str, accept: &'a str) -> Self {
+        Self { method: Method::GET, url, accept, body: Vec::new() }
+    }
+}
+
+/// The body of a refusal.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Status {
+    pub code: u16,
+    pub message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    name: String,
+}
+
+impl Cluster {
+    /// `agent` is the User-Agent, which the API server also takes for the field manager's name.
+    pub fn new(mut config: kube::Config, agent: &str, timeout: Duration) -> Result<Self> {
+        config.default_retry = false;
+        config.connect_timeout = Some(timeout);
+        config.read_timeout = None;
+        config.headers.extend(agent.parse().map(|agent| (header::USER_AGENT, agent)));
+        let client = config.try_into().map_err(|e| Error::from_chain("BadKubeconfig", &e))?;
+        Ok(Self { client, timeout, read_limit: None, reads: Arc::default() })
+    }
+
+    #[must_use]
+    pub fn with_read_limit(self, limit: RateLimit) -> Self {
+        Self { read_limit: Some(Arc::new(limit)), ..self }
+    }
+
+    /// The namespace of the kubeconfig's context, or of the pod.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Lists live, a page at a time.
+    pub fn pages<'a>(&'a self, query: &'a Query) -> Pages<'a> {
+        Pages { cluster: self, query, token: Some(String::new()) }
+    }
+
+    /// Lists live. Callers that wait at the same moment share one request, sent after each asked.
+    pub async fn read(&self, query: &Query) -> Result<Arc<[Item]>> {
+        let fetch = async {
+            let (mut pages, mut items) = (self.pages(query), Vec::new());
+            while let Some(page) = pages.next().await? {
+                items.extend(page.items);
+            }
+            Ok(items.into())
+        };
+        self.reads.share(query, fetch).await
+    }
+
+    /// Reads one object live. `None` means that it is certainly not there.
+    pub async fn find<T: DeserializeOwned>(&self, query: &Query) -> Result<Option<T>> {
+        self.read(query).await?.first().map(Item::parse).transpose().map_err(|e| e.context(query))
+    }
+
+    /// Reads one object with the verb `get`, for types that must not be listed.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let doing = || format!("reading {resource} {}", crate::Name::new(namespace, name));
+        match self.call(Request::get(&resource.object_path(namespace, name), JSON)).await {
+            // The parser's message can quote the object.
+            Ok(body) if resource.is_secret() => serde_json::from_slice(&body)
+                .map_err(|_| Error::new("Unreadable", "cannot parse it").context(doing())),
+            Ok(body) => parse_json(&body).map_err(|error| error.context(doing())),
+            Err(error) if error.category == "NotFound" => Ok(None),
+            Err(error) => Err(error.context(doing())),
+        }
+    }
+
+    /// Reads a document that is not an object, such as discovery.
+    pub async fn document<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T> {
+        let body = self.call(Request::get(path, accept)).await;
+        body.and_then(|body| parse_json(&body)).map_err(|e| e.context(format!("reading {path}")))
+    }
+
+    pub(crate) async fn call(&self, request: Request<'_>) -> Result<Bytes> {
+        let is_read = request.method == Method::GET;
+        let mut retries = 0;
+        loop {
+            if let Some(limit) = self.read_limit.as_ref().filter(|_| is_read) {
+                limit.wait().await;
+            }
+            match self.timed(async { collect(self.open(&request).await?).await }).await {
+                Err(error) if is_read && error.code == Some(429) && retries < THROTTLED_RETRIES => {
+                    retries += 1;
+                    let wait = error.retry_after.unwrap_or(Duration::from_secs(1));
+                    tokio::time::sleep(wait.min(self.timeout)).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub(super) async fn timed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let late = || format!("no answer within {}", crate::text::duration(self.timeout));
+        let result = tokio::time::timeout(self.timeout, work).await;
+        result.unwrap_or_else(|_| Err(Error::new("Timeout", late())))
+    }
+
+    /// Sends a request, and returns the body of a successful reply unread.
+    pub(super) async fn open(&self, request: &Request<'_>) -> Result<Body> {
+        let content = match request.method {
+            Method::PATCH => "application/json-patch+json",
+            _ => JSON,
+        };
+        let built = http::Request::builder()
+            .method(&request.method)
+            .uri(request.url)
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, content)
+            .body(Body::from(request.body.clone()))
+            .map_err(|error| Error::from_chain("BadRequest", &error))?;
+        let response = self.client.send(built).await.map_err(unreachable)?;
+        if response.status().is_success() {
+            Ok(response.into_body())
+        } else {
+            Err(refusal(request.url, response).await)
+        }
+    }
+}
+
+async fn collect(body: Body) -> Result<Bytes> {
+    body.collect_bytes().await.map_err(unreachable)
+}
+
+pub(super) fn unreachable(error: kube::Error) -> Error {
+    let mut cause: &dyn std::error::Error = &error;
+    // The outer layers only name the libraries that the error passed through.
+    while let Some(inner) = cause.source() {
+        cause = inner;
+    }
+    match error {
+        // What a credential plugin printed is part of its error.
+        kube::Error::Auth(_) => {
+            Error::new("Unauthorized", "cannot get credentials from the kubeconfig's user")
+        }
+        _ => Error::new("Unreachable", format!("cannot reach the API server: {cause}")),
+    }
+}
+
+async fn refusal(url: &str, response: Response<Body>) -> Error {
+    let code = response.status();
+    let retry_after = response.headers().get(header::RETRY_AFTER);
+    let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+    let body = collect(response.into_body()).await.unwrap_or_default();
+    let status: Status = match body.starts_with(super::protobuf::MAGIC) {
+        true => Status { message: super::protobuf::refusal(&body), ..Status::default() },
+        false => serde_json::from_slice(&body).unwrap_or_default(),
+    };
+    let message = match &*status.message {
+        "" => code.to_string(),
+        message => shorten(message, 800).into(),
+    };
+    let mut error = Error::from_status(code.as_u16(), message);
+    error.retry_after = retry_after.map(|seconds| Duration::from_secs(seconds.min(600)));
+    // Safety rule 1: a 404 counts only where it names the object that was asked for.
+    let named = format!("/{}", url_part(&status.details.name));
+    let asked =
+        ["", "/status", "/scale"].iter().any(|part| url.ends_with(&format!("{named}{part}")));
+    if code == 404 && !status.details.name.is_empty() && asked {
+        error.category = "NotFound";
+    }
+    error
+}
+
+/// A list in progress.
+pub struct Pages<'a> {
+    cluster: &'a Cluster,
+    query: &'a Query,
+    token: Option<String>,
+}
+
+impl Pages<'_> {
+    pub async fn next(&mut self) -> Result<Option<Page>> {
+        let Some(token) = self.token.take() else { return Ok(None) };
+        let query = self.query;
+        let url = match &*token {
+            "" => query.url(&format!("limit={}", query.page_size)),
+            token => query.url(&format!("limit={}&continue={}", query.page_size, url_part(token))),
+        };
+        let accept = if query.metadata_only { METADATA_LIST } else { JSON };
+        let body = self.cluster.call(Request::get(&url, accept)).await;
+        let page = body.and_then(|body| Page::parse(&body));
+        let page = page.map_err(|error| error.context(format!("listing {query}")))?;
+        self.token = Some(page.next.clone()).filter(|token| !token.is_empty());
+        Ok(Some(page))
+    }
+}

@@ -1,0 +1,155 @@
+//! Objects as they come off the wire, parsed one by one so that a bad one spoils only itself.
+
+use bytes::Bytes;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json, value::RawValue};
+
+use super::protobuf;
+use crate::{Error, Meta, Partial, Result};
+
+/// One unparsed object. It pins its whole page in memory, so parse it and drop it.
+#[derive(Clone)]
+pub enum Item {
+    Json(Bytes),
+    /// The metadata alone.
+    Protobuf(Bytes),
+}
+
+/// One entry of `managedFields`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Manager {
+    pub manager: String,
+    /// `Apply` or `Update`.
+    pub operation: String,
+    #[serde(rename = "fieldsV1")]
+    pub fields: Value,
+}
+
+impl Item {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        match self {
+            Self::Json(bytes) => parse_json(bytes),
+            Self::Protobuf(_) => {
+                serde_json::from_value(json!({"metadata": self.meta()?})).map_err(unreadable)
+            }
+        }
+    }
+
+    pub fn meta(&self) -> Result<Meta> {
+        match self {
+            Self::Json(bytes) => Ok(parse_json::<Partial>(bytes)?.metadata),
+            Self::Protobuf(bytes) => protobuf::meta(bytes).map_err(unreadable),
+        }
+    }
+
+    /// Like [`Item::meta`] but cheaper, as it may leave out labels and annotations.
+    pub fn outline(&self) -> Result<Meta> {
+        match self {
+            Self::Json(_) => self.meta(),
+            Self::Protobuf(bytes) => protobuf::outline(bytes).map_err(unreadable),
+        }
+    }
+
+    pub fn managers(&self) -> Result<Vec<Manager>> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Managed,
+        }
+        #[derive(Deserialize)]
+        struct Managed {
+            #[serde(default, rename = "managedFields")]
+            entries: Vec<Manager>,
+        }
+        match self {
+            Self::Json(bytes) => Ok(parse_json::<Object>(bytes)?.metadata.entries),
+            Self::Protobuf(bytes) => protobuf::managers(bytes).map_err(unreadable),
+        }
+    }
+}
+
+impl From<&Value> for Item {
+    fn from(object: &Value) -> Self {
+        Self::Json(object.to_string().into())
+    }
+}
+
+/// One page of a list.
+pub struct Page {
+    pub items: Vec<Item>,
+    pub resource_version: String,
+    /// The token for the next page; empty on the last.
+    pub next: String,
+}
+
+impl Page {
+    pub(crate) fn parse(body: &Bytes) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            metadata: ListMeta,
+            // Null is an empty list, but a reply without the key is no list, and no proof of absence.
+            #[serde(borrow, deserialize_with = "Option::deserialize")]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct ListMeta {
+            resource_version: String,
+            r#continue: String,
+        }
+        if body.starts_with(protobuf::MAGIC) {
+            return protobuf::page(body).map_err(unreadable);
+        }
+        let List { metadata, items } = parse_json(body)?;
+        let item = |raw: &RawValue| Item::Json(body.slice_ref(raw.get().as_bytes()));
+        Ok(Self {
+            items: items.into_iter().flatten().map(item).collect(),
+            resource_version: metadata.resource_version,
+            next: metadata.r#continue,
+        })
+    }
+}
+
+pub(crate) fn parse_json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(unreadable)
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::new("Unreadable", format!("cannot parse it: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn a_reply_that_is_no_list_is_not_an_empty_list() {
+        let parse = |text: &'static str| Page::parse(&text.into()).map(|page| page.items.len());
+        assert_eq!(parse(r#"{"metadata": {}, "items": null}"#), Ok(0));
+        assert!(parse(r#"{"kind": "Status", "metadata": {}}"#).is_err());
+        assert!(parse("<html>").is_err());
+        assert!(parse("").is_err());
+    }
+
+    #[test]
+    fn one_bad_item_spoils_only_itself() {
+        let body = r#"{"metadata":{},"items":[{"metadata":{"name":1}},{"metadata":{"name":"b"}}]}"#;
+        let page = Page::parse(&body.into()).unwrap();
+        assert!(page.items[0].meta().is_err());
+        assert_eq!(page.items[1].meta().unwrap().name, "b");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn both_ways_to_read_protobuf_agree_on_noise(noise in prop::collection::vec(0..128u8, 0..24)) {
+            let item = Item::Protobuf(noise.into());
+            if let Ok(meta) = item.meta() {
+                prop_assert_eq!(item.outline().unwrap().uid, meta.uid);
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What a controller is given when it starts.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{About, Key, Queue};
+use crate::{
+    Cache, Change, Cluster, Need, Object, Scope, ScopeArgs, Task, read::Sources, write::Gate,
+};
+
+/// The command that the controller was started for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Run,
+    Plan,
+    Uninstall,
+}
+
+type FirstSeen<K> = HashMap<K, Vec<(u64, Instant)>>;
+
+#[derive(Clone)]
+pub struct Context<K> {
+    pub mode: Mode,
+    pub cluster: Cluster,
+    /// Drops keys while this process is not working; [`Controller::keys`](super::Controller::keys)
+    /// makes up for that.
+    pub queue: Queue<K>,
+    pub sources: Sources,
+    pub(super) gate: Gate,
+    pub(super) about: About,
+    pub(super) release: String,
+    first_seen: Arc<Mutex<FirstSeen<K>>>,
+    tasks: Arc<Mutex<Vec<Task>>>,
+}
+
+impl<K: Key> Context<K> {
+    pub(super) fn new(
+        about: About,
+        mode: Mode,
+        cluster: Cluster,
+        release: &str,
+        gate: Gate,
+    ) -> Self {
+        let (queue, sources, first_seen, tasks) = Default::default();
+        let release = release.into();
+        Self { mode, cluster, queue, sources, gate, about, release, first_seen, tasks }
+    }
+
+    /// A controller of cluster-scoped objects passes the default.
+    pub fn scope(&self, args: ScopeArgs) -> Scope {
+        Scope::new(self.about.name, &self.release, args)
+    }
+
+    /// For background work that a standby should not do. Writes are guarded without it.
+    pub fn is_leader(&self) -> bool {
+        self.gate.is_open()
+    }
+
+    /// Fills a cache that the controller cannot work without, and queues the keys that each
+    /// change concerns.
+    pub fn watch<T: Object, I: IntoIterator<Item = K>>(
+        &self,
+        cache: &Cache<T>,
+        keys: impl Fn(Change<'_, T>) -> I + Send + Sync + 'static,
+    ) {
+        self.watch_as(Need::Required, cache, keys);
+    }
+
+    pub fn watch_as<T: Object, I: IntoIterator<Item = K>>(
+        &self,
+        need: Need,
+        cache: &Cache<T>,
+        keys: impl Fn(Change<'_, T>) -> I + Send + Sync + 'static,
+    ) {
+        let queue = self.queue.clone();
+        let on_change = move |change: Change<'_, T>| {
+            if queue.is_open() {
+                queue.extend(keys(change));
+            }
+        };
+        self.tasks.lock().extend(cache.start(&self.cluster, &self.sources, need, on_change));
+    }
+
+    /// Runs background work for the life of the process.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.lock().push(Task::spawn(work));
+    }
+
+    /// For how long this key has been seen in `state`, for grace periods. Put the UID into the
+    /// state. Another state, `None`, a restart or a change of leader starts the count again.
+    pub fn seen_for(&self, key: &K, state: Option<impl Hash>) -> Duration {
+        self.seen_each_for(key, state).pop().unwrap_or_default()
+    }
+
+    /// [`Context::seen_for`] for several states at once. Those not named are forgotten.
+    pub fn seen_each_for(
+        &self,
+        key: &K,
+        states: impl IntoIterator<Item = impl Hash>,
+    ) -> Vec<Duration> {
+        let (mut first_seen, now) = (self.first_seen.lock(), Instant::now());
+        let before = first_seen.remove(key).unwrap_or_default();
+        let since = |state| {
+            let state = fingerprint(state);
+            before.iter().copied().find(|(old, _)| *old == state).unwrap_or((state, now))
+        };
+        let states: Vec<_> = states.into_iter().map(since).collect();
+        let ages = states.iter().map(|(_, since)| now - *since).collect();
+        if !states.is_empty() {
+            first_seen.insert(key.clone(), states);
+        }
+        ages
+    }
+
+    /// A standby does not look, so what it saw as the leader may have come and gone since.
+    pub(super) fn forget_states(&self) {
+        self.first_seen.lock().clear();
+    }
+}
+
+pub(super) fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,157 @@
+//! Leader election on a Lease. No two clocks are compared: a leader stops writing a third of the
+//! Lease's duration before any standby, counting from when it saw the last renewal, may take over.
+
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{
+    Cluster, Error, Name, Resource, Result,
+    read::{Item, JSON, Request},
+    write::Gate,
+};
+
+pub struct Elector {
+    cluster: Cluster,
+    name: Name,
+    identity: String,
+    duration: Duration,
+    gate: Gate,
+    /// The Lease as last seen, and since when it has been so.
+    seen: Option<(Value, Instant)>,
+}
+
+impl Elector {
+    pub fn new(
+        cluster: &Cluster,
+        name: Name,
+        identity: &str,
+        duration: Duration,
+        gate: Gate,
+    ) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            name,
+            identity: identity.into(),
+            duration,
+            gate,
+            seen: None,
+        }
+    }
+
+    /// Takes and renews the Lease, for ever.
+    pub async fn campaign(&mut self) {
+        let mut last_failure = None;
+        loop {
+            let failure = self.within_time(async |this| this.round().await).await.err();
+            let failure = failure.filter(|error| error.category != "Conflict");
+            if let Some(error) = failure.as_ref().filter(|e| last_failure != Some(e.category)) {
+                tracing::warn!(
+                    reason = error.category,
+                    "cannot keep the Lease {}: {error}",
+                    self.name
+                );
+            }
+            last_failure = failure.map(|error| error.category);
+            sleep(self.duration * 2 / 15).await;
+        }
+    }
+
+    /// Hands the Lease over, so that a standby need not wait for it to run out.
+    pub async fn resign(&mut self) {
+        let resign = async |this: &mut Self| {
+            // A renewal may have been cut off after it landed.
+            this.read().await?;
+            let Some(mut lease) = this.held().cloned() else { return Ok(()) };
+            lease["spec"]["holderIdentity"] = "".into();
+            this.write(Method::PUT, lease).await
+        };
+        if let Err(error) = self.within_time(resign).await {
+            tracing::warn!(
+                reason = error.category,
+                "cannot hand the Lease {} over: {error}",
+                self.name
+            );
+        }
+    }
+
+    async fn within_time(&mut self, work: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let late = |_| Err(Error::new("Timeout", "no answer in time"));
+        timeout(self.duration / 3, work(self)).await.unwrap_or_else(late)
+    }
+
+    async fn round(&mut self) -> Result<()> {
+        if self.held().is_some() && self.gate.is_open() && self.take().await.is_ok() {
+            return Ok(());
+        }
+        let exists = self.read().await?;
+        let is_free = self.seen.as_ref().is_none_or(|(lease, since)| {
+            let term =
+                Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(0));
+            holder(lease).is_empty() || since.elapsed() > term
+        });
+        if self.held().is_none() && !is_free {
+            self.gate.step_down();
+            return Ok(());
+        }
+        // A deleted Lease is waited out like a silent one: its holder may still be writing.
+        if !exists {
+            self.seen = None;
+        }
+        self.take().await
+    }
+
+    async fn take(&mut self) -> Result<()> {
+        let (sent, now) = (Instant::now(), format!("{:.6}", Timestamp::now()));
+        let (method, mut lease) = match &self.seen {
+            Some((lease, _)) => (Method::PUT, lease.clone()),
+            None => (Method::POST, json!({"metadata": {"name": self.name.name()}})),
+        };
+        if holder(&lease) != self.identity {
+            let transitions = lease["spec"]["leaseTransitions"].as_u64().map_or(0, |n| n + 1);
+            lease["spec"]["leaseTransitions"] = transitions.into();
+            lease["spec"]["holderIdentity"] = self.identity.clone().into();
+            lease["spec"]["acquireTime"] = now.clone().into();
+        }
+        lease["spec"]["renewTime"] = now.into();
+        lease["spec"]["leaseDurationSeconds"] = self.duration.as_secs().into();
+        self.write(method, lease).await?;
+        self.gate.open_until(sent + self.duration * 2 / 3);
+        Ok(())
+    }
+
+    /// Returns whether the Lease exists.
+    async fn read(&mut self) -> Result<bool> {
+        let lease =
+            self.cluster.get::<Value>(&leases(), self.name.namespace(), self.name.name()).await?;
+        let Some(lease) = lease else { return Ok(false) };
+        let since = self.seen.take().filter(|(old, _)| old["spec"] == lease["spec"]);
+        self.seen = Some((lease, since.map_or_else(Instant::now, |(_, since)| since)));
+        Ok(true)
+    }
+
+    async fn write(&mut self, method: Method, lease: Value) -> Result<()> {
+        let url = match method {
+            Method::POST => leases().path(self.name.namespace()),
+            _ => leases().object_path(self.name.namespace(), self.name.name()),
+        };
+        let request = Request { method, url: &url, accept: JSON, body: lease.to_string().into() };
+        self.seen = Some((Item::Json(self.cluster.call(request).await?).parse()?, Instant::now()));
+        Ok(())
+    }
+
+    fn held(&self) -> Option<&Value> {
+        self.seen.as_ref().map(|(lease, _)| lease).filter(|lease| holder(lease) == self.identity)
+    }
+}
+
+fn holder(lease: &Value) -> &str {
+    lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
+}
+
+fn leases() -> std::sync::Arc<Resource> {
+    Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases")
+}

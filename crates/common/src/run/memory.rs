@@ -1,0 +1,96 @@
+//! What is remembered of a key between reconciles: what has been said, and how long to back off.
+//! None of it is needed for correctness, and a healthy key has none.
+
+use std::{collections::HashMap, time::Duration};
+
+use parking_lot::Mutex;
+
+use super::{Key, context::fingerprint};
+use crate::{Backoff, Error, Note, metrics::SHARED};
+
+/// How a reconcile ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    Stale,
+    Braked,
+    Failed(Error),
+}
+
+#[derive(Default)]
+struct Entry {
+    said: Vec<(u64, &'static str)>,
+    /// The last reconcile's back-off, and whether that one failed or was only stale.
+    backoff: Option<Box<(Backoff, bool)>>,
+}
+
+impl Entry {
+    fn count(&self, by: i64) {
+        self.said.iter().for_each(|(_, reason)| SHARED.notes.with_label_values(&[reason]).add(by));
+        if self.backoff.as_ref().is_some_and(|backoff| backoff.1) {
+            SHARED.keys_failing.add(by);
+        }
+    }
+}
+
+pub struct Memory<K>(Mutex<HashMap<K, Entry>>);
+
+impl<K: Key> Memory<K> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// Returns the notes that are new. With `complete`, forgets those that are no longer there.
+    pub fn news<'a>(&self, key: &K, notes: &'a [Note], complete: bool) -> Vec<&'a Note> {
+        self.update(key, |entry| {
+            let mark = |note: &Note| (fingerprint((&note.subject, &note.message)), note.reason);
+            let is_new = |note: &&Note| {
+                let is_new = !entry.said.contains(&mark(note));
+                entry.said.extend(is_new.then(|| mark(note)));
+                is_new
+            };
+            let news = notes.iter().filter(is_new).collect();
+            if complete {
+                let current: Vec<_> = notes.iter().map(mark).collect();
+                entry.said.retain(|said| current.contains(said));
+            }
+            news
+        })
+    }
+
+    /// How long to wait before trying again, if at all.
+    pub fn back_off(&self, key: &K, ending: &Ending) -> Option<Duration> {
+        self.update(key, |entry| {
+            let before = entry.backoff.take();
+            let (first, longest, failed) = match ending {
+                Ending::Done | Ending::Braked => return None,
+                // The watch usually brings the key back sooner.
+                Ending::Stale => (Duration::from_millis(50), Duration::from_secs(30), false),
+                Ending::Failed(_) => (Duration::from_millis(250), Duration::from_secs(120), true),
+            };
+            let before = before.filter(|backoff| backoff.1 == failed);
+            let fresh = || Box::new((Backoff::new(first, longest), failed));
+            let backoff = &mut entry.backoff.insert(before.unwrap_or_else(fresh)).0;
+            Some(match ending {
+                Ending::Failed(error) => backoff.delay_after(error),
+                _ => backoff.delay(),
+            })
+        })
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().drain().for_each(|(_, entry)| entry.count(-1));
+    }
+
+    fn update<T>(&self, key: &K, change: impl FnOnce(&mut Entry) -> T) -> T {
+        let mut entries = self.0.lock();
+        let mut entry = entries.remove(key).unwrap_or_default();
+        entry.count(-1);
+        let result = change(&mut entry);
+        entry.count(1);
+        if !entry.said.is_empty() || entry.backoff.is_some() {
+            entries.insert(key.clone(), entry);
+        }
+        result
+    }
+}

@@ -1,0 +1,234 @@
+//! Runs a controller once instead of for ever: `plan`, `uninstall`, and the like.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{
+    Context, Controller, Mode,
+    engine::{self, Engine},
+    memory::Ending,
+    serve::{identity, stop_signal},
+};
+use crate::{
+    Action, Cluster, Error, Need, Patch, Plan, Result, Task,
+    cli::{Exit, Format, WriteArgs, output},
+    text::count,
+    write::Gate,
+};
+
+/// How often a key that makes no headway is tried before it is given up.
+const TRIES: u32 = 6;
+
+/// A started controller, whose keys the caller drives.
+pub struct Once<C: Controller> {
+    engine: Arc<Engine<C>>,
+    concurrency: usize,
+}
+
+/// One line of a printed plan.
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub key: String,
+    /// The verb of a write, or `keep`, `warn` or `wait`.
+    pub action: &'static str,
+    pub object: String,
+    pub reason: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Patch>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<String>,
+    #[serde(skip)]
+    pub is_write: bool,
+}
+
+/// What [`Once::apply`] achieved.
+#[derive(Debug, Default)]
+pub struct Applied {
+    pub writes: usize,
+    /// Keys that failed, kept conflicting, or met the brake.
+    pub unfinished: usize,
+    pub interrupted: bool,
+}
+
+impl<C: Controller> Once<C> {
+    /// Makes the controller with `start`, and waits for its first lists.
+    pub async fn new(
+        cluster: Cluster,
+        mode: Mode,
+        release: &str,
+        write: &WriteArgs,
+        start: impl AsyncFnOnce(Context<C::Key>) -> Result<C>,
+    ) -> Result<Self> {
+        let context = Context::new(C::ABOUT, mode, cluster, release, Gate::unelected());
+        let controller = start(context.clone()).await?;
+        context.sources.settled().await;
+        let engine = Engine::new(controller, context, &identity(), write);
+        Ok(Self { engine, concurrency: write.concurrency.into() })
+    }
+
+    pub fn controller(&self) -> &C {
+        &self.engine.controller
+    }
+
+    /// Plans the keys and writes nothing. Also returns how many could not be planned.
+    pub async fn lines(&self, keys: Vec<C::Key>) -> (Vec<Line>, usize) {
+        let plan =
+            async |key: C::Key| (Task::contain(engine::plan(self.controller(), &key)).await, key);
+        let mut plans = stream::iter(keys).map(plan).buffered(self.concurrency);
+        let (mut lines, mut failed) = (Vec::new(), 0);
+        while let Some((plan, key)) = plans.next().await {
+            match plan {
+                Ok(plan) => lines.extend(describe(&key.to_string(), plan)),
+                Err(error) => {
+                    tracing::warn!(%key, reason = error.category, "cannot plan: {error}");
+                    failed += 1;
+                }
+            }
+        }
+        (lines, failed)
+    }
+
+    /// Reconciles each key until its plan is done. A signal lets the writes in flight finish.
+    pub async fn apply(&self, keys: Vec<C::Key>) -> Result<Applied> {
+        let gate = &self.engine.context.gate;
+        let (stop, stopped) = (stop_signal()?, gate.clone());
+        let _stop = Task::spawn(async move {
+            stop.await;
+            stopped.stop();
+        });
+        let keys = stream::iter(keys).take_while(|_| std::future::ready(gate.is_open()));
+        let mut results = keys.map(|key| self.settle(key)).buffer_unordered(self.concurrency);
+        let mut applied = Applied::default();
+        while let Some((writes, finished)) = results.next().await {
+            applied.writes += writes;
+            applied.unfinished += usize::from(!finished);
+        }
+        Ok(Applied { interrupted: !gate.is_open(), ..applied })
+    }
+
+    /// Returns the number of writes, and whether the plan was done in the end.
+    async fn settle(&self, key: C::Key) -> (usize, bool) {
+        let mut writes = 0;
+        for _ in 0..TRIES {
+            let report = self.engine.reconcile(&key).await;
+            writes += report.done;
+            match report.ending {
+                Ending::Done => return (writes, true),
+                Ending::Braked => break,
+                // The server has said no, and will say so again.
+                Ending::Failed(Error { code: Some(400..429), .. }) => break,
+                Ending::Stale | Ending::Failed(_) => tokio::select! {
+                    () = tokio::time::sleep(report.again_in.unwrap_or_default()) => {}
+                    () = self.engine.context.gate.closed() => break,
+                },
+            }
+        }
+        (writes, false)
+    }
+
+    /// Call it last: it lets the controller stop and the Events go out.
+    pub async fn finish(&self) {
+        self.engine.finish().await;
+    }
+
+    fn keys(&self) -> Vec<C::Key> {
+        BTreeSet::from_iter(self.controller().keys()).into_iter().collect()
+    }
+
+    /// What could not be read. It has been logged already.
+    fn unseen(&self, need: Need) -> Vec<Error> {
+        let failures = self.engine.context.sources.failures().into_iter();
+        failures.filter(|(of, _)| *of == need).map(|(_, error)| error).collect()
+    }
+
+    /// The `plan` command.
+    pub(crate) async fn plan(&self, format: Format) -> Result<Exit> {
+        if !self.unseen(Need::Required).is_empty() {
+            return Err(Error::new("Incomplete", "cannot plan without what is named above"));
+        }
+        let (lines, failed) = self.lines(self.keys()).await;
+        self.finish().await;
+        print(&lines, format)?;
+        let complete = failed == 0 && self.unseen(Need::Expected).is_empty();
+        Ok(if complete { Exit::Success } else { Exit::Failed })
+    }
+
+    /// The `uninstall` command. It goes round until a round finds nothing left to do.
+    pub(crate) async fn uninstall(&self) -> Result<Exit> {
+        let unseen = [self.unseen(Need::Required), self.unseen(Need::Expected)].concat();
+        let (mut writes, dry_run) = (0, self.engine.writer.dry_run);
+        let mut complete = false;
+        for _ in 0..TRIES {
+            let round = self.apply(self.keys()).await?;
+            writes += round.writes;
+            if round.writes == 0 || round.interrupted || dry_run {
+                complete = round.unfinished == 0 && !round.interrupted;
+                break;
+            }
+            // Let the watches bring our writes in.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        self.finish().await;
+        // A type that is not installed has no objects that could be stranded.
+        if !complete || unseen.iter().any(|error| error.category != Error::NOT_SERVED) {
+            let message = format!(
+                "not finished after {}; mend what is named above, and run it again",
+                count(writes, "write")
+            );
+            return Err(Error::new("Incomplete", message));
+        }
+        output::print(&match dry_run {
+            true => format!("Would send {}.\n", count(writes, "write")),
+            false => format!(
+                "Sent {}. Nothing of {} is left in its scope.\n",
+                count(writes, "write"),
+                C::ABOUT.name
+            ),
+        })?;
+        Ok(Exit::Success)
+    }
+}
+
+fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {
+    let line = |action, object, reason, message| {
+        let (key, patch, facts) = (key.into(), None, Vec::new());
+        Line { key, action, object, reason, message, patch, facts, is_write: false }
+    };
+    let steps = plan.steps.into_iter().map(|step| {
+        let line = line(step.action.verb(), step.target.to_string(), step.reason, step.message);
+        let patch = match step.action {
+            Action::Patch(patch) | Action::Status(patch) => Some(patch),
+            _ => None,
+        };
+        Line {
+            patch,
+            facts: step.facts.iter().map(ToString::to_string).collect(),
+            is_write: true,
+            ..line
+        }
+    });
+    let notes = plan.notes.into_iter().map(|note| {
+        let action = match (note.warning, plan.wake) {
+            (true, _) => "warn",
+            (false, Some(_)) => "wait",
+            (false, None) => "keep",
+        };
+        line(action, note.subject, note.reason, note.message)
+    });
+    steps.chain(notes).collect()
+}
+
+/// Prints a plan: a table with a closing count, or one JSON object per line.
+pub fn print(lines: &[Line], format: Format) -> Result<()> {
+    if format == Format::Json {
+        return output::json_lines(lines);
+    }
+    let row =
+        |line: &Line| [line.action, &line.object, line.reason, &line.message].map(String::from);
+    output::table(["ACTION", "OBJECT", "REASON", "MESSAGE"], lines.iter().map(row))?;
+    let writes = lines.iter().filter(|line| line.is_write).count();
+    output::print(&format!("{} planned.\n", count(writes, "write")))
+}

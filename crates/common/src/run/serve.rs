@@ -1,0 +1,135 @@
+//! The `run` command: from start-up to a clean shutdown.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Context, Controller, Mode, admin, engine::Engine, leader::Elector};
+use crate::{
+    Cluster, Error, Name, Result,
+    cli::{RunArgs, WriteArgs},
+    metrics::SHARED,
+    write::Gate,
+};
+
+/// How long writes in flight may take to finish. With the rest of the shutdown, this fits into a
+/// pod's default grace period of 30 seconds.
+const DRAIN: Duration = Duration::from_secs(15);
+
+pub async fn serve<C: Controller>(
+    cluster: Cluster,
+    release: &str,
+    run: RunArgs,
+    write: WriteArgs,
+    args: C::Args,
+) -> Result<()> {
+    let stop = stop_signal()?;
+    // A dry run must not take the Lease from a process that does the work.
+    let elect = run.leader_elect && !write.dry_run;
+    let gate = if elect { Gate::standby() } else { Gate::unelected() };
+    let context = Context::new(C::ABOUT, Mode::Run, cluster.clone(), release, gate.clone());
+    tracing::info!(
+        version = C::ABOUT.version,
+        dry_run = write.dry_run,
+        "starting {}",
+        C::ABOUT.name
+    );
+    SHARED.build.with_label_values(&[C::ABOUT.name, C::ABOUT.version]).set(1);
+
+    let identity = identity();
+    let engine =
+        Engine::new(C::start(args, context.clone()).await?, context.clone(), &identity, &write);
+    let watched = context.clone();
+    let _admin =
+        admin::start(run.listen, context.sources.clone(), move || refresh(&watched)).await?;
+
+    let namespace = run.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
+    let lease = Name::new(namespace, release);
+    let mut elector =
+        elect.then(|| Elector::new(&cluster, lease, &identity, run.lease_duration, gate.clone()));
+    let campaign = async {
+        // A replica that cannot work yet must not keep the Lease from one that can.
+        context.sources.required().await;
+        match &mut elector {
+            Some(elector) => elector.campaign().await,
+            None => std::future::pending().await,
+        }
+    };
+    let until_drained = async {
+        tokio::select! {
+            () = work(&engine, write.concurrency.into(), elect) => {}
+            () = stop => tracing::info!("stopping"),
+        }
+        gate.stop();
+        context.queue.close();
+        let drained = tokio::time::timeout(DRAIN, context.queue.drained()).await.is_ok();
+        engine.finish().await;
+        drained
+    };
+    let drained = tokio::select! {
+        () = campaign => false,
+        drained = until_drained => drained,
+    };
+    // With a write still in flight, let the Lease run out instead.
+    if let Some(elector) = elector.as_mut().filter(|_| drained) {
+        elector.resign().await;
+    }
+    Ok(())
+}
+
+/// Reconciles whenever this process leads, for ever.
+async fn work<C: Controller>(engine: &Arc<Engine<C>>, concurrency: usize, elect: bool) {
+    let Context { queue, gate, sources, .. } = &engine.context;
+    sources.required().await;
+    loop {
+        gate.opened().await;
+        if elect {
+            tracing::info!("became the leader");
+        }
+        queue.open();
+        queue.extend(engine.controller.keys());
+        let dispatch = async {
+            loop {
+                let (key, engine) = (queue.next(concurrency).await, engine.clone());
+                tokio::spawn(async move {
+                    let report = engine.reconcile(&key).await;
+                    engine.context.queue.finish(key, report.again_in);
+                });
+            }
+        };
+        tokio::select! {
+            biased;
+            () = gate.closed() => tracing::warn!("no longer the leader; standing by"),
+            () = dispatch => {}
+        }
+        queue.close();
+        engine.memory.clear();
+        engine.context.forget_states();
+    }
+}
+
+fn refresh<K: super::Key>(context: &Context<K>) {
+    let (depth, oldest) = context.queue.backlog();
+    SHARED.queue_depth.set(depth as i64);
+    SHARED.queue_oldest.set(oldest.as_secs() as i64);
+    SHARED.leader.set(context.gate.is_open().into());
+    SHARED.ready.set(context.sources.missing().is_empty().into());
+}
+
+/// Resolves at SIGTERM or SIGINT. The handlers are in place as soon as this returns.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let listen = |kind| signal(kind).map_err(|error| Error::from_chain("Signals", &error));
+    let (mut term, mut int) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = term.recv() => {}
+            _ = int.recv() => {}
+        }
+    })
+}
+
+/// The pod's name, and a suffix that tells a restarted container from its former self.
+pub(super) fn identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "kinship".into());
+    format!("{host}_{:08x}", fastrand::u32(..))
+}

@@ -1,0 +1,101 @@
+//! Kubernetes Events. They are sent in the background, so that a slow one holds up no write.
+
+use std::{sync::Arc, time::Duration};
+
+use http::Method;
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+
+use super::RateLimit;
+use crate::{
+    Cluster, Resource, Target, Task,
+    read::{METADATA, Request},
+    text::{printable, shorten},
+};
+
+/// Past this many unsent Events, more are dropped. Each has a log line as well.
+const BACKLOG: usize = 1000;
+/// The API server's limit on an Event's note.
+const NOTE_BYTES: usize = 1024;
+
+enum Message {
+    Event { namespace: String, body: String },
+    Flush(oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+pub struct Events {
+    controller: &'static str,
+    instance: String,
+    queue: mpsc::Sender<Message>,
+    _sender: Arc<Task>,
+}
+
+impl Events {
+    pub fn start(cluster: &Cluster, controller: &'static str, instance: &str) -> Self {
+        let (queue, messages) = mpsc::channel(BACKLOG);
+        let sender = Task::spawn(deliver(cluster.clone(), messages));
+        Self { controller, instance: shorten(instance, 128).into(), queue, _sender: sender.into() }
+    }
+
+    pub fn publish(&self, on: &Target, warning: bool, reason: &str, note: &str) {
+        let Target { resource, name, uid, .. } = on;
+        let namespace = if resource.namespaced { name.namespace() } else { "default" };
+        let body = json!({
+            "metadata": {"generateName": format!("{}-", self.controller)},
+            "eventTime": format!("{:.6}", Timestamp::now()),
+            "reportingController": format!("kinship.dev/{}", self.controller),
+            "reportingInstance": self.instance,
+            "type": if warning { "Warning" } else { "Normal" },
+            "action": "Reconcile",
+            "reason": reason,
+            "note": shorten(&printable(note), NOTE_BYTES),
+            "regarding": {
+                "apiVersion": resource.api_version(),
+                "kind": resource.kind,
+                "namespace": name.namespace(),
+                "name": name.name(),
+                "uid": uid,
+            },
+        });
+        let event = Message::Event { namespace: namespace.into(), body: body.to_string() };
+        if self.queue.try_send(event).is_err() {
+            tracing::debug!("dropped an Event: too many are waiting");
+        }
+    }
+
+    /// Waits a few seconds at most for the Events published so far.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let flush = async {
+            let _ = self.queue.send(Message::Flush(done)).await;
+            flushed.await
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(3), flush).await;
+    }
+}
+
+async fn deliver(cluster: Cluster, mut messages: mpsc::Receiver<Message>) {
+    let events = Resource::namespaced("events.k8s.io/v1", "Event", "events");
+    let (rate, mut last_failure) = (RateLimit::new(20.0, 100), None);
+    while let Some(message) = messages.recv().await {
+        let (namespace, body) = match message {
+            Message::Event { namespace, body } => (namespace, body.into()),
+            Message::Flush(done) => {
+                let _ = done.send(());
+                continue;
+            }
+        };
+        rate.wait().await;
+        let url = events.path(&namespace);
+        let sent =
+            cluster.call(Request { method: Method::POST, url: &url, accept: METADATA, body });
+        let Err(error) = sent.await else { continue };
+        // A namespace on its way out takes no new objects, and that is nobody's fault.
+        let expected = error.code == Some(404) || error.message.contains("being terminated");
+        if !expected && last_failure.replace(error.category) != Some(error.category) {
+            tracing::warn!(reason = error.category, "cannot record an Event: {error}");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The one write path. Every step of every controller passes the same guards, in this order:
+//! the brake on deletes, the rate limit, the live facts, the leader check and the preconditions.
+
+mod events;
+mod gate;
+mod limits;
+mod request;
+
+use std::time::Duration;
+
+pub(crate) use events::Events;
+use futures::future::try_join_all;
+pub(crate) use gate::Gate;
+use limits::Brake;
+pub use limits::RateLimit;
+use request::Spent;
+
+use crate::{
+    Action, Cluster, Error, Fact, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
+    plan::Expect,
+};
+
+/// What the write path needs from a controller.
+pub(crate) trait Hands<E>: Sync {
+    fn cluster(&self, name: &Name) -> Result<Cluster>;
+
+    fn perform(&self, effect: &E) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Why a step was not done.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// The world has moved on since the plan was made. Look again; this is not an error.
+    Stale(String),
+    /// Too many deletes; there is room again after this long.
+    Braked(Duration),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub struct Writer {
+    home: Cluster,
+    pub(crate) gate: Gate,
+    pub(crate) events: Events,
+    pub(crate) dry_run: bool,
+    rate: RateLimit,
+    brake: Brake,
+    spent: Spent,
+}
+
+impl Writer {
+    pub(crate) fn new(home: &Cluster, gate: Gate, events: Events, args: &WriteArgs) -> Self {
+        Self {
+            home: home.clone(),
+            gate,
+            events,
+            dry_run: args.dry_run,
+            rate: RateLimit::new(args.qps, args.burst),
+            brake: Brake::new(args.max_deletes),
+            spent: Spent::default(),
+        }
+    }
+
+    /// Carries out steps up to the first that is not done. Returns how many were, and why no more.
+    pub(crate) async fn carry_out<E: Sync>(
+        &self,
+        steps: &mut [Step<E>],
+        hands: &impl Hands<E>,
+    ) -> (usize, Option<Stop>) {
+        for index in 0..steps.len() {
+            let (done, later) = steps.split_at_mut(index + 1);
+            let step = &done[index];
+            let result = self.attempt(step, hands).await;
+            let outcome = match &result {
+                Ok(_) if self.dry_run => "dry_run",
+                Ok(_) => "done",
+                Err(Stop::Stale(_)) => "stale",
+                Err(Stop::Braked(_)) => "braked",
+                Err(Stop::Failed(_)) => "failed",
+            };
+            SHARED.writes.with_label_values(&[step.action.verb(), step.reason, outcome]).inc();
+            match result {
+                Err(stop) => return (index, Some(stop)),
+                Ok(_) if self.dry_run => {}
+                Ok(written) => {
+                    self.record(step);
+                    written.iter().for_each(|written| hand_on(written, later));
+                }
+            }
+        }
+        (steps.len(), None)
+    }
+
+    /// Returns the object as the write left it, if it is still there.
+    async fn attempt<E: Sync>(
+        &self,
+        step: &Step<E>,
+        hands: &impl Hands<E>,
+    ) -> Result<Option<Target>, Stop> {
+        if self.dry_run {
+            return Ok(None);
+        }
+        if self.spent.contains(&step.target) {
+            return Err(Stop::Stale("the cache has not seen our last write yet".into()));
+        }
+        let is_delete = matches!(step.action, Action::Delete { .. });
+        let ticket = is_delete.then(|| self.brake.admit()).transpose().map_err(Stop::Braked)?;
+        let cluster = |name: &Option<Name>| match name {
+            None => Ok(self.home.clone()),
+            Some(name) => hands.cluster(name),
+        };
+        let checks = async {
+            self.rate.wait().await;
+            try_join_all(
+                step.facts.iter().map(async |fact| check(&cluster(&fact.cluster)?, fact).await),
+            )
+            .await
+        };
+        tokio::select! {
+            checked = checks => drop(checked?),
+            () = self.gate.closed() => {}
+        }
+        // Nothing may wait between this check and the request.
+        if !self.gate.is_open() {
+            return Err(Stop::Stale("this process is not the leader, or is stopping".into()));
+        }
+        let result = match &step.action {
+            Action::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),
+            action => request::send(&cluster(&step.target.cluster)?, &step.target, action).await,
+        };
+        // A delete counts unless the server has said that it did not happen.
+        let refused = |stop: &Stop| match stop {
+            Stop::Failed(error) => error.code.is_some_and(|code| code < 500),
+            _ => true,
+        };
+        if let Some(ticket) = ticket.filter(|_| !result.as_ref().is_err_and(refused)) {
+            ticket.spend();
+        }
+        let written = result?;
+        if written.as_ref() != Some(&step.target) {
+            self.spent.insert(&step.target);
+        }
+        Ok(written)
+    }
+
+    fn record<E>(&self, step: &Step<E>) {
+        let Step { target, reason, message, .. } = step;
+        let (object, verb) = (target.to_string(), step.action.verb());
+        match &step.announcement {
+            Some(said) if said.warning => tracing::warn!(verb, object, reason, "{message}"),
+            _ => tracing::info!(verb, object, reason, "{message}"),
+        }
+        if let Some(said) = &step.announcement {
+            self.events.publish(&said.on, said.warning, reason, message);
+        }
+    }
+}
+
+async fn check(cluster: &Cluster, fact: &Fact) -> Result<(), Stop> {
+    let found = cluster.read(&fact.query).await?;
+    match fact.holds(&found).map_err(|error| error.context(&fact.query))? {
+        true => Ok(()),
+        false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
+    }
+}
+
+/// Lets later steps expect an object as our own write left it.
+fn hand_on<E>(written: &Target, later: &mut [Step<E>]) {
+    for step in later {
+        let is_same = step.target.uid.is_empty() || step.target.uid == written.uid;
+        if is_same && step.target.same_place(written) {
+            step.target = Target { resource: step.target.resource.clone(), ..written.clone() };
+        }
+        for fact in &mut step.facts {
+            if let Expect::Version { uid, resource_version } = &mut fact.expect
+                && *uid == written.uid
+            {
+                resource_version.clone_from(&written.resource_version);
+            }
+        }
+    }
+}

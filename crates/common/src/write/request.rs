@@ -1,0 +1,97 @@
+//! Turns a step into its request, with the preconditions of safety rule 3.
+
+use std::{
+    collections::VecDeque,
+    hash::{BuildHasher, RandomState},
+};
+
+use http::Method;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::Stop;
+use crate::{
+    Action, Cluster, Error, Fact, Target,
+    read::{Item, METADATA, Request},
+};
+
+pub async fn send<E>(
+    cluster: &Cluster,
+    target: &Target,
+    action: &Action<E>,
+) -> Result<Option<Target>, Stop> {
+    let Target { resource, name, uid, resource_version, .. } = target;
+    let path = resource.object_path(name.namespace(), name.name());
+    let (method, url, body) = match action {
+        Action::Create(object) => (Method::POST, resource.path(name.namespace()), object.clone()),
+        // An empty precondition would be none at all.
+        _ if uid.is_empty() || resource_version.is_empty() => {
+            return Err(Error::new("Unpinned", "the step names no UID or resourceVersion").into());
+        }
+        Action::Patch(patch) => (Method::PATCH, path, json!(patch.pinned(uid, resource_version))),
+        Action::Status(patch) => {
+            (Method::PATCH, path + "/status", json!(patch.pinned(uid, resource_version)))
+        }
+        Action::Delete { foreground } => {
+            let policy = if *foreground { "Foreground" } else { "Background" };
+            let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
+            (
+                Method::DELETE,
+                path,
+                json!({"preconditions": preconditions, "propagationPolicy": policy}),
+            )
+        }
+        Action::Effect(_) => return Ok(None),
+    };
+    let is_delete = method == Method::DELETE;
+    let request = Request { method, url: &url, accept: METADATA, body: body.to_string().into() };
+    match cluster.call(request).await {
+        Ok(_) if is_delete => Ok(None),
+        Ok(reply) => {
+            let written = Target::new(resource, &Item::Json(reply).outline()?);
+            Ok(Some(Target { cluster: target.cluster.clone(), ..written }))
+        }
+        Err(error) => Err(explain(cluster, target, error).await),
+    }
+}
+
+async fn explain(cluster: &Cluster, target: &Target, mut error: Error) -> Stop {
+    if matches!(error.category, "Conflict" | "NotFound") {
+        return Stop::Stale(format!("{target} has changed or gone"));
+    }
+    // A patch that no longer fits its object is refused with the same status as an invalid one.
+    if error.code == Some(422) && !target.uid.is_empty() {
+        let fact = Fact::unchanged(target);
+        if cluster.read(&fact.query).await.and_then(|found| fact.holds(&found)) == Ok(false) {
+            return Stop::Stale(format!("{target} has changed or gone"));
+        }
+    }
+    if let Some(code) = error.code.filter(|_| target.resource.is_secret()) {
+        error.message = format!(
+            "the API server answered {code}; its words are withheld, as they can quote the Secret"
+        );
+    }
+    Stop::Failed(error)
+}
+
+/// The revisions that our latest writes replaced. A plan made from a cache that still shows one
+/// is certain to conflict, so it is not sent.
+#[derive(Default)]
+pub struct Spent {
+    hasher: RandomState,
+    revisions: Mutex<VecDeque<u64>>,
+}
+
+impl Spent {
+    const REMEMBERED: usize = 1024;
+
+    pub fn contains(&self, target: &Target) -> bool {
+        !target.uid.is_empty() && self.revisions.lock().contains(&self.hasher.hash_one(target))
+    }
+
+    pub fn insert(&self, target: &Target) {
+        let mut revisions = self.revisions.lock();
+        revisions.truncate(Self::REMEMBERED - 1);
+        revisions.push_front(self.hasher.hash_one(target));
+    }
+}
