@@ -1,3 +1,7 @@
-//! The real binaries against a real control plane, a module per controller.
+//! The real binaries against a real control plane, a module for each controller.
 
-mod vsphere;
+// Clippy allows unwrap in a test, but not in a test's helpers.
+#![allow(clippy::unwrap_used)]
+
+mod deploy;
+mod plane;

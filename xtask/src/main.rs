@@ -1,3 +1,52 @@
-//! Development tasks.
+//! Kinship's development tasks: `cargo xtask --help`.
 
-fn main() {}
+use std::process::ExitCode;
+
+use clap::Parser;
+use xtask::{bench, charts, demo, interop, test, up};
+
+/// Kinship's development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Verb {
+    /// Show each fault happen on a local control plane, and the controller mend it
+    Demo {
+        /// Only this controller's scene
+        controller: Option<String>,
+    },
+    /// Check formatting, lints and charts, and run all tests
+    Test,
+    /// Run a local control plane until Ctrl-C
+    Up,
+    /// Try the controllers against real peers from PATH: clusterctl and vcsim
+    Interop {
+        /// Only this controller
+        controller: Option<String>,
+    },
+    /// Measure release builds
+    Bench(bench::Options),
+    /// Copy what the charts share from deploy/shared into each chart
+    Charts {
+        /// Change nothing, and fail if a copy has drifted
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Verb::parse() {
+        Verb::Demo { controller } => demo::run(controller.as_deref()),
+        Verb::Test => test::run(),
+        Verb::Up => up::run(),
+        Verb::Interop { controller } => interop::run(controller.as_deref()),
+        Verb::Bench(options) => bench::run(&options),
+        Verb::Charts { check } => charts::run(check),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,19 @@
+parts: [scope]
+definitions:
+  groups: { type: array, uniqueItems: true, items: { type: string, pattern: "^[a-z0-9][-a-z0-9.]*$" } }
+  globs: { type: array, items: { type: string, pattern: "^[-a-z0-9.*?]+$" } }
+  optionalDuration: { anyOf: [{ const: "" }, { $ref: "#/definitions/duration" }] }
+properties:
+  apiGroups: { $ref: "#/definitions/groups" }
+  include: { $ref: "#/definitions/globs" }
+  exclude: { $ref: "#/definitions/globs" }
+  ownerGroups: { $ref: "#/definitions/groups" }
+  clusterOwners: { type: array, items: { type: string, pattern: "^[a-z0-9-]+\\.[-a-z0-9.]+$" } }
+  rewrite: { enum: ["", all, broken] }
+  auditInterval: { $ref: "#/definitions/optionalDuration" }
+  collect:
+    properties:
+      mode: { enum: ["off", stalled] }
+      resources: { $ref: "#/definitions/globs" }
+      grace: { $ref: "#/definitions/optionalDuration" }
+  admissionPolicy: { type: boolean }

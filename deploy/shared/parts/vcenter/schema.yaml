@@ -1,0 +1,7 @@
+properties:
+  vcenter:
+    properties:
+      url: { type: string, pattern: "^(https://.+)?$" }
+      credentialsSecret: { type: string }
+      caConfigMap: { type: string }
+      insecure: { type: boolean }

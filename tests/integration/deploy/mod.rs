@@ -1,0 +1,11 @@
+//! The charts: what they render, and what a real API server makes of it.
+
+mod migrator_policy;
+
+use harness::{Crd, Plane, Shared, Value};
+
+static PLANE: Shared<Plane> = Shared::new(|| {
+    let plane = Plane::start();
+    plane.install(&[Crd::new("example.com", "Widget", "widgets").status::<Value>()]);
+    plane
+});

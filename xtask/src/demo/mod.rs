@@ -1,0 +1,23 @@
+//! `cargo xtask demo`: a scene for each controller, on a control plane of its own.
+//!
+//! A scene checks everything that it says, and panics where something is not so.
+
+use anyhow::Result;
+
+use crate::{narrate, workspace};
+
+#[rustfmt::skip]
+const SCENES: &[(&str, fn())] = &[
+];
+
+/// Plays one controller's scene, or all.
+pub fn run(controller: Option<&str>) -> Result<()> {
+    let scenes = workspace::select(SCENES, controller)?;
+    workspace::build(&workspace::names(&scenes))?;
+    harness::assets::find("kube-apiserver")?;
+    for (name, scene) in scenes {
+        narrate::title(name);
+        scene();
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! `cargo xtask interop`: the controllers against real peers, which must be on `PATH`.
+
+use anyhow::{Context, Result, ensure};
+use harness::Binary;
+
+use crate::{narrate, workspace};
+
+type Trial = fn() -> Result<()>;
+
+#[rustfmt::skip]
+const TRIALS: &[(&str, Trial)] = &[
+];
+
+/// Runs one controller's trial, or all. One that cannot run fails, and the others still run.
+pub fn run(controller: Option<&str>) -> Result<()> {
+    let trials = workspace::select(TRIALS, controller)?;
+    let (mut binaries, mut failed) = (workspace::controllers()?, Vec::new());
+    binaries.retain(|binary| trials.iter().any(|(name, _)| name == binary));
+    workspace::build(&binaries.iter().map(String::as_str).collect::<Vec<_>>())?;
+    for (name, trial) in trials {
+        narrate::title(name);
+        if let Err(error) = trial() {
+            eprintln!("error: {error:#}");
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "interop failed for {}", failed.join(", "));
+    Ok(())
+}
+
+/// The peer `name` from `PATH`; `source` tells the user where to get it.
+pub fn peer(name: &str, source: &str) -> Result<Binary> {
+    let path = harness::assets::on_path(name);
+    path.map(Binary::at).with_context(|| format!("{name} is not on PATH; it comes from {source}"))
+}

@@ -1,0 +1,63 @@
+//! The checkout: its controllers, and Cargo.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell};
+
+/// A shell at the root of the checkout.
+pub fn shell() -> Result<Shell> {
+    let shell = Shell::new()?;
+    shell.change_dir(harness::root());
+    Ok(shell)
+}
+
+/// Cargo, without the variables that `cargo run` gave this program. Some build scripts watch
+/// those, and would be run again at every change between `cargo xtask` and plain `cargo`.
+pub fn cargo(shell: &Shell) -> Cmd<'_> {
+    let ours =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(ours);
+    names.fold(shell.cmd("cargo"), Cmd::env_remove)
+}
+
+/// Builds these controllers for debugging. Selecting the whole workspace gives each dependency the
+/// features that it had for this program, so that none is compiled again.
+pub fn build(controllers: &[&str]) -> Result<()> {
+    let binaries = controllers.iter().map(|name| format!("--bin={name}"));
+    Ok(cargo(&shell()?).args(["build", "--workspace"]).args(binaries).run()?)
+}
+
+/// The controllers, in order of name: each has a chart.
+pub fn controllers() -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(harness::root().join("deploy/charts"))? {
+        let entry = entry?;
+        if entry.path().is_dir() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+/// The rows of `table` for the controller that the user named, or all of them.
+pub fn select<'a, T: Copy>(
+    table: &[(&'a str, T)],
+    name: Option<&str>,
+) -> Result<Vec<(&'a str, T)>> {
+    let rows: Vec<_> =
+        table.iter().filter(|row| name.is_none_or(|n| n == row.0)).copied().collect();
+    let known = names(table).join(", ");
+    ensure!(
+        !rows.is_empty(),
+        "there is nothing for {:?}; choose from: {known}",
+        name.unwrap_or("")
+    );
+    Ok(rows)
+}
+
+/// The controllers that the rows of a table are for.
+pub fn names<'a, T>(table: &[(&'a str, T)]) -> Vec<&'a str> {
+    table.iter().map(|row| row.0).collect()
+}
