@@ -23,6 +23,16 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// Every controller's chart, in order of name.
+    pub fn all() -> Vec<Self> {
+        let entries = std::fs::read_dir(root().join("deploy/charts")).expect("the charts' folder");
+        let folders = entries.flatten().filter(|entry| entry.path().is_dir());
+        let mut charts: Vec<_> =
+            folders.map(|f| Self::new(&f.file_name().to_string_lossy())).collect();
+        charts.sort_by(|a, b| a.controller.cmp(&b.controller));
+        charts
+    }
+
     /// The chart of `controller`, as a release of the same name in `kinship-system`.
     pub fn new(controller: &str) -> Self {
         Self {
@@ -43,6 +53,12 @@ impl Chart {
     /// The chart's folder.
     pub fn folder(&self) -> PathBuf {
         root().join("deploy/charts").join(&self.controller)
+    }
+
+    /// Whether the chart has this top-level value.
+    pub fn takes(&self, value: &str) -> bool {
+        let values = std::fs::read_to_string(self.folder().join("values.yaml")).expect("a chart");
+        values.lines().any(|line| line.split_once(':').is_some_and(|(key, _)| key == value))
     }
 
     /// What `helm template` gives.

@@ -19,7 +19,7 @@ const COPIES: &str = "templates/shared";
 pub fn run(check: bool) -> Result<()> {
     let deploy = harness::root().join("deploy");
     let mut drifted = Vec::new();
-    for name in workspace::controllers()? {
+    for name in workspace::controllers() {
         let chart = deploy.join("charts").join(name);
         for (path, content) in changes(&deploy.join("shared"), &chart)? {
             match content {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use xtask::{bench, charts, demo, interop, test, up};
+use xtask::{bench, charts, demo, image, interop, lint, release, test, up};
 
 /// Kinship's development tasks.
 #[derive(Parser)]
@@ -16,6 +16,8 @@ enum Verb {
     },
     /// Check formatting, lints and charts, and run all tests
     Test,
+    /// Check licences, scripts, workflows, alert rules and Helm 4; needs promtool on PATH
+    Lint,
     /// Run a local control plane until Ctrl-C
     Up,
     /// Try the controllers against real peers from PATH: clusterctl and vcsim
@@ -25,6 +27,10 @@ enum Verb {
     },
     /// Measure release builds
     Bench(bench::Options),
+    /// Build OCI images into target/images
+    Image(image::Options),
+    /// Build images, charts, archives, SBOMs and checksums into dist/, and publish them
+    Release(release::Options),
     /// Copy what the charts share from deploy/shared into each chart
     Charts {
         /// Change nothing, and fail if a copy has drifted
@@ -37,6 +43,9 @@ fn main() -> ExitCode {
     let outcome = match Verb::parse() {
         Verb::Demo { controller } => demo::run(controller.as_deref()),
         Verb::Test => test::run(),
+        Verb::Lint => lint::run(),
+        Verb::Image(options) => image::run(&options),
+        Verb::Release(options) => release::run(&options),
         Verb::Up => up::run(),
         Verb::Interop { controller } => interop::run(controller.as_deref()),
         Verb::Bench(options) => bench::run(&options),

@@ -1,7 +1,5 @@
 //! The checkout: its controllers, and Cargo.
 
-use std::fs;
-
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell};
 
@@ -29,16 +27,8 @@ pub fn build(controllers: &[&str]) -> Result<()> {
 }
 
 /// The controllers, in order of name: each has a chart.
-pub fn controllers() -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for entry in fs::read_dir(harness::root().join("deploy/charts"))? {
-        let entry = entry?;
-        if entry.path().is_dir() {
-            names.push(entry.file_name().to_string_lossy().into_owned());
-        }
-    }
-    names.sort();
-    Ok(names)
+pub fn controllers() -> Vec<String> {
+    harness::Chart::all().into_iter().map(|chart| chart.controller).collect()
 }
 
 /// The rows of `table` for the controller that the user named, or all of them.

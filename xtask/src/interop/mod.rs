@@ -14,7 +14,7 @@ const TRIALS: &[(&str, Trial)] = &[
 /// Runs one controller's trial, or all. One that cannot run fails, and the others still run.
 pub fn run(controller: Option<&str>) -> Result<()> {
     let trials = workspace::select(TRIALS, controller)?;
-    let (mut binaries, mut failed) = (workspace::controllers()?, Vec::new());
+    let (mut binaries, mut failed) = (workspace::controllers(), Vec::new());
     binaries.retain(|binary| trials.iter().any(|(name, _)| name == binary));
     workspace::build(&binaries.iter().map(String::as_str).collect::<Vec<_>>())?;
     for (name, trial) in trials {

@@ -1,0 +1,51 @@
+//! `cargo xtask lint`: the checks that need more tools than Rust and a control plane.
+
+mod alerts;
+
+use anyhow::{Result, ensure};
+use harness::assets::tool;
+use harness::{Binary, Chart, Value, json, process::Scratch};
+
+use crate::workspace::{self, shell};
+
+/// Runs the checks, and stops at the first that fails.
+pub fn run() -> Result<()> {
+    let shell = shell()?;
+    let shellcheck = tool("shellcheck", "shellcheck=0.11.0")?;
+    shell.cmd(&shellcheck).arg(".ci/run").run()?;
+    shell.cmd(tool("actionlint", "actionlint=1.7.12")?).arg("-shellcheck").arg(shellcheck).run()?;
+    let deny = tool("cargo-deny", "cargo-deny=0.19.0")?;
+    shell
+        .cmd(deny)
+        .args(["--workspace", "--locked", "check", "licenses", "sources", "bans"])
+        .run()?;
+
+    let (helm4, home) = (tool("helm", "kubernetes-helm=4.2.0")?, Scratch::default());
+    for controller in workspace::controllers() {
+        let chart = Chart::new(&controller);
+        let folder = chart.folder().display().to_string();
+        Binary::at(&helm4).home(home.path()).exec(&["lint", "--strict", &folder]).expect(0);
+        for chart in [chart.clone(), chart.clone().values(everything(&chart))] {
+            let rendered = chart.render_with(helm4.clone()).map_err(anyhow::Error::msg)?;
+            ensure!(
+                rendered == chart.render(),
+                "Helm 3 and Helm 4 render {controller} differently"
+            );
+            alerts::check(&chart, &rendered)?;
+        }
+        eprintln!("{controller}: Helm 3 and 4 agree, and promtool accepts the alerts and queries");
+    }
+    Ok(())
+}
+
+/// Values that turn on each optional object.
+fn everything(chart: &Chart) -> Value {
+    let on = json!({"enabled": true});
+    let mut values =
+        json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
+    if chart.takes("vcenter") {
+        values["vcenter"] =
+            json!({"url": "https://vcenter.example", "credentialsSecret": "vcenter"});
+    }
+    values
+}

@@ -1,0 +1,42 @@
+//! The manifest with which krew installs `ownerref-migrator` as `kubectl ownerrefs`.
+
+use anyhow::Result;
+use harness::assets::sha256;
+use harness::{Value, json};
+
+use crate::source::Source;
+
+/// The controller that is also a kubectl plugin.
+pub const CONTROLLER: &str = "ownerref-migrator";
+/// krew wants the file named as the plugin is.
+pub const FILE: &str = "ownerrefs.yaml";
+
+/// The entry for one command-line archive, which is to be had at `uri`.
+pub fn platform(architecture: &str, uri: &str, archive: &[u8]) -> Value {
+    json!({
+        "selector": {"matchLabels": {"os": "linux", "arch": architecture}},
+        "uri": uri,
+        "sha256": sha256(archive),
+        "bin": CONTROLLER,
+    })
+}
+
+/// The manifest, as YAML.
+pub fn manifest(source: &Source, platforms: &[Value]) -> Result<String> {
+    let mut spec = json!({
+        "version": format!("v{}", source.version),
+        "shortDescription": "Audit, explain and repair owner references",
+        "description": "Finds the owner references that the garbage collector cannot follow, \
+                        says whether an upgrade would break any, and mends them.",
+        "platforms": platforms,
+    });
+    if !source.repository.is_empty() {
+        spec["homepage"] = source.repository.as_str().into();
+    }
+    Ok(serde_saphyr::to_string(&json!({
+        "apiVersion": "krew.googlecontainertools.github.com/v1alpha2",
+        "kind": "Plugin",
+        "metadata": {"name": "ownerrefs"},
+        "spec": spec,
+    }))?)
+}

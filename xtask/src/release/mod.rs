@@ -1,0 +1,168 @@
+//! `cargo xtask release`: builds all that a controller's release consists of, and publishes it.
+//!
+//! Every artifact follows from the commit, so a release that failed can simply be run again.
+
+mod chart;
+mod krew;
+mod sbom;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use harness::assets::{on_path, sha256};
+
+use crate::archive::{Archive, gzip};
+use crate::image::{self, Image, Target};
+use crate::oci::{Artifact, Registry};
+use crate::source::{self, Source};
+use crate::workspace::shell;
+
+/// What to release, and where to.
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// Only this controller
+    pub controller: Option<String>,
+    /// Release what this Git tag names, as <controller>-v<version>; it must be at HEAD
+    #[arg(long, conflicts_with = "controller")]
+    pub tag: Option<String>,
+    /// Publish images as REGISTRY/<controller>, and charts as REGISTRY/charts/<controller>
+    #[arg(long, value_name = "REGISTRY")]
+    pub push: Option<Registry>,
+    /// Sign what is pushed with this cosign key: a file, env://NAME or a KMS URI
+    #[arg(long, requires = "push")]
+    pub key: Option<String>,
+    /// Keep the signatures out of the public transparency log
+    #[arg(long, requires = "key")]
+    pub no_transparency_log: bool,
+    /// Where the command-line archives will be downloaded from, for the krew manifest
+    #[arg(long, value_name = "URL")]
+    pub download_url: Option<String>,
+}
+
+/// Checks that the tree may be released, and releases it into `dist/`.
+pub fn run(options: &Options) -> Result<()> {
+    let changes = source::changes()?;
+    ensure!(changes.is_empty(), "commit or remove these changes first:\n{changes}");
+    let sources = match &options.tag {
+        Some(tag) => tagged(tag)?,
+        None => Source::select(options.controller.as_deref())?,
+    };
+    crate::charts::run(true)?;
+    sources.iter().try_for_each(chart::check_versions)?;
+    options.key.as_deref().map(cosign).transpose()?;
+
+    let targets = Target::available()?;
+    targets.iter().try_for_each(|target| target.compile(&sources))?;
+    produce(&sources, &targets, options, &harness::root().join("dist"))
+}
+
+fn tagged(tag: &str) -> Result<Vec<Source>> {
+    let (name, version) = tag.rsplit_once("-v").context("a tag reads <controller>-v<version>")?;
+    let sources = Source::select(Some(name))?;
+    let Source { version: actual, revision, .. } = &sources[0];
+    ensure!(actual == version, "the tag says {version}, but {name} is {actual}");
+    let commit = format!("refs/tags/{tag}^{{commit}}");
+    let commit = shell()?.cmd("git").args(["rev-parse", "--quiet", "--verify", &commit]).read();
+    ensure!(commit.is_ok_and(|commit| commit == *revision), "there is no tag {tag} at HEAD");
+    Ok(sources)
+}
+
+/// Writes a folder under `dist` for each controller, which has been compiled, and publishes it.
+pub fn produce(
+    sources: &[Source],
+    targets: &[Target],
+    options: &Options,
+    dist: &Path,
+) -> Result<()> {
+    let mut artifacts = Vec::new();
+    for source in sources {
+        let repository = image::repository(source, options.push.as_ref());
+        let image = Image::of(source, targets)?;
+        let chart = chart::package(source, &repository, &image.artifact.top.digest)?;
+        let mut files = downloads(source, targets, options)?;
+        files.insert(format!("{}.oci.tar", source.stem()), image.archive(&repository)?);
+        files.insert(format!("{}.tgz", source.stem()), chart.parts[0].content.clone());
+        write(&dist.join(source.stem()), &files)?;
+        artifacts.push((source.name.clone(), source.version.as_str(), image.artifact));
+        artifacts.push((format!("charts/{}", source.name), source.version.as_str(), chart));
+    }
+    options.push.as_ref().map_or(Ok(()), |registry| publish(registry, &artifacts, options))
+}
+
+/// The command-line archives, their bills of materials and the krew manifest, by file name.
+fn downloads(
+    source: &Source,
+    targets: &[Target],
+    options: &Options,
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let (mut files, mut platforms) = (BTreeMap::new(), Vec::new());
+    let base = options.download_url.as_ref().map(|url| format!("{}/", url.trim_end_matches('/')));
+    for target in targets {
+        let stem = format!("{}-linux-{}", source.stem(), target.architecture);
+        let mut archive = Archive::default();
+        archive.program(&source.name, target.binary(&source.name)?);
+        let archive = gzip(&archive.file("LICENSE", shell()?.read_file("LICENSE")?).tar()?)?;
+        let uri = format!("{}{stem}.tar.gz", base.as_deref().unwrap_or(""));
+        platforms.push(krew::platform(target.architecture, &uri, &archive));
+        files.insert(format!("{stem}.tar.gz"), archive);
+        files.insert(
+            format!("{stem}.cdx.json"),
+            format!("{:#}\n", sbom::of(source, target)?).into(),
+        );
+    }
+    if source.name == krew::CONTROLLER {
+        files.insert(krew::FILE.to_owned(), krew::manifest(source, &platforms)?.into());
+    }
+    Ok(files)
+}
+
+/// Replaces `folder` with these files. The checksums come last, and so mark it as whole.
+fn write(folder: &Path, files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+    let (shell, mut sums) = (shell()?, String::new());
+    shell.remove_path(folder)?;
+    for (name, content) in files {
+        shell.write_file(folder.join(name), content)?;
+        sums += &format!("{}  {name}\n", sha256(content));
+    }
+    shell.write_file(folder.join("SHA256SUMS"), sums)?;
+    println!("{}", folder.display());
+    Ok(())
+}
+
+fn publish(
+    registry: &Registry,
+    artifacts: &[(String, &str, Artifact)],
+    options: &Options,
+) -> Result<()> {
+    for (name, version, artifact) in artifacts {
+        let published = registry.digest(name, version)?;
+        ensure!(
+            published.is_none_or(|digest| digest == artifact.top.digest),
+            "{}:{version} is already published with other content, so nothing was pushed; \
+             raise its version, or name the controller to release",
+            registry.repository(name)
+        );
+    }
+    // An image is pushed and signed before the chart that names it.
+    for (name, version, artifact) in artifacts {
+        let pushed = registry.push(name, version, artifact)?;
+        if let Some(key) = &options.key {
+            let private = ["--tlog-upload=false", "--use-signing-config=false"];
+            xshell::Shell::new()?
+                .cmd(cosign(key)?)
+                .args(["sign", "--yes", "--key", key])
+                .args(private.iter().filter(|_| options.no_transparency_log))
+                .args(registry.is_local().then_some("--allow-http-registry"))
+                .arg(&pushed)
+                .run()?;
+        }
+        println!("{pushed}");
+    }
+    Ok(())
+}
+
+fn cosign(key: &str) -> Result<PathBuf> {
+    ensure!(key.contains("://") || Path::new(key).is_file(), "there is no key file {key}");
+    on_path("cosign").context("--key needs cosign 2.6 or later on PATH")
+}
