@@ -37,6 +37,8 @@ type Predicate = dyn Fn(&[Item]) -> Result<bool> + Send + Sync;
 pub struct Test {
     claim: String,
     holds: Arc<Predicate>,
+    /// Whether it holds of a list if it holds of each page.
+    by_page: bool,
 }
 
 impl fmt::Debug for Test {
@@ -78,8 +80,26 @@ impl Fact {
         let holds = move |items: &[Item]| {
             Ok(holds(&items.iter().map(Item::parse).collect::<Result<Vec<T>>>()?))
         };
-        let test = Test { claim: claim.into(), holds: Arc::new(holds) };
+        let test = Test { claim: claim.into(), holds: Arc::new(holds), by_page: false };
         Self { cluster: None, query, expect: Expect::Test(test) }
+    }
+
+    /// `matches` accepts nothing that the query finds. The list is judged a page at a time, so it
+    /// may be of any size.
+    pub fn none(
+        query: Query,
+        claim: impl Into<String>,
+        matches: impl Fn(&Item) -> Result<bool> + Send + Sync + 'static,
+    ) -> Self {
+        let holds = move |items: &[Item]| {
+            items.iter().try_fold(true, |none, item| Ok(none && !matches(item)?))
+        };
+        let test = Test { claim: claim.into(), holds: Arc::new(holds), by_page: true };
+        Self { cluster: None, query, expect: Expect::Test(test) }
+    }
+
+    pub(crate) fn is_by_page(&self) -> bool {
+        matches!(&self.expect, Expect::Test(test) if test.by_page)
     }
 
     #[must_use]

@@ -22,11 +22,13 @@ pub struct Plan<E = Infallible> {
     pub notes: Vec<Note>,
     /// When to plan again although nothing has changed.
     pub wake: Option<Duration>,
+    /// Something could not be read, as a note says. The `plan` command then exits with status 1.
+    pub incomplete: bool,
 }
 
 impl<E> Default for Plan<E> {
     fn default() -> Self {
-        Self { steps: Vec::new(), notes: Vec::new(), wake: None }
+        Self { steps: Vec::new(), notes: Vec::new(), wake: None, incomplete: false }
     }
 }
 

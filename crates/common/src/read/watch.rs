@@ -96,11 +96,14 @@ impl Watch {
                 sleep(self.backoff.delay().min(Duration::from_secs(2))).await;
                 continue;
             };
+            // A version that goes takes its watch with it. Only the next list tells if that matters.
+            let is_routine = error.category == "Expired"
+                || error.category == Error::NOT_SERVED && listed.is_some();
             // While the server is away a watch can resume where it was. Otherwise list again.
             if !matches!(error.category, "Unreachable" | "Throttled" | "Forbidden") {
                 listed = None;
             }
-            if error.category != "Expired" {
+            if !is_routine {
                 self.sink.handle(Event::Failed(&error));
                 self.source.failed(&error);
             }

@@ -75,7 +75,7 @@ impl<C: Controller> Engine<C> {
     }
 
     async fn carry_out(&self, key: &C::Key, plan: Plan<C::Effect>) -> Report {
-        let Plan { mut steps, mut notes, mut wake } = plan;
+        let Plan { mut steps, mut notes, mut wake, .. } = plan;
         self.tell(key, &notes, false);
         let (done, stop) = self.writer.carry_out(&mut steps, &Helper { engine: self, key }).await;
         if self.writer.dry_run {

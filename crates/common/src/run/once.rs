@@ -73,7 +73,7 @@ impl<C: Controller> Once<C> {
         &self.engine.controller
     }
 
-    /// Plans the keys and writes nothing. Also returns how many could not be planned.
+    /// Plans the keys and writes nothing. Also returns how many could not be planned in full.
     pub async fn lines(&self, keys: Vec<C::Key>) -> (Vec<Line>, usize) {
         let plan =
             async |key: C::Key| (Task::contain(engine::plan(self.controller(), &key)).await, key);
@@ -81,7 +81,10 @@ impl<C: Controller> Once<C> {
         let (mut lines, mut failed) = (Vec::new(), 0);
         while let Some((plan, key)) = plans.next().await {
             match plan {
-                Ok(plan) => lines.extend(describe(&key.to_string(), plan)),
+                Ok(plan) => {
+                    failed += usize::from(plan.incomplete);
+                    lines.extend(describe(&key.to_string(), plan));
+                }
                 Err(error) => {
                     tracing::warn!(%key, reason = error.category, "cannot plan: {error}");
                     failed += 1;
@@ -107,6 +110,15 @@ impl<C: Controller> Once<C> {
             applied.unfinished += usize::from(!finished);
         }
         Ok(Applied { interrupted: !gate.is_open(), ..applied })
+    }
+
+    /// Runs `work` unless SIGTERM or SIGINT comes first. Once [`Once::apply`] has run, those
+    /// signals no longer end the process by themselves.
+    pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            result = work => result,
+            () = stop_signal()? => Err(Error::new("Interrupted", "interrupted; it is safe to run this again")),
+        }
     }
 
     /// Returns the number of writes, and whether the plan was done in the end.

@@ -17,7 +17,7 @@ use request::Spent;
 
 use crate::{
     Action, Cluster, Error, Fact, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
-    plan::Expect,
+    plan::Expect, read::Item,
 };
 
 /// What the write path needs from a controller.
@@ -162,11 +162,19 @@ impl Writer {
 }
 
 async fn check(cluster: &Cluster, fact: &Fact) -> Result<(), Stop> {
-    let found = cluster.read(&fact.query).await?;
-    match fact.holds(&found).map_err(|error| error.context(&fact.query))? {
-        true => Ok(()),
-        false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
+    let judge =
+        |found: &[Item]| match fact.holds(found).map_err(|error| error.context(&fact.query))? {
+            true => Ok(()),
+            false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
+        };
+    if !fact.is_by_page() {
+        return judge(&cluster.read(&fact.query).await?);
     }
+    let mut pages = cluster.pages(&fact.query);
+    while let Some(page) = pages.next().await? {
+        judge(&page.items)?;
+    }
+    Ok(())
 }
 
 /// Lets later steps expect an object as our own write left it.
