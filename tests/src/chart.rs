@@ -61,6 +61,16 @@ impl Chart {
         values.lines().any(|line| line.split_once(':').is_some_and(|(key, _)| key == value))
     }
 
+    /// This chart with every optional object turned on, and standalone where it can be.
+    pub fn with_everything(self) -> Self {
+        let on = json!({"enabled": true});
+        let mut values = json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
+        if self.takes("vcenter") {
+            values["vcenter"] = json!({"url": "https://127.0.0.1:1", "credentialsSecret": "a", "caConfigMap": "b"});
+        }
+        self.values(values)
+    }
+
     /// What `helm template` gives.
     #[track_caller]
     pub fn render(&self) -> Vec<Value> {

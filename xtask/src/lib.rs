@@ -4,6 +4,7 @@ pub mod archive;
 pub mod bench;
 pub mod charts;
 pub mod demo;
+pub mod e2e;
 pub mod image;
 pub mod interop;
 pub mod lint;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use xtask::{bench, charts, demo, image, interop, lint, release, test, up};
+use xtask::{bench, charts, demo, e2e, image, interop, lint, release, test, up};
 
 /// Kinship's development tasks.
 #[derive(Parser)]
@@ -31,6 +31,8 @@ enum Verb {
     Image(image::Options),
     /// Build images, charts, archives, SBOMs and checksums into dist/, and publish them
     Release(release::Options),
+    /// Release into a local registry, and run the charts in real pods; needs Linux and root
+    E2e(e2e::Options),
     /// Copy what the charts share from deploy/shared into each chart
     Charts {
         /// Change nothing, and fail if a copy has drifted
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Verb::Lint => lint::run(),
         Verb::Image(options) => image::run(&options),
         Verb::Release(options) => release::run(&options),
+        Verb::E2e(options) => e2e::run(&options),
         Verb::Up => up::run(),
         Verb::Interop { controller } => interop::run(controller.as_deref()),
         Verb::Bench(options) => bench::run(&options),

@@ -4,9 +4,9 @@ mod alerts;
 
 use anyhow::{Result, ensure};
 use harness::assets::tool;
-use harness::{Binary, Chart, Value, json, process::Scratch};
+use harness::{Binary, Chart, process::Scratch};
 
-use crate::workspace::{self, shell};
+use crate::workspace::shell;
 
 /// Runs the checks, and stops at the first that fails.
 pub fn run() -> Result<()> {
@@ -21,11 +21,11 @@ pub fn run() -> Result<()> {
         .run()?;
 
     let (helm4, home) = (tool("helm", "kubernetes-helm=4.2.0")?, Scratch::default());
-    for controller in workspace::controllers() {
-        let chart = Chart::new(&controller);
+    for chart in Chart::all() {
+        let controller = chart.controller.clone();
         let folder = chart.folder().display().to_string();
         Binary::at(&helm4).home(home.path()).exec(&["lint", "--strict", &folder]).expect(0);
-        for chart in [chart.clone(), chart.clone().values(everything(&chart))] {
+        for chart in [chart.clone(), chart.with_everything()] {
             let rendered = chart.render_with(helm4.clone()).map_err(anyhow::Error::msg)?;
             ensure!(
                 rendered == chart.render(),
@@ -38,14 +38,3 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Values that turn on each optional object.
-fn everything(chart: &Chart) -> Value {
-    let on = json!({"enabled": true});
-    let mut values =
-        json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
-    if chart.takes("vcenter") {
-        values["vcenter"] =
-            json!({"url": "https://vcenter.example", "credentialsSecret": "vcenter"});
-    }
-    values
-}
