@@ -64,9 +64,11 @@ impl Chart {
     /// This chart with every optional object turned on, and standalone where it can be.
     pub fn with_everything(self) -> Self {
         let on = json!({"enabled": true});
-        let mut values = json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
+        let mut values =
+            json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
         if self.takes("vcenter") {
-            values["vcenter"] = json!({"url": "https://127.0.0.1:1", "credentialsSecret": "a", "caConfigMap": "b"});
+            values["vcenter"] =
+                json!({"url": "https://127.0.0.1:1", "credentialsSecret": "a", "caConfigMap": "b"});
         }
         self.values(values)
     }

@@ -6,23 +6,31 @@ use harness::{Chart, Kind, Object, Plane, json};
 fn all_charts_install_together_twice_as_restricted_pods_and_leave_only_the_guard() {
     let plane = Plane::start();
     let restricted = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    plane.create(&Kind::NAMESPACE.named("", "kinship").with(json!({"metadata": {"labels": restricted}})));
+    plane.create(
+        &Kind::NAMESPACE.named("", "kinship").with(json!({"metadata": {"labels": restricted}})),
+    );
     let helm = plane.tool("helm");
 
     let mut releases = Vec::new();
-    for (scope, chart) in [plane.namespace("a"), plane.namespace("b")].iter().flat_map(|scope| Chart::all().into_iter().map(move |chart| (scope, chart))) {
+    for (scope, chart) in [plane.namespace("a"), plane.namespace("b")]
+        .iter()
+        .flat_map(|scope| Chart::all().into_iter().map(move |chart| (scope, chart)))
+    {
         let off = json!({"enabled": false});
-        let mut chart = chart.with_everything().values(json!({"serviceMonitor": off, "alerts": off}));
+        let mut chart =
+            chart.with_everything().values(json!({"serviceMonitor": off, "alerts": off}));
         if chart.takes("namespaces") {
             chart = chart.values(json!({"namespaces": [scope]}));
         }
-        let (name, folder) = (format!("{scope}-{}", chart.controller), chart.folder().display().to_string());
+        let (name, folder) =
+            (format!("{scope}-{}", chart.controller), chart.folder().display().to_string());
         let install = helm.clone().stdin(chart.values.to_string());
         let notes = install.exec(&["install", &name, &folder, "-n", "kinship", "-f-"]).expect(0);
         assert!(notes.stdout.contains(&format!("rollout status deployment/{name}")));
         releases.push(name);
 
-        for template in chart.render().iter().filter_map(|object| object.pointer("/spec/template")) {
+        for template in chart.render().iter().filter_map(|object| object.pointer("/spec/template"))
+        {
             let pod = Kind("v1", "Pod").named("kinship", "pod").with(template.clone());
             let path = "/api/v1/namespaces/kinship/pods?dryRun=All&fieldValidation=Strict";
             plane.raw("POST", path, Some(&pod)).unwrap();
@@ -35,5 +43,8 @@ fn all_charts_install_together_twice_as_restricted_pods_and_leave_only_the_guard
     let kinds = "all,configmaps,serviceaccounts,leases,networkpolicies,poddisruptionbudgets,roles,rolebindings,\
                  clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
     let selector = "-lapp.kubernetes.io/part-of=kinship,!kinship.dev/guard";
-    assert_eq!(plane.tool("kubectl").exec(&["get", kinds, "-A", "-oname", selector]).expect(0).stdout, "");
+    assert_eq!(
+        plane.tool("kubectl").exec(&["get", kinds, "-A", "-oname", selector]).expect(0).stdout,
+        ""
+    );
 }

@@ -52,7 +52,10 @@ fn a_misspelt_or_mistyped_value_is_refused_by_name() {
 fn a_dry_run_is_granted_no_write() {
     for chart in Chart::all() {
         let objects = chart.with_everything().values(json!({"dryRun": true})).render();
-        assert_eq!([write_verbs(&objects, "Role"), write_verbs(&objects, "ClusterRole")].concat(), [""; 0]);
+        assert_eq!(
+            [write_verbs(&objects, "Role"), write_verbs(&objects, "ClusterRole")].concat(),
+            [""; 0]
+        );
         let deployment = of_kind(&objects, "Deployment").next().unwrap();
         assert!(arguments(deployment).contains(&"--dry-run"));
         assert!(!arguments(deployment).contains(&"--leader-elect"));
@@ -75,11 +78,19 @@ fn with_namespaces_it_may_write_only_there() {
 fn releases_share_no_object_that_one_of_them_would_remove() {
     let mut owners = BTreeMap::new();
     for chart in Chart::all() {
-        let scope = if chart.takes("namespaces") { json!({"namespaces": ["a"]}) } else { json!({}) };
+        let scope =
+            if chart.takes("namespaces") { json!({"namespaces": ["a"]}) } else { json!({}) };
         let chart = chart.with_everything().values(scope);
         let long = "a-release-whose-name-is-as-long-as-helm-allows-it-";
-        for (release, namespace) in [("one", "a"), ("two", "a"), ("one", "b"), (&format!("{long}one"), "a"), (&format!("{long}onx"), "a")] {
-            let chart = Chart { release: release.into(), namespace: namespace.into(), ..chart.clone() };
+        for (release, namespace) in [
+            ("one", "a"),
+            ("two", "a"),
+            ("one", "b"),
+            (&format!("{long}one"), "a"),
+            (&format!("{long}onx"), "a"),
+        ] {
+            let chart =
+                Chart { release: release.into(), namespace: namespace.into(), ..chart.clone() };
             for object in chart.render() {
                 let kept = object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
                 let earlier = owners.insert(object.title(), chart.controller.clone());
@@ -113,7 +124,8 @@ fn each_alert_has_a_section_in_the_manual() {
     let manual = std::fs::read_to_string(harness::root().join("docs/operations.md")).unwrap();
     for chart in Chart::all() {
         let objects = chart.with_everything().render();
-        let rules = of_kind(&objects, "PrometheusRule").next().unwrap().items("/spec/groups/0/rules");
+        let rules =
+            of_kind(&objects, "PrometheusRule").next().unwrap().items("/spec/groups/0/rules");
         assert!(!rules.is_empty());
         for alert in rules.iter().map(|rule| rule.text("/alert")) {
             assert!(manual.contains(&format!("\n### {alert}\n")), "{alert} has no section");

@@ -52,17 +52,21 @@ pub fn run(options: &Options) -> Result<()> {
     // The shell is process 1, and reaps what containerd orphans.
     let init = r#""$@"; exit $?"#;
     let (this, arguments) = (std::env::current_exe()?, std::env::args_os().skip(1));
-    let inside = cmd!(shell, "unshare {NAMESPACES...} sh -c {init} sh {this} {arguments...} --inside {folder}")
-        .env("PATH", std::env::join_paths(path)?)
-        .env("DOCKER_CONFIG", folder)
-        .env("COSIGN_PASSWORD", "")
-        // Nothing inside outlives process 1 to clear up its own files.
-        .env("TMPDIR", folder);
+    let inside = cmd!(
+        shell,
+        "unshare {NAMESPACES...} sh -c {init} sh {this} {arguments...} --inside {folder}"
+    )
+    .env("PATH", std::env::join_paths(path)?)
+    .env("DOCKER_CONFIG", folder)
+    .env("COSIGN_PASSWORD", "")
+    // Nothing inside outlives process 1 to clear up its own files.
+    .env("TMPDIR", folder);
     ensure!(inside.quiet().run().is_ok(), "e2e failed");
     Ok(())
 }
 
-const NAMESPACES: [&str; 6] = ["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"];
+const NAMESPACES: [&str; 6] =
+    ["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"];
 
 fn check_machine() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "e2e cannot run here: it needs Linux");

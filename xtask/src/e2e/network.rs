@@ -12,6 +12,9 @@ pub const NODE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 /// The proxy, by a name that a static binary has to look up.
 pub const PROXY: &str = "http://proxy.e2e.test:3128";
 
+/// Another name of the API server, under which it plays a guest cluster.
+pub const GUEST: &str = "guest.e2e.test";
+
 /// Starts both servers. They run until this process ends.
 pub fn serve() -> Result<()> {
     let names = UdpSocket::bind((NODE, 53))?;

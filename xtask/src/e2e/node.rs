@@ -46,7 +46,7 @@ impl Node {
         let plane = Plane::builder()
             .port(443)
             .name(&NODE.to_string())
-            .name("guest.e2e.test")
+            .name(network::GUEST)
             .argument("--bind-address=0.0.0.0")
             .argument(&format!("--advertise-address={NODE}"))
             .argument(&format!("--service-cluster-ip-range={NODE}/24"))
@@ -68,7 +68,8 @@ impl Node {
         let scheduler = scheduler.spawn(&[&kubeconfig, "--leader-elect=false", "--secure-port=0"]);
         let containerd = containerd()?;
         let kubelet = kubelet(&plane, &kubeconfig)?;
-        let daemons = vec![("kubelet", kubelet), ("containerd", containerd), ("scheduler", scheduler)];
+        let daemons =
+            vec![("kubelet", kubelet), ("containerd", containerd), ("scheduler", scheduler)];
         let node = Self { daemons, plane };
         node.plane.wait(&Kind("v1", "Node").named("", "node"), "ready", |node| {
             node.condition("Ready").is_some_and(|ready| ready["status"] == "True")
@@ -168,5 +169,10 @@ fn kubelet(plane: &Plane, kubeconfig: &str) -> Result<Process> {
     shell()?.write_file("/run/kubelet.json", config.to_string())?;
     let kubelet = Binary::at(assets::program("kubelet")).home(plane.folder());
     let address = format!("--node-ip={NODE}");
-    Ok(kubelet.spawn(&["--config=/run/kubelet.json", kubeconfig, "--hostname-override=node", &address]))
+    Ok(kubelet.spawn(&[
+        "--config=/run/kubelet.json",
+        kubeconfig,
+        "--hostname-override=node",
+        &address,
+    ]))
 }

@@ -9,9 +9,9 @@ use harness::process::{Process, Scratch};
 use harness::{Binary, Value, assets, eventually, json};
 
 use crate::image::Target;
+use crate::narrate::ok;
 use crate::release::{self, Options};
 use crate::source::Source;
-use crate::narrate::ok;
 
 const HOST: &str = "127.0.0.1:5000";
 /// Where the release goes.
@@ -51,7 +51,8 @@ pub fn publish(sources: &[Source], targets: &[Target], folder: &Path) -> Result<
     let cosign = Binary::at(cosign()?).home(folder);
     let key = folder.join("cosign").display().to_string();
     cosign.exec(&["generate-key-pair", "--output-key-prefix", &key]).expect(0);
-    let mut options = Options { push: Some(PATH.parse()?), no_transparency_log: true, ..Options::default() };
+    let mut options =
+        Options { push: Some(PATH.parse()?), no_transparency_log: true, ..Options::default() };
     let dist = folder.join("dist");
     release::produce(sources, targets, &options, &dist)?;
     options.key = Some(format!("{key}.key"));
@@ -59,9 +60,12 @@ pub fn publish(sources: &[Source], targets: &[Target], folder: &Path) -> Result<
     ok("a release that ended before its signatures was run again, and had the same digests");
 
     for Source { name, version, .. } in sources {
-        for artifact in [format!("{PATH}/{name}:{version}"), format!("{PATH}/charts/{name}:{version}")] {
+        for artifact in
+            [format!("{PATH}/{name}:{version}"), format!("{PATH}/charts/{name}:{version}")]
+        {
             let key = format!("--key={key}.pub");
-            let verify = ["verify", &key, "--private-infrastructure", "--allow-http-registry", &artifact];
+            let verify =
+                ["verify", &key, "--private-infrastructure", "--allow-http-registry", &artifact];
             cosign.exec(&verify).expect(0);
         }
     }

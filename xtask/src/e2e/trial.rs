@@ -7,6 +7,7 @@ use harness::process::{Scratch, Usage};
 use harness::{Binary, Kind, Object, Plane, Value, assets, eventually, eventually_some, json};
 
 use super::jobs::{self, Job};
+use super::network::{GUEST, PROXY};
 use super::node::{self, Node};
 use super::registry;
 use crate::image::Target;
@@ -17,7 +18,12 @@ use crate::source::Source;
 pub const NAMESPACE: &str = "kinship-system";
 const POD: Kind = Kind("v1", "Pod");
 
-pub fn run(sources: &[Source], targets: &[Target], helm: Option<&Path>, folder: &Path) -> Result<()> {
+pub fn run(
+    sources: &[Source],
+    targets: &[Target],
+    helm: Option<&Path>,
+    folder: &Path,
+) -> Result<()> {
     node::isolate()?;
     act("Publish");
     let scratch = Scratch::default();
@@ -31,7 +37,8 @@ pub fn run(sources: &[Source], targets: &[Target], helm: Option<&Path>, folder: 
     crds.dedup_by(|a, b| a.name() == b.name());
     let node = Node::start(&crds)?;
     let plane = &node.plane;
-    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    let restricted =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
     plane.create(&Kind::NAMESPACE.named("", NAMESPACE).with(restricted));
     plane.create(&Kind::SECRET.named(NAMESPACE, "registry").with(json!({
         "type": "kubernetes.io/dockerconfigjson",
@@ -41,7 +48,11 @@ pub fn run(sources: &[Source], targets: &[Target], helm: Option<&Path>, folder: 
     let helm = helm.map_or_else(|| assets::program("helm"), Path::to_owned);
     let helm = Binary::at(helm).kubeconfig(plane.kubeconfig()).home(folder);
     act(format!("Install with Helm {}", helm.exec(&["version", "--short"]).stdout.trim()));
-    let releases: Vec<_> = sources.iter().zip(jobs).map(|(source, job)| Installed { plane, helm: &helm, source, job }).collect();
+    let releases: Vec<_> = sources
+        .iter()
+        .zip(jobs)
+        .map(|(source, job)| Installed { plane, helm: &helm, source, job })
+        .collect();
     for release in &releases {
         release.deploy(json!({}));
         ok(format!("{}: two pods are ready in a restricted namespace", release.name()));
@@ -77,14 +88,22 @@ impl Installed<'_> {
     /// Installs or upgrades from the registry, and waits for the pods.
     fn deploy(&self, values: Value) {
         let values = self.job.values(self.plane).with(values);
-        let values = values.with(json!({"imagePullSecrets": [{"name": "registry"}]}));
+        let values = values.with(json!({
+            "imagePullSecrets": [{"name": "registry"}],
+            "proxy": {"https": PROXY, "except": [GUEST]},
+        }));
         let chart = format!("oci://{}/charts/{}", registry::PATH, self.name());
         let version = format!("--version={}", self.source.version);
         let command = ["upgrade", "--install", self.name(), &chart, &version, "-n", NAMESPACE];
         let options = ["--plain-http", "--wait", "--timeout=3m", "-f-"];
-        self.helm.clone().stdin(values.to_string()).exec(&[&command[..], &options].concat()).expect(0);
+        self.helm
+            .clone()
+            .stdin(values.to_string())
+            .exec(&[&command[..], &options].concat())
+            .expect(0);
         eventually("just the two new pods are ready", || {
-            let (pods, ready) = (self.pods(), |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true);
+            let (pods, ready) =
+                (self.pods(), |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true);
             pods.len() == 2 && pods.iter().all(|pod| ready(pod) && !pod.terminating())
         });
     }
@@ -110,18 +129,26 @@ impl Installed<'_> {
         let own_name = format!("HOSTNAME={}\0", self.leader().1.name());
         let processes = std::fs::read_dir("/proc").expect("Linux has /proc").flatten();
         let mut ids = processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let leads = |id: &u32| std::fs::read_to_string(format!("/proc/{id}/environ")).is_ok_and(|e| e.contains(&own_name));
+        let leads = |id: &u32| {
+            std::fs::read_to_string(format!("/proc/{id}/environ"))
+                .is_ok_and(|e| e.contains(&own_name))
+        };
         ids.find(leads).expect("the leader has a process")
     }
 
     fn measure(&self) {
         let pod = self.leader().1;
-        let metrics = self.plane.raw("GET", &format!("{}:8080/proxy/metrics", self.plane.path(&pod)), None);
-        let metrics = harness::Metrics(metrics.expect("the pod serves /metrics").text("").to_owned());
+        let metrics =
+            self.plane.raw("GET", &format!("{}:8080/proxy/metrics", self.plane.path(&pod)), None);
+        let metrics =
+            harness::Metrics(metrics.expect("the pod serves /metrics").text("").to_owned());
         assert_eq!(metrics.get("kinship_leader", &[]), Some(1.0));
         assert!(metrics.get("kinship_writes_total", &[("outcome", "done")]) > Some(0.0));
         let usage = Usage::of(self.leading_process()).expect("the leader runs");
-        say(format!("       its leader's metrics count the writes; peak memory {:.1} MiB", usage.peak_mib));
+        say(format!(
+            "       its leader's metrics count the writes; peak memory {:.1} MiB",
+            usage.peak_mib
+        ));
     }
 
     fn kill_leader(&self) {
@@ -144,14 +171,17 @@ impl Installed<'_> {
 
     fn uninstall(&self) {
         let guarded = || {
-            let mut objects: Vec<_> = self.job.guarded().iter().flat_map(|kind| self.plane.list(*kind, "")).collect();
+            let mut objects: Vec<_> =
+                self.job.guarded().iter().flat_map(|kind| self.plane.list(*kind, "")).collect();
             let finalizer = format!("kinship.dev/{}", self.name());
             objects.retain(|object| object.finalizers().contains(&finalizer.as_str()));
             objects
         };
         let held = guarded();
         assert_eq!(held.is_empty(), self.job.guarded().is_empty(), "there is nothing to release");
-        self.helm.exec(&["uninstall", self.name(), "-n", NAMESPACE, "--wait", "--timeout=3m"]).expect(0);
+        self.helm
+            .exec(&["uninstall", self.name(), "-n", NAMESPACE, "--wait", "--timeout=3m"])
+            .expect(0);
         assert_eq!(guarded(), [] as [Value; 0], "finalizers are stranded");
         assert!(held.iter().all(|object| self.plane.exists(object)), "objects were lost");
 
@@ -159,9 +189,17 @@ impl Installed<'_> {
                      clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
         let selector = format!("-lapp.kubernetes.io/name={},!kinship.dev/guard", self.name());
         harness::eventually_eq("nothing of the release is left", "", || {
-            self.plane.tool("kubectl").exec(&["get", kinds, "-A", "-oname", &selector]).expect(0).stdout
+            self.plane
+                .tool("kubectl")
+                .exec(&["get", kinds, "-A", "-oname", &selector])
+                .expect(0)
+                .stdout
         });
         self.job.check_uninstalled(self.plane);
-        ok(format!("{}: gone, and its finalizer is off the {} objects that had it", self.name(), held.len()));
+        ok(format!(
+            "{}: gone, and its finalizer is off the {} objects that had it",
+            self.name(),
+            held.len()
+        ));
     }
 }

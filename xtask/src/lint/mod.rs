@@ -37,4 +37,3 @@ pub fn run() -> Result<()> {
     }
     Ok(())
 }
-

@@ -1,7 +1,8 @@
 {{/* Names the release's objects and its Lease. Leaves room for "-uninstall" in a Job's name. */}}
 {{- define "kinship.fullname" -}}
 {{- $name := contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) -}}
-{{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 52 | trimSuffix "-" -}}
+{{- if gt (len $name) 52 }}{{ $name = printf "%s-%s" (trunc 43 $name) (sha256sum $name | trunc 8) }}{{ end -}}
+{{- .Values.fullnameOverride | default $name | replace "." "-" -}}
 {{- end }}
 
 {{/* Names what lies outside the release's namespace. */}}
