@@ -35,6 +35,27 @@ impl Plane {
         let chart = Chart { release: unique(controller), ..Chart::new(controller) };
         ReleaseBuilder { plane: self, chart }
     }
+
+    /// The objects of a controller's releases that are on the plane, other than a guard.
+    #[track_caller]
+    pub fn leftovers(&self, controller: &str) -> Vec<String> {
+        let kinds = [
+            ("v1", &["ConfigMap", "Pod", "Service", "ServiceAccount"][..]),
+            ("apps/v1", &["Deployment", "ReplicaSet"]),
+            ("batch/v1", &["Job"]),
+            ("networking.k8s.io/v1", &["NetworkPolicy"]),
+            ("policy/v1", &["PodDisruptionBudget"]),
+            (Kind::LEASE.0, &[Kind::LEASE.1]),
+            (Kind::POLICY.0, &[Kind::POLICY.1, Kind::POLICY_BINDING.1]),
+            (RBAC, &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
+        ];
+        let kinds = kinds.iter().flat_map(|(api, kinds)| kinds.iter().map(|kind| Kind(api, kind)));
+        let is_left = |object: &Value| {
+            let labels = &object["metadata"]["labels"];
+            labels["app.kubernetes.io/name"] == controller && labels["kinship.dev/guard"].is_null()
+        };
+        kinds.flat_map(|kind| self.list(kind, "")).filter(is_left).map(|o| o.title()).collect()
+    }
 }
 
 impl<'a> ReleaseBuilder<'a> {

@@ -37,14 +37,11 @@ fn all_charts_install_together_twice_as_restricted_pods_and_leave_only_the_guard
         }
     }
 
+    let leftovers =
+        || Chart::all().iter().flat_map(|c| plane.leftovers(&c.controller)).collect::<Vec<_>>();
+    assert!(leftovers().len() > releases.len());
     let mut uninstall = vec!["uninstall", "--no-hooks", "-n", "kinship"];
     uninstall.extend(releases.iter().map(String::as_str));
     helm.exec(&uninstall).expect(0);
-    let kinds = "all,configmaps,serviceaccounts,leases,networkpolicies,poddisruptionbudgets,roles,rolebindings,\
-                 clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
-    let selector = "-lapp.kubernetes.io/part-of=kinship,!kinship.dev/guard";
-    assert_eq!(
-        plane.tool("kubectl").exec(&["get", kinds, "-A", "-oname", selector]).expect(0).stdout,
-        ""
-    );
+    assert_eq!(leftovers(), [""; 0]);
 }

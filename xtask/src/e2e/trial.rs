@@ -185,15 +185,8 @@ impl Installed<'_> {
         assert_eq!(guarded(), [] as [Value; 0], "finalizers are stranded");
         assert!(held.iter().all(|object| self.plane.exists(object)), "objects were lost");
 
-        let kinds = "all,serviceaccounts,leases,poddisruptionbudgets,roles,rolebindings,clusterroles,\
-                     clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
-        let selector = format!("-lapp.kubernetes.io/name={},!kinship.dev/guard", self.name());
-        harness::eventually_eq("nothing of the release is left", "", || {
-            self.plane
-                .tool("kubectl")
-                .exec(&["get", kinds, "-A", "-oname", &selector])
-                .expect(0)
-                .stdout
+        harness::eventually_eq("nothing of it is left", [""; 0], || {
+            self.plane.leftovers(self.name())
         });
         self.job.check_uninstalled(self.plane);
         ok(format!(
