@@ -111,6 +111,7 @@ pub fn launch(
         }
         let global: Global = parse(matches)?;
         logging::init(global.log_format, global.log_level);
+        raise_file_limit();
         // One thread: controllers wait on the network, and each further thread costs memory.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::from_chain("Runtime", &error))?;
@@ -130,6 +131,14 @@ pub fn launch(
             ExitCode::from(if error.category == Error::USAGE { 2 } else { 1 })
         }
     }
+}
+
+/// Each watch is a connection, and container runtimes give a soft limit of 1,024 open files.
+fn raise_file_limit() {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Nofile).maximum;
+    // Where this is refused, the soft limit still serves most clusters.
+    let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// Lets every flag be given as `KINSHIP_<FLAG>`.

@@ -164,7 +164,7 @@ impl<C: Controller> Once<C> {
         let (lines, failed) = self.lines(self.keys()).await;
         self.finish().await;
         print(&lines, format)?;
-        let complete = failed == 0 && self.unseen(Need::Expected).is_empty();
+        let complete = failed == 0 && !self.unseen(Need::Expected).iter().any(hides_objects);
         Ok(if complete { Exit::Success } else { Exit::Failed })
     }
 
@@ -184,8 +184,7 @@ impl<C: Controller> Once<C> {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
         self.finish().await;
-        // A type that is not installed has no objects that could be stranded.
-        if !complete || unseen.iter().any(|error| error.category != Error::NOT_SERVED) {
+        if !complete || unseen.iter().any(hides_objects) {
             let message = format!(
                 "not finished after {}; mend what is named above, and run it again",
                 count(writes, "write")
@@ -202,6 +201,11 @@ impl<C: Controller> Once<C> {
         })?;
         Ok(Exit::Success)
     }
+}
+
+/// A type that is not installed has no objects to miss.
+fn hides_objects(error: &Error) -> bool {
+    error.category != Error::NOT_SERVED
 }
 
 fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {

@@ -6,7 +6,7 @@ mod gate;
 mod limits;
 mod request;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) use events::Events;
 use futures::future::try_join_all;
@@ -19,6 +19,9 @@ use crate::{
     Action, Cluster, Error, Fact, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
     plan::Expect, read::Item,
 };
+
+/// How long one of a step's facts may wait for the others, should one be throttled or slow.
+const FRESH: Duration = Duration::from_millis(500);
 
 /// What the write path needs from a controller.
 pub(crate) trait Hands<E>: Sync {
@@ -114,16 +117,22 @@ impl Writer {
             None => Ok(self.home.clone()),
             Some(name) => hands.cluster(name),
         };
+        let read = async |by_page| {
+            let facts = step.facts.iter().filter(|fact| fact.is_by_page() == by_page);
+            try_join_all(facts.map(async |fact| check(&cluster(&fact.cluster)?, fact).await)).await
+        };
         let checks = async {
             self.rate.wait().await;
-            try_join_all(
-                step.facts.iter().map(async |fact| check(&cluster(&fact.cluster)?, fact).await),
-            )
-            .await
+            // Long lists first, so that the other answers do not grow old waiting for them.
+            read(true).await?;
+            read(false).await
         };
-        tokio::select! {
-            checked = checks => drop(checked?),
-            () = self.gate.closed() => {}
+        let answered = tokio::select! {
+            checked = checks => checked?,
+            () = self.gate.closed() => Vec::new(),
+        };
+        if answered.iter().any(|at| at.elapsed() > FRESH) {
+            return Err(Stop::Stale("one fact grew old while another was being read".into()));
         }
         // Nothing may wait between this check and the request.
         if !self.gate.is_open() {
@@ -161,20 +170,21 @@ impl Writer {
     }
 }
 
-async fn check(cluster: &Cluster, fact: &Fact) -> Result<(), Stop> {
+/// Returns when the fact was found to hold.
+async fn check(cluster: &Cluster, fact: &Fact) -> Result<Instant, Stop> {
     let judge =
         |found: &[Item]| match fact.holds(found).map_err(|error| error.context(&fact.query))? {
             true => Ok(()),
             false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
         };
     if !fact.is_by_page() {
-        return judge(&cluster.read(&fact.query).await?);
+        return judge(&cluster.read(&fact.query).await?).map(|()| Instant::now());
     }
     let mut pages = cluster.pages(&fact.query);
     while let Some(page) = pages.next().await? {
         judge(&page.items)?;
     }
-    Ok(())
+    Ok(Instant::now())
 }
 
 /// Lets later steps expect an object as our own write left it.
