@@ -1,0 +1,267 @@
+//! The controller: watches and audits feed keys, and live look-ups turn each into a snapshot.
+
+mod fights;
+pub mod lookup;
+mod periodic;
+mod search;
+mod watches;
+
+use std::{collections::HashMap, convert::Infallible, fmt, sync::Arc};
+
+use common::{About, Context, Controller, Error, Mode, Name, Plan, Query, Resource, Result};
+use futures::future::join_all;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use search::Searches;
+use watches::Watches;
+
+use crate::{
+    api,
+    args::{Collect, ControllerArgs, Rules},
+    audit::Case,
+    catalog::{Catalog, Verdict},
+    filter::Filter,
+    plan::{self, collect},
+    snapshot::{Child, Collecting, Owner, Seen, Snapshot},
+};
+
+/// One object of any type.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub resource: Arc<Resource>,
+    pub name: Name,
+}
+
+impl From<&Seen> for Key {
+    fn from(object: &Seen) -> Self {
+        Self { resource: object.resource.clone(), name: object.meta.key() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.resource, self.name)
+    }
+}
+
+impl common::Key for Key {
+    /// A dead webhook hangs the writes to one type.
+    fn lane(&self) -> &str {
+        &self.resource.plural
+    }
+}
+
+#[derive(Clone)]
+pub struct Migrator(Arc<State>);
+
+struct State {
+    context: Context<Key>,
+    rules: Rules,
+    watches: Arc<Watches>,
+    /// The objects that the last audit handed over.
+    audited: Mutex<HashMap<Key, Audited>>,
+    searches: Searches,
+}
+
+struct Audited {
+    case: Arc<Case>,
+    /// Whether the audit's view may serve as the next snapshot, in place of a look-up.
+    is_fresh: bool,
+}
+
+impl Migrator {
+    /// A migrator that watches nothing, and works on what [`Migrator::hand_over`] gives it.
+    pub(crate) fn new(context: Context<Key>, rules: Rules, filter: Filter) -> Self {
+        let watches = Arc::new(Watches::new(context.clone(), filter));
+        Self(Arc::new(State {
+            context,
+            rules,
+            watches,
+            audited: Mutex::default(),
+            searches: Searches::default(),
+        }))
+    }
+
+    pub(crate) fn set_catalog(&self, catalog: Arc<Catalog>) {
+        self.0.watches.set_catalog(catalog);
+    }
+
+    /// Replaces the audited objects, and returns the keys of the former ones.
+    pub(crate) fn hand_over(&self, cases: &[Arc<Case>], is_fresh: bool) -> Vec<Key> {
+        let entry = |case: &Arc<Case>| {
+            (Key::from(&case.snapshot.object), Audited { case: case.clone(), is_fresh })
+        };
+        let former =
+            std::mem::replace(&mut *self.0.audited.lock(), cases.iter().map(entry).collect());
+        former.into_keys().collect()
+    }
+
+    fn filter(&self) -> &Filter {
+        &self.0.watches.filter
+    }
+
+    /// For an object that a watch flagged. It looks up only the owners that a rule depends on.
+    async fn look_at_flagged(&self, child: &Child) -> Snapshot {
+        let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
+        let mut snapshot = child.snapshot(|reference| (catalog.verdict(reference), Owner::Unasked));
+        let needs_keeper = |snapshot: &Snapshot| {
+            snapshot.links.iter().any(|link| matches!(link.owner, Owner::Gone(_)))
+        };
+        for suspects in [true, false] {
+            if !suspects && !needs_keeper(&snapshot) {
+                break;
+            }
+            let links = snapshot
+                .links
+                .iter_mut()
+                .filter(|link| is_suspect(link.verdict, &self.0.rules) == suspects);
+            join_all(links.map(|link| async {
+                link.owner = lookup::owner(cluster, &catalog, &child.object, &link.reference).await;
+            }))
+            .await;
+        }
+        for link in &mut snapshot.links {
+            link.truce = self.0.watches.fights.truce(&child.object.meta.uid, &link.reference);
+        }
+        snapshot
+    }
+
+    /// For an object from an audit, which alone can know that an owner's UID lives elsewhere.
+    async fn look_at_audited(&self, key: &Key, case: &Case) -> Result<Option<Snapshot>> {
+        let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
+        let query = Query::one(&key.resource, key.name.namespace(), key.name.name());
+        let found = cluster
+            .read(&query.metadata().labels(self.filter().scope.selector.to_string()))
+            .await?;
+        let child =
+            found.first().map(|item| Child::read(&key.resource, item)).transpose()?.flatten();
+        let Some(child) =
+            child.filter(|child| child.object.meta.uid == case.snapshot.object.meta.uid)
+        else {
+            return Ok(None);
+        };
+        let mut snapshot = child.snapshot(|reference| (catalog.verdict(reference), Owner::Unasked));
+        for link in &mut snapshot.links {
+            let audited =
+                case.snapshot.links.iter().find(|old| old.reference.uid == link.reference.uid);
+            link.owner = match (
+                lookup::owner(cluster, &catalog, &child.object, &link.reference).await,
+                audited,
+            ) {
+                (there @ Owner::There(_), _) => there,
+                (_, Some(old)) if matches!(old.owner, Owner::Elsewhere(_)) => old.owner.clone(),
+                (owner, Some(_)) => owner,
+                // A new reference has not been searched for, and waits for the next audit.
+                (_, None) => Owner::Unasked,
+            };
+        }
+        Ok(Some(snapshot))
+    }
+
+    async fn prepare_collection(
+        &self,
+        key: &Key,
+        snapshot: &Snapshot,
+        case: &Case,
+    ) -> Option<Collecting> {
+        let State { context, rules, searches, watches, .. } = &*self.0;
+        let task = collect::task(snapshot, rules, self.filter());
+        let meta = &snapshot.object.meta;
+        let waited =
+            context.seen_for(key, task.map(|task| (task, &meta.uid, &meta.owner_references)));
+        let task = task?;
+        let guards = context.cluster.read(&api::guards(&key.resource)).await;
+        let mut collecting = Collecting {
+            waited,
+            guarded: Some(guards.map(|policies| !policies.is_empty())),
+            has_dependents: case.has_dependents,
+            search: None,
+        };
+        if task == collect::Task::Release && waited >= rules.grace {
+            collecting.search =
+                Some(searches.dependents(&context.cluster, &watches.catalog(), &meta.uid).await);
+        }
+        Some(collecting)
+    }
+}
+
+/// Whether a reference of this verdict may need a rewrite.
+fn is_suspect(verdict: Verdict, rules: &Rules) -> bool {
+    !verdict.resolves() || verdict == Verdict::Behind && rules.rewrite == crate::args::Rewrite::All
+}
+
+impl Controller for Migrator {
+    const ABOUT: About = About {
+        name: env!("CARGO_PKG_NAME"),
+        version: env!("CARGO_PKG_VERSION"),
+        summary: env!("CARGO_PKG_DESCRIPTION"),
+        max_deletes: 100,
+        uninstall: false,
+    };
+
+    type Args = ControllerArgs;
+    type Key = Key;
+    /// `None` once the object is healthy, gone or out of scope.
+    type Snapshot = Option<Snapshot>;
+    type Effect = Infallible;
+
+    async fn start(args: ControllerArgs, context: Context<Key>) -> Result<Self> {
+        let ControllerArgs { filter, rules, audit_interval } = args;
+        rules.validate()?;
+        let collects = rules.collect != Collect::Off;
+        if context.mode == Mode::Run && rules.collect == Collect::All {
+            return Err(Error::usage(
+                "--collect=all is for `fix`, where a person sees the plan; `run` takes --collect=stalled",
+            ));
+        }
+        if collects && audit_interval.is_zero() {
+            return Err(Error::usage(
+                "--collect works from the audit, so --audit-interval must not be 0s",
+            ));
+        }
+        let migrator = Self::new(context.clone(), rules.clone(), filter.into());
+        migrator.0.watches.start(rules);
+        match context.mode {
+            Mode::Run if !audit_interval.is_zero() => {
+                context.spawn(periodic::audits(migrator.clone(), audit_interval))
+            }
+            Mode::Plan if collects => drop(periodic::audit(&migrator).await?),
+            _ => {}
+        }
+        Ok(migrator)
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.0.audited.lock().keys().cloned().chain(self.0.watches.keys()).collect()
+    }
+
+    async fn observe(&self, key: &Key) -> Result<Option<Snapshot>> {
+        let take =
+            |audited: &mut Audited| (audited.case.clone(), std::mem::take(&mut audited.is_fresh));
+        let audited = self.0.audited.lock().get_mut(key).map(take);
+        if let Some((case, is_fresh)) = audited {
+            let snapshot = if is_fresh {
+                Some(case.snapshot.clone())
+            } else {
+                self.look_at_audited(key, &case).await?
+            };
+            if let Some(snapshot) = snapshot {
+                let collecting = self.prepare_collection(key, &snapshot, &case).await;
+                if collecting.is_some() || self.0.watches.flagged(key).is_none() {
+                    return Ok(Some(Snapshot { collecting, ..snapshot }));
+                }
+            }
+        }
+        self.0.context.seen_for(key, None::<()>);
+        Ok(match self.0.watches.flagged(key) {
+            Some(child) => Some(self.look_at_flagged(&child).await),
+            None => None,
+        })
+    }
+
+    fn plan(&self, snapshot: &Option<Snapshot>, _: Timestamp) -> Plan {
+        snapshot
+            .as_ref()
+            .map_or_else(Plan::new, |snapshot| plan::plan(snapshot, &self.0.rules, self.filter()))
+    }
+}

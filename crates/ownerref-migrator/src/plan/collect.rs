@@ -1,0 +1,164 @@
+//! The rules of `--collect`: finishing what a stuck garbage collector should have done.
+
+use common::{Fact, Note, Partial, Patch, Plan, Query, Step, text};
+
+use super::{RETRY_UNKNOWN, absent};
+use crate::{
+    api::{self, FOREGROUND, in_foreground_deletion},
+    args::{Collect, Rules},
+    catalog::Verdict,
+    filter::Filter,
+    snapshot::{Collecting, Link, Owner, Search, Seen, Snapshot},
+};
+
+/// The reason of the note that says "not yet".
+pub const GRACE: &str = "Grace";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Task {
+    /// Every owner is gone or in foreground deletion.
+    Delete,
+    /// The object itself is in foreground deletion.
+    Release,
+}
+
+/// What the collector owes this object, as far as we may step in.
+pub fn task(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Task> {
+    let Snapshot { object, links, .. } = snapshot;
+    if rules.collect == Collect::Off {
+        return None;
+    }
+    // Mend its own references first: whoever waits for it needs those.
+    let needs_mending = |link: &Link| {
+        link.found().is_some() && (!link.verdict.resolves() || link.has_wrong_group())
+    };
+    if links.iter().any(needs_mending) {
+        return None;
+    }
+    if in_foreground_deletion(&object.meta) {
+        return filter.covers_owner_group(&object.resource.group).then_some(Task::Release);
+    }
+    let has_let_go = |link: &Link| match &link.owner {
+        Owner::There(owner) => in_foreground_deletion(&owner.meta),
+        Owner::Gone(_) => {
+            link.verdict.resolves()
+                || link.verdict == Verdict::Unserved && rules.collect == Collect::All
+        }
+        // A namesake, an owner under another type, a type that is gone, or no answer.
+        _ => false,
+    };
+    let is_due = !links.is_empty()
+        && !object.meta.is_deleting()
+        && links
+            .iter()
+            .all(|link| has_let_go(link) && filter.covers_owner_group(link.reference.group()))
+        && rules.collect_resources.iter().any(|glob| glob.matches(&object.resource));
+    is_due.then_some(Task::Delete)
+}
+
+pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan> {
+    let (task, collecting) = (task(snapshot, rules, filter)?, snapshot.collecting.as_ref()?);
+    let object = &snapshot.object;
+    match collecting.guarded.as_ref()? {
+        Err(error) => {
+            return Some(unknown(
+                object,
+                format!("cannot tell whether a policy guards it: {error}"),
+            ));
+        }
+        Ok(true) => {
+            return Some(
+                Note::info(
+                    object,
+                    "Guarded",
+                    "not collected: a kinship.dev/guard policy protects its resource",
+                )
+                .into(),
+            );
+        }
+        Ok(false) => {}
+    }
+    if collecting.waited < rules.grace {
+        let what = if task == Task::Delete {
+            "it is deleted"
+        } else {
+            "its foreground deletion is finished"
+        };
+        let message = format!(
+            "the garbage collector has {} to act before {what} by us",
+            text::duration(rules.grace)
+        );
+        let mut plan = Plan::from(Note::info(object, GRACE, message));
+        plan.wake_in(rules.grace - collecting.waited);
+        return Some(plan);
+    }
+    let unguarded = Fact::absent(api::guards(&object.resource));
+    Some(match (task, &collecting.search) {
+        (Task::Delete, _) => delete(snapshot, collecting).given(unguarded).into(),
+        (Task::Release, None) => Plan::new(),
+        (Task::Release, Some(Err(error))) => {
+            unknown(object, format!("cannot search everywhere for its dependents: {error}"))
+        }
+        (Task::Release, Some(Ok(Search { blocker: Some(blocker), .. }))) => {
+            let mut plan = Plan::from(Note::info(
+                object,
+                "Blocked",
+                format!("its foreground deletion waits for {blocker}"),
+            ));
+            plan.wake_in(rules.grace.max(std::time::Duration::from_secs(5)));
+            plan
+        }
+        (Task::Release, Some(Ok(search))) => release(object, search).given(unguarded).into(),
+    })
+}
+
+fn delete(snapshot: &Snapshot, collecting: &Collecting) -> Step {
+    let (mut facts, mut causes) = (Vec::new(), Vec::new());
+    for link in &snapshot.links {
+        let (fact, state) = match &link.owner {
+            Owner::Gone(resource) => (absent(snapshot, link, resource), "gone"),
+            Owner::There(owner) => (waiting(owner), "in foreground deletion"),
+            _ => unreachable!("`task` admits no other owner"),
+        };
+        facts.push(fact);
+        causes.push(format!("{} is {state}", link.label()));
+    }
+    let message = format!("collected, as the garbage collector did not: {}", causes.join(", "));
+    let mut step = Step::delete(&snapshot.object.target(), "Collected", message).given_all(facts);
+    // As the collector does, so that an owner in foreground deletion outlives its whole tree.
+    let is_awaited = snapshot.links.iter().any(|link| link.found().is_some());
+    step.action = common::Action::Delete { foreground: is_awaited && collecting.has_dependents };
+    step
+}
+
+fn release(owner: &Seen, search: &Search) -> Step {
+    let unblocked = |resource| {
+        let uid = owner.meta.uid.clone();
+        Fact::none(
+            Query::all(resource, "").metadata(),
+            "holds no blocking dependent",
+            move |item| Ok(api::blocks(&item.outline()?, &uid)),
+        )
+    };
+    let (target, patch) =
+        (owner.target(), Patch::new().remove_finalizers(&owner.meta, |name| name == FOREGROUND));
+    let message =
+        "took foregroundDeletion off, as nothing blocks it and the garbage collector did not";
+    Step::patch(&target, patch, "Released", message)
+        .given_all(search.scanned.iter().map(unblocked))
+        .event(&target)
+}
+
+fn waiting(owner: &Seen) -> Fact {
+    let uid = owner.meta.uid.clone();
+    Fact::test(owner.query(), "is in foreground deletion", move |found: &[Partial]| {
+        found
+            .iter()
+            .any(|found| found.metadata.uid == uid && in_foreground_deletion(&found.metadata))
+    })
+}
+
+fn unknown(object: &Seen, why: String) -> Plan {
+    let note = Note::warning(object, "NotCollected", format!("not collected: {why}"));
+    Plan { wake: Some(RETRY_UNKNOWN), incomplete: true, ..note.into() }
+}
