@@ -1,0 +1,86 @@
+//! Removes a deleted NodePool's mirrored ConfigMaps from HyperShift guest clusters, and never a
+//! live one's. The rules are in `plan.rs`.
+//!
+//! A *source* is a kubelet configuration in a hosted control plane's namespace. A *copy* is one in
+//! the guest cluster, and a *mirror* is a copy that HyperShift has labelled as its own work.
+
+pub mod api;
+mod guests;
+mod key;
+mod kubeconfig;
+mod observe;
+mod plan;
+
+use std::{convert::Infallible, time::Duration};
+
+use common::{About, Cluster, Context, Controller, Name, Plan, Result, ScopeArgs};
+use jiff::Timestamp;
+
+use crate::{key::Key, kubeconfig::Route, observe::Observer, plan::Snapshot};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Mirrors")]
+pub struct Args {
+    /// Which of a guest's kubeconfigs to use
+    #[arg(long, value_name = "ROUTE", default_value = "external")]
+    guest_route: Route,
+
+    /// Also delete a copy that is not labelled as a mirror, once it has no source
+    #[arg(long)]
+    delete_unmirrored: bool,
+
+    /// Also delete a live NodePool's mirror whose source has been away this long, which can roll its nodes [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = grace)]
+    source_grace: Option<Duration>,
+
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
+
+/// Zero reads as "off" to many, and would mean "at once".
+fn grace(text: &str) -> Result<Duration, String> {
+    let grace = Some(common::cli::duration(text)?).filter(|grace| !grace.is_zero());
+    grace.ok_or_else(|| "it must not be 0; leave the flag out to keep such mirrors".into())
+}
+
+pub struct MirrorCleaner {
+    observer: Observer,
+    rules: plan::Rules,
+}
+
+impl Controller for MirrorCleaner {
+    const ABOUT: About = About {
+        name: env!("CARGO_PKG_NAME"),
+        version: env!("CARGO_PKG_VERSION"),
+        summary: env!("CARGO_PKG_DESCRIPTION"),
+        max_deletes: 50,
+        uninstall: false,
+    };
+
+    type Args = Args;
+    type Key = Key;
+    type Snapshot = Snapshot;
+    type Effect = Infallible;
+
+    async fn start(args: Args, context: Context<Key>) -> Result<Self> {
+        let Args { guest_route, delete_unmirrored, source_grace, scope } = args;
+        let rules = plan::Rules { scope: context.scope(scope), delete_unmirrored, source_grace };
+        Ok(Self { observer: Observer::start(context, &rules.scope, guest_route).await, rules })
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.observer.keys()
+    }
+
+    async fn observe(&self, key: &Key) -> Result<Snapshot> {
+        self.observer.snapshot(key)
+    }
+
+    fn plan(&self, snapshot: &Snapshot, now: Timestamp) -> Plan {
+        plan::plan(&self.rules, snapshot, now)
+    }
+
+    fn cluster(&self, name: &Name) -> Result<Cluster> {
+        self.observer.guests.connection(name)
+    }
+}
