@@ -4,4 +4,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod deploy;
+mod nodepool_mirror_cleaner;
 mod plane;

@@ -25,6 +25,7 @@ mod metrics;
 mod object;
 mod plane;
 pub mod process;
+mod proxy;
 mod release;
 mod shared;
 mod wait;
@@ -32,6 +33,7 @@ mod watch;
 pub mod yaml;
 
 // Fakes and fixtures that a controller's tests, demo scene and benchmark share.
+pub mod hypershift;
 pub mod vcenter;
 
 pub use audit::Request;
@@ -45,6 +47,7 @@ pub use http::runtime;
 pub use metrics::Metrics;
 pub use object::{Kind, Object};
 pub use plane::{COLLECTOR, Plane, PlaneBuilder};
+pub use proxy::{Call, Fate, Proxy, Rule};
 pub use release::{Release, ReleaseBuilder};
 pub use serde_json::{Value, json};
 pub use shared::Shared;

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: measures release builds, and sets each figure beside its goal.
 
+mod nodepool_mirror_cleaner;
 mod report;
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,7 @@ type Benchmark = fn(&Options, &mut Report) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::run),
 ];
 
 /// What to measure.

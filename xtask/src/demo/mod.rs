@@ -2,12 +2,15 @@
 //!
 //! A scene checks everything that it says, and panics where something is not so.
 
+mod nodepool_mirror_cleaner;
+
 use anyhow::Result;
 
 use crate::{narrate, workspace};
 
 #[rustfmt::skip]
 const SCENES: &[(&str, fn())] = &[
+    ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
 ];
 
 /// Plays one controller's scene, or all.

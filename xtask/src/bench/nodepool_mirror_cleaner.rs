@@ -1,0 +1,56 @@
+//! Memory with 500 hosted clusters, and the time from a NodePool's deletion to its mirror's.
+//!
+//! Each guest has its own address, TLS connection, Secret and three mirrors. One API server stands
+//! behind them all, through the harness's proxy, whose time counts against the controller.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use harness::hypershift::{CONTROLLER, Fleet};
+use harness::{Kind, Object, Plane};
+
+use super::{Options, Report, percentile};
+
+const POOLS: [&str; 3] = ["a", "b", "c"];
+const SAMPLES: usize = 200;
+
+pub fn run(options: &Options, report: &mut Report) -> Result<()> {
+    let size = options.size(500);
+    let [management, guests] = [(); 2].map(|()| Plane::builder().no_audit().start());
+    let fleet = Fleet { management: &management, guests: &guests }.install();
+    let release = management.release(CONTROLLER).install();
+    report.at_most("memory, empty cluster", release.run(&[]).usage().peak_mib, "MiB", 15.0);
+
+    let namespace = management.namespace("clusters");
+    let clusters = Vec::from_iter((0..size).map(|number| {
+        let hosted = fleet.host(&namespace, &format!("c{number}"));
+        let pools = POOLS.map(|pool| hosted.add_pool(&format!("c{number}-{pool}")));
+        (hosted, pools)
+    }));
+
+    let started = Instant::now();
+    let controller = release.run(&[&format!("--max-deletes={SAMPLES}")]);
+    let mirrors = (size * POOLS.len()) as f64;
+    controller.wait_metric("kinship_notes", &[("reason", "SourcePresent")], |kept| kept == mirrors);
+    let what = format!("start until {mirrors} mirrors in {size} guests are judged");
+    report.figure(&what, started.elapsed().as_secs_f64(), "s");
+    report.figure("CPU time for that", controller.usage().cpu.as_secs_f64(), "s");
+    report.figure("memory at rest", controller.usage().rss_mib, "MiB");
+
+    let changes = guests.watch(Kind::CONFIG_MAP, "");
+    let sampled = clusters.iter().take(SAMPLES).map(|(_, [pool, ..])| pool);
+    let delays = Vec::from_iter(sampled.map(|pool| {
+        management.delete(&pool.source);
+        let deleted = Instant::now();
+        management.delete(&pool.pool);
+        changes.wait("the mirror is gone", |it| it.object.uid() == pool.mirror.uid()).seen - deleted
+    }));
+    let millis = |percent| percentile(&delays, percent).as_secs_f64() * 1000.0;
+    let what = format!("NodePool deleted to mirror gone, {} times", delays.len());
+    report.figure(&format!("{what}: median"), millis(50), "ms");
+    report.figure(&format!("{what}: p99"), millis(99), "ms");
+    report.at_most(&format!("{what}: longest"), millis(100), "ms", 1000.0);
+    let peak = controller.usage().peak_mib;
+    report.at_most("peak memory", peak, "MiB", 60.0 * options.scale.max(1.0));
+    Ok(())
+}
