@@ -13,6 +13,7 @@ use crate::source::Source;
 use crate::workspace::shell;
 
 const PAUSE: &str = "localhost/kinship/pause";
+const CGROUPS: &str = "/sys/fs/cgroup";
 const SOCKET: &str = "/run/containerd/containerd.sock";
 
 /// Where the CNI plugins are.
@@ -95,6 +96,11 @@ impl Drop for Node {
         self.daemons[0].1.kill();
         for task in ctr(&["tasks", "list", "--quiet"]).stdout.lines() {
             ctr(&["tasks", "delete", "--force", task]);
+        }
+        let hierarchies = std::fs::read_dir(CGROUPS).into_iter().flatten().flatten();
+        for hierarchy in hierarchies.map(|entry| entry.path()).chain([CGROUPS.into()]) {
+            // This fails where the host's own containerd uses the group.
+            let _ = std::fs::remove_dir(hierarchy.join("k8s.io"));
         }
     }
 }

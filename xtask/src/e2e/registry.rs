@@ -54,10 +54,10 @@ pub fn publish(sources: &[Source], targets: &[Target], folder: &Path) -> Result<
     let mut options =
         Options { push: Some(PATH.parse()?), no_transparency_log: true, ..Options::default() };
     let dist = folder.join("dist");
-    release::produce(sources, targets, &options, &dist)?;
+    release::produce(&sources[..1], targets, &options, &dist)?;
     options.key = Some(format!("{key}.key"));
     release::produce(sources, targets, &options, &dist)?;
-    ok("a release that ended before its signatures was run again, and had the same digests");
+    ok("a release that ended early was run again, and had the same digests");
 
     for Source { name, version, .. } in sources {
         for artifact in

@@ -189,10 +189,9 @@ impl Installed<'_> {
             self.plane.leftovers(self.name())
         });
         self.job.check_uninstalled(self.plane);
-        ok(format!(
-            "{}: gone, and its finalizer is off the {} objects that had it",
-            self.name(),
-            held.len()
-        ));
+        ok(match held.len() {
+            0 => format!("{}: gone", self.name()),
+            held => format!("{}: gone, and its finalizer is off {held} objects", self.name()),
+        });
     }
 }

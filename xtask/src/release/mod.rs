@@ -166,3 +166,20 @@ fn cosign(key: &str) -> Result<PathBuf> {
     ensure!(key.contains("://") || Path::new(key).is_file(), "there is no key file {key}");
     on_path("cosign").context("--key needs cosign 2.6 or later on PATH")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_must_name_a_controller_and_its_version() {
+        for (tag, complaint) in [
+            ("v1.0.0", "<controller>-v<version>"),
+            ("common-v0.1.0", "choose from"),
+            ("ownerref-migrator-v99.0.0", "the tag says 99.0.0"),
+        ] {
+            let error = tagged(tag).unwrap_err().to_string();
+            assert!(error.contains(complaint), "{tag}: {error}");
+        }
+    }
+}
