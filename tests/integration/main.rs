@@ -4,5 +4,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod deploy;
+mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod plane;

@@ -33,6 +33,7 @@ mod watch;
 pub mod yaml;
 
 // Fakes and fixtures that a controller's tests, demo scene and benchmark share.
+pub mod guestoptions;
 pub mod hypershift;
 pub mod vcenter;
 

@@ -1,5 +1,7 @@
 //! `cargo xtask interop`: the controllers against real peers, which must be on `PATH`.
 
+mod guestoptions_gc;
+
 use anyhow::{Context, Result, ensure};
 use harness::Binary;
 
@@ -9,6 +11,7 @@ type Trial = fn() -> Result<()>;
 
 #[rustfmt::skip]
 const TRIALS: &[(&str, Trial)] = &[
+    ("guestoptions-gc", guestoptions_gc::trial),
 ];
 
 /// Runs one controller's trial, or all. One that cannot run fails, and the others still run.

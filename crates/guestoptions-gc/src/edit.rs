@@ -1,0 +1,92 @@
+//! The status patches that plans send. Each is empty if there is nothing to change, and leaves
+//! alone the fields, entries and conditions that it does not know (safety rule 4).
+
+use common::{Patch, api::Condition};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    answer::Offer,
+    api::{ConfigOptions, GuestStatus, READY, StoredEntry, Summary},
+    entry::Entry,
+};
+
+const ENTRIES: &str = "/status/hardwareVersions";
+const CONDITIONS: &str = "/status/conditions";
+
+/// Brings a guest's names and entries into line with the offers, and removes `stale` entries.
+pub fn guest_status(
+    status: Option<&GuestStatus>,
+    names: Option<&Offer>,
+    offers: &[(&str, &Offer)],
+    stale: &[&str],
+) -> Patch {
+    let (mut patch, none) = (Patch::new(), GuestStatus::default());
+    let GuestStatus { full_name, family, hardware_versions: entries } = status.unwrap_or(&none);
+    if let Some(names) = names.filter(|n| (&n.full_name, &n.family) != (full_name, family)) {
+        patch =
+            patch.set("/status/fullName", &names.full_name).set("/status/family", &names.family);
+    }
+    for &(version, Offer { entry, .. }) in offers {
+        patch = match entries.iter().position(|stored| stored.hardware_version == version) {
+            None => patch.append(ENTRIES, entries.is_empty(), whole(version, entry)),
+            Some(index) if entries[index].matches(entry) => patch,
+            Some(index) => update(patch, index, &entries[index], entry),
+        };
+    }
+    let is_stale = |entry: &StoredEntry| stale.contains(&&*entry.hardware_version);
+    within_status(status.is_some(), patch.remove_items(ENTRIES, entries, is_stale))
+}
+
+fn whole(version: &str, entry: &Entry) -> Value {
+    let fields = entry.fields().filter_map(|(name, value)| Some((name, value?)));
+    [("hardwareVersion", version.into())].into_iter().chain(fields).collect()
+}
+
+fn update(patch: Patch, index: usize, stored: &StoredEntry, entry: &Entry) -> Patch {
+    entry.fields().enumerate().fold(patch, |patch, (field, (name, value))| {
+        let path = format!("{ENTRIES}/{index}/{name}");
+        match value {
+            Some(value) => patch.set(&path, value),
+            None if stored.has(field) => patch.remove(&path),
+            None => patch,
+        }
+    })
+}
+
+/// Sets a version's `Ready` condition and, if there is an answer, all that goes with it.
+pub fn version_status(
+    options: &ConfigOptions,
+    (is_ready, reason, message): (bool, &str, &str),
+    answer: Option<&Summary>,
+    now: Timestamp,
+) -> Patch {
+    let (mut patch, stored) = (Patch::new(), options.status.clone().unwrap_or_default());
+    let generation = options.metadata.generation;
+    if let Some(summary) = answer
+        && (*summary != stored.summary || stored.observed_generation != Some(generation))
+    {
+        for (field, value) in json!(summary).as_object().into_iter().flatten() {
+            patch = patch.set(&format!("/status/{field}"), value);
+        }
+        patch = patch.set("/status/observedGeneration", generation);
+    }
+    let mut conditions = stored.conditions.clone();
+    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    Condition::set(&mut conditions, READY, is_ready, reason, message, now);
+    for (index, condition) in conditions.iter().enumerate() {
+        patch = match stored.conditions.get(index) {
+            None => patch.append(CONDITIONS, stored.conditions.is_empty(), condition),
+            Some(before) if before == condition => patch,
+            Some(_) => patch.replace(&format!("{CONDITIONS}/{index}"), condition),
+        };
+    }
+    within_status(options.status.is_some(), patch)
+}
+
+fn within_status(has_status: bool, patch: Patch) -> Patch {
+    match has_status || patch.is_empty() {
+        true => patch,
+        false => Patch::new().set("/status", json!({})).then(patch),
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps each `VirtualMachineGuestOptions` true to the hardware versions that report its guest OS.
+//!
+//! Here a *version* is a `VirtualMachineConfigOptions`, a *guest* is a `VirtualMachineGuestOptions`,
+//! and an *entry* is an item of a guest's `status.hardwareVersions`. The rules are in `plan.rs`.
+
+mod answer;
+pub mod api;
+mod edit;
+mod entry;
+mod fields;
+mod name;
+mod observe;
+mod plan;
+mod snapshot;
+mod vcenter;
+
+use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+
+use common::{About, Context, Controller, Error, Name, Plan, Result, cli::duration};
+use jiff::Timestamp;
+pub use name::guest_name;
+use observe::World;
+use snapshot::Snapshot;
+
+// The controller's own flags.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Guest options")]
+pub struct Args {
+    /// How long a ConfigOptions' status must leave a guest out before that is acted on
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
+    grace: Duration,
+
+    /// How often to ask vCenter about each hardware version
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = refresh)]
+    refresh: Duration,
+
+    /// Swap VM Operator's finalizer for ours, and ask vCenter about those ConfigOptions too
+    #[arg(long)]
+    take_over: bool,
+
+    #[command(flatten)]
+    vcenter: vsphere::Args,
+}
+
+fn refresh(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|d| d.as_secs() > 0).ok_or_else(|| "it must be 1s or more".into())
+}
+
+/// Guests are reconciled one by one, so that each is written once for all of its versions.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Guest(Name),
+    Version(Name),
+}
+
+impl common::Key for Key {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Guest(_) => "guest",
+            Self::Version(_) => "version",
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Guest(name) | Self::Version(name)) = self;
+        write!(f, "{}/{name}", common::Key::lane(self))
+    }
+}
+
+/// The controller.
+pub struct GuestOptionsGc(Arc<World>);
+
+impl Controller for GuestOptionsGc {
+    const ABOUT: About = About {
+        name: env!("CARGO_PKG_NAME"),
+        version: env!("CARGO_PKG_VERSION"),
+        summary: env!("CARGO_PKG_DESCRIPTION"),
+        // vSphere knows some 200 guests, and all of them go with the last hardware version.
+        max_deletes: 500,
+        uninstall: true,
+    };
+
+    type Args = Args;
+    type Key = Key;
+    type Snapshot = Snapshot;
+    type Effect = Infallible;
+
+    async fn start(args: Args, context: Context<Key>) -> Result<Self> {
+        if args.take_over && args.vcenter.vcenter_url.is_none() {
+            return Err(Error::usage("--take-over needs --vcenter-url"));
+        }
+        World::start(args, context).await.map(Self)
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.0.keys()
+    }
+
+    async fn observe(&self, key: &Key) -> Result<Snapshot> {
+        self.0.observe(key).await
+    }
+
+    fn plan(&self, snapshot: &Snapshot, now: Timestamp) -> Plan {
+        plan::plan(snapshot, now)
+    }
+
+    async fn stop(&self) {
+        self.0.stop().await;
+    }
+}

@@ -1,0 +1,288 @@
+//! Watches versions, guests and targets, keeps vCenter's answers fresh, and makes snapshots.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use common::{Cache, Change, Context, Error, Mode, Name, Result, read::discovery};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::{
+    Args, Key,
+    api::{self, ConfigOptions, ConfigTarget, GuestOptions},
+    plan::GUESTS_PER_PAGE,
+    snapshot::{GuestView, Says, Snapshot, Source, Types, Version, VersionView},
+    vcenter::{Question, Vcenter},
+};
+
+/// How long guests wait for a version to get our finalizer. One that cannot stalls nothing.
+const FINALIZER_WAIT: Duration = Duration::from_secs(5);
+
+/// How often to look for a question that has come due.
+const TICK: Duration = Duration::from_millis(500);
+
+pub struct World {
+    args: Args,
+    context: Context<Key>,
+    versions: Cache<ConfigOptions>,
+    guests: Cache<GuestOptions>,
+    targets: Cache<ConfigTarget>,
+    /// In standalone mode.
+    vcenter: Option<Vcenter>,
+    new_questions: Notify,
+    /// The UIDs of the versions that we have held alone. If VM Operator's finalizer comes back to
+    /// one, it is still running, and to swap again would start a fight.
+    held_alone: Mutex<BTreeSet<String>>,
+}
+
+impl World {
+    pub async fn start(args: Args, context: Context<Key>) -> Result<Arc<Self>> {
+        let client = match context.mode {
+            Mode::Uninstall => None,
+            _ => args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?,
+        };
+        let world = Arc::new(Self {
+            vcenter: client.map(|client| Vcenter::new(client, args.refresh)),
+            args,
+            context: context.clone(),
+            versions: Cache::new(api::kind(api::CONFIG_OPTIONS)),
+            guests: Cache::new(api::kind(api::GUEST_OPTIONS)).page_size(GUESTS_PER_PAGE),
+            targets: Cache::new(api::kind(api::CONFIG_TARGET)),
+            new_questions: Notify::new(),
+            held_alone: Mutex::default(),
+        });
+        let this = world.clone();
+        context.watch(&world.versions, move |change| this.on_version(&change));
+        let this = world.clone();
+        context.watch(&world.guests, move |change| this.on_guest(&change));
+        if world.vcenter.is_some() {
+            let this = world.clone();
+            context.watch(&world.targets, move |_| this.on_question());
+            match context.mode {
+                Mode::Run => context.spawn(world.clone().keep_asking()),
+                _ => world.ask_all().await,
+            }
+        }
+        Ok(world)
+    }
+
+    pub async fn stop(&self) {
+        if let Some(vcenter) = &self.vcenter {
+            vcenter.client.logout().await;
+        }
+    }
+
+    /// Guests that vCenter reports need not exist yet.
+    pub fn keys(&self) -> Vec<Key> {
+        let versions = self.all_versions().unwrap_or_default();
+        let offered = versions.iter().filter_map(Version::answer).flat_map(|a| a.offers.keys());
+        let offered = BTreeSet::from_iter(offered).into_iter().map(|name| Name::new("", name));
+        let guests = self.guests.names().into_iter().chain(offered).map(Key::Guest);
+        self.versions.names().into_iter().map(Key::Version).chain(guests).collect()
+    }
+
+    fn on_version(&self, change: &Change<'_, ConfigOptions>) -> Vec<Key> {
+        match change {
+            Change::Object { new: Some(ConfigOptions { metadata, .. }), .. }
+                if metadata.has_finalizer(api::FINALIZER)
+                    && !metadata.has_finalizer(api::UPSTREAM_FINALIZER) =>
+            {
+                self.held_alone.lock().insert(metadata.uid.clone());
+            }
+            Change::Object { old: Some(old), new: None, .. } => {
+                self.held_alone.lock().remove(&old.metadata.uid);
+            }
+            _ => {}
+        }
+        let mut keys = self.on_question();
+        keys.extend(change.name().cloned().map(Key::Version));
+        keys
+    }
+
+    /// Any version can hold any guest, and planning a few hundred from memory costs little.
+    fn on_question(&self) -> Vec<Key> {
+        self.new_questions.notify_one();
+        self.keys()
+    }
+
+    fn on_guest(&self, change: &Change<'_, GuestOptions>) -> Vec<Key> {
+        let versions = self.versions.list("").unwrap_or_default();
+        let leaving = versions.iter().filter(|version| version.metadata.is_deleting());
+        let leaving = leaving.map(|version| Key::Version(version.metadata.key()));
+        leaving.chain(change.name().cloned().map(Key::Guest)).collect()
+    }
+
+    /// A standby asks nothing and forgets what it knew, so that a new leader starts fresh.
+    async fn keep_asking(self: Arc<Self>) {
+        let Some(vcenter) = &self.vcenter else { return };
+        loop {
+            let open = if self.context.is_leader() { self.questions() } else { Vec::new() };
+            match vcenter.next(open) {
+                Some(question) => {
+                    if vcenter.ask(question).await {
+                        self.context.queue.extend(self.keys());
+                    }
+                }
+                None => drop(tokio::time::timeout(TICK, self.new_questions.notified()).await),
+            }
+        }
+    }
+
+    /// For `plan`, which needs the answers before it can know its keys.
+    async fn ask_all(&self) {
+        let Some(vcenter) = &self.vcenter else { return };
+        self.context.sources.settled().await;
+        for question in self.questions() {
+            vcenter.ask(question).await;
+        }
+    }
+
+    fn questions(&self) -> Vec<Question> {
+        let versions = self.all_versions().unwrap_or_default().into_iter();
+        let ours = versions.filter(|v| !v.follows_status() && !matches!(v.source, Source::Nowhere));
+        ours.filter_map(|version| self.question(&version.options).ok()?).collect()
+    }
+
+    /// `None` unless all of its targets are there: without one, the wrong cluster may be asked.
+    fn question(&self, options: &ConfigOptions) -> Result<Option<Question>> {
+        let mut clusters = Vec::new();
+        for owner in &options.metadata.owner_references {
+            if owner.is(api::GROUP, api::CONFIG_TARGET) {
+                let target = self.targets.get(&Name::new("", &owner.name))?;
+                let target = target.filter(|target| target.metadata.uid == owner.uid);
+                clusters.push(target.map(|target| target.spec.id.id.clone()));
+            }
+        }
+        Ok(clusters.into_iter().min().flatten().map(|cluster| Question {
+            uid: options.metadata.uid.clone(),
+            cluster,
+            hardware_version: options.spec.hardware_version.clone(),
+        }))
+    }
+
+    fn all_versions(&self) -> Result<Vec<Version>> {
+        Ok(self.versions.list("")?.into_iter().map(|options| self.version(options)).collect())
+    }
+
+    fn version(&self, options: Arc<ConfigOptions>) -> Version {
+        let meta = &options.metadata;
+        let upstreams = meta.has_finalizer(api::UPSTREAM_FINALIZER);
+        let again = self.args.take_over && upstreams && self.held_alone.lock().contains(&meta.uid);
+        let taken_over = self.args.take_over && !again;
+        let source = match &self.vcenter {
+            _ if meta.is_deleting() || meta.is_ignored() => Source::Nowhere,
+            None => Source::Status,
+            Some(_) if upstreams && !taken_over => Source::Upstream { again },
+            Some(vcenter) => {
+                match self.question(&options).map(|q| q.map(|q| vcenter.outcome(&q))) {
+                    Err(error) => Source::Failed(api::QUERY_FAILED, error.to_string()),
+                    Ok(None) => Source::Failed(
+                        api::TARGET_NOT_FOUND,
+                        "no ConfigTarget owns it, or one that does is missing".into(),
+                    ),
+                    Ok(Some(None)) => Source::NotAskedYet,
+                    Ok(Some(Some(Err(why)))) => Source::Failed(api::QUERY_FAILED, why),
+                    Ok(Some(Some(Ok(answer)))) => Source::Vcenter(answer),
+                }
+            }
+        };
+        Version { options, source, taken_over }
+    }
+
+    pub async fn observe(&self, key: &Key) -> Result<Snapshot> {
+        let types = Types { versions: self.versions.resource()?, guests: self.guests.resource()? };
+        match key {
+            Key::Guest(name) => self.guest(key, name, types).await,
+            Key::Version(name) => self.one_version(key, name, types),
+        }
+    }
+
+    fn one_version(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
+        let Some(options) = self.versions.get(name)? else {
+            self.context.seen_for(key, None::<()>);
+            return Ok(Snapshot::Nothing);
+        };
+        let version = self.version(options);
+        let has_twin = self.versions.list("")?.iter().any(|other| {
+            other.spec.hardware_version == version.hardware_version()
+                && !other.metadata.is_deleting()
+                && other.metadata.name != version.name()
+        });
+        let (guests, uninstalling) = (self.guests.list("")?, self.context.mode == Mode::Uninstall);
+        Ok(Snapshot::Version(VersionView { types, uninstalling, version, has_twin, guests }))
+    }
+
+    async fn guest(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
+        let (guest, versions) = (self.guests.get(name)?, self.all_versions()?);
+        let (unreadable, uninstalling) =
+            (self.versions.unreadable(""), self.context.mode == Mode::Uninstall);
+        let references = guest.iter().flat_map(|guest| &guest.metadata.owner_references);
+        let references = references.filter(|reference| api::is_ours(reference));
+        let entries = guest.iter().flat_map(|guest| guest.entries());
+        let named = references.clone().map(|r| &r.name).chain(entries.map(|e| &e.hardware_version));
+        for named in named.filter(|_| !unreadable.is_empty() && !uninstalling) {
+            self.versions.get(&Name::new("", named))?;
+        }
+
+        let mut left = self.grace_left(key, name, guest.as_deref(), &versions);
+        if self.is_settling(&versions) {
+            return Ok(Snapshot::Settling);
+        }
+        let mut served = vec![types.versions.api_version()];
+        if references.clone().any(|reference| reference.api_version != served[0]) {
+            let all = discovery::served(&self.context.cluster, api::GROUP, api::CONFIG_OPTIONS);
+            served.extend(all.await?.iter().map(|resource| resource.api_version()));
+        }
+        let bare_for = left.pop().unwrap_or_default();
+        let (name, versions) = (name.clone(), versions.into_iter().zip(left).collect());
+        let view =
+            GuestView { types, uninstalling, name, guest, versions, unreadable, bare_for, served };
+        Ok(Snapshot::Guest(view))
+    }
+
+    /// What is left of the grace period for each version, and then for the guest's being bare.
+    fn grace_left(
+        &self,
+        key: &Key,
+        name: &Name,
+        guest: Option<&GuestOptions>,
+        versions: &[Version],
+    ) -> Vec<Duration> {
+        let Some(guest) = guest else {
+            self.context.seen_for(key, None::<()>);
+            return vec![Duration::ZERO; versions.len() + 1];
+        };
+        let says = |version: &Version| version.says(name.name());
+        // A count starts again whenever its state changes.
+        let dropped = versions.iter().map(|version| {
+            let named = guest.has_entry_for(&version.options) || guest.refers_to(&version.options);
+            (&*version.options.metadata.uid, named && says(version) == Says::NotListed)
+        });
+        let bare = guest.entries().is_empty() && versions.iter().all(|v| says(v) != Says::Listed);
+        let states = dropped.chain([("", bare)]).map(|state| (&guest.metadata.uid, state));
+        let ages = self.context.seen_each_for(key, states);
+
+        let beside_upstream =
+            self.vcenter.is_none() || versions.iter().any(Version::follows_status);
+        let graced = versions.iter().map(Version::follows_status).chain([beside_upstream]);
+        let left = |(age, graced)| match graced {
+            true => self.args.grace.saturating_sub(age),
+            false => Duration::ZERO,
+        };
+        ages.into_iter().zip(graced).map(left).collect()
+    }
+
+    fn is_settling(&self, versions: &[Version]) -> bool {
+        let answers_are_coming = self.vcenter.as_ref().is_some_and(|vcenter| !vcenter.is_down());
+        let settling = versions.iter().filter(|version| {
+            let meta = &version.options.metadata;
+            let unheld =
+                !meta.has_finalizer(api::FINALIZER) && !matches!(version.source, Source::Nowhere);
+            let waited =
+                self.context.seen_for(&Key::Version(meta.key()), unheld.then_some(&meta.uid));
+            unheld && waited < FINALIZER_WAIT
+                || answers_are_coming && matches!(version.source, Source::NotAskedYet)
+        });
+        // Counted, not searched, so that every version's wait starts now.
+        settling.count() > 0 && self.context.mode == Mode::Run
+    }
+}

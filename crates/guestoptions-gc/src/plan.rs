@@ -1,0 +1,331 @@
+//! The rules. A guest's plan follows from what each version says about it:
+//!
+//! | The version | Its entry | Its reference |
+//! |---|---|---|
+//! | lists the guest | stays; vCenter's answer fills it | is there |
+//! | has no answer | stays | is there if the entry is, and stays |
+//! | leaves it out, within grace | stays | the same |
+//! | leaves it out, is deleted, or is gone | goes first | goes second |
+//!
+//! A guest that no version holds in one of the first three ways is deleted.
+
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use common::{
+    Fact, Meta, Note, OwnerRef, Partial, Patch, Plan, Query, Step, Target,
+    text::{count, shorten},
+};
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::{
+    answer::Offer,
+    api::{FINALIZER, GuestOptions, NOT_FOUND, QUERY_FAILED, UPSTREAM_FINALIZER, is_ours},
+    edit, guest_name,
+    snapshot::{GuestView, Says, Snapshot, Source, Version, VersionView},
+};
+
+/// A guest of twenty versions takes some 90 kB on the wire.
+pub const GUESTS_PER_PAGE: u32 = 10;
+
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
+    match snapshot {
+        Snapshot::Guest(view) => match &view.guest {
+            None => missing_guest(view),
+            Some(guest) if view.uninstalling || guest.metadata.is_ignored() => disown(view, guest),
+            Some(guest) => existing_guest(view, guest),
+        },
+        Snapshot::Version(view) => match &view.version.options.metadata {
+            meta if view.uninstalling || meta.is_ignored() => version_out_of_scope(view),
+            meta if meta.is_deleting() => deleted_version(view),
+            _ => live_version(view, now),
+        },
+        Snapshot::Settling => Plan { wake: Some(Duration::from_secs(1)), ..Plan::new() },
+        Snapshot::Nothing => Plan::new(),
+    }
+}
+
+/// Only vCenter's word makes a guest. It is born with all of its owners.
+fn missing_guest(view: &GuestView) -> Plan {
+    let Some(id) = offers(view, None).iter().map(|(_, offer)| &*offer.id).min() else {
+        return Plan::new();
+    };
+    let reporters: Vec<_> = saying(view, Says::Listed).collect();
+    let owners: Vec<_> = reporters.iter().map(|version| reference(view, version)).collect();
+    let object = json!({"metadata": {"ownerReferences": owners}, "spec": {"id": id}});
+    let why = format!("reported by {}", names(reporters.iter().map(|version| version.name())));
+    let mut plan =
+        Plan::from(Step::create(&view.types.guests, &view.name, object, "Reported", why));
+
+    let offers = offers(view, Some(id));
+    let patch = edit::guest_status(None, offers.last().map(|(_, offer)| *offer), &offers, &[]);
+    let target = Target::unborn(&view.types.guests, view.name.clone());
+    plan.step(Step::status(&target, patch, "EntriesFilled", "write what vCenter reports"));
+    plan
+}
+
+/// All of our references go in one patch, so that the garbage collector is given no reason to act.
+fn disown(view: &GuestView, guest: &GuestOptions) -> Plan {
+    let target = Target::new(&view.types.guests, &guest.metadata);
+    let patch = Patch::new().remove_owners(&guest.metadata, is_ours);
+    out_of_scope(view.uninstalling, &target, patch, "references")
+}
+
+fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
+    let (meta, name) = (&guest.metadata, view.name.name());
+    let (mut plan, target) = (Plan::new(), Target::new(&view.types.guests, meta));
+
+    let mut holders = Vec::new();
+    for (version, grace) in &view.versions {
+        let named = guest.has_entry_for(&version.options) || guest.refers_to(&version.options);
+        match version.says(name) {
+            Says::Listed => holders.push(version),
+            Says::Unknown if named => holders.push(version),
+            Says::NotListed if named && !grace.is_zero() => {
+                holders.push(version);
+                let why = format!("{} does not list it; waiting out --grace", version.name());
+                plan.note(Note::info(&target, "NotListed", why));
+                plan.wake_in(*grace);
+            }
+            Says::Unknown | Says::NotListed | Says::Deleted => {}
+        }
+    }
+    let entries = guest.entries().iter().map(|entry| &*entry.hardware_version);
+    let stale: Vec<_> =
+        entries.filter(|entry| holders.iter().all(|h| h.hardware_version() != *entry)).collect();
+
+    if holders.iter().all(|holder| holder.says(name) == Says::Unknown) && !meta.is_deleting() {
+        // Not knowing is not absence. A guest without entries may be anybody's.
+        let doubt = saying(view, Says::Unknown).find(|version| {
+            let is_its = holders.iter().any(|holder| holder.name() == version.name());
+            is_its || version.options.listed.contains(name) || guest.entries().is_empty()
+        });
+        let unreadable = view.unreadable.first().filter(|_| guest.entries().is_empty());
+        if let Some(version) = doubt.map(Version::name).or(unreadable.map(|name| name.name())) {
+            let why = format!("nothing is known to report it, but {version} has no answer");
+            plan.note(Note::info(&target, "Held", why));
+        } else if guest.entries().is_empty() && !view.bare_for.is_zero() {
+            // VM Operator creates a guest before its status, and lists it later still.
+            let why = "it has no entry and no reporter; waiting out --grace";
+            plan.note(Note::info(&target, "NotListed", why));
+            plan.wake_in(view.bare_for);
+        } else {
+            let why = match &*stale {
+                [] => "no hardware version reports it".into(),
+                last => format!("no hardware version reports it; it was last in {}", names(last)),
+            };
+            return Step::delete(&target, "Unreported", why).given(versions_unchanged(view)).into();
+        }
+    }
+
+    // Owners come first and together: a partial set would let the garbage collector take the guest.
+    if !meta.is_deleting() {
+        let (patch, owners) = own(view, meta, &holders);
+        let why = format!("owned by {}", names(owners));
+        plan.step(Step::patch(&target, patch, "OwnersAdded", why).given(versions_unchanged(view)));
+    }
+
+    let offers = if meta.is_deleting() { Vec::new() } else { offers(view, Some(&guest.spec.id)) };
+    // The newest version names the guest. While that one has no answer, the name stands.
+    let newest = holders.iter().map(|holder| by_age(holder.hardware_version())).max();
+    let naming = offers.last().filter(|(version, _)| {
+        Some(by_age(version)) == newest
+            || guest.status.as_ref().is_none_or(|s| s.full_name.is_empty())
+    });
+    let naming = naming.map(|(_, offer)| *offer);
+    let patch = edit::guest_status(guest.status.as_ref(), naming, &offers, &stale);
+    plan.step(if stale.is_empty() {
+        Step::status(&target, patch, "EntriesFilled", "write what vCenter reports")
+    } else {
+        let why = format!("no longer reported by {}", names(&stale));
+        Step::status(&target, patch, "EntriesPruned", why).given(versions_unchanged(view))
+    });
+
+    let is_stale = |r: &OwnerRef| {
+        is_ours(r) && holders.iter().all(|holder| holder.options.metadata.uid != r.uid)
+    };
+    let former = meta.owner_references.iter().filter(|r| is_stale(r)).map(|r| &r.name);
+    let why = format!("no longer owned by {}", names(former));
+    let patch = Patch::new().remove_owners(meta, is_stale);
+    plan.step(Step::patch(&target, patch, "OwnersRemoved", why).given(versions_unchanged(view)));
+    plan
+}
+
+/// Adds the references that are missing, and mends those that no longer resolve.
+fn own<'a>(view: &GuestView, meta: &Meta, holders: &[&'a Version]) -> (Patch, Vec<&'a str>) {
+    let (mut patch, mut changed) = (Patch::new(), Vec::new());
+    for holder in holders {
+        let wanted = reference(view, holder);
+        let mut existing = meta.owner_references.iter().enumerate();
+        patch = match existing.find(|(_, r)| is_ours(r) && r.uid == wanted.uid) {
+            None => patch.add_owner(meta, &wanted),
+            Some((_, r)) if r.name == wanted.name && view.served.contains(&r.api_version) => {
+                continue;
+            }
+            Some((index, _)) => patch.retarget_owner(meta, index, &wanted),
+        };
+        changed.push(holder.name());
+    }
+    (patch, changed)
+}
+
+/// An ignored version has no answer, so it still holds the guests that name it.
+fn version_out_of_scope(view: &VersionView) -> Plan {
+    let meta = &view.version.options.metadata;
+    let patch = Patch::new().remove_finalizers(meta, |finalizer| finalizer == FINALIZER);
+    let target = Target::new(&view.types.versions, meta);
+    let mut plan = out_of_scope(view.uninstalling, &target, patch, "finalizer");
+    if let Some(step) = plan.steps.first_mut().filter(|_| view.uninstalling) {
+        let options = view.version.options.clone();
+        step.facts.push(no_guest(view, move |guest| guest.refers_to(&options)));
+    }
+    plan
+}
+
+/// The guests' own plans do the clean-up. The finalizer comes off when they have.
+fn deleted_version(view: &VersionView) -> Plan {
+    let Version { options, taken_over, .. } = view.version.clone();
+    let target = Target::new(&view.types.versions, &options.metadata);
+    let is_held = |name: &str| name == FINALIZER || taken_over && name == UPSTREAM_FINALIZER;
+    let patch = Patch::new().remove_finalizers(&options.metadata, is_held);
+    if patch.is_empty() {
+        return Plan::new();
+    }
+    let has_twin = view.has_twin;
+    let names_it = move |guest: &GuestOptions| {
+        guest.refers_to(&options)
+            || guest.has_entry_for(&options) && !has_twin && !guest.metadata.is_ignored()
+    };
+    if view.guests.iter().any(|guest| names_it(guest)) {
+        let why = "held until no guest has its entry or its reference";
+        return Note::info(&target, "CleaningUp", why).event(&target).into();
+    }
+    let step = Step::patch(&target, patch, "FinalizerRemoved", "no guest names it any more");
+    step.given(no_guest(view, names_it)).into()
+}
+
+fn live_version(view: &VersionView, now: Timestamp) -> Plan {
+    let Version { options, source, taken_over } = &view.version;
+    let meta = &options.metadata;
+    let target = Target::new(&view.types.versions, meta);
+    let hold = Patch::new().add_finalizer(meta, FINALIZER);
+    let mut plan = Plan::from(if *taken_over && meta.has_finalizer(UPSTREAM_FINALIZER) {
+        let swap = hold.remove_finalizers(meta, |finalizer| finalizer == UPSTREAM_FINALIZER);
+        Step::patch(&target, swap, "TakenOver", "swap VM Operator's finalizer for ours")
+            .event(&target)
+    } else {
+        Step::patch(&target, hold, "FinalizerAdded", "hold it until its guests are cleaned up")
+    });
+
+    let status = |ready, summary, why: String| {
+        Step::status(
+            &target,
+            edit::version_status(options, ready, summary, now),
+            "StatusWritten",
+            why,
+        )
+    };
+    match source {
+        Source::Vcenter(answer) if answer.found => {
+            let why = format!("vCenter reports {}", count(answer.summary.guest_ids.len(), "guest"));
+            plan.step(status((true, "True", ""), Some(&answer.summary), why));
+        }
+        Source::Vcenter(answer) => {
+            let why = "vCenter has no config option for this hardware version";
+            plan.step(status((false, NOT_FOUND, why), Some(&answer.summary), why.into()));
+        }
+        Source::Failed(reason, why) => {
+            plan.step(status((false, reason, why), None, format!("not ready: {reason}")));
+            let message = format!("it keeps its guests, as there is no answer: {why}");
+            plan.note(Note::warning(&target, reason, message).event(&target));
+            plan.incomplete = *reason == QUERY_FAILED;
+        }
+        Source::Upstream { again: true } => {
+            let why = "VM Operator has put its finalizer back, so companion rules apply; \
+                       turn its controller off, then restart this one";
+            plan.note(Note::warning(&target, "UpstreamActive", why).event(&target));
+        }
+        Source::Upstream { again: false } => {
+            let why = "it has VM Operator's finalizer, so companion rules apply; see --take-over";
+            plan.note(Note::info(&target, "LeftToUpstream", why));
+        }
+        Source::Status | Source::NotAskedYet | Source::Nowhere => {}
+    }
+    if view.version.follows_status() && !options.is_answered() {
+        plan.note(Note::info(
+            &target,
+            "NoAnswer",
+            "it keeps its guests, as its status is no answer",
+        ));
+    }
+
+    let ids = view.version.answer().map_or(options.guest_ids(), |answer| &answer.summary.guest_ids);
+    for id in ids.iter().filter(|id| guest_name(id).is_none()) {
+        let why =
+            format!("skipping the guest ID {:?}, which gives no valid name", shorten(id, 100));
+        plan.note(Note::warning(&target, "InvalidGuestId", why).event(&target));
+    }
+    plan
+}
+
+fn out_of_scope(uninstalling: bool, target: &Target, patch: Patch, what: &str) -> Plan {
+    let reason = if uninstalling { "Uninstalled" } else { "OutOfScope" };
+    let mut plan = Plan::from(Step::patch(target, patch, reason, format!("take our {what} off")));
+    if !uninstalling {
+        plan.note(Note::info(target, "Ignored", "it is annotated kinship.dev/ignore"));
+    }
+    plan
+}
+
+/// The same versions, at the same revisions, say the same about the guest.
+fn versions_unchanged(view: &GuestView) -> Fact {
+    let revision = |meta: &Meta| (meta.uid.clone(), meta.resource_version.clone());
+    let seen: BTreeMap<_, _> =
+        view.versions.iter().map(|(version, _)| revision(&version.options.metadata)).collect();
+    let (query, unreadable) = (Query::all(&view.types.versions, ""), view.unreadable.clone());
+    Fact::test(query.metadata(), "are as the plan saw them", move |live: &[Partial]| {
+        let readable = live.iter().filter(|version| !unreadable.contains(&version.metadata.key()));
+        readable.map(|version| revision(&version.metadata)).collect::<BTreeMap<_, _>>() == seen
+    })
+}
+
+fn no_guest(
+    view: &VersionView,
+    names_it: impl Fn(&GuestOptions) -> bool + Send + Sync + 'static,
+) -> Fact {
+    let query = Query { page_size: GUESTS_PER_PAGE, ..Query::all(&view.types.guests, "") };
+    let claim = format!("do not name {}", view.version.name());
+    Fact::none(query, claim, move |item| Ok(names_it(&item.parse()?)))
+}
+
+fn saying(view: &GuestView, says: Says) -> impl Iterator<Item = &Version> {
+    let versions = view.versions.iter().map(|(version, _)| version);
+    versions.filter(move |version| version.says(view.name.name()) == says)
+}
+
+/// What vCenter says of the guest, once for each hardware version, oldest first.
+fn offers<'a>(view: &'a GuestView, id: Option<&str>) -> Vec<(&'a str, &'a Offer)> {
+    let offer = |version: &'a Version| {
+        Some((version.hardware_version(), version.answer()?.offer(view.name.name(), id)?))
+    };
+    let mut offers: Vec<_> = saying(view, Says::Listed).filter_map(offer).collect();
+    offers.sort_by_key(|(version, _)| by_age(version));
+    offers.dedup_by_key(|(version, _)| *version);
+    offers
+}
+
+/// Puts `vmx-9` before `vmx-10`.
+fn by_age(hardware_version: &str) -> (usize, &str) {
+    (hardware_version.len(), hardware_version)
+}
+
+fn reference(view: &GuestView, version: &Version) -> OwnerRef {
+    OwnerRef::to(&view.types.versions, &version.options.metadata)
+}
+
+fn names(names: impl IntoIterator<Item = impl ToString>) -> String {
+    names.into_iter().map(|name| name.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,65 @@
+{{- $standalone := .Values.vcenter.url }}
+{{- if and .Values.takeOver (not $standalone) }}
+{{- fail "takeOver needs vcenter.url" }}
+{{- end }}
+args:
+  - --grace={{ .Values.grace }}
+  {{- if $standalone }}
+  - --refresh={{ .Values.refresh }}
+  {{- end }}
+  {{- if .Values.takeOver }}
+  - --take-over
+  {{- end }}
+
+clusterEvents: true
+clusterRules:
+  - apiGroups: [vim.vmware.com]
+    resources: [virtualmachineconfigoptions]
+    verbs: [list, watch, patch]
+  - apiGroups: [vim.vmware.com]
+    resources: [virtualmachineguestoptions]
+    verbs: [list, watch, patch, delete{{ if $standalone }}, create{{ end }}]
+  - apiGroups: [vim.vmware.com]
+    resources: [virtualmachineguestoptions/status]
+    verbs: [patch]
+  {{- if $standalone }}
+  - apiGroups: [vim.vmware.com]
+    resources: [virtualmachineconfigoptions/status]
+    verbs: [patch]
+  - apiGroups: [vim.vmware.com]
+    resources: [configtargets]
+    verbs: [list, watch]
+  {{- end }}
+
+uninstall:
+  clusterRules:
+    - apiGroups: [vim.vmware.com]
+      resources: [virtualmachineconfigoptions]
+      verbs: [list, watch, patch]
+    # `delete` is what OwnerReferencesPermissionEnforcement asks of whoever changes a reference.
+    - apiGroups: [vim.vmware.com]
+      resources: [virtualmachineguestoptions]
+      verbs: [list, watch, patch, delete]
+
+alerts:
+  - alert: KinshipHardwareVersionUnanswered
+    expr: sum(kinship_notes{ {{- include "kinship.series" . -}}, reason=~"NoAnswer|QueryFailed|ConfigTargetNotFound"}) > 0
+    for: 1h
+    summary: A hardware version's guests are not known, so none of them is pruned.
+  - alert: KinshipHardwareVersionHeld
+    expr: sum(kinship_notes{ {{- include "kinship.series" . -}}, reason="CleaningUp"}) > 0
+    for: 30m
+    summary: A deleted VirtualMachineConfigOptions still waits for its guests to be cleaned up.
+  {{- if .Values.takeOver }}
+  - alert: KinshipTakeOverContested
+    expr: sum(kinship_notes{ {{- include "kinship.series" . -}}, reason="UpstreamActive"}) > 0
+    for: 5m
+    summary: VM Operator has put its finalizer back on a VirtualMachineConfigOptions.
+  {{- end }}
+
+notes: |
+  {{- if $standalone }}
+  It runs standalone. With VM Operator's feature off, you create the VirtualMachineConfigOptions.
+  {{- else }}
+  It runs beside VM Operator, and creates no guest options.
+  {{- end }}

@@ -1,0 +1,5 @@
+parts: [vcenter]
+properties:
+  grace: { $ref: "#/definitions/duration" }
+  refresh: { $ref: "#/definitions/duration" }
+  takeOver: { type: boolean }
