@@ -68,7 +68,7 @@ impl Chart {
             json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
         if self.takes("vcenter") {
             values["vcenter"] =
-                json!({"url": "https://127.0.0.1:1", "credentialsSecret": "a", "caConfigMap": "b"});
+                json!({"url": "https://vcenter.invalid", "credentialsSecret": "a", "caConfigMap": "b"});
         }
         self.values(values)
     }
