@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tracing::Instrument;
+
 use crate::{
     Client, Error, MoRef, Result,
     soap::{localized_fault, reference},
@@ -112,7 +114,7 @@ impl Client {
                 && mentions(info.text_of("activationId"), &activation_id)
         };
         // Spawned, so that a caller who gives up does not leak one of the session's few collectors.
-        let search = tokio::spawn(async move {
+        let search = async move {
             let _slot = client.0.collectors.acquire().await;
             let create = client.service("taskManager").await?.method("CreateCollectorForTasks");
             let created = client.invoke(create.with(Element::new("filter").with(filter))).await?;
@@ -122,8 +124,10 @@ impl Client {
                 tracing::debug!(%error, "could not destroy a task collector");
             }
             found
-        });
-        search.await.map_err(|error| Error::NoReply(error.to_string()))?
+        };
+        tokio::spawn(search.in_current_span())
+            .await
+            .map_err(|error| Error::NoReply(error.to_string()))?
     }
 
     async fn read_tasks(

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A VM or a template.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vm {
     /// Such as `vm-42`.
     pub id: String,
