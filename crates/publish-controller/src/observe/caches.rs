@@ -1,0 +1,87 @@
+//! The watched types, and the look-ups that cross them.
+
+use std::sync::Arc;
+
+use common::{Cache, Kind, Name, Object, Result};
+
+use crate::{
+    Key,
+    api::{
+        By, GROUP_KIND, Group, Image, Item, Library, Request, Vm, VmGroup, registry_kind,
+        vm_operator_kind,
+    },
+};
+
+/// None of them uses the selector, so that out of scope is never taken for gone.
+#[derive(Clone)]
+pub struct Caches {
+    pub requests: Cache<Request>,
+    pub groups: Cache<Group>,
+    pub images: Cache<Image>,
+    pub items: Cache<Item>,
+    pub vms: Cache<Vm>,
+    pub vm_groups: Cache<VmGroup>,
+    pub libraries: Cache<Library>,
+}
+
+impl Caches {
+    pub fn new(namespaces: &[String]) -> Self {
+        fn cache<T: Object>(kind: Kind, namespaces: &[String]) -> Cache<T> {
+            Cache::new(kind).namespaces(namespaces)
+        }
+        Self {
+            requests: cache(vm_operator_kind("VirtualMachinePublishRequest"), namespaces),
+            groups: cache(vm_operator_kind(GROUP_KIND), namespaces),
+            images: cache(vm_operator_kind("VirtualMachineImage"), namespaces),
+            items: cache(registry_kind("ContentLibraryItem"), namespaces),
+            vms: cache(vm_operator_kind("VirtualMachine"), namespaces),
+            vm_groups: cache(vm_operator_kind("VirtualMachineGroup"), namespaces),
+            libraries: cache(registry_kind("ContentLibrary"), namespaces),
+        }
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        let groups = self.groups.names().into_iter().map(Key::Group);
+        self.requests.names().into_iter().map(Key::Request).chain(groups).collect()
+    }
+
+    /// The images that have a request's item name, and lead to its library.
+    pub fn namesakes(&self, request: &Request) -> Result<Vec<String>> {
+        let (namespace, target) = (&request.metadata.namespace, request.destination());
+        let mut names = Vec::new();
+        for image in self.images.indexed(&By::ItemName(&target.item.name).within(namespace))? {
+            let Some(provider) = image.provider() else { continue };
+            let item = self.items.get(&Name::new(namespace, provider))?;
+            if item.is_some_and(|item| item.library() == Some(&target.location.name)) {
+                names.push(image.metadata.name.clone());
+            }
+        }
+        Ok(names)
+    }
+
+    pub fn image_of(&self, namespace: &str, item: &str) -> Result<Option<Arc<Image>>> {
+        Ok(self.images.indexed(&By::ItemId(item).within(namespace))?.into_iter().next())
+    }
+
+    /// The requests with this index key. Before the first list there are none to wake.
+    pub fn requests_by(&self, by: By<'_>, namespace: &str) -> Vec<Arc<Request>> {
+        self.requests.indexed(&by.within(namespace)).unwrap_or_default()
+    }
+
+    pub fn groups_by(&self, by: By<'_>, namespace: &str) -> Vec<Key> {
+        let groups = self.groups.indexed(&by.within(namespace)).unwrap_or_default();
+        groups.iter().map(|group| Key::Group(group.metadata.key())).collect()
+    }
+
+    /// A request's own key, and those of the groups that own it or name it in their status.
+    pub fn family(&self, request: &Request) -> Vec<Key> {
+        let meta = &request.metadata;
+        let owners = request.groups().map(|(_, group)| Name::new(&meta.namespace, &group.name));
+        let mut keys = vec![Key::Request(meta.key())];
+        if self.groups.is_listed() {
+            keys.extend(owners.map(Key::Group));
+        }
+        keys.extend(self.groups_by(By::Child(&meta.name), &meta.namespace));
+        keys
+    }
+}

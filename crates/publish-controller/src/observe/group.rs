@@ -1,0 +1,98 @@
+//! The snapshot of one group request.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use common::{Cache, Error, Name, Object, Result, read::discovery};
+
+use super::Observer;
+use crate::{
+    Key,
+    api::{By, GROUP_KIND, Group, MANAGED_BY, Phase, Request, VM_OPERATOR},
+    settings::Role,
+    snapshot::{Child, GroupView, Snapshot},
+};
+
+impl Observer {
+    pub(super) async fn group(&self, name: &Name) -> Result<Snapshot> {
+        let Some(group) = self.caches.groups.get(name)? else { return Ok(Snapshot::Gone) };
+        let (resource, phase) = (self.caches.groups.resource()?, group.phase());
+        let subject =
+            self.subject(Key::Group(name.clone()), &resource, &group.metadata, phase, ())?;
+        let (role, requests) = (subject.role, self.caches.requests.resource()?);
+        let (children, taken_names, dead_versions, vm_groups, libraries) = Default::default();
+        let mut view = GroupView {
+            subject,
+            group,
+            requests,
+            children,
+            taken_names,
+            dead_versions,
+            vm_groups,
+            libraries,
+        };
+        if role == Role::Publisher || role == Role::Companion && phase == Phase::Torn {
+            self.find_children(&mut view)?;
+        }
+        if role == Role::Publisher {
+            view.dead_versions = self.dead_versions(&view).await?;
+            if !view.group.is_fixed() && !matches!(phase, Phase::Complete | Phase::Torn) {
+                view.vm_groups = every(&self.caches.vm_groups, name.namespace())?;
+                view.libraries = every(&self.caches.libraries, name.namespace())?;
+            }
+        }
+        Ok(Snapshot::Group(Box::new(view)))
+    }
+
+    /// A child refers to the group, or has lost its reference and is known by the group's status.
+    fn find_children(&self, view: &mut GroupView) -> Result<()> {
+        let (meta, requests) = (&view.group.metadata, &self.caches.requests);
+        let owned = requests.indexed(&By::Controller(&meta.uid).within(&meta.namespace))?;
+        let mut children: BTreeMap<_, _> =
+            owned.into_iter().map(|child| (child.metadata.name.clone(), child)).collect();
+        for name in view.group.status().images.iter().map(|image| &image.publish_request_name) {
+            match requests.get(&Name::new(&meta.namespace, name))? {
+                _ if children.contains_key(name) => {}
+                Some(request) if is_stray(&view.group, &request) => {
+                    children.insert(name.clone(), request);
+                }
+                Some(_) => view.taken_names.push(name.clone()),
+                None => {}
+            }
+        }
+        for request in children.into_values() {
+            let is_torn = request.phase() == Phase::Torn;
+            let namesakes = if is_torn { self.caches.namesakes(&request)? } else { Vec::new() };
+            view.children.push(Child { request, namesakes });
+        }
+        Ok(())
+    }
+
+    /// Discovery is asked only about a version other than the one that is being watched.
+    async fn dead_versions(&self, view: &GroupView) -> Result<Vec<String>> {
+        let references = view.children.iter().flat_map(|child| child.request.groups());
+        let mut versions: Vec<_> =
+            references.map(|(_, group)| group.version().to_owned()).collect();
+        versions.retain(|version| *version != view.subject.target.resource.version);
+        versions.dedup();
+        if !versions.is_empty() {
+            let served = discovery::served(&self.context.cluster, VM_OPERATOR, GROUP_KIND).await?;
+            versions.retain(|version| served.iter().all(|served| served.version != *version));
+        }
+        Ok(versions)
+    }
+}
+
+fn is_stray(group: &Group, request: &Request) -> bool {
+    request.metadata.labels.get(MANAGED_BY) == Some(&group.metadata.uid)
+        || request.metadata.name == group.child_name(&request.source().name)
+}
+
+/// A default is picked from all of a namespace's objects, so one that will not parse is an error.
+fn every<T: Object>(cache: &Cache<T>, namespace: &str) -> Result<Vec<Arc<T>>> {
+    match cache.unreadable(namespace).first() {
+        Some(name) => {
+            Err(Error::new("Unreadable", format!("cannot parse {} {name}", cache.resource()?)))
+        }
+        None => cache.list(namespace),
+    }
+}

@@ -1,0 +1,86 @@
+//! Watches and reads, turned into a snapshot for one key.
+
+mod caches;
+mod group;
+mod request;
+mod rival;
+mod watches;
+
+use std::{hash::Hash, sync::Arc};
+
+use caches::Caches;
+use common::{Context, Error, Meta, Mode, Resource, Result, Target, Task};
+use rival::Rival;
+
+use crate::{
+    Key,
+    api::{Phase, has_upstream_finalizer},
+    settings::{Args, Role, Settings},
+    snapshot::{Snapshot, Subject},
+    vcenter::Vcenter,
+};
+
+pub struct Observer {
+    pub settings: Settings,
+    pub caches: Caches,
+    context: Context<Key>,
+    vcenter: Option<Vcenter>,
+    rival: Rival,
+    watches: Vec<Task>,
+}
+
+impl Observer {
+    pub fn start(args: Args, context: Context<Key>) -> Result<Self> {
+        let settings = Settings::new(&args, context.scope(args.scope.clone()), context.mode);
+        if settings.take_over && !settings.standalone {
+            return Err(Error::usage(
+                "--take-over needs --vcenter-url: a companion does not publish",
+            ));
+        }
+        let client = args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?;
+        // `plan` starts no upload, and shows every one that `run` would start in its turn.
+        let slots = if context.mode == Mode::Run { args.max_uploads.into() } else { usize::MAX };
+        let vcenter = client.map(|client| Vcenter::new(client, slots, &context.queue));
+        let (caches, rival) = (Caches::new(&settings.scope.namespaces), Rival::default());
+        let mut observer = Self { settings, caches, context, vcenter, rival, watches: Vec::new() };
+        observer.watches = observer.watch();
+        Ok(observer)
+    }
+
+    pub fn vcenter(&self) -> Result<&Vcenter> {
+        self.vcenter.as_ref().ok_or_else(|| Error::new("Companion", "there is no --vcenter-url"))
+    }
+
+    pub async fn observe(&self, key: &Key) -> Result<Snapshot> {
+        let snapshot = match key {
+            Key::Request(name) => self.request(name).await,
+            Key::Group(name) => self.group(name).await,
+        };
+        if let Ok(Snapshot::Gone) = snapshot {
+            self.context.seen_for(key, None::<()>);
+        }
+        self.vcenter.iter().for_each(|vcenter| vcenter.slots.pass_on());
+        snapshot
+    }
+
+    /// `step` tells apart the stretches of one phase that are each timed from their own start.
+    fn subject(
+        &self,
+        key: Key,
+        resource: &Arc<Resource>,
+        meta: &Meta,
+        phase: Phase,
+        step: impl Hash,
+    ) -> Result<Subject> {
+        let rival = self.rival.recall(&self.settings, &self.caches.requests)?;
+        let role = self.settings.role(meta, rival.is_some());
+        let is_timed = match role {
+            Role::Bystander | Role::Leaver => false,
+            Role::Companion => phase == Phase::Torn,
+            Role::Publisher => phase != Phase::Complete,
+        };
+        let state = (&meta.uid, phase, step, meta.is_deleting(), has_upstream_finalizer(meta));
+        let age = self.context.seen_for(&key, is_timed.then_some(state));
+        Ok(Subject { target: Target::new(resource, meta), role, age, rival })
+    }
+}

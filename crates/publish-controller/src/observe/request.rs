@@ -1,0 +1,115 @@
+//! The snapshot of one request. vCenter is asked only what the plan will need.
+
+use common::{Mode, Name, Query, Resource, Result};
+
+use super::Observer;
+use crate::{
+    Key,
+    api::{Library, Phase, Stage, Status, StorageClass},
+    plan,
+    settings::Role,
+    snapshot::{Answer, Call, Policy, RequestView, Snapshot, Trail},
+    vcenter::{self, Attempt, Vcenter},
+};
+
+impl Observer {
+    pub(super) async fn request(&self, name: &Name) -> Result<Snapshot> {
+        let Some(request) = self.caches.requests.get(name)? else {
+            self.vcenter.iter().for_each(|vcenter| vcenter.calls.forget(name));
+            return Ok(Snapshot::Gone);
+        };
+        let (resource, phase) = (self.caches.requests.resource()?, request.phase());
+        let (key, attempts) = (Key::Request(name.clone()), request.status().attempts);
+        let subject = self.subject(key, &resource, &request.metadata, phase, attempts)?;
+        let role = subject.role;
+        let (vm, library, namesakes, image) = Default::default();
+        let mut view = RequestView {
+            subject,
+            request,
+            vm,
+            library,
+            namesakes,
+            image,
+            vcenter: Answer::Unasked,
+        };
+
+        if matches!(role, Role::Companion | Role::Publisher)
+            && (phase == Phase::Torn || view.request.status().says(Stage::ImageAvailable))
+            && view.request.status().image_name.is_empty()
+        {
+            view.namesakes = self.caches.namesakes(&view.request)?;
+        }
+        match (&self.vcenter, role, phase) {
+            (None, ..) => {}
+            (Some(vcenter), _, Phase::Complete | Phase::Torn | Phase::Failed) => {
+                vcenter.calls.forget(name);
+            }
+            (Some(vcenter), Role::Publisher, _) => self.in_progress(vcenter, &mut view).await?,
+            (Some(vcenter), ..) => vcenter.calls.forget_unless_in_flight(&view.request),
+        }
+        Ok(Snapshot::Request(Box::new(view)))
+    }
+
+    async fn in_progress(&self, vcenter: &Vcenter, view: &mut RequestView) -> Result<()> {
+        let (request, age) = (view.request.clone(), view.subject.age);
+        let (meta, phase) = (&request.metadata, request.phase());
+        let local = |name: &str| Name::new(&meta.namespace, name);
+        view.vm = self.caches.vms.get(&local(&request.source().name))?;
+        view.library = self.caches.libraries.get(&local(&request.destination().location.name))?;
+        view.image = self.caches.images.get(&local(&request.status().image_name))?;
+        if phase == Phase::Pending || age >= self.settings.task_wait {
+            vcenter.calls.give_up(&Attempt::latest(&request));
+        }
+
+        let answer = if plan::needs_trail(&self.settings, view) {
+            // A call can hang though its task has ended, so it is not trusted for long.
+            let trusting = !meta.is_deleting() && age < self.settings.task_wait;
+            vcenter.trail(view, trusting).await.map(Answer::Trail)
+        } else if plan::needs_preflight(&self.settings, view)
+            && let Some(slot) = vcenter.slots.take(meta)
+        {
+            let policy = self.policy(view.library.as_deref()).await?;
+            vcenter.preflight(view, slot, policy).await.map(Answer::Preflight)
+        } else {
+            Ok(Answer::Unasked)
+        };
+        view.vcenter = match answer {
+            Ok(answer) => answer,
+            Err(error) if self.settings.mode == Mode::Plan => return Err(vcenter::error(error)),
+            Err(error) => Answer::Failed(error.to_string()),
+        };
+
+        if let Answer::Trail(trail) = &view.vcenter {
+            self.keep_up(vcenter, view, trail);
+            if let Some(item) = trail.item() {
+                view.image = self.caches.image_of(&meta.namespace, item)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sees to it that the next news of an upload wakes the request, and needs no second search.
+    fn keep_up(&self, vcenter: &Vcenter, view: &RequestView, trail: &Trail) {
+        let attempt = Attempt::latest(&view.request);
+        match (trail.running(), trail.item()) {
+            (Some(task), _) if self.settings.mode == Mode::Run => vcenter.adopt(attempt, task),
+            (None, Some(item)) if view.request.phase() == Phase::AwaitingImage => {
+                vcenter.calls.settle(attempt, Call::Made(item.into()));
+            }
+            _ => {}
+        }
+    }
+
+    async fn policy(&self, library: Option<&Library>) -> Result<Policy> {
+        let class = library.filter(|library| library.is_inventory()).map(|l| &l.spec.storage_class);
+        let Some(name) = class.filter(|name| !name.is_empty()) else {
+            return Ok(Policy::Inherited);
+        };
+        let classes =
+            Resource::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses");
+        let query = Query::one(&classes, "", name);
+        let class: Option<StorageClass> = self.context.cluster.find(&query).await?;
+        let id = class.as_ref().and_then(StorageClass::policy);
+        Ok(id.map_or(Policy::Missing, |id| Policy::Named { id: id.into(), fits: true }))
+    }
+}

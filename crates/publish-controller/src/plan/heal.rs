@@ -1,0 +1,115 @@
+//! The rules for a torn status. It is healed from what the cluster holds, or not at all.
+
+use std::collections::BTreeSet;
+
+use common::{Name, text};
+
+use super::draft::{Draft, Writable};
+use crate::{
+    api::{GroupStatus, MemberImage, Phase, Request, RequestStatus},
+    settings::Role,
+    snapshot::{Child, GroupView, RequestView},
+};
+
+pub fn request(d: &mut Draft<RequestStatus>, view: &RequestView) {
+    if !is_due(d, view.request.spec.ttl_seconds_after_finished) {
+        return;
+    }
+    match image_name(&view.request, &view.namesakes) {
+        Ok(image) => {
+            d.complete(image, d.said_complete_at());
+            d.announce("Healed", format!("the status was torn; the image is {image}"));
+        }
+        Err(why) => give_up(d, &why),
+    }
+}
+
+pub fn group(d: &mut Draft<GroupStatus>, view: &GroupView) {
+    if !is_due(d, view.group.spec.ttl_seconds_after_finished) {
+        return;
+    }
+    let images = view.group.members().into_iter().map(|vm| member_image(view, vm));
+    match images.collect::<Result<Vec<_>, _>>() {
+        Ok(images) if images.is_empty() => give_up(d, "the group names no VM"),
+        Ok(images) => {
+            d.status.images = images;
+            d.complete(d.said_complete_at());
+            d.announce("Healed", "the status was torn; it is filled in from the group's requests");
+        }
+        Err(why) => give_up(d, &why),
+    }
+}
+
+/// VM Operator may be between its two patches. But with a TTL, its next pass deletes the object.
+fn is_due<S: Writable>(d: &mut Draft<S>, ttl: Option<i64>) -> bool {
+    let grace = d.settings.grace;
+    let is_due = d.subject.role == Role::Publisher || ttl.is_some() || d.has_waited(grace);
+    if !is_due {
+        let grace = text::duration(grace);
+        d.note("Torn", format!("the status is torn, and is healed if it stays so for {grace}"));
+    }
+    is_due
+}
+
+fn image_name<'a>(request: &'a Request, namesakes: &'a [String]) -> Result<&'a str, String> {
+    let target = request.destination();
+    let item = format!("the item {} of the library {}", target.item.name, target.location.name);
+    match (&*request.status().image_name, namesakes) {
+        ("", [image]) => Ok(image),
+        ("", []) => Err(format!("no image leads to {item}")),
+        ("", several) => Err(format!("several images lead to {item}: {}", several.join(", "))),
+        (recorded, _) => Ok(recorded),
+    }
+}
+
+fn member_image(view: &GroupView, vm: &str) -> Result<MemberImage, String> {
+    let recorded = view.group.status().image(vm);
+    if let Some(image) = recorded.filter(|image| !image.image_name.is_empty()) {
+        return Ok(image.clone());
+    }
+    let mut answers = Vec::new();
+    for Child { request, namesakes } in &view.children {
+        if request.source().name == vm && matches!(request.phase(), Phase::Complete | Phase::Torn) {
+            answers.push((request, image_name(request, namesakes)?));
+        }
+    }
+    let names: BTreeSet<_> = answers.iter().map(|(_, image)| image).collect();
+    match answers.first() {
+        None => Err(format!("the VM {vm} has no finished request")),
+        Some(_) if names.len() > 1 => {
+            Err(format!("the VM {vm} has requests with different images"))
+        }
+        Some((request, image)) => {
+            Ok(MemberImage { image_name: (*image).into(), ..super::group::mirror(request) })
+        }
+    }
+}
+
+fn give_up<S: Writable>(d: &mut Draft<S>, why: &str) {
+    d.warn("CannotHeal", format!("the status is torn, and is left so: {why}"));
+}
+
+/// What else a companion does: nothing, but for giving up a finalizer from an earlier role.
+pub fn stand_back<S: Writable>(d: &mut Draft<S>, phase: Phase) {
+    d.let_go("VM Operator publishes it");
+    if d.settings.standalone && !matches!(phase, Phase::Complete | Phase::Torn | Phase::Failed) {
+        let message = "it carries VM Operator's finalizer, and is left to VM Operator";
+        match &d.subject.rival {
+            Some(rival) if *rival == d.meta.key() => {
+                d.warn(
+                    "VMOperatorPublishing",
+                    format!("{message}; no more uploads start here: {}", advice(rival)),
+                );
+            }
+            _ => d.note("LeftToVMOperator", format!("{message}; see --take-over")),
+        }
+    }
+}
+
+/// What to do when VM Operator turns out to be publishing.
+pub fn advice(rival: &Name) -> String {
+    format!(
+        "its finalizer appeared on {rival}. Run this controller as a companion, or turn VM \
+         Operator's publish controllers off and restart it with --take-over"
+    )
+}

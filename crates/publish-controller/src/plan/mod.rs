@@ -1,0 +1,42 @@
+//! The rules. Pure: a snapshot and the time go in, and steps, notes and a time to wake come out.
+//!
+//! | File | Rules for |
+//! |---|---|
+//! | `request` | a request, from end to end |
+//! | `checks`, `attempt`, `track`, `cancel` | its source and target; starting, following and stopping an upload |
+//! | `group`, `members` | a group request, and whom it publishes |
+//! | `heal`, `ttl` | both: torn statuses, and finished ones |
+
+mod attempt;
+mod cancel;
+mod checks;
+mod draft;
+mod group;
+mod heal;
+mod members;
+mod request;
+#[cfg(test)]
+mod tests;
+mod track;
+mod ttl;
+
+pub use attempt::needs_preflight;
+use jiff::Timestamp;
+pub use request::needs_trail;
+
+use crate::{settings::Settings, snapshot::Snapshot, vcenter::Effect};
+
+type Plan = common::Plan<Effect>;
+type Step = common::Step<Effect>;
+
+/// For a write that VM Operator's webhooks may refuse.
+const PRIVILEGED: &str = "if VM Operator's webhook refused this, add this controller's service \
+                          account to VM Operator's PRIVILEGED_USERS";
+
+pub fn plan(settings: &Settings, snapshot: &Snapshot, now: Timestamp) -> Plan {
+    match snapshot {
+        Snapshot::Gone => Plan::new(),
+        Snapshot::Request(view) => request::plan(settings, view, now),
+        Snapshot::Group(view) => group::plan(settings, view, now),
+    }
+}

@@ -1,0 +1,162 @@
+//! Everything that a plan may know about one key.
+
+use std::{sync::Arc, time::Duration};
+
+use common::{Name, Resource, Target};
+use vsphere::{Task, TaskState};
+
+use crate::{
+    api::{Group, Image, Library, Request, Vm, VmGroup},
+    settings::Role,
+    vcenter::Slot,
+};
+
+#[derive(Debug)]
+pub enum Snapshot {
+    Gone,
+    Request(Box<RequestView>),
+    Group(Box<GroupView>),
+}
+
+/// What is known alike of a request and of a group.
+#[derive(Debug, Clone)]
+pub struct Subject {
+    pub target: Target,
+    pub role: Role,
+    /// For how long this process has seen it in its present phase and attempt.
+    pub age: Duration,
+    /// The request or group that showed VM Operator to be publishing as well.
+    pub rival: Option<Name>,
+}
+
+#[derive(Debug)]
+pub struct RequestView {
+    pub subject: Subject,
+    pub request: Arc<Request>,
+    pub vm: Option<Arc<Vm>>,
+    pub library: Option<Arc<Library>>,
+    /// The images that have the item's name and lead to its library.
+    pub namesakes: Vec<String>,
+    /// The image of the request's own item.
+    pub image: Option<Arc<Image>>,
+    pub vcenter: Answer,
+}
+
+/// What vCenter was asked, and said.
+#[derive(Debug)]
+pub enum Answer {
+    /// It was not needed, or no upload slot is free.
+    Unasked,
+    /// Nothing is known, for this cause.
+    Failed(String),
+    Trail(Trail),
+    Preflight(Preflight),
+}
+
+/// What a request's attempts have left behind.
+#[derive(Debug, Clone, Default)]
+pub struct Trail {
+    /// This process's own call for the latest attempt.
+    pub call: Option<Call>,
+    /// The latest attempt's task, or else that of an earlier one that is making or made the item.
+    pub task: Option<Task>,
+    pub occupant: Occupant,
+    /// How many attempts have a failed task. Counted only where that could end the request.
+    pub failures: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Call {
+    InFlight,
+    /// With the item's ID.
+    Made(String),
+    /// It certainly made nothing, for this cause.
+    Refused(String),
+    /// It may have made something.
+    Lost,
+}
+
+/// What has the item's name in the library.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Occupant {
+    #[default]
+    Nobody,
+    Stranger,
+    /// It has our marker, and this ID. It may still be being filled.
+    Ours(String),
+    /// A template that is still being made shows no marker.
+    Unmarked,
+}
+
+/// What must be known just before an attempt.
+#[derive(Debug)]
+pub struct Preflight {
+    pub slot: Arc<Slot>,
+    pub occupant: Occupant,
+    /// The VM as vCenter has it, for a clone only.
+    pub original: Option<Arc<vsphere::Vm>>,
+    pub policy: Policy,
+}
+
+/// The storage policy of an inventory library.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Policy {
+    /// The library names no storage class, so the template gets the VM's policy.
+    Inherited,
+    /// The storage class is missing or names no policy.
+    Missing,
+    /// `fits` is false if the VM's disks are encrypted and the policy does not encrypt.
+    Named { id: String, fits: bool },
+}
+
+impl Trail {
+    pub fn state(&self) -> Option<&TaskState> {
+        self.task.as_ref().map(|task| &task.state)
+    }
+
+    /// The ID of the item that is known to be finished.
+    pub fn product(&self) -> Option<&str> {
+        match (&self.call, self.state(), &self.occupant) {
+            (Some(Call::Made(id)), ..)
+            | (_, Some(TaskState::Succeeded(Some(id))), _)
+            | (_, Some(TaskState::Succeeded(None)), Occupant::Ours(id)) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The ID of the request's item, finished or not.
+    pub fn item(&self) -> Option<&str> {
+        match &self.occupant {
+            Occupant::Ours(id) => self.product().or(Some(id)),
+            _ => self.product(),
+        }
+    }
+
+    pub fn running(&self) -> Option<&Task> {
+        self.task
+            .as_ref()
+            .filter(|task| matches!(task.state, TaskState::Queued | TaskState::Running))
+    }
+}
+
+#[derive(Debug)]
+pub struct GroupView {
+    pub subject: Subject,
+    pub group: Arc<Group>,
+    pub requests: Arc<Resource>,
+    pub children: Vec<Child>,
+    /// Names in the group's status that belong to requests which are not its children.
+    pub taken_names: Vec<String>,
+    /// Versions that children's references name, and that the cluster no longer serves.
+    pub dead_versions: Vec<String>,
+    /// Those of the namespace, until the members are fixed.
+    pub vm_groups: Vec<Arc<VmGroup>>,
+    pub libraries: Vec<Arc<Library>>,
+}
+
+#[derive(Debug)]
+pub struct Child {
+    pub request: Arc<Request>,
+    /// As in [`RequestView`], where the child is torn.
+    pub namesakes: Vec<String>,
+}

@@ -1,0 +1,103 @@
+//! What this process knows at first hand of each request's latest attempt. It only saves waiting
+//! and asking: without it, vCenter's tasks and the item's marker tell the same story.
+
+use std::{collections::HashMap, sync::Arc};
+
+use common::Name;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::Slot;
+use crate::{api::Request, snapshot::Call};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Attempt {
+    pub request: Name,
+    pub uid: String,
+    pub number: i64,
+}
+
+impl Attempt {
+    pub fn latest(request: &Request) -> Self {
+        let (meta, number) = (&request.metadata, request.status().attempts);
+        Self { request: meta.key(), uid: meta.uid.clone(), number }
+    }
+}
+
+struct Record {
+    attempt: Attempt,
+    call: Call,
+    /// Kept after a lost reply too, as the upload may be running.
+    slot: Option<Arc<Slot>>,
+    /// Dropping it stops the wait for the reply.
+    _waiting: Option<oneshot::Sender<()>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Calls(Arc<Mutex<HashMap<Name, Record>>>);
+
+impl Calls {
+    pub fn get(&self, attempt: &Attempt) -> Option<Call> {
+        let records = self.0.lock();
+        let record = records.get(&attempt.request).filter(|record| record.attempt == *attempt);
+        record.map(|record| record.call.clone())
+    }
+
+    /// Notes a call as in flight, and gives the future that makes it and notes its end.
+    pub fn track<F: Future<Output = Call>>(
+        &self,
+        attempt: Attempt,
+        slot: Arc<Slot>,
+        call: F,
+    ) -> impl Future<Output = ()> + use<F> {
+        let (waiting, mut forgotten) = oneshot::channel();
+        let record =
+            Record { attempt, call: Call::InFlight, slot: Some(slot), _waiting: Some(waiting) };
+        let (calls, name) = (self.clone(), record.attempt.request.clone());
+        self.0.lock().insert(name.clone(), record);
+        async move {
+            let call = tokio::select! {
+                biased;
+                _ = &mut forgotten => return,
+                call = call => call,
+            };
+            if let Some(record) = calls.0.lock().get_mut(&name) {
+                record.slot.take_if(|_| call != Call::Lost);
+                record.call = call;
+            }
+        }
+    }
+
+    /// Notes an end that vCenter's records have shown, and stops waiting for a reply.
+    pub fn settle(&self, attempt: Attempt, call: Call) {
+        let name = attempt.request.clone();
+        self.0.lock().insert(name, Record { attempt, call, slot: None, _waiting: None });
+    }
+
+    /// Frees the slot of a call whose reply was lost.
+    pub fn give_up(&self, attempt: &Attempt) {
+        if self.get(attempt) == Some(Call::Lost) {
+            self.settle(attempt.clone(), Call::Lost);
+        }
+    }
+
+    pub fn forget(&self, request: &Name) {
+        self.0.lock().remove(request);
+    }
+
+    /// Forgets a call that has ended, or was for an earlier request of this name.
+    pub fn forget_unless_in_flight(&self, request: &Request) {
+        let (mut records, meta) = (self.0.lock(), &request.metadata);
+        let stays =
+            |record: &Record| record.attempt.uid == meta.uid && record.call == Call::InFlight;
+        if !records.get(&meta.key()).is_some_and(stays) {
+            records.remove(&meta.key());
+        }
+    }
+
+    /// The requests that made the item with this ID.
+    pub fn makers(&self, item: &str) -> Vec<Name> {
+        let made = |record: &&Record| matches!(&record.call, Call::Made(id) if id == item);
+        self.0.lock().values().filter(made).map(|record| record.attempt.request.clone()).collect()
+    }
+}

@@ -1,0 +1,88 @@
+{{- $standalone := .Values.vcenter.url }}
+{{- if and .Values.takeOver (not $standalone) }}
+{{- fail "takeOver needs vcenter.url: a companion does not publish" }}
+{{- end }}
+args:
+  {{- with .Values.grace }}
+  - --grace={{ . }}
+  {{- end }}
+  {{- if $standalone }}
+  - --max-uploads={{ .Values.maxUploads }}
+  {{- if .Values.takeOver }}
+  - --take-over
+  {{- end }}
+  {{- with .Values.taskWait }}
+  - --task-wait={{ . }}
+  {{- end }}
+  {{- with .Values.retryDelay }}
+  - --retry-delay={{ . }}
+  {{- end }}
+  {{- with .Values.finalizerTimeout }}
+  - --finalizer-timeout={{ . }}
+  {{- end }}
+  {{- end }}
+
+rules:
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinepublishrequests, virtualmachinegrouppublishrequests, virtualmachineimages]
+    verbs: [list, watch]
+  - apiGroups: [imageregistry.vmware.com]
+    resources: [contentlibraryitems]
+    verbs: [list, watch]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinepublishrequests/status, virtualmachinegrouppublishrequests/status]
+    verbs: [patch]
+  {{- if $standalone }}
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachines, virtualmachinegroups]
+    verbs: [list, watch]
+  - apiGroups: [imageregistry.vmware.com]
+    resources: [contentlibraries]
+    verbs: [list, watch]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinepublishrequests]
+    verbs: [create, patch, delete]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinegrouppublishrequests]
+    verbs: [{{ if .Values.takeOver }}patch, {{ end }}delete]
+  # What OwnerReferencesPermissionEnforcement asks of whoever sets blockOwnerDeletion.
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinegrouppublishrequests/finalizers]
+    verbs: [update]
+
+clusterRules:
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
+  {{- end }}
+
+# A companion has the hook too: it may follow a standalone release that left finalizers.
+uninstall:
+  rules:
+    - apiGroups: [vmoperator.vmware.com]
+      resources: [virtualmachinepublishrequests]
+      verbs: [list, watch, patch]
+
+alerts:
+  - alert: KinshipPublishCannotHeal
+    expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason="CannotHeal"}) > 0
+    for: 30m
+    summary: A publish request says Complete, and the cluster does not tell which image is its own.
+  {{- if $standalone }}
+  - alert: KinshipPublishFinalizerHeld
+    expr: max(kinship_publish_finalizer_held_seconds{ {{- include "kinship.series" . -}} }) > 300
+    summary: Our finalizer has held a deleted publish request for over five minutes.
+  - alert: KinshipPublishRival
+    expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason="VMOperatorPublishing"}) > 0
+    severity: critical
+    summary: VM Operator's publish controllers are running too, so no upload starts.
+  {{- end }}
+
+notes: |
+  {{- if $standalone }}
+  VM Operator's publish controllers must be off. If its webhooks run, add these to its PRIVILEGED_USERS:
+    {{ include "kinship.user" . }}
+    {{ include "kinship.user" . }}-uninstall
+  {{- else }}
+  It runs as a companion: it heals torn statuses, and publishes nothing.
+  {{- end }}

@@ -1,0 +1,117 @@
+# An empty duration means the controller's default, which is in brackets.
+
+# How long one of VM Operator's statuses must have been torn before it is healed (30s).
+grace: ""
+
+# These five apply only with vcenter.url.
+# Take over requests that carry VM Operator's finalizer. Its publish controllers must be off.
+takeOver: false
+# How many uploads may run at once.
+maxUploads: 4
+# How long an attempt's task may take to appear in vCenter (30s).
+taskWait: ""
+# The wait before a second attempt; it doubles with each further one (10s).
+retryDelay: ""
+# Let a deleted request go after this long, even if its upload could not be cancelled (10m).
+finalizerTimeout: ""
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 256Mi
+
+# The rest is copied from deploy/shared/parts by `cargo xtask charts`.
+
+# Work only in these namespaces, with a Role in each; empty means all, with a ClusterRole.
+namespaces: []
+# Work only on what this label selector picks. The scopes of two releases must not overlap.
+selector: ""
+
+vcenter:
+  # Empty runs beside VM Operator, as a companion. A URL runs standalone.
+  url: ""
+  # A Secret in the release's namespace, with the keys `username` and `password`.
+  credentialsSecret: ""
+  # A ConfigMap there, with vCenter's authority as `ca.crt`; empty trusts the public roots.
+  caConfigMap: ""
+  # Do not verify vCenter's certificate.
+  insecure: false
+
+# Log and count the writes, and send none. Runs one replica, whose account can only read.
+dryRun: false
+# One replica leads; the others stand by.
+replicas: 2
+
+# null leaves each of these at the controller's default.
+concurrency: null
+qps: null # writes a second
+burst: null
+maxDeletes: null # in ten minutes
+
+log:
+  level: info
+  format: json # or text
+# More flags for `run`, each as --flag=value.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+proxy:
+  https: ""
+  # Hosts to reach directly. The API server is always one.
+  except: []
+
+image:
+  # Empty means localhost/kinship/<chart>, the name in the archive from `cargo xtask image`.
+  repository: ""
+  # Empty means the chart's appVersion. A digest overrides the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Use "[::]" in a cluster with only IPv6.
+listenAddress: 0.0.0.0
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+# A PrometheusRule. It reads the series that the ServiceMonitor collects.
+alerts:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's sidecar. One dashboard shows every release, so enable it once.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+networkPolicy:
+  enabled: false
+  # Peers that may read the metrics port; empty lets in any.
+  metricsFrom: []
+  # Egress rules; empty leaves egress open. They must let the controller reach the API server.
+  egress: []
+
+fullnameOverride: ""
+podLabels: {}
+podAnnotations: {}
+serviceAccountAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty prefers a different node and zone for each replica.
+topologySpreadConstraints: []
+podDisruptionBudget: true
+# No user ID is set, so the image's own or OpenShift's applies.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
