@@ -7,3 +7,4 @@ mod deploy;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod plane;
+mod publish_controller;

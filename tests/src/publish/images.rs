@@ -1,0 +1,75 @@
+//! Turns library items into `VirtualMachineImage` objects, which is another controller's job.
+
+use std::collections::HashSet;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{IMAGE, ITEM};
+use crate::{Client, Object};
+
+/// A finished library item or template.
+#[derive(Clone, Debug)]
+pub struct Product {
+    /// The name of its `ContentLibrary`.
+    pub library: String,
+    pub id: String,
+    pub name: String,
+}
+
+impl Product {
+    pub fn new(library: &str, id: &str, name: &str) -> Self {
+        Self { library: library.into(), id: id.into(), name: name.into() }
+    }
+
+    pub fn image_name(&self) -> String {
+        format!("vmi-{}", self.id)
+    }
+
+    /// Creates its `ContentLibraryItem` and its image, and gives the image.
+    #[track_caller]
+    pub fn make_image(&self, client: &Client, namespace: &str) -> Value {
+        let spec = json!({"spec": {"id": self.id, "libraryName": self.library}});
+        let item = client.create(&ITEM.named(namespace, &format!("clitem-{}", self.id)).with(spec));
+        client.create_with_status(&IMAGE.named(namespace, &self.image_name()).with(json!({
+            "spec": {"providerRef": {"apiVersion": ITEM.0, "kind": ITEM.1, "name": item.name()}},
+            "status": {"name": self.name, "providerItemID": self.id},
+        })))
+    }
+}
+
+/// Makes an image of each product, once, until it is dropped.
+pub struct ImageMaker(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl ImageMaker {
+    pub fn start(
+        client: &Client,
+        namespace: &str,
+        products: impl Fn() -> Vec<Product> + Send + 'static,
+    ) -> Self {
+        let (client, namespace) = (client.clone(), namespace.to_owned());
+        let (stop, stopped) = mpsc::channel();
+        let images = client.list(IMAGE, &namespace);
+        let mut made: HashSet<_> = images.iter().map(|image| image.name().to_owned()).collect();
+        let work = move || {
+            while stopped.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
+            {
+                for product in products().iter().filter(|new| made.insert(new.image_name())) {
+                    product.make_image(&client, &namespace);
+                }
+            }
+        };
+        Self(Some((stop, std::thread::spawn(work))))
+    }
+}
+
+impl Drop for ImageMaker {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
