@@ -1,0 +1,346 @@
+//! Judges the guard: the admission policy that refuses the garbage collector's deletes of hosts.
+//!
+//! Its label only says where to look. It counts if it has both of [`RULES`], applies them to every
+//! host, and is bound to deny. More validations can only refuse more, so they are allowed.
+
+use std::{sync::Arc, time::Duration};
+
+use common::{Fact, Meta, Object, Query, Resource};
+use serde::{Deserialize, de::IgnoredAny};
+
+pub const LABEL: &str = "kinship.dev/guard=baremetalhosts";
+
+/// As in the chart. Where kube-controller-manager has one identity, its namespace controller
+/// shares the collector's name, and must get through.
+pub const RULES: [&str; 2] = [
+    "request.userInfo.username != 'system:serviceaccount:kube-system:generic-garbage-collector'",
+    "request.userInfo.username != 'system:kube-controller-manager' \
+     || has(namespaceObject.metadata.deletionTimestamp)",
+];
+
+const API_VERSION: &str = "admissionregistration.k8s.io/v1";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Guard {
+    /// This policy is sound and enforced.
+    Effective { policy: String },
+    /// It has only just come, and the API server may need this much longer to load it.
+    Loading(Duration),
+    /// `unbound` names the sound policies, which no binding enforces.
+    Missing { why: String, unbound: Vec<String> },
+    /// It cannot be read, which is neither of the above.
+    Unknown(String),
+}
+
+impl Guard {
+    pub fn judge(policies: &[Arc<Policy>], bindings: &[Arc<Binding>]) -> Self {
+        let (mut faults, mut unbound) = (Vec::new(), Vec::new());
+        for policy in policies {
+            let name = policy.metadata.name.clone();
+            if let Some(fault) = policy.fault() {
+                faults.push(format!("the policy {name} {fault}"));
+            } else if bindings.iter().any(|binding| binding.enforces(&name)) {
+                return Self::Effective { policy: name };
+            } else {
+                faults.push(format!(
+                    "no binding labelled {LABEL} makes the policy {name} deny for every host"
+                ));
+                unbound.push(name);
+            }
+        }
+        if faults.is_empty() {
+            faults.push(format!("no admission policy is labelled {LABEL}"));
+        }
+        Self::Missing { why: faults.join("; "), unbound }
+    }
+
+    pub fn is_effective(&self) -> bool {
+        matches!(self, Self::Effective { .. })
+    }
+
+    /// The facts that bear this verdict out.
+    pub fn facts(&self) -> Vec<Fact> {
+        let [policies, bindings] =
+            [Policy::resource(), Binding::resource()].map(|of| Query::all(&of, "").labels(LABEL));
+        match self.clone() {
+            Self::Effective { policy } => {
+                let bound = policy.clone();
+                vec![
+                    Fact::test(
+                        policies,
+                        format!("has {policy}, sound"),
+                        move |all: &[Policy]| {
+                            all.iter()
+                                .any(|one| one.metadata.name == policy && one.fault().is_none())
+                        },
+                    ),
+                    Fact::test(bindings, format!("enforces {bound}"), move |all: &[Binding]| {
+                        all.iter().any(|binding| binding.enforces(&bound))
+                    }),
+                ]
+            }
+            Self::Missing { unbound, .. } => {
+                let known = unbound.clone();
+                vec![
+                    Fact::test(policies, "has no new sound policy", move |all: &[Policy]| {
+                        all.iter()
+                            .all(|one| one.fault().is_some() || known.contains(&one.metadata.name))
+                    }),
+                    Fact::test(bindings, "enforces no sound policy", move |all: &[Binding]| {
+                        !all.iter().any(|one| unbound.iter().any(|name| one.enforces(name)))
+                    }),
+                ]
+            }
+            Self::Loading(_) | Self::Unknown(_) => Vec::new(),
+        }
+    }
+}
+
+/// A `ValidatingAdmissionPolicy`.
+#[derive(Debug, Deserialize)]
+pub struct Policy {
+    metadata: Meta,
+    #[serde(default)]
+    spec: PolicySpec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PolicySpec {
+    failure_policy: Option<String>,
+    param_kind: Option<IgnoredAny>,
+    match_constraints: Matching,
+    match_conditions: Vec<IgnoredAny>,
+    validations: Vec<Validation>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Validation {
+    expression: String,
+}
+
+impl Policy {
+    pub fn resource() -> Arc<Resource> {
+        let plural = "validatingadmissionpolicies";
+        Resource::cluster_scoped(API_VERSION, "ValidatingAdmissionPolicy", plural)
+    }
+
+    /// Why it might let a delete through.
+    fn fault(&self) -> Option<&'static str> {
+        let spec = &self.spec;
+        let has = |rule: &&str| {
+            let mut expressions = spec.validations.iter().map(|validation| &validation.expression);
+            expressions.any(|text| text.split_whitespace().eq(rule.split_whitespace()))
+        };
+        let matching = &spec.match_constraints;
+        let faults = [
+            (self.metadata.is_deleting(), "is being deleted"),
+            (!RULES.iter().all(has), "lacks a validation that the chart gives it"),
+            (
+                matching.resource_rules.is_empty() || matching.spares_a_host(),
+                "does not match the delete of every host",
+            ),
+            (!spec.match_conditions.is_empty(), "has matchConditions"),
+            (spec.param_kind.is_some(), "has a paramKind"),
+            (spec.failure_policy.as_deref() == Some("Ignore"), "has the failurePolicy Ignore"),
+        ];
+        faults.into_iter().find_map(|(is_so, fault)| is_so.then_some(fault))
+    }
+}
+
+/// A `ValidatingAdmissionPolicyBinding`.
+#[derive(Debug, Deserialize)]
+pub struct Binding {
+    metadata: Meta,
+    #[serde(default)]
+    spec: BindingSpec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BindingSpec {
+    policy_name: String,
+    validation_actions: Vec<String>,
+    match_resources: Matching,
+}
+
+impl Binding {
+    pub fn resource() -> Arc<Resource> {
+        let plural = "validatingadmissionpolicybindings";
+        Resource::cluster_scoped(API_VERSION, "ValidatingAdmissionPolicyBinding", plural)
+    }
+
+    fn enforces(&self, policy: &str) -> bool {
+        self.spec.policy_name == policy
+            && self.spec.validation_actions.iter().any(|action| action == "Deny")
+            && !self.spec.match_resources.spares_a_host()
+            && !self.metadata.is_deleting()
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Matching {
+    namespace_selector: LabelSelector,
+    object_selector: LabelSelector,
+    /// In a binding, none means all that the policy matches.
+    resource_rules: Vec<Rule>,
+    exclude_resource_rules: Vec<IgnoredAny>,
+}
+
+impl Matching {
+    fn spares_a_host(&self) -> bool {
+        let rules = &self.resource_rules;
+        self.namespace_selector.narrows()
+            || self.object_selector.narrows()
+            || !self.exclude_resource_rules.is_empty()
+            || !(rules.is_empty() || rules.iter().any(Rule::covers_every_host))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LabelSelector {
+    match_labels: common::Pairs,
+    match_expressions: Vec<IgnoredAny>,
+}
+
+impl LabelSelector {
+    fn narrows(&self) -> bool {
+        !self.match_labels.is_absent() || !self.match_expressions.is_empty()
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Rule {
+    api_groups: Vec<String>,
+    api_versions: Vec<String>,
+    operations: Vec<String>,
+    resources: Vec<String>,
+    resource_names: Vec<String>,
+    scope: String,
+}
+
+impl Rule {
+    fn covers_every_host(&self) -> bool {
+        let has = |list: &[String], wanted| list.iter().any(|item| item == "*" || item == wanted);
+        has(&self.api_groups, "metal3.io")
+            && has(&self.api_versions, "*")
+            && has(&self.operations, "DELETE")
+            && has(&self.resources, "baremetalhosts")
+            && self.resource_names.is_empty()
+            && self.scope != "Cluster"
+    }
+}
+
+impl Object for Policy {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl Object for Binding {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A sound policy and its binding, with the API server's defaults.
+    pub fn sound() -> [Value; 2] {
+        let metadata = json!({"name": "guard"});
+        let rule = json!({
+            "apiGroups": ["metal3.io"], "apiVersions": ["*"], "operations": ["DELETE"],
+            "resources": ["baremetalhosts"], "scope": "*",
+        });
+        let policy = json!({
+            "failurePolicy": "Fail",
+            "matchConstraints": {"namespaceSelector": {}, "objectSelector": {}, "resourceRules": [rule]},
+            "validations": RULES.map(|rule| json!({"expression": rule})),
+        });
+        let binding = json!({"policyName": "guard", "validationActions": ["Deny"]});
+        [policy, binding].map(|spec| json!({"metadata": metadata, "spec": spec}))
+    }
+
+    pub fn judge(policies: &[Value], bindings: &[Value]) -> Guard {
+        fn parsed<T: serde::de::DeserializeOwned>(objects: &[Value]) -> Vec<Arc<T>> {
+            serde_json::from_value(json!(objects)).unwrap()
+        }
+        Guard::judge(&parsed(policies), &parsed(bindings))
+    }
+
+    #[test]
+    fn only_an_edit_that_spares_no_host_leaves_the_guard_effective() {
+        const POLICY: usize = 0;
+        const BINDING: usize = 1;
+        let rule = |field| format!("/spec/matchConstraints/resourceRules/0/{field}");
+        let at = str::to_owned;
+        let some = json!({"matchLabels": {"a": "b"}});
+        let edits = [
+            (true, POLICY, at("/spec/validations/-"), json!({"expression": "false"})),
+            (
+                true,
+                POLICY,
+                at("/spec/validations/1/expression"),
+                json!(RULES[1].replace(' ', "\n ")),
+            ),
+            (true, POLICY, rule("operations"), json!(["*"])),
+            (true, BINDING, at("/spec/validationActions/-"), json!("Audit")),
+            (true, BINDING, at("/spec/matchResources"), json!({"namespaceSelector": {}})),
+            (false, POLICY, at("/spec/validations/0/expression"), json!("true")),
+            (
+                false,
+                POLICY,
+                at("/spec/validations/1/expression"),
+                json!(format!("{} || true", RULES[1])),
+            ),
+            (false, POLICY, at("/spec/failurePolicy"), json!("Ignore")),
+            (false, POLICY, at("/spec/paramKind"), json!({"kind": "ConfigMap"})),
+            (false, POLICY, at("/spec/matchConditions"), json!([{"expression": "false"}])),
+            (false, POLICY, at("/spec/matchConstraints/objectSelector"), some.clone()),
+            (false, POLICY, at("/spec/matchConstraints/excludeResourceRules"), json!([{}])),
+            (false, POLICY, at("/spec/matchConstraints/resourceRules"), json!([])),
+            (false, POLICY, rule("apiGroups"), json!(["example.com"])),
+            (false, POLICY, rule("apiVersions"), json!(["v1alpha1"])),
+            (false, POLICY, rule("operations"), json!(["UPDATE"])),
+            (false, POLICY, rule("resources"), json!(["baremetalhosts/status"])),
+            (false, POLICY, rule("resourceNames"), json!(["one"])),
+            (false, POLICY, rule("scope"), json!("Cluster")),
+            (false, POLICY, at("/metadata/deletionTimestamp"), json!("2030-01-01T00:00:00Z")),
+            (false, BINDING, at("/metadata/deletionTimestamp"), json!("2030-01-01T00:00:00Z")),
+            (false, BINDING, at("/spec/validationActions"), json!(["Warn", "Audit"])),
+            (false, BINDING, at("/spec/policyName"), json!("another")),
+            (false, BINDING, at("/spec/matchResources"), json!({"namespaceSelector": some})),
+            (false, BINDING, at("/spec/matchResources"), json!({"resourceRules": [{}]})),
+        ];
+        for (effective, which, path, value) in edits {
+            let mut pair = sound();
+            common::Patch::new().set(&path, &value).apply(&mut pair[which]).unwrap();
+            let guard = judge(&pair[..1], &pair[1..]);
+            assert_eq!(guard.is_effective(), effective, "{path} = {value}: {guard:?}");
+        }
+    }
+
+    #[test]
+    fn the_facts_of_a_verdict_hold_only_while_it_does() {
+        let [policy, binding] = sound();
+        let worlds = [(0, 0), (1, 0), (0, 1), (1, 1)]
+            .map(|(p, b)| [vec![policy.clone(); p], vec![binding.clone(); b]]);
+        for then in &worlds {
+            let verdict = judge(&then[0], &then[1]);
+            for now in &worlds {
+                let holds = verdict.facts().iter().zip(now).all(|(fact, found)| {
+                    fact.holds(&found.iter().map(Into::into).collect::<Vec<_>>()).unwrap()
+                });
+                let agrees = judge(&now[0], &now[1]).is_effective() == verdict.is_effective();
+                assert!(if then == now { holds } else { agrees || !holds }, "{then:?} {now:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Watches hosts, machines, Clusters and the guard, and makes the snapshot for one key from memory.
+
+mod guard_watch;
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use common::{
+    Cache, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query, Result,
+    api::Crd,
+};
+
+use self::guard_watch::GuardWatch;
+use crate::{
+    api::{Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    snapshot::{ClusterState, Family, Member, Snapshot},
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Setup,
+    Machine(MachineId),
+    /// A host that may not parse. It names no machine, so it would otherwise go unreported.
+    Host(Name),
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup => f.write_str("setup"),
+            Self::Machine(id) => id.fmt(f),
+            Self::Host(name) => write!(f, "BareMetalHost {name}"),
+        }
+    }
+}
+
+impl common::Key for Key {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Setup => "",
+            Self::Machine(MachineId { name, .. }) | Self::Host(name) => name.namespace(),
+        }
+    }
+}
+
+/// The machines of one `--consumer` kind.
+struct Machines {
+    consumer: Arc<Consumer>,
+    cache: Cache<Machine>,
+    crd: Cache<Crd>,
+}
+
+impl Machines {
+    fn id(&self, name: Name) -> MachineId {
+        MachineId { name, consumer: self.consumer.clone() }
+    }
+
+    fn keys(&self, names: impl IntoIterator<Item = Name>) -> impl Iterator<Item = Key> {
+        names.into_iter().map(|name| Key::Machine(self.id(name)))
+    }
+}
+
+struct Caches {
+    hosts: Cache<Host>,
+    machines: Vec<Machines>,
+    clusters: Cache<Cluster>,
+    host_crd: Cache<Partial>,
+}
+
+pub struct Observer {
+    context: Context<Key>,
+    caches: Arc<Caches>,
+    guard: GuardWatch,
+}
+
+impl Observer {
+    pub fn start(context: Context<Key>, namespaces: &[String], consumers: Vec<Consumer>) -> Self {
+        let machines = |consumer: Consumer| Machines {
+            cache: Cache::new(Kind::new(&consumer.group, &consumer.kind, &[]))
+                .namespaces(namespaces)
+                .metadata(),
+            crd: Cache::new(Crd::resource()).named(&consumer.crd_name()),
+            consumer: consumer.into(),
+        };
+        let caches = Arc::new(Caches {
+            hosts: Cache::new(Host::kind()).namespaces(namespaces),
+            machines: BTreeSet::from_iter(consumers).into_iter().map(machines).collect(),
+            clusters: Cache::new(Cluster::kind()).namespaces(namespaces),
+            host_crd: Cache::new(Crd::resource()).named(HOST_CRD).metadata(),
+        });
+
+        let all = caches.clone();
+        context.watch(&caches.hosts, move |change| all.after_host(&change));
+        for Machines { consumer, cache, .. } in &caches.machines {
+            let consumer = consumer.clone();
+            context.watch(cache, move |change| {
+                let id = |name: &Name| MachineId { name: name.clone(), consumer: consumer.clone() };
+                change.name().map(id).map(Key::Machine)
+            });
+        }
+        let mut guard = GuardWatch::new();
+        // The rest only decides what may be added. Hosts are protected even while it is unreadable.
+        if context.mode != Mode::Uninstall {
+            let all = caches.clone();
+            context.watch_as(Need::Expected, &caches.clusters, move |c| all.after_cluster(&c));
+            context.watch_as(Need::Expected, &caches.host_crd, |_| [Key::Setup]);
+            for Machines { crd, .. } in &caches.machines {
+                let all = caches.clone();
+                context.watch_as(Need::Expected, crd, move |_| all.keys());
+            }
+            let (all, queue) = (caches.clone(), context.queue.clone());
+            guard.start(&context, move || queue.extend(all.keys()));
+        }
+        Self { context, caches, guard }
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.caches.keys()
+    }
+
+    pub async fn observe(&self, key: &Key) -> Result<Snapshot> {
+        // Or a reference that only needs a new UID would come off, for want of a first list.
+        self.context.sources.settled().await;
+        Ok(match key {
+            Key::Machine(id) => self.family(key, id)?.map_or(Snapshot::Nothing, Snapshot::Machine),
+            Key::Host(name) => self.caches.hosts.get(name).map(|_| Snapshot::Nothing)?,
+            Key::Setup => {
+                let host_crd = self.caches.host_crd.get(&Name::new("", HOST_CRD)).ok().flatten();
+                Snapshot::Setup { guard: self.guard.now(), host_crd }
+            }
+        })
+    }
+
+    /// `None` if there is nothing to look after.
+    fn family(&self, key: &Key, id: &MachineId) -> Result<Option<Family>> {
+        let caches = &self.caches;
+        let Some(kind) = caches.machines.iter().find(|kind| kind.consumer == id.consumer) else {
+            return Ok(None);
+        };
+        let uninstall = self.context.mode == Mode::Uninstall;
+        let (machine, machine_type) = match kind.cache.get(&id.name) {
+            Err(error) if uninstall && error.category == Error::NOT_SERVED => (None, None),
+            found => (found?, Some(kind.cache.resource()?)),
+        };
+        let abandoned = machine.as_ref().map(|machine| &machine.metadata).filter(|meta| {
+            meta.is_deleting() && !meta.has_finalizer(&id.consumer.provider_finalizer())
+        });
+        let abandoned_for = self.context.seen_for(key, abandoned.map(|meta| &meta.uid));
+
+        // We have put nothing on it, so it must not keep a cluster without hosts from uninstalling.
+        let untouched = |machine: &Arc<Machine>| {
+            !machine.metadata.finalizers.iter().any(|name| name.starts_with("kinship.dev/"))
+        };
+        let mut hosts = match caches.hosts.indexed(&id.name.to_string()) {
+            Err(error) if error.category == Error::NOT_SERVED && machine.iter().all(untouched) => {
+                return Ok(None);
+            }
+            hosts => hosts?,
+        };
+        hosts.retain(|host| host.consumer_like(id).is_some() || host.references(id).count() > 0);
+        let member = |host: Arc<Host>| Member { dead: caches.dead_owners(&host, id), host };
+        Ok(Some(Family {
+            id: id.clone(),
+            cluster: caches.cluster_of(machine.as_deref()),
+            machine,
+            machine_type,
+            machine_crd: kind.crd.list("").unwrap_or_default().pop(),
+            hosts: hosts.into_iter().map(member).collect(),
+            host_type: caches.hosts.resource()?,
+            guard: self.guard.now(),
+            abandoned_for,
+        }))
+    }
+}
+
+impl Caches {
+    fn keys(&self) -> Vec<Key> {
+        let mut keys = BTreeSet::from([Key::Setup]);
+        for kind in &self.machines {
+            keys.extend(kind.keys(kind.cache.names()));
+        }
+        for name in self.hosts.names() {
+            match self.hosts.get(&name) {
+                Ok(host) => keys.extend(host.iter().flat_map(|host| self.machines_of(host))),
+                Err(_) => keys.extend([Key::Host(name)]),
+            }
+        }
+        keys.into_iter().collect()
+    }
+
+    fn kind(&self, api_version: &str, kind: &str) -> Option<&Machines> {
+        self.machines.iter().find(|machines| machines.consumer.is(api_version, kind))
+    }
+
+    /// The machines that a host names, as its consumer or as an owner.
+    fn machines_of(&self, host: &Host) -> Vec<Key> {
+        let consumer = host.spec.consumer_ref.iter().map(|c| (&*c.api_version, &*c.kind, &*c.name));
+        let owners = host.metadata.owner_references.iter();
+        let named = consumer.chain(owners.map(|o| (&*o.api_version, &*o.kind, &*o.name)));
+        let key = |(api_version, kind, name)| {
+            let name = Name::new(&host.metadata.namespace, name);
+            Some(Key::Machine(self.kind(api_version, kind)?.id(name)))
+        };
+        named.filter_map(key).collect()
+    }
+
+    fn after_host(&self, change: &Change<'_, Host>) -> Vec<Key> {
+        let mut keys: Vec<_> = change.objects().flat_map(|host| self.machines_of(host)).collect();
+        if let Change::Object { name, old, new } = change
+            && (old.is_none() || new.is_none())
+        {
+            keys.push(Key::Host((*name).clone()));
+        }
+        keys
+    }
+
+    fn after_cluster(&self, change: &Change<'_, Cluster>) -> Vec<Key> {
+        let Change::Object { name, old, new } = change else { return self.keys() };
+        // `None` may stand for unreadable, which counts as neither.
+        if old.map(Cluster::is_paused) == new.map(Cluster::is_paused) {
+            return Vec::new();
+        }
+        let members = |kind: &Machines| -> Vec<Key> {
+            let mut machines = kind.cache.list(name.namespace()).unwrap_or_default();
+            machines.retain(|machine| machine.cluster().as_ref() == Some(name));
+            kind.keys(machines.iter().map(|machine| machine.metadata.key())).collect()
+        };
+        self.machines.iter().flat_map(members).collect()
+    }
+
+    fn cluster_of(&self, machine: Option<&Machine>) -> ClusterState {
+        let Some(name) = machine.and_then(Machine::cluster) else { return ClusterState::None };
+        match self.clusters.get(&name).and_then(|found| Ok((found, self.clusters.resource()?))) {
+            Ok((Some(cluster), _)) if cluster.is_paused() => ClusterState::Paused,
+            Ok((_, of)) => ClusterState::Running(Query::one(&of, name.namespace(), name.name())),
+            Err(error) => ClusterState::Unknown(error.message),
+        }
+    }
+
+    /// A host's references to machines, but for `except`, that are known to be gone or going.
+    fn dead_owners(&self, host: &Host, except: &MachineId) -> Vec<(OwnerRef, Query)> {
+        let namespace = &host.metadata.namespace;
+        let dead = |owner: &OwnerRef| {
+            let cache = &self.kind(&owner.api_version, &owner.kind)?.cache;
+            let machine = cache.get(&Name::new(namespace, &owner.name)).ok()?;
+            let query = Query::one(&cache.resource().ok()?, namespace, &owner.name);
+            let lives = machine.is_some_and(|machine| machine.lives_as(&owner.uid));
+            (!lives).then(|| (owner.clone(), query))
+        };
+        let owners = host.metadata.owner_references.iter();
+        owners.filter(|owner| !except.is_named_by(owner)).filter_map(dead).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Everything that the plan for one key may look at.
+
+use std::{sync::Arc, time::Duration};
+
+use common::{OwnerRef, Partial, Query, Resource, api::Crd};
+
+use crate::{
+    api::{Host, Machine, MachineId},
+    guard::Guard,
+};
+
+pub enum Snapshot {
+    Machine(Family),
+    /// What all hosts depend on. `host_crd` is `None` where it cannot be read.
+    Setup {
+        guard: Guard,
+        host_crd: Option<Arc<Partial>>,
+    },
+    Nothing,
+}
+
+/// One machine, there or not, and the hosts that name it as their consumer or as an owner.
+pub struct Family {
+    pub id: MachineId,
+    pub machine: Option<Arc<Machine>>,
+    /// `None` only in `uninstall`, which also clears references to a kind that is not installed.
+    pub machine_type: Option<Arc<Resource>>,
+    pub machine_crd: Option<Arc<Crd>>,
+    pub hosts: Vec<Member>,
+    pub host_type: Arc<Resource>,
+    pub cluster: ClusterState,
+    pub guard: Guard,
+    /// For how long the machine has been seen deleted, without its provider's finalizer.
+    pub abandoned_for: Duration,
+}
+
+pub struct Member {
+    pub host: Arc<Host>,
+    /// Its references to other machines that are gone or being deleted, and how to read each.
+    pub dead: Vec<(OwnerRef, Query)>,
+}
+
+/// Whether the machine's Cluster is paused.
+pub enum ClusterState {
+    /// The machine names none.
+    None,
+    /// Not paused, or not there; the query reads it.
+    Running(Query),
+    Paused,
+    Unknown(String),
+}

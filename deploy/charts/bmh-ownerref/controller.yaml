@@ -1,0 +1,80 @@
+{{- $series := include "kinship.series" . }}
+{{- $machines := list }}
+{{- range .Values.consumers }}
+  {{- $name := splitn "." 2 . }}
+  {{- $machines = append $machines (dict "group" $name._1 "plural" (printf "%ss" (lower $name._0))) }}
+{{- end }}
+args:
+  {{- range .Values.consumers }}
+  - --consumer={{ . }}
+  {{- end }}
+  - --max-hold={{ .Values.maxHold }}
+  {{- if .Values.noReferences }}
+  - --no-references
+  {{- end }}
+
+# `delete` on hosts is what OwnerReferencesPermissionEnforcement asks of whoever changes a reference.
+rules:
+  - &hosts
+    apiGroups: [metal3.io]
+    resources: [baremetalhosts]
+    verbs: [list, watch, patch, delete]
+  {{- range $machines }}
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ quote .plural }}]
+    verbs: [list, watch, patch]
+  {{- if not $.Values.noReferences }}
+  # It asks for this when a reference of CAPM3's, which has blockOwnerDeletion, gets a new UID.
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ .plural }}/finalizers]
+    verbs: [update]
+  {{- end }}
+  {{- end }}
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list, watch]
+
+clusterRules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - baremetalhosts.metal3.io
+      {{- range $machines }}
+      - {{ .plural }}.{{ .group }}
+      {{- end }}
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch]
+clusterEvents: true
+
+uninstall:
+  args:
+    {{- range .Values.consumers }}
+    - --consumer={{ . }}
+    {{- end }}
+  rules:
+    - *hosts
+    {{- range $machines }}
+    - apiGroups: [{{ quote .group }}]
+      resources: [{{ quote .plural }}]
+      verbs: [list, watch, patch]
+    {{- end }}
+
+alerts:
+  - alert: KinshipGuardMissing
+    expr: max(kinship_guard_effective{ {{- $series -}} }) == 0
+    for: 5m
+    severity: critical
+    summary: No sound policy is known to refuse the garbage collector's deletes of hosts.
+  - alert: KinshipMachineHeld
+    expr: max(kinship_notes{ {{- $series -}} , reason="HeldLong"}) > 0
+    for: 5m
+    summary: A deleted machine has waited for its host for over an hour.
+
+notes: |
+  Before `clusterctl move`, install this chart on the target cluster too.
+  {{- if .Values.guard.enabled }}
+  The guard, the policy and binding labelled kinship.dev/guard=baremetalhosts, stays after an
+  uninstall. Delete it only once no host has an owner reference.
+  {{- end }}

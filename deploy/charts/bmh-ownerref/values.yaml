@@ -1,0 +1,106 @@
+# The kinds of machine, as Kind.group. Each one's resource must be its kind in lower case plus "s".
+consumers:
+  - Metal3Machine.infrastructure.cluster.x-k8s.io
+# How long to hold a deleted machine whose host nobody is deprovisioning.
+maxHold: 10m
+# Add nothing, and only clean up; for clusters that move hosts by the CRD's `move` labels.
+noReferences: false
+
+# The admission policy that refuses the garbage collector's deletes of hosts, in every namespace.
+# It outlives the release, and is installed under dryRun too.
+guard:
+  # Without a guard, from this release or another, the controller adds no reference.
+  enabled: true
+  # Other user names under which your distribution runs the garbage collector.
+  extraUsers: []
+
+# Have the API server refuse this account every write but to references and to its own finalizer.
+admissionPolicy: true
+
+resources:
+  requests: { cpu: 10m, memory: 32Mi }
+  limits: { memory: 256Mi }
+
+# The rest is copied from deploy/shared/parts by `cargo xtask charts`.
+
+# Work only in these namespaces, with a Role in each; empty means all, with a ClusterRole.
+namespaces: []
+# Work only on what this label selector picks. The scopes of two releases must not overlap.
+selector: ""
+
+# Log and count the writes, and send none. Runs one replica, whose account can only read.
+dryRun: false
+# One replica leads; the others stand by.
+replicas: 2
+
+# null leaves each of these at the controller's default.
+concurrency: null
+qps: null # writes a second
+burst: null
+maxDeletes: null # in ten minutes
+
+log:
+  level: info
+  format: json # or text
+# More flags for `run`, each as --flag=value.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+proxy:
+  https: ""
+  # Hosts to reach directly. The API server is always one.
+  except: []
+
+image:
+  # Empty means localhost/kinship/<chart>, the name in the archive from `cargo xtask image`.
+  repository: ""
+  # Empty means the chart's appVersion. A digest overrides the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Use "[::]" in a cluster with only IPv6.
+listenAddress: 0.0.0.0
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+# A PrometheusRule. It reads the series that the ServiceMonitor collects.
+alerts:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's sidecar. One dashboard shows every release, so enable it once.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+networkPolicy:
+  enabled: false
+  # Peers that may read the metrics port; empty lets in any.
+  metricsFrom: []
+  # Egress rules; empty leaves egress open. They must let the controller reach the API server.
+  egress: []
+
+fullnameOverride: ""
+podLabels: {}
+podAnnotations: {}
+serviceAccountAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty prefers a different node and zone for each replica.
+topologySpreadConstraints: []
+podDisruptionBudget: true
+# No user ID is set, so the image's own or OpenShift's applies.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
