@@ -3,6 +3,7 @@
 // Clippy allows unwrap in a test, but not in a test's helpers.
 #![allow(clippy::unwrap_used)]
 
+mod bmh_ownerref;
 mod deploy;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;

@@ -35,6 +35,7 @@ pub mod yaml;
 // Fakes and fixtures that a controller's tests, demo scene and benchmark share.
 pub mod guestoptions;
 pub mod hypershift;
+pub mod metal3;
 pub mod publish;
 pub mod vcenter;
 

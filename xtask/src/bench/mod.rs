@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: measures release builds, and sets each figure beside its goal.
 
+mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod report;
@@ -13,6 +14,7 @@ type Benchmark = fn(&Options, &mut Report) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("bmh-ownerref", bmh_ownerref::measure),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::run),
     ("guestoptions-gc", guestoptions_gc::benchmark),
 ];

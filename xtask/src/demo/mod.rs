@@ -2,6 +2,7 @@
 //!
 //! A scene checks everything that it says, and panics where something is not so.
 
+mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 
@@ -11,6 +12,7 @@ use crate::{narrate, workspace};
 
 #[rustfmt::skip]
 const SCENES: &[(&str, fn())] = &[
+    ("bmh-ownerref", bmh_ownerref::scene),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
 ];

@@ -1,5 +1,6 @@
 //! `cargo xtask interop`: the controllers against real peers, which must be on `PATH`.
 
+mod bmh_ownerref;
 mod guestoptions_gc;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ type Trial = fn() -> Result<()>;
 
 #[rustfmt::skip]
 const TRIALS: &[(&str, Trial)] = &[
+    ("bmh-ownerref", bmh_ownerref::trial),
     ("guestoptions-gc", guestoptions_gc::trial),
 ];
 

@@ -1,0 +1,94 @@
+//! Scope, `plan`, `--dry-run` and `uninstall`.
+
+use common::IGNORE;
+use harness::metal3::{CONTROLLER, FINALIZER, Node, controller_reference};
+use harness::{Binary, Object, Plane, Value, json};
+
+use super::{annotate, install, nodes, site, written};
+
+fn shard(plane: &Plane, node: &Node, shard: &str) {
+    plane.merge(&node.metal3_machine, json!({"metadata": {"labels": {"shard": shard}}}));
+}
+
+#[test]
+fn two_releases_share_a_namespace_and_let_leavers_go() {
+    let (plane, namespace) = site("shards");
+    let [left, right] = ["left", "right"]
+        .map(|name| install(&plane, &namespace, json!({"selector": format!("shard={name}")})));
+    let [a, b, leaver, ignored, handed] =
+        nodes(&plane, &namespace, ["a", "b", "leaver", "ignored", "handed"]);
+    [&a, &leaver, &ignored, &handed].iter().for_each(|node| shard(&plane, node, "left"));
+    shard(&plane, &b, "right");
+    let (left_controller, _right_controller) = (left.run(&[]), right.run(&[]));
+    [&a, &b, &leaver, &ignored, &handed].iter().for_each(|node| node.wait_linked(&plane));
+
+    shard(&plane, &leaver, "neither");
+    annotate(&plane, &ignored.metal3_machine, IGNORE, "true");
+    for node in [&leaver, &ignored] {
+        node.wait_unowned(&plane);
+        node.wait_held(&plane, false);
+    }
+    shard(&plane, &handed, "right");
+    plane.wait(&handed.metal3_machine, "the other release has it", |machine| {
+        machine["metadata"]["annotations"][format!("{FINALIZER}-release")] == right.name()
+    });
+
+    left_controller.terminate();
+    left.uninstall().expect(0);
+    assert!(plane.get(&a.host).owners().is_empty());
+    assert!(!plane.get(&b.host).owners().is_empty());
+    handed.wait_linked(&plane);
+    assert_eq!((written(&left, "b").len(), written(&right, "a").len()), (0, 0));
+    assert_eq!(written(&right, "b").len(), 2, "nobody made it write again");
+}
+
+#[test]
+fn plan_and_dry_run_write_nothing() {
+    let (plane, namespace) = site("plan");
+    let release = install(&plane, &namespace, json!({"dryRun": true}));
+    let node = Node::create(&plane, &namespace, "a");
+
+    let lines = release.exec(&["plan", "-n", &namespace, "-o", "json"]).expect(0).json();
+    let reasons: Vec<_> = lines.iter().map(|line| line.text("/reason")).collect();
+    assert_eq!(reasons, ["Hold", "Link"]);
+    let added = lines[1].items("/patch").last().map(|op| &op["value"]);
+    assert_eq!(added, Some(&node.metal3_machine.reference()));
+
+    let controller = release.run(&[]);
+    let rehearsed = [("outcome", "dry_run")];
+    controller.wait_metric("kinship_writes_total", &rehearsed, |count| count >= 2.0);
+    controller.terminate();
+    assert!(release.requests().iter().all(|request| !request.is_write()));
+}
+
+#[test]
+fn uninstall_leaves_no_reference_and_holds_no_machine() {
+    let (plane, namespace) = site("uninstall");
+    let release = install(&plane, &namespace, json!({}));
+    let all = nodes(&plane, &namespace, ["plain", "capm3s", "paused", "waiting", "gone"]);
+    let [_, capm3s, paused, waiting, gone] = &all;
+    capm3s.set_owners(&plane, &[controller_reference(&capm3s.metal3_machine)]);
+    let controller = release.run(&[]);
+    all.iter().for_each(|node| node.wait_linked(&plane));
+    controller.terminate();
+    plane.merge(&paused.cluster, json!({"spec": {"paused": true}}));
+    plane.delete(&waiting.metal3_machine);
+    plane.delete(&gone.metal3_machine);
+    gone.strip_finalizers(&plane);
+
+    release.uninstall().expect(0);
+    for node in &all {
+        assert!(node.host_lives(&plane) && plane.get(&node.host).owners().is_empty());
+        let machine = plane.find(&node.metal3_machine).unwrap_or(Value::Null);
+        let marks = (machine.finalizers(), machine["metadata"]["annotations"].to_string());
+        assert!(marks.0.is_empty() && !marks.1.contains("kinship.dev"), "{marks:?}");
+    }
+    assert!(!plane.exists(&waiting.metal3_machine));
+    assert!(release.uninstall().expect(0).stdout.contains("Sent 0 writes"));
+}
+
+#[test]
+fn a_bad_consumer_is_wrong_usage() {
+    let output = Binary::new(CONTROLLER).exec(&["plan", "--consumer=metal3machines"]).expect(2);
+    assert!(output.stderr.contains("write a kind and its group"), "{}", output.stderr);
+}

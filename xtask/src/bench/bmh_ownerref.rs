@@ -1,0 +1,105 @@
+//! 5,000 consumed hosts in one namespace: memory, and what one event costs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use harness::metal3::{self, CONTROLLER};
+use harness::{Controller, Object, Plane, Release, Value, Verb, eventually_within, json};
+
+use super::{Options, Report, percentile};
+
+const HOSTS: usize = 5000;
+const MEMORY_MIB: f64 = 25.0;
+const PER_CLUSTER: usize = 50;
+const EVENTS: usize = 100;
+
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
+    let size = options.size(HOSTS);
+    let goal = MEMORY_MIB * options.scale.max(1.0);
+    let plane = Plane::start();
+    metal3::install(&plane);
+    let namespace = plane.namespace("bench");
+    for first in (0..size).step_by(PER_CLUSTER) {
+        populate(&plane, &namespace, first..size.min(first + PER_CLUSTER));
+    }
+    report.figure("Hosts, each with a machine", size as f64, "");
+    let release = plane.release(CONTROLLER).install();
+
+    let start = Instant::now();
+    let controller = release.run(&["--qps=0"]);
+    wait_for(&controller, "kinship_writes_total", &[("reason", "Link"), ("outcome", "done")], size);
+    report.figure("Link them all, with --qps=0", start.elapsed().as_secs_f64(), "s");
+    report.figure("CPU for that", controller.usage().cpu.as_secs_f64(), "s");
+    report.at_most("Peak memory for that", controller.usage().peak_mib, "MiB", goal);
+    controller.terminate();
+
+    let (start, writes) = (Instant::now(), release.writes().len());
+    let controller = release.run(&[]);
+    wait_for(&controller, "kinship_reconciles_total", &[], size);
+    report.figure("Restart, and check them all", start.elapsed().as_secs_f64(), "s");
+    report.at_most("Writes for that", (release.writes().len() - writes) as f64, "", 0.0);
+
+    let (lists, requests) = (full_lists(&release), release.requests().len());
+    let machines = plane.watch(metal3::METAL3_MACHINE, &namespace);
+    let latencies: Vec<_> = (0..size.min(EVENTS))
+        .map(|index| {
+            let (name, start) = (name(index), Instant::now());
+            let host = metal3::HOST.named(&namespace, &name);
+            plane.merge(&host, json!({"spec": {"consumerRef": null}}));
+            machines.wait("it is let go", |change| change.object.name() == name).seen - start
+        })
+        .collect();
+    for percent in [50, 99] {
+        let what = format!("From a host's release to its machine's, p{percent}");
+        report.figure(&what, percentile(&latencies, percent).as_secs_f64() * 1000.0, "ms");
+    }
+    let each = (release.requests().len() - requests) as f64 / latencies.len() as f64;
+    report.figure("Requests for each release", each, "");
+    report.at_most("Lists of all hosts for them", (full_lists(&release) - lists) as f64, "", 0.0);
+    report.at_most("Peak memory since the restart", controller.usage().peak_mib, "MiB", goal);
+    Ok(())
+}
+
+fn name(index: usize) -> String {
+    format!("rack-{:04}-server-{index:06}", index / PER_CLUSTER)
+}
+
+/// One Cluster, with the labels and the inventory that machines and hosts have in production.
+fn populate(plane: &Plane, namespace: &str, indices: std::ops::Range<usize>) {
+    let cluster = format!("cluster-{}", indices.start / PER_CLUSTER);
+    plane.create(&metal3::cluster(namespace, &cluster));
+    let labels = json!({"metadata": {"labels": {
+        "cluster.x-k8s.io/deployment-name": format!("{cluster}-workers"),
+        "cluster.x-k8s.io/set-name": format!("{cluster}-workers-7d9f8"),
+        "machine-template-hash": "1234567890-7d9f8",
+    }, "finalizers": [metal3::CAPM3_FINALIZER]}});
+    let machine = |i| metal3::metal3_machine(namespace, &cluster, &name(i)).with(labels.clone());
+    let hosts: Vec<_> = plane.create_all(indices.map(machine)).iter().map(metal3::host).collect();
+    plane.create_all(hosts.clone());
+    let inspected = |host: Value| (Verb::Status(host["status"].clone().with(hardware())), host);
+    plane.bulk(16, hosts.into_iter().map(inspected));
+}
+
+fn hardware() -> Value {
+    let nic = |n| json!({"name": format!("eno{n}"), "mac": format!("02:00:00:00:00:0{n}"), "model": "0x8086 0x1572", "speedGbps": 25});
+    let disk = |n| json!({"name": format!("/dev/nvme{n}n1"), "type": "NVME", "sizeBytes": 1_920_383_410_176_u64, "serialNumber": format!("S4X{n:012}")});
+    let flags: Vec<_> = (0..120).map(|n| format!("flag_{n}")).collect();
+    json!({"hardware": {
+        "cpu": {"arch": "x86_64", "count": 64, "flags": flags},
+        "nics": (0..4).map(nic).collect::<Vec<_>>(),
+        "storage": (0..4).map(disk).collect::<Vec<_>>(),
+        "ramMebibytes": 262_144,
+    }})
+}
+
+fn wait_for(controller: &Controller, metric: &str, labels: &[(&str, &str)], count: usize) {
+    eventually_within(Duration::from_secs(7200), &format!("{metric} reaches {count}"), || {
+        let value = controller.metric(metric, labels);
+        if value >= count as f64 { Ok(()) } else { Err(format!("it is {value}")) }
+    });
+}
+
+/// How many requests have listed hosts other than by name.
+fn full_lists(release: &Release) -> usize {
+    release.requests().iter().filter(|request| metal3::lists_all_hosts(request)).count()
+}
