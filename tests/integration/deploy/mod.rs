@@ -1,6 +1,7 @@
 //! The charts: what they render, and what a real API server makes of it.
 
 mod install;
+mod removal;
 mod migrator_policy;
 mod render;
 

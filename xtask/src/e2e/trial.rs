@@ -31,11 +31,7 @@ pub fn run(
     registry::publish(sources, targets, folder)?;
 
     act("Start a node");
-    let jobs = sources.iter().map(|source| jobs::of(&source.name)).collect::<Result<Vec<_>>>()?;
-    let mut crds: Vec<_> = jobs.iter().flat_map(|job| job.crds()).collect();
-    crds.sort_by(|a, b| a.name().cmp(b.name()));
-    crds.dedup_by(|a, b| a.name() == b.name());
-    let node = Node::start(&crds)?;
+    let node = Node::start(&jobs::crds())?;
     let plane = &node.plane;
     let restricted =
         json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
@@ -48,11 +44,11 @@ pub fn run(
     let helm = helm.map_or_else(|| assets::program("helm"), Path::to_owned);
     let helm = Binary::at(helm).kubeconfig(plane.kubeconfig()).home(folder);
     act(format!("Install with Helm {}", helm.exec(&["version", "--short"]).stdout.trim()));
-    let releases: Vec<_> = sources
-        .iter()
-        .zip(jobs)
-        .map(|(source, job)| Installed { plane, helm: &helm, source, job })
-        .collect();
+    let installed = |source: &Source| {
+        let job = jobs::of(&source.name, plane)?;
+        Ok(Installed { plane, helm: &helm, source: source.clone(), job })
+    };
+    let releases = sources.iter().map(installed).collect::<Result<Vec<_>>>()?;
     for release in &releases {
         release.deploy(json!({}));
         ok(format!("{}: two pods are ready in a restricted namespace", release.name()));
@@ -60,7 +56,7 @@ pub fn run(
 
     act("Work");
     for release in &releases {
-        ok(format!("{}: {}", release.name(), release.job.work(plane)));
+        ok(format!("{}: {}", release.name(), release.job.work()));
         release.measure();
     }
     act("Kill each leader");
@@ -76,8 +72,8 @@ pub fn run(
 struct Installed<'a> {
     plane: &'a Plane,
     helm: &'a Binary,
-    source: &'a Source,
-    job: Box<dyn Job>,
+    source: Source,
+    job: Box<dyn Job + 'a>,
 }
 
 impl Installed<'_> {
@@ -87,7 +83,7 @@ impl Installed<'_> {
 
     /// Installs or upgrades from the registry, and waits for the pods.
     fn deploy(&self, values: Value) {
-        let values = self.job.values(self.plane).with(values);
+        let values = self.job.values().with(values);
         let values = values.with(json!({
             "imagePullSecrets": [{"name": "registry"}],
             "proxy": {"https": PROXY, "except": [GUEST]},
@@ -157,7 +153,7 @@ impl Installed<'_> {
         let killed = std::time::Instant::now();
         eventually("the Lease passes on", || self.leader().0 != holder);
         let seconds = killed.elapsed().as_secs();
-        self.job.work(self.plane);
+        self.job.work();
         ok(format!("{}: another process leads {seconds} s after SIGKILL, and works", self.name()));
     }
 
@@ -165,7 +161,7 @@ impl Installed<'_> {
         let before = self.pods();
         self.deploy(json!({"podSecurityContext": {"runAsUser": 1_000_680_000, "runAsGroup": 0}}));
         assert!(self.pods().iter().all(|pod| before.iter().all(|old| old.uid() != pod.uid())));
-        self.job.work(self.plane);
+        self.job.work();
         ok(format!("{}: the new pods work", self.name()));
     }
 
@@ -178,7 +174,7 @@ impl Installed<'_> {
             objects
         };
         let held = guarded();
-        assert_eq!(held.is_empty(), self.job.guarded().is_empty(), "there is nothing to release");
+        assert_eq!(held.is_empty(), self.job.guarded().is_none(), "there is nothing to release");
         self.helm
             .exec(&["uninstall", self.name(), "-n", NAMESPACE, "--wait", "--timeout=3m"])
             .expect(0);
@@ -188,7 +184,7 @@ impl Installed<'_> {
         harness::eventually_eq("nothing of it is left", [""; 0], || {
             self.plane.leftovers(self.name())
         });
-        self.job.check_uninstalled(self.plane);
+        self.job.check_uninstalled();
         ok(match held.len() {
             0 => format!("{}: gone", self.name()),
             held => format!("{}: gone, and its finalizer is off {held} objects", self.name()),
