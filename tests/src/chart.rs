@@ -67,8 +67,7 @@ impl Chart {
         let mut values =
             json!({"serviceMonitor": on, "alerts": on, "dashboard": on, "networkPolicy": on});
         if self.takes("vcenter") {
-            values["vcenter"] =
-                json!({"url": "https://vcenter.invalid", "credentialsSecret": "a", "caConfigMap": "b"});
+            values["vcenter"] = json!({"url": "https://vcenter.invalid", "credentialsSecret": "a", "caConfigMap": "b"});
         }
         self.values(values)
     }

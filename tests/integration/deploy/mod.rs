@@ -1,8 +1,8 @@
 //! The charts: what they render, and what a real API server makes of it.
 
 mod install;
-mod removal;
 mod migrator_policy;
+mod removal;
 mod render;
 
 use harness::{Crd, Plane, Shared, Value};

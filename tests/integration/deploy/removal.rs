@@ -25,7 +25,8 @@ fn a_pruned_release_is_cleaned_up_by_hand_and_neither_way_touches_another_releas
     };
     kubectl("apply", manifests.clone());
 
-    let releases = teams.map(|team| plane.release(CONTROLLER).name(team).values(scope(team)).install());
+    let releases =
+        teams.map(|team| plane.release(CONTROLLER).name(team).values(scope(team)).install());
     let controllers = releases.each_ref().map(|release| release.run(&[]));
     [&pruned, &hooked, &staying].iter().for_each(|node| node.wait_linked(&plane));
     // With all of them stopped, none can mend what another's removal breaks.

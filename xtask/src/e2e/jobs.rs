@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use harness::hypershift::{Fleet, Hosted};
 use harness::publish::Studio;
 use harness::vcenter::{FakeVcenter, Site};
-use harness::{Crd, Kind, Object, Plane, Value, guestoptions, hypershift, json, metal3, publish, unique};
+use harness::{
+    Crd, Kind, Object, Plane, Value, guestoptions, hypershift, json, metal3, publish, unique,
+};
 
 use super::network::GUEST;
 use super::trial::NAMESPACE;
@@ -82,7 +84,8 @@ impl Job for Hosts<'_> {
     fn check_uninstalled(&self) {
         let hosts = self.0.list(metal3::HOST, "");
         assert!(hosts.len() == 6 && hosts.iter().all(|host| host.owners().is_empty()), "{hosts:?}");
-        let is_guard = |object: &Value| object["metadata"]["labels"]["kinship.dev/guard"].is_string();
+        let is_guard =
+            |object: &Value| object["metadata"]["labels"]["kinship.dev/guard"].is_string();
         for kind in [Kind::POLICY, Kind::POLICY_BINDING] {
             assert!(self.0.list(kind, "").iter().any(is_guard), "the guard's {} is gone", kind.1);
         }
@@ -98,7 +101,8 @@ impl<'a> Mirrors<'a> {
         let mut hosted = fleet.sketch(&plane.namespace("clusters"), "guest");
         hosted.guest_namespace = "openshift-config-managed".to_owned();
         plane.create(&Kind::NAMESPACE.named("", &hosted.guest_namespace));
-        let kubeconfig = std::fs::read_to_string(plane.kubeconfig()).expect("the plane's kubeconfig");
+        let kubeconfig =
+            std::fs::read_to_string(plane.kubeconfig()).expect("the plane's kubeconfig");
         hosted.publish(kubeconfig.replace("127.0.0.1", GUEST));
         hosted.cluster = plane.create_with_status(&hosted.cluster);
         Self(hosted)
@@ -156,7 +160,10 @@ impl Job for GuestOptions<'_> {
 
     fn check_uninstalled(&self) {
         let guests = self.plane.list(guestoptions::GUEST, "");
-        assert!(guests.len() == 3 && guests.iter().all(|guest| guest.owners().is_empty()), "{guests:?}");
+        assert!(
+            guests.len() == 3 && guests.iter().all(|guest| guest.owners().is_empty()),
+            "{guests:?}"
+        );
     }
 }
 
@@ -183,7 +190,8 @@ impl Job for Publisher<'_> {
 /// Puts a vCenter's credentials and authority where a chart mounts them from, and gives its values.
 fn standalone(plane: &Plane, name: &str, site: &Site) -> Value {
     let read = |file| std::fs::read_to_string(site.file(file)).expect("the fake vCenter's files");
-    let credentials = json!({"stringData": {"username": read("username"), "password": read("password")}});
+    let credentials =
+        json!({"stringData": {"username": read("username"), "password": read("password")}});
     plane.apply(&Kind::SECRET.named(NAMESPACE, name).with(credentials), "e2e");
     let authority = json!({"data": {"ca.crt": read("ca.pem")}});
     plane.apply(&Kind::CONFIG_MAP.named(NAMESPACE, name).with(authority), "e2e");
