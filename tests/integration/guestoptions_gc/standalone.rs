@@ -239,3 +239,20 @@ fn leaves_upstreams_versions_to_companion_rules_until_told_to_take_over() {
     controller.wait_log(&[("reason", "UpstreamActive")]);
     assert_eq!(plane.get(&theirs).finalizers(), [FINALIZER, UPSTREAM_FINALIZER]);
 }
+
+#[test]
+fn a_standby_asks_nothing_until_it_leads() {
+    let plane = turn();
+    let (vcenter, _) = reporting(&plane, &[("vmx-21", &["first"])]);
+    let release = standalone(&plane, &vcenter);
+    let elect = ["--leader-elect", &format!("--lease-namespace={}", release.namespace())];
+    let leader = run(&release, &vcenter, &elect);
+    wait_for_guests(&plane, &[("first", "vmx-21")]);
+    let standby = run(&release, &vcenter, &elect);
+    wait_refresh(&vcenter, 1);
+    assert_eq!((vcenter.logins(), standby.metrics().get("kinship_vcenter_up", &[])), (1, None));
+
+    assert!(leader.terminate().success());
+    vcenter.report("vmx-21", &["second"]);
+    wait_for_guests(&plane, &[("second", "vmx-21")]);
+}
