@@ -75,7 +75,7 @@ impl Controller for BmhOwnerRef {
             references: !args.no_references,
             uninstall: context.mode == Mode::Uninstall,
         };
-        let observer = Observer::start(context, &settings.scope.namespaces, args.consumers);
+        let observer = Observer::start(context, settings.scope.clone(), args.consumers);
         Ok(Self { observer, settings })
     }
 

@@ -5,7 +5,7 @@ mod guard_watch;
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use common::{
-    Cache, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query, Result,
+    Cache, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query, Result, Scope,
     api::Crd,
 };
 
@@ -68,12 +68,14 @@ struct Caches {
 
 pub struct Observer {
     context: Context<Key>,
+    scope: Scope,
     caches: Arc<Caches>,
     guard: GuardWatch,
 }
 
 impl Observer {
-    pub fn start(context: Context<Key>, namespaces: &[String], consumers: Vec<Consumer>) -> Self {
+    pub fn start(context: Context<Key>, scope: Scope, consumers: Vec<Consumer>) -> Self {
+        let namespaces = &scope.namespaces;
         let machines = |consumer: Consumer| Machines {
             cache: Cache::new(Kind::new(&consumer.group, &consumer.kind, &[]))
                 .namespaces(namespaces)
@@ -110,7 +112,7 @@ impl Observer {
             let (all, queue) = (caches.clone(), context.queue.clone());
             guard.start(&context, move || queue.extend(all.keys()));
         }
-        Self { context, caches, guard }
+        Self { context, scope, caches, guard }
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -136,9 +138,12 @@ impl Observer {
         let Some(kind) = caches.machines.iter().find(|kind| kind.consumer == id.consumer) else {
             return Ok(None);
         };
-        let uninstall = self.context.mode == Mode::Uninstall;
+        // A missing CRD must not block `helm uninstall` where nothing would be stranded.
+        let excused = |error: &Error| {
+            self.context.mode == Mode::Uninstall && error.category == Error::NOT_SERVED
+        };
         let (machine, machine_type) = match kind.cache.get(&id.name) {
-            Err(error) if uninstall && error.category == Error::NOT_SERVED => (None, None),
+            Err(error) if excused(&error) => (None, None),
             found => (found?, Some(kind.cache.resource()?)),
         };
         let abandoned = machine.as_ref().map(|machine| &machine.metadata).filter(|meta| {
@@ -146,14 +151,9 @@ impl Observer {
         });
         let abandoned_for = self.context.seen_for(key, abandoned.map(|meta| &meta.uid));
 
-        // We have put nothing on it, so it must not keep a cluster without hosts from uninstalling.
-        let untouched = |machine: &Arc<Machine>| {
-            !machine.metadata.finalizers.iter().any(|name| name.starts_with("kinship.dev/"))
-        };
+        let is_held = machine.as_ref().is_some_and(|machine| self.scope.holds(&machine.metadata));
         let mut hosts = match caches.hosts.indexed(&id.name.to_string()) {
-            Err(error) if error.category == Error::NOT_SERVED && machine.iter().all(untouched) => {
-                return Ok(None);
-            }
+            Err(error) if excused(&error) && !is_held => return Ok(None),
             hosts => hosts?,
         };
         hosts.retain(|host| host.consumer_like(id).is_some() || host.references(id).count() > 0);

@@ -3,6 +3,7 @@
 mod commands;
 mod guard;
 mod lifecycle;
+mod races;
 mod survival;
 
 use std::sync::Arc;
