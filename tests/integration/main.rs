@@ -9,3 +9,4 @@ mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod plane;
 mod publish_controller;
+mod vsphere;
