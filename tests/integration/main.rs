@@ -7,6 +7,7 @@ mod bmh_ownerref;
 mod deploy;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
+mod ownerref_migrator;
 mod plane;
 mod publish_controller;
 mod vsphere;

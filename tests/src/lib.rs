@@ -36,6 +36,7 @@ pub mod yaml;
 pub mod guestoptions;
 pub mod hypershift;
 pub mod metal3;
+pub mod migrator;
 pub mod publish;
 pub mod vcenter;
 

@@ -223,9 +223,10 @@ impl<'a> Auditor<'a> {
             );
         }
         scan::phase(&self.progress, "looking owners up", lookups.len());
-        let mut answers = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE);
-        while let Some((asked, mut owner)) = answers.next().await {
-            self.progress.inc(1);
+        // All answers first: a look-up left half done would block a later read that shares its request.
+        let answers = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE);
+        let answers: Vec<_> = answers.inspect(|_| self.progress.inc(1)).collect().await;
+        for (asked, mut owner) in answers {
             if !matches!(owner, Owner::There(_) | Owner::Unknown(_)) {
                 owner = self.elsewhere(&asked.0.uid).await.unwrap_or(owner);
             }

@@ -5,6 +5,7 @@
 mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
+mod ownerref_migrator;
 
 use anyhow::Result;
 
@@ -13,6 +14,7 @@ use crate::{narrate, workspace};
 #[rustfmt::skip]
 const SCENES: &[(&str, fn())] = &[
     ("bmh-ownerref", bmh_ownerref::scene),
+    ("ownerref-migrator", ownerref_migrator::scene),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
 ];

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use http::{Method, Response, header};
 use kube::client::Body;
+use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Item, Page, Query, item::parse_json, live::SharedReads};
@@ -63,6 +64,14 @@ struct Details {
 impl Cluster {
     /// `agent` is the User-Agent, which the API server also takes for the field manager's name.
     pub fn new(mut config: kube::Config, agent: &str, timeout: Duration) -> Result<Self> {
+        // kube would panic on it.
+        let token = config.auth_info.token.as_ref().map(ExposeSecret::expose_secret);
+        if token.is_some_and(|token| header::HeaderValue::from_str(token).is_err()) {
+            return Err(Error::new(
+                "BadKubeconfig",
+                "the kubeconfig's token has a line break or another control character",
+            ));
+        }
         config.default_retry = false;
         config.connect_timeout = Some(timeout);
         config.read_timeout = None;

@@ -6,6 +6,7 @@ use std::{
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
+    thread,
 };
 
 use common::{Error, Result, api::Crd};
@@ -160,7 +161,18 @@ fn json(text: &str) -> Result<Vec<(u64, Value)>, Problem> {
     Ok(documents)
 }
 
+/// The parser recurses, so it gets a stack that is sure to hold [`MAX_DEPTH`] levels.
 fn yaml(text: &str) -> Result<Vec<(u64, Value)>, Problem> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new()
+            .stack_size(32 << 20)
+            .spawn_scoped(scope, || yaml_documents(text));
+        let parsed = parser.map_err(|error| (None, error.to_string()))?.join();
+        parsed.unwrap_or_else(|_| Err((None, "the YAML parser failed on it".into())))
+    })
+}
+
+fn yaml_documents(text: &str) -> Result<Vec<(u64, Value)>, Problem> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         // As kubectl has it; charts do repeat keys.

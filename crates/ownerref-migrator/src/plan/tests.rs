@@ -1,1 +1,196 @@
+use common::{Action, Error, Meta, plan::Expect};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::json;
 
+use super::*;
+use crate::{
+    api::FOREGROUND,
+    args::Collect,
+    catalog::Verdict::*,
+    snapshot::{Collecting, Writer},
+};
+
+/// What is behind a reference.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Is {
+    Alive,
+    Dying,
+    Waiting,
+    Gone,
+    Namesake,
+    Elsewhere,
+    Unknown,
+}
+use Is::*;
+
+fn widgets() -> Arc<Resource> {
+    Resource::namespaced("x.io/v2", "Widget", "widgets")
+}
+
+fn link(index: usize, verdict: Verdict, is: Is) -> Link {
+    let name = format!("owner-{index}");
+    let seen = |uid: &str| {
+        let deletion_timestamp = matches!(is, Dying | Waiting).then(jiff::Timestamp::default);
+        let finalizers = (is == Waiting).then(|| FOREGROUND.into()).into_iter().collect();
+        let meta = Meta {
+            name: name.clone(),
+            uid: uid.into(),
+            deletion_timestamp,
+            finalizers,
+            ..Meta::default()
+        };
+        Arc::new(Seen { resource: widgets(), meta })
+    };
+    let owner = match is {
+        Alive | Dying | Waiting => Owner::There(seen(&name)),
+        Gone => Owner::Gone(widgets()),
+        Namesake => Owner::Namesake(seen(&format!("new-{name}"))),
+        Elsewhere => Owner::Elsewhere(seen(&name)),
+        Unknown => Owner::Unknown(Error::new("Forbidden", "no").into()),
+    };
+    let api_version = match verdict {
+        Current => "x.io/v2",
+        Behind => "x.io/v1",
+        Ahead => "x.io/v3",
+        Unserved => "x.io/v0",
+        NoType | Unsure => "extensions/v1",
+    };
+    let reference = OwnerRef {
+        api_version: api_version.into(),
+        controller: Some(index == 0),
+        ..OwnerRef::to(&widgets(), &seen(&name).meta)
+    };
+    Link { reference, verdict, owner, writer: None, truce: None }
+}
+
+fn snapshot(links: &[(Verdict, Is)]) -> Snapshot {
+    let links: Vec<_> =
+        links.iter().enumerate().map(|(index, (verdict, is))| link(index, *verdict, *is)).collect();
+    let owner_references = links.iter().map(|link| link.reference.clone()).collect();
+    let meta =
+        Meta { name: "child".into(), namespace: "a".into(), owner_references, ..Meta::default() };
+    let collecting = Collecting { guarded: Some(Ok(false)), ..Collecting::default() };
+    Snapshot { object: Seen { resource: widgets(), meta }, links, collecting: Some(collecting) }
+}
+
+fn collecting(collect: Collect) -> Rules {
+    Rules { collect, collect_resources: vec!["widgets.x.io".parse().unwrap()], ..Rules::default() }
+}
+
+fn reasons(snapshot: &Snapshot, rules: &Rules) -> String {
+    let plan = plan(snapshot, rules, &Filter::default());
+    let reasons: Vec<_> = plan
+        .steps
+        .iter()
+        .map(|step| step.reason)
+        .chain(plan.notes.iter().map(|note| note.reason))
+        .collect();
+    reasons.join(" ")
+}
+
+#[test]
+fn the_rules() {
+    let (plain, stalled, all) =
+        (Rules::default(), collecting(Collect::Stalled), collecting(Collect::All));
+    let broken = Rules { rewrite: Rewrite::Broken, ..Rules::default() };
+    let relink = Rules { relink: true, ..Rules::default() };
+    let table: &[(&Rules, &[_], &str)] = &[
+        (&plain, &[(Current, Alive), (Ahead, Alive)], ""),
+        (&plain, &[(Behind, Alive)], "StaleVersion"),
+        (&plain, &[(Behind, Gone)], ""),
+        (&plain, &[(Unserved, Waiting)], "UnservedVersion"),
+        (&plain, &[(NoType, Alive)], "WrongGroup"),
+        (&plain, &[(Unserved, Gone)], "OwnerMissing"),
+        (&plain, &[(Unserved, Gone), (Current, Alive)], "LostOwner"),
+        (&plain, &[(Unserved, Gone), (Unserved, Alive)], "LostOwner"),
+        (&plain, &[(Unserved, Gone), (Current, Dying)], "OwnerMissing"),
+        (&plain, &[(Unserved, Namesake), (Current, Alive)], "UidMismatch"),
+        (&plain, &[(Unserved, Unknown), (Behind, Alive)], "StaleVersion OwnerUnknown"),
+        (&broken, &[(Behind, Alive)], ""),
+        (&broken, &[(Unserved, Alive)], "UnservedVersion"),
+        (&relink, &[(Current, Namesake)], "Relinked"),
+        (&stalled, &[], ""),
+        (&stalled, &[(Current, Gone), (Behind, Waiting)], "Collected"),
+        (&stalled, &[(Current, Gone), (Current, Dying)], ""),
+        (&stalled, &[(Unserved, Gone)], "OwnerMissing"),
+        (&stalled, &[(Unserved, Waiting)], "UnservedVersion"),
+        (&all, &[(Unserved, Gone)], "Collected"),
+        (&all, &[(NoType, Gone)], "OwnerMissing"),
+    ];
+    for (rules, links, expected) in table {
+        assert_eq!(reasons(&snapshot(links), rules), *expected, "{links:?}");
+    }
+}
+
+#[test]
+fn an_applier_keeps_only_a_reference_that_resolves() {
+    for (verdict, expected) in [(Behind, "Applied"), (Unserved, "UnservedVersion")] {
+        let mut snapshot = snapshot(&[(verdict, Alive)]);
+        snapshot.links[0].writer = Some(Writer { name: "gitops".into(), applies: true });
+        assert_eq!(reasons(&snapshot, &Rules::default()), expected);
+    }
+}
+
+#[test]
+fn a_delete_waits_for_the_grace_and_for_word_of_the_guards() {
+    let rules = Rules { grace: Duration::from_secs(60), ..collecting(Collect::Stalled) };
+    let unreadable = Err(Error::new("Forbidden", "no"));
+    for (waited, guarded, expected) in [
+        (59, Ok(false), "Grace"),
+        (60, Ok(false), "Collected"),
+        (60, Ok(true), "Guarded"),
+        (60, unreadable, "NotCollected"),
+    ] {
+        let collecting = Collecting {
+            waited: Duration::from_secs(waited),
+            guarded: Some(guarded),
+            ..Collecting::default()
+        };
+        let snapshot = Snapshot { collecting: Some(collecting), ..snapshot(&[(Current, Gone)]) };
+        assert_eq!(reasons(&snapshot, &rules), expected);
+    }
+}
+
+fn any_links() -> impl Strategy<Value = Vec<(Verdict, Is)>> {
+    let verdict = prop::sample::select(vec![Current, Behind, Ahead, Unserved, NoType]);
+    let is =
+        prop::sample::select(vec![Alive, Dying, Waiting, Gone, Gone, Namesake, Elsewhere, Unknown]);
+    prop::collection::vec((verdict, is), 0..4)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_rewrite_changes_only_versions_arms_no_delete_and_is_the_last(links in any_links()) {
+        let before = snapshot(&links);
+        let steps = plan(&before, &Rules::default(), &Filter::default()).steps;
+        let mut object = json!({"metadata": before.object.meta});
+        for step in &steps {
+            let Action::Patch(patch) = &step.action else { panic!("{step:?}") };
+            patch.apply(&mut object).unwrap();
+        }
+        let (references, mut after) = (Meta::of(&object).unwrap().owner_references, links.clone());
+        prop_assert_eq!(references.len(), links.len());
+        for (index, (new, old)) in references.iter().zip(&before.links).enumerate().filter(|(_, (new, old))| **new != old.reference) {
+            prop_assert_eq!(new, &at(&old.reference, &widgets()));
+            prop_assert!(steps[0].facts.iter().any(|fact| fact.query.name.as_ref() == Some(&new.name)));
+            let is_kept = links.iter().any(|(_, is)| *is == Alive) && steps[0].facts.iter().any(|f| matches!(f.expect, Expect::Test(_)));
+            prop_assert!(old.found().is_some() || links[index].1 == Gone && is_kept);
+            after[index].0 = Current;
+        }
+        prop_assert!(plan(&snapshot(&after), &Rules::default(), &Filter::default()).steps.is_empty());
+    }
+
+    #[test]
+    fn a_delete_needs_every_owner_gone_or_waiting_and_a_live_fact_for_each(links in any_links(), all: bool) {
+        let rules = collecting(if all { Collect::All } else { Collect::Stalled });
+        let plan = plan(&snapshot(&links), &rules, &Filter::default());
+        for step in plan.steps.iter().filter(|step| matches!(step.action, Action::Delete { .. })) {
+            prop_assert!(!links.is_empty());
+            prop_assert!(links.iter().all(|(_, is)| matches!(is, Gone | Waiting)));
+            prop_assert!(links.iter().all(|(verdict, _)| verdict.resolves() || all && *verdict == Unserved));
+            prop_assert_eq!(step.facts.len(), links.len() + 1);
+        }
+    }
+}
