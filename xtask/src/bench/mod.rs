@@ -3,6 +3,7 @@
 mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
+mod ownerref_migrator;
 mod report;
 
 use anyhow::{Result, ensure};
@@ -14,6 +15,7 @@ type Benchmark = fn(&Options, &mut Report) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("ownerref-migrator", ownerref_migrator::measure),
     ("bmh-ownerref", bmh_ownerref::measure),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::run),
     ("guestoptions-gc", guestoptions_gc::benchmark),

@@ -13,8 +13,8 @@ use crate::{narrate, workspace};
 
 #[rustfmt::skip]
 const SCENES: &[(&str, fn())] = &[
-    ("bmh-ownerref", bmh_ownerref::scene),
     ("ownerref-migrator", ownerref_migrator::scene),
+    ("bmh-ownerref", bmh_ownerref::scene),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
 ];
