@@ -25,6 +25,15 @@ impl Selector {
         self.terms.iter().all(|term| term.matches(&labels))
     }
 
+    /// Whether this label has any bearing on what it matches.
+    pub fn reads(&self, label: &str) -> bool {
+        use Expression::{DoesNotExist, Equal, Exists, In, NotEqual, NotIn};
+        self.terms.iter().any(|term| match term {
+            In(key, _) | NotIn(key, _) | Equal(key, _) | NotEqual(key, _) => key == label,
+            Exists(key) | DoesNotExist(key) => key == label,
+        })
+    }
+
     /// Whether `text` can be a label's value. Check before writing one into a selector.
     pub fn is_value(text: &str) -> bool {
         let edge = |c: char| c.is_ascii_alphanumeric();

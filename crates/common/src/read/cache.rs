@@ -43,6 +43,7 @@ impl<'a, T> Change<'a, T> {
 pub struct Cache<T> {
     watched: Watched,
     shape: Shape,
+    slim: Arc<dyn Fn(&mut T) + Send + Sync>,
     store: Arc<RwLock<Store<T>>>,
 }
 
@@ -77,7 +78,8 @@ struct Entry<T> {
 
 impl<T> Clone for Cache<T> {
     fn clone(&self) -> Self {
-        Self { watched: self.watched.clone(), shape: self.shape.clone(), store: self.store.clone() }
+        let (watched, shape) = (self.watched.clone(), self.shape.clone());
+        Self { watched, shape, slim: self.slim.clone(), store: self.store.clone() }
     }
 }
 
@@ -86,7 +88,7 @@ impl<T: Object> Cache<T> {
     pub fn new(watched: impl Into<Watched>) -> Self {
         let (entries, index, parts) = Default::default();
         let store = Arc::new(RwLock::new(Store { resource: None, entries, index, parts }));
-        Self { watched: watched.into(), shape: Shape::default(), store }
+        Self { watched: watched.into(), shape: Shape::default(), slim: Arc::new(|_| ()), store }
     }
 
     /// Only these namespaces; none means all.
@@ -121,6 +123,12 @@ impl<T: Object> Cache<T> {
     pub fn page_size(mut self, objects: u32) -> Self {
         self.shape.page_size = Some(objects);
         self
+    }
+
+    /// Drops more than [`Object::slim`] does, where that depends on flags.
+    #[must_use]
+    pub fn slim(self, slim: impl Fn(&mut T) + Send + Sync + 'static) -> Self {
+        Self { slim: Arc::new(slim), ..self }
     }
 
     /// Fills the cache until the tasks are dropped. Most controllers call
@@ -255,6 +263,7 @@ impl<T: Object> Feed<T> {
         let (name, object) = match item.parse::<T>() {
             Ok(mut object) => {
                 object.slim();
+                (self.cache.slim)(&mut object);
                 (object.meta().key(), Ok(Arc::new(object)))
             }
             Err(error) => {
