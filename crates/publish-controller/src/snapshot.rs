@@ -14,6 +14,8 @@ use crate::{
 #[derive(Debug)]
 pub enum Snapshot {
     Gone,
+    /// The cache has yet to show the attempt that this process has started.
+    Outdated,
     Request(Box<RequestView>),
     Group(Box<GroupView>),
 }

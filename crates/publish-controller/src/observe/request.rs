@@ -9,7 +9,7 @@ use crate::{
     plan,
     settings::Role,
     snapshot::{Answer, Call, Policy, RequestView, Snapshot, Trail},
-    vcenter::{self, Attempt, Vcenter},
+    vcenter::{Attempt, Vcenter},
 };
 
 impl Observer {
@@ -19,6 +19,9 @@ impl Observer {
             return Ok(Snapshot::Gone);
         };
         let (resource, phase) = (self.caches.requests.resource()?, request.phase());
+        if self.vcenter.as_ref().is_some_and(|vcenter| vcenter.calls.is_ahead_of(&request)) {
+            return Ok(Snapshot::Outdated);
+        }
         let (key, attempts) = (Key::Request(name.clone()), request.status().attempts);
         let subject = self.subject(key, &resource, &request.metadata, phase, attempts)?;
         let role = subject.role;
@@ -73,11 +76,7 @@ impl Observer {
         } else {
             Ok(Answer::Unasked)
         };
-        view.vcenter = match answer {
-            Ok(answer) => answer,
-            Err(error) if self.settings.mode == Mode::Plan => return Err(vcenter::error(error)),
-            Err(error) => Answer::Failed(error.to_string()),
-        };
+        view.vcenter = answer.unwrap_or_else(|error| Answer::Failed(error.to_string()));
 
         if let Answer::Trail(trail) = &view.vcenter {
             self.keep_up(vcenter, view, trail);

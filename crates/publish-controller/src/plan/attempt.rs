@@ -9,12 +9,14 @@ use super::{
     Step,
     checks::{self, Quota},
     draft::Passed,
+    heal,
     request::{Draft, SLOW_POLL, begin, hold, unreachable},
+    track::UPLOADING,
 };
 use crate::{
     api::{
-        Library, QUOTA_CAPACITY, QUOTA_CHECK, Reason, Request, RequestStatus, Stage, Status, Vm,
-        has_upstream_finalizer,
+        Library, Phase, QUOTA_CAPACITY, QUOTA_CHECK, Reason, Request, RequestStatus, Stage, Status,
+        Vm, has_upstream_finalizer,
     },
     settings::Settings,
     snapshot::{Answer, Occupant, Policy, Preflight, RequestView},
@@ -27,7 +29,7 @@ const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);
 pub fn needs_preflight(settings: &Settings, view: &RequestView) -> bool {
     let (request, meta) = (&view.request, &view.request.metadata);
     let quota = checks::target(view).map(|library| checks::quota(view, library));
-    request.phase() == crate::api::Phase::Pending
+    request.phase() == Phase::Pending
         && !meta.is_deleting()
         && !has_upstream_finalizer(meta)
         && view.subject.rival.is_none()
@@ -61,7 +63,7 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
     }
     begin(d, view);
     if let Some(rival) = &view.subject.rival {
-        let message = format!("{}: {}", RequestStatus::RIVALLED, super::heal::advice(rival));
+        let message = format!("{}: {}", RequestStatus::RIVALLED, heal::advice(rival));
         d.warn("VMOperatorPublishing", &message);
         return wait(d, "VMOperatorPublishing", &message);
     }
@@ -161,8 +163,8 @@ fn start(d: &mut Draft, request: &Request, vm: &Vm, library: &Library, preflight
     hold(d);
     let number = d.status.attempts.max(0).saturating_add(1);
     (d.status.attempts, d.status.last_attempt_time) = (number, Some(d.now));
-    d.deny(Reason::Uploading, super::track::UPLOADING);
-    d.deny(Reason::HasNotBeenUploaded, super::track::UPLOADING);
+    d.deny(Reason::Uploading, UPLOADING);
+    d.deny(Reason::HasNotBeenUploaded, UPLOADING);
     d.save("Attempt", format!("attempt {number}"));
 
     let (item, activation_id) = (request.destination().item, request.activation_id(number));

@@ -7,7 +7,7 @@ use vsphere::TaskState;
 
 use super::{
     Step,
-    request::{Draft, unreachable},
+    request::{Draft, release, unreachable},
     track::TASK_POLL,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
     match view.request.phase() {
         Phase::Uploading => {}
         Phase::AwaitingImage => return leave(d, is_left),
-        _ => return go(d),
+        _ => return release(d),
     }
     if !is_waiting(d.settings, view) {
         let timeout = text::duration(d.settings.finalizer_timeout);
@@ -62,7 +62,7 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         (None, _, Occupant::Nobody | Occupant::Stranger)
             if matches!(trail.call, Some(Call::Refused(_))) =>
         {
-            go(d)
+            release(d)
         }
         (None, ..) if is_in_flight || is_early => {
             d.note("AwaitingTask", "waiting for the upload's task to appear, to cancel it");
@@ -71,12 +71,8 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         (_, Some(TaskState::Succeeded(_)), _) | (.., Occupant::Ours(_)) => leave(d, is_left),
         (.., Occupant::Unmarked) => leave(d, format!("{item} may be left behind")),
         (None, ..) if view.library.is_none() => leave(d, format!("{item} may be left behind")),
-        _ => go(d),
+        _ => release(d),
     }
-}
-
-fn go(d: &mut Draft) {
-    d.plan.step(d.release("FinalizerRemoved", "finalizer off: no upload is left to cancel"));
 }
 
 fn leave(d: &mut Draft, message: String) {

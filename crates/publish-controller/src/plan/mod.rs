@@ -35,7 +35,7 @@ const PRIVILEGED: &str = "if VM Operator's webhook refused this, add this contro
 
 pub fn plan(settings: &Settings, snapshot: &Snapshot, now: Timestamp) -> Plan {
     match snapshot {
-        Snapshot::Gone => Plan::new(),
+        Snapshot::Gone | Snapshot::Outdated => Plan::new(),
         Snapshot::Request(view) => request::plan(settings, view, now),
         Snapshot::Group(view) => group::plan(settings, view, now),
     }

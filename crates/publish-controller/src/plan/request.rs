@@ -80,7 +80,7 @@ pub fn hold(d: &mut Draft) {
     d.edit(patch, "FinalizerAdded", "finalizer on, so that a delete cancels the upload");
 }
 
-fn release(d: &mut Draft) {
+pub fn release(d: &mut Draft) {
     d.plan.step(d.release("FinalizerRemoved", "finalizer off: no upload is left to cancel"));
 }
 
@@ -162,6 +162,7 @@ fn marked_item(view: &RequestView) -> Option<&str> {
 
 /// Not knowing is not absence: nothing is decided, and vCenter is asked ever less often.
 pub fn unreachable(d: &mut Draft, cause: &str) {
+    d.plan.incomplete = true;
     d.warn("VCenterFailed", format!("waiting for vCenter: {cause}"));
     d.plan.wake_in((d.subject.age / 4).clamp(Duration::from_secs(1), SLOW_POLL / 2));
 }

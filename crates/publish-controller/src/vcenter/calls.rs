@@ -43,6 +43,12 @@ impl Calls {
         record.map(|record| record.call.clone())
     }
 
+    /// Whether the attempt after this revision's latest is in flight already.
+    pub fn is_ahead_of(&self, request: &Request) -> bool {
+        let number = request.status().attempts.saturating_add(1);
+        self.get(&Attempt { number, ..Attempt::latest(request) }) == Some(Call::InFlight)
+    }
+
     /// Notes a call as in flight, and gives the future that makes it and notes its end.
     pub fn track<F: Future<Output = Call>>(
         &self,

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Instant};
 
-use common::{Performed, Result};
+use common::{Error, Performed, Result};
 use vsphere::{Capture, Client, CloneSpec, TaskState};
 
-use super::{Attempt, Slot, Vcenter, error};
+use super::{Attempt, Slot, Vcenter};
 use crate::{metrics::METRICS, snapshot::Call};
 
 #[derive(Debug, Clone)]
@@ -46,7 +46,7 @@ impl Vcenter {
             Effect::Unmark { item, marker } => unmark(&self.client, item, marker).await,
         }
         .map(|()| Performed::Done)
-        .map_err(error)
+        .map_err(|error| Error::new("VCenterFailed", error.to_string()))
     }
 }
 

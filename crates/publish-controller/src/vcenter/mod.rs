@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use calls::Attempt;
 use calls::Calls;
-use common::{Error, Name, Queue};
+use common::{Name, Queue};
 pub use effect::{Effect, Method};
 pub use slots::Slot;
 use slots::Slots;
@@ -36,8 +36,4 @@ impl Vcenter {
     pub async fn logout(&self) {
         self.client.logout().await;
     }
-}
-
-pub fn error(error: vsphere::Error) -> Error {
-    Error::new("VCenterFailed", error.to_string())
 }

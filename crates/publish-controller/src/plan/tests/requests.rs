@@ -1,0 +1,210 @@
+use vsphere::{Task, TaskState};
+
+use super::*;
+use crate::{
+    plan::{checks, needs_preflight, needs_trail, request::plan},
+    snapshot::{Call, Trail},
+};
+
+fn flying(patch: Value) -> Value {
+    let status = json!({"attempts": 3, "conditions": [condition("Uploaded", "Uploading")]});
+    request(merged(json!({"metadata": {"finalizers": [OURS]}, "status": status}), patch))
+}
+
+fn deleted() -> Value {
+    json!({"metadata": {"deletionTimestamp": NOW}})
+}
+
+fn trail(
+    call: Option<Call>,
+    state: Option<TaskState>,
+    occupant: Occupant,
+    failures: i64,
+) -> Answer {
+    let task = state.map(|state| Task { id: "task-1".into(), state });
+    Answer::Trail(Trail { call, task, occupant, failures })
+}
+
+#[test]
+fn who_does_what() {
+    let theirs = || json!({"metadata": {"finalizers": [THEIRS]}});
+    let ours = || json!({"metadata": {"finalizers": [OURS]}});
+    let ttl = || json!({"spec": {"ttlSecondsAfterFinished": 0}});
+    let ignored = json!({"metadata": {"annotations": {common::IGNORE: "true"}}});
+    let taking = Settings { take_over: true, ..standalone() };
+    let leaving = Settings { mode: Mode::Uninstall, ..companion() };
+    #[rustfmt::skip]
+    let table = [
+        (companion(),    json!({}),                        60, ""),
+        (companion(),    merged(whole(), ttl()),           60, ""),
+        (companion(),    torn(),                           29, "(Torn)"),
+        (companion(),    torn(),                           30, "Healed"),
+        (companion(),    merged(torn(), ttl()),            0,  "Healed"),
+        (companion(),    merged(torn(), deleted()),        60, ""),
+        (companion(),    ours(),                           0,  "FinalizerRemoved"),
+        (standalone(),   json!({}),                        0,  ""),
+        (standalone(),   json!({}),                        1,  "AwaitingSlot (AwaitingSlot)"),
+        (standalone(),   theirs(),                         60, "(LeftToVMOperator)"),
+        (standalone(),   merged(theirs(), torn()),         0,  "(Torn)"),
+        (standalone(),   merged(theirs(), deleted()),      60, "(LeftToVMOperator)"),
+        (standalone(),   merged(theirs(), merged(whole(), ttl())), 0, ""),
+        (standalone(),   merged(torn(), ttl()),            0,  "Healed"),
+        (standalone(),   merged(whole(), ttl()),           0,  "Expired"),
+        (standalone(),   merged(whole(), ours()),          0,  "FinalizerRemoved"),
+        (standalone(),   merged(merged(whole(), ttl()), merged(ours(), ignored)), 0, "FinalizerRemoved"),
+        (taking.clone(), theirs(),                         0,  "TakenOver"),
+        (taking.clone(), merged(theirs(), torn()),         0,  "Healed FinalizerRemoved"),
+        (taking,         merged(theirs(), deleted()),      0,  "FinalizerRemoved"),
+        (leaving,        merged(ours(), torn()),           60, "FinalizerRemoved"),
+    ];
+    for (settings, patch, age, expected) in table {
+        let mut view = view(&settings, &request(patch.clone()));
+        (view.subject.age, view.namesakes) = (Duration::from_secs(age), vec!["vmi".into()]);
+        assert_eq!(summary(&plan(&settings, &view, now())), expected, "{patch}");
+    }
+}
+
+#[test]
+fn what_a_trail_means_for_a_request_and_for_its_deletion() {
+    use Occupant::{Nobody, Stranger, Unmarked};
+    let ours = || Occupant::Ours("item".into());
+    let failed = || Some(TaskState::Failed(vsphere::Error::Http(500)));
+    let (made, refused) = (Some(Call::Made("item".into())), Some(Call::Refused("no".into())));
+    let done = |item: Option<&str>| Some(TaskState::Succeeded(item.map(Into::into)));
+    #[rustfmt::skip]
+    let table = [
+        // call              task                      occupant  failures, age, steps, and steps if deleted
+        (made,               None,                     Nobody,   0, 0,  "Uploaded",      "Leftover"),
+        (None,               done(Some("item")),       Nobody,   0, 0,  "Uploaded",      "Leftover"),
+        (None,               done(None),               ours(),   0, 0,  "Uploaded",      "Leftover"),
+        (None,               done(None),               Stranger, 0, 0,  "ItemIDInvalid", "Leftover"),
+        (None,               Some(TaskState::Queued),  Nobody,   0, 99, "Queued",        "Cancel"),
+        (Some(Call::Lost),   Some(TaskState::Running), Nobody,   0, 99, "Uploading",     "Cancel"),
+        (Some(Call::InFlight), None,                   Nobody,   0, 99, "Uploading",     ""),
+        (Some(Call::Lost),   None,                     Nobody,   0, 29, "NotStarted",    ""),
+        (Some(Call::Lost),   None,                     Nobody,   0, 30, "UploadFailure", "FinalizerRemoved"),
+        (None,               None,                     ours(),   0, 99, "Uploading",     "Leftover"),
+        (None,               None,                     Unmarked, 0, 99, "Uploading",     "Leftover"),
+        (None,               failed(),                 ours(),   3, 99, "Uploading",     "Leftover"),
+        (refused,            None,                     Stranger, 0, 0,  "UploadFailure", "FinalizerRemoved"),
+        (None,               failed(),                 Nobody,   2, 0,  "UploadFailure", "FinalizerRemoved"),
+        (None,               failed(),                 Nobody,   3, 0,  "Fatal",         "FinalizerRemoved"),
+    ];
+    for (row, (call, task, occupant, failures, age, alive, deleting)) in
+        table.into_iter().enumerate()
+    {
+        for (object, expected) in [(flying(json!({})), alive), (flying(deleted()), deleting)] {
+            let mut view = view(&standalone(), &object);
+            view.subject.age = Duration::from_secs(age);
+            view.vcenter = trail(call.clone(), task.clone(), occupant.clone(), failures);
+            assert!(needs_trail(&standalone(), &view) && !needs_preflight(&standalone(), &view));
+            let plan = plan(&standalone(), &view, now());
+            assert_eq!(summary(&Plan { notes: Vec::new(), ..plan }), expected, "row {row}");
+        }
+    }
+}
+
+#[test]
+fn silence_from_vcenter_decides_nothing_until_the_finalizer_s_time_is_up() {
+    for (patch, minutes, expected) in [
+        (json!({}), 1000, "(VCenterFailed)"),
+        (deleted(), 9, "(VCenterFailed)"),
+        (deleted(), 10, "Leftover"),
+    ] {
+        let mut view = view(&standalone(), &flying(patch));
+        (view.subject.age, view.vcenter) = (MINUTE * minutes, Answer::Failed("down".into()));
+        let plan = plan(&standalone(), &view, now());
+        assert_eq!(summary(&plan), expected);
+        assert_eq!(plan.wake.is_some(), plan.steps.is_empty());
+    }
+}
+
+#[test]
+fn a_backoff_limit_of_zero_is_none() {
+    let mut view = view(&standalone(), &flying(json!({"spec": {"backoffLimit": 0}})));
+    let failed = Some(TaskState::Failed(vsphere::Error::Http(500)));
+    view.vcenter = trail(None, failed, Occupant::Nobody, i64::MAX);
+    assert_eq!(summary(&plan(&standalone(), &view, now())), "UploadFailure");
+}
+
+#[test]
+fn what_stops_an_attempt() {
+    type Change = fn(&mut RequestView);
+    #[rustfmt::skip]
+    let table: [(Value, Change, &str); 9] = [
+        (json!({}), |_| {}, "FinalizerAdded"),
+        (json!({}), |v| v.subject.rival = Some(common::Name::new("ns", "x")), "VMOperatorPublishing"),
+        (json!({}), |v| v.vm = None, "SourceVirtualMachineNotExist"),
+        (json!({"spec": {"source": {"kind": "Pod"}}}), |_| {}, "SourceVirtualMachineNotExist"),
+        (json!({"spec": {"target": null}}), |_| {}, "TargetContentLibraryNotExist"),
+        (json!({"spec": {"target": {"location": {"kind": "Pod"}}}}), |_| {}, "TargetContentLibraryNotExist"),
+        (json!({}), |v| v.vcenter = preflight(Occupant::Stranger), "TargetItemAlreadyExists"),
+        (json!({}), |v| v.vcenter = preflight(Occupant::Unmarked), "TargetItemAlreadyExists"),
+        (json!({}), |v| v.vcenter = preflight(Occupant::Ours("item".into())), "ItemFound"),
+    ];
+    for (patch, change, expected) in table {
+        let mut view = view(&standalone(), &request(patch));
+        view.vcenter = preflight(Occupant::Nobody);
+        change(&mut view);
+        let plan = plan(&standalone(), &view, now());
+        assert_eq!(plan.steps[0].reason, expected);
+        assert_eq!(plan.steps.len() == 1, expected != "FinalizerAdded", "{}", summary(&plan));
+    }
+}
+
+#[test]
+fn a_healed_time_is_the_later_of_the_start_and_the_transition() {
+    const BEFORE: &str = "2026-01-01T09:00:00Z";
+    const AFTER: &str = "2026-01-01T11:00:00Z";
+    for (status, expected) in [
+        (json!({}), EARLIER),
+        (json!({"startTime": BEFORE}), EARLIER),
+        (json!({"startTime": AFTER}), AFTER),
+        (json!({"completionTime": AFTER}), AFTER),
+        (json!({"completionTime": "0001-01-01T00:00:00Z", "ready": true}), EARLIER),
+    ] {
+        let status = merged(status, json!({"imageName": "recorded", "unknown": 1}));
+        let object = request(merged(torn(), json!({"status": status})));
+        let healed = applied(&plan(&companion(), &view(&companion(), &object), now()), &object);
+        assert_eq!(
+            healed,
+            merged(object, json!({"status": {"ready": true, "completionTime": expected}}))
+        );
+    }
+}
+
+#[test]
+fn a_status_that_names_its_image_is_never_published_again() {
+    let start = "2027-01-01T00:00:00Z";
+    let object =
+        request(json!({"status": {"ready": true, "imageName": "vmi", "startTime": start}}));
+    let mut view = view(&standalone(), &object);
+    view.vcenter = trail(None, None, Occupant::Stranger, 0);
+    let plan = plan(&standalone(), &view, now());
+    assert_eq!(summary(&plan), "Published");
+    assert_eq!(
+        applied(&plan, &object)["status"]["completionTime"],
+        start,
+        "another clock ran ahead"
+    );
+}
+
+#[test]
+fn the_source_and_target_are_fixed_by_the_first_attempt() {
+    let status =
+        |attempts| json!({"status": {"attempts": attempts, "sourceRef": {"name": "first"}}});
+    let item = |attempts| parse::<Request>(&request(status(attempts))).destination().item.name;
+    assert_eq!([item(0), item(1)], ["web-image", "first-image"]);
+}
+
+#[test]
+fn a_capacity_is_a_canonical_quantity() {
+    for (bytes, expected) in
+        [(0, None), (1000, Some("1000")), (3 << 29, Some("1536Mi")), (1 << 62, Some("4Ei"))]
+    {
+        let mut vm = vsphere::Vm::default();
+        vm.files =
+            ["diskExtent", "log"].map(|kind| vsphere::VmFile { kind: kind.into(), bytes }).into();
+        assert_eq!(checks::capacity(&vm).as_deref(), expected);
+    }
+}
