@@ -4,6 +4,7 @@ mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
+mod publish_controller;
 mod report;
 
 use anyhow::{Result, ensure};
@@ -19,6 +20,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("bmh-ownerref", bmh_ownerref::measure),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::run),
     ("guestoptions-gc", guestoptions_gc::benchmark),
+    ("publish-controller", publish_controller::benchmark),
 ];
 
 /// What to measure.

@@ -6,6 +6,7 @@ mod bmh_ownerref;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
+mod publish_controller;
 
 use anyhow::Result;
 
@@ -17,6 +18,7 @@ const SCENES: &[(&str, fn())] = &[
     ("bmh-ownerref", bmh_ownerref::scene),
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
+    ("publish-controller", publish_controller::scene),
 ];
 
 /// Plays one controller's scene, or all.

@@ -2,6 +2,7 @@
 
 mod bmh_ownerref;
 mod guestoptions_gc;
+mod publish_controller;
 
 use anyhow::{Context, Result, ensure};
 use harness::Binary;
@@ -14,6 +15,7 @@ type Trial = fn() -> Result<()>;
 const TRIALS: &[(&str, Trial)] = &[
     ("bmh-ownerref", bmh_ownerref::trial),
     ("guestoptions-gc", guestoptions_gc::trial),
+    ("publish-controller", publish_controller::trial),
 ];
 
 /// Runs one controller's trial, or all. One that cannot run fails, and the others still run.
