@@ -11,7 +11,7 @@ use common::{
 
 use self::guard_watch::GuardWatch;
 use crate::{
-    api::{Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    api::{CLUSTER_NAME, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
     snapshot::{ClusterState, Family, Member, Snapshot},
 };
 
@@ -76,15 +76,22 @@ pub struct Observer {
 impl Observer {
     pub fn start(context: Context<Key>, scope: Scope, consumers: Vec<Consumer>) -> Self {
         let namespaces = &scope.namespaces;
+        let selector = scope.selector.clone();
+        let slim = move |machine: &mut Machine| {
+            machine.metadata.labels.retain(|label| label == CLUSTER_NAME || selector.reads(label));
+        };
         let machines = |consumer: Consumer| Machines {
             cache: Cache::new(Kind::new(&consumer.group, &consumer.kind, &[]))
                 .namespaces(namespaces)
-                .metadata(),
+                .metadata()
+                .page_size(200)
+                .slim(slim.clone()),
             crd: Cache::new(Crd::resource()).named(&consumer.crd_name()),
             consumer: consumer.into(),
         };
         let caches = Arc::new(Caches {
-            hosts: Cache::new(Host::kind()).namespaces(namespaces),
+            // A host carries its hardware inventory, so a page of them is large.
+            hosts: Cache::new(Host::kind()).namespaces(namespaces).page_size(50),
             machines: BTreeSet::from_iter(consumers).into_iter().map(machines).collect(),
             clusters: Cache::new(Cluster::kind()).namespaces(namespaces),
             host_crd: Cache::new(Crd::resource()).named(HOST_CRD).metadata(),
