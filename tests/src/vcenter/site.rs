@@ -35,7 +35,9 @@ impl Site {
             library: "5d1c6a0e-0000-4000-8000-000000000001".into(),
             dir: tempfile::tempdir()?,
         };
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        // A client reaches the second name through a proxy, which it skips for loopback.
+        let names = ["127.0.0.1", "vcenter.test"].map(String::from);
+        let identity = rcgen::generate_simple_self_signed(names)?;
         fs::write(site.file("ca.pem"), identity.cert.pem())?;
         fs::write(site.file("key.pem"), identity.signing_key.serialize_pem())?;
         fs::write(site.file("username"), USERNAME)?;
