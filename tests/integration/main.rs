@@ -5,6 +5,7 @@
 
 mod bmh_ownerref;
 mod deploy;
+mod faults;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;

@@ -1,5 +1,8 @@
 //! What the API server's audit log says that each user did.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+
 use serde_json::{Value, json};
 
 use crate::{COLLECTOR, Object, Plane};
@@ -28,6 +31,21 @@ pub struct Request {
 }
 
 impl Request {
+    fn parse(line: &str) -> Option<Self> {
+        let mut entry: Value = serde_json::from_str(line).ok()?;
+        Some(Self {
+            verb: entry.text("/verb").to_owned(),
+            resource: entry.text("/objectRef/resource").to_owned(),
+            subresource: entry.text("/objectRef/subresource").to_owned(),
+            namespace: entry.text("/objectRef/namespace").to_owned(),
+            name: entry.text("/objectRef/name").to_owned(),
+            uri: entry.text("/requestURI").to_owned(),
+            code: entry["responseStatus"]["code"].as_u64().unwrap_or(0) as u16,
+            received: entry.text("/requestReceivedTimestamp").to_owned(),
+            body: entry["requestObject"].take(),
+        })
+    }
+
     /// Whether it asked for a change.
     pub fn is_write(&self) -> bool {
         !["get", "list", "watch"].contains(&self.verb.as_str())
@@ -66,19 +84,32 @@ impl Plane {
         let log = std::fs::read_to_string(self.audit_log()).expect("this plane keeps an audit log");
         let by_user = format!(r#""user":{{"username":"{user}""#);
         let lines = log.lines().filter(|line| line.contains(&by_user));
-        let entries = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let request = |mut entry: Value| Request {
-            verb: entry.text("/verb").to_owned(),
-            resource: entry.text("/objectRef/resource").to_owned(),
-            subresource: entry.text("/objectRef/subresource").to_owned(),
-            namespace: entry.text("/objectRef/namespace").to_owned(),
-            name: entry.text("/objectRef/name").to_owned(),
-            uri: entry.text("/requestURI").to_owned(),
-            code: entry["responseStatus"]["code"].as_u64().unwrap_or(0) as u16,
-            received: entry.text("/requestReceivedTimestamp").to_owned(),
-            body: entry["requestObject"].take(),
-        };
-        entries.map(request).collect()
+        lines.filter_map(Request::parse).collect()
+    }
+
+    /// The present end of the audit log, for [`Plane::deletes_since`].
+    #[track_caller]
+    pub fn audit_end(&self) -> u64 {
+        std::fs::metadata(self.audit_log()).expect("this plane keeps an audit log").len()
+    }
+
+    /// The deletes that have succeeded since `offset`, by anyone but the administrator. It moves
+    /// `offset` on, so that a long log is read only once.
+    #[track_caller]
+    pub fn deletes_since(&self, offset: &mut u64) -> Vec<Request> {
+        let mut bytes = Vec::new();
+        let read = File::open(self.audit_log()).and_then(|mut log| {
+            log.seek(SeekFrom::Start(*offset))?;
+            log.read_to_end(&mut bytes)
+        });
+        read.expect("this plane keeps an audit log");
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        *offset += bytes.len() as u64;
+        let is_delete = |line: &&str| line.contains(r#""verb":"delete","user":"#);
+        let log = String::from_utf8_lossy(&bytes);
+        let lines =
+            log.lines().filter(is_delete).filter(|line| !line.contains(r#""username":"admin""#));
+        lines.filter_map(Request::parse).filter(Request::succeeded).collect()
     }
 
     /// The writes that `user` sent, refused ones too, leaving out Leases and Events.

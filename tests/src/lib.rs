@@ -15,6 +15,7 @@
 pub mod assets;
 mod audit;
 mod binary;
+pub mod campaign;
 mod chart;
 mod client;
 mod controller;

@@ -15,7 +15,11 @@ enum Verb {
         controller: Option<String>,
     },
     /// Check formatting, lints and charts, and run all tests
-    Test,
+    Test {
+        /// Try every schedule of the fault campaign, and not a sample
+        #[arg(long)]
+        full: bool,
+    },
     /// Check licences, scripts, workflows, alert rules and Helm 4; needs promtool on PATH
     Lint,
     /// Run a local control plane until Ctrl-C
@@ -44,7 +48,7 @@ enum Verb {
 fn main() -> ExitCode {
     let outcome = match Verb::parse() {
         Verb::Demo { controller } => demo::run(controller.as_deref()),
-        Verb::Test => test::run(),
+        Verb::Test { full } => test::run(full),
         Verb::Lint => lint::run(),
         Verb::Image(options) => image::run(&options),
         Verb::Release(options) => release::run(&options),

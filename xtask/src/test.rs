@@ -6,8 +6,11 @@ use crate::charts;
 use crate::workspace::{cargo, shell};
 
 /// Runs the checks, and stops at the first that fails.
-pub fn run() -> Result<()> {
+pub fn run(full: bool) -> Result<()> {
     let shell = shell()?;
+    if full {
+        shell.set_var("KINSHIP_FAULTS", "full");
+    }
     cargo(&shell).args(["fmt", "--all", "--check"]).run()?;
     charts::run(true)?;
     let everything = ["--workspace", "--locked"];

@@ -1,5 +1,7 @@
 //! HyperShift as far as nodepool-mirror-cleaner sees it: hosted clusters, their pools and mirrors.
 
+use std::sync::Arc;
+
 use base64::prelude::*;
 use nodepool_mirror_cleaner::api::{
     GROUP, GUEST_NAMESPACE, HostedClusterSpec, HostedClusterStatus, KUBELET_CONFIG, MIRRORED,
@@ -44,7 +46,7 @@ pub struct Hosted<'a> {
     /// Where the copies really are.
     pub guest_namespace: String,
     /// The way into the guest.
-    pub proxy: Proxy,
+    pub proxy: Arc<Proxy>,
 }
 
 /// A NodePool with one kubelet configuration.
@@ -84,7 +86,7 @@ impl<'a> Fleet<'a> {
         let control_plane = format!("{namespace}-{}", name.replace('.', "-"));
         self.management.apply(&Kind::NAMESPACE.named("", &control_plane), "hypershift");
         let guest_namespace = self.guests.namespace(&unique("guest-copy"));
-        let proxy = Proxy::aliasing(self.guests, GUEST_NAMESPACE, &guest_namespace);
+        let proxy = Proxy::aliasing(self.guests, GUEST_NAMESPACE, &guest_namespace).into();
         let cluster = hosted_cluster(namespace, name);
         Hosted { fleet: self, cluster, control_plane, guest_namespace, proxy }
     }

@@ -1,8 +1,11 @@
 //! What the proxy makes of a request or a watch event.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
-use http::{Method, Uri};
+use http::Method;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
@@ -26,6 +29,8 @@ pub struct Call {
     pub name: String,
     /// The label selector, or empty.
     pub labels: String,
+    /// Tells clients apart: a hash of the bearer token.
+    pub caller: u64,
     /// What a write sends, or an event's object.
     pub body: Value,
     /// The API server's answer, once there is one. A fate of the proxy's own making leaves none.
@@ -35,7 +40,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn request(method: &Method, uri: &Uri, body: &[u8]) -> Self {
+    pub(super) fn request(head: &Parts, body: &[u8]) -> Self {
+        let Parts { method, uri, headers, .. } = head;
+        let mut caller = DefaultHasher::new();
+        headers.get(AUTHORIZATION).hash(&mut caller);
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let parameter = |name: &str| {
             let mut pairs = uri.query()?.split('&').filter_map(|pair| pair.split_once('='));
@@ -72,6 +80,7 @@ impl Call {
             namespace: namespace.to_owned(),
             name,
             labels: parameter("labelSelector").unwrap_or_default(),
+            caller: caller.finish(),
             code: None,
             at: Instant::now(),
             resource,

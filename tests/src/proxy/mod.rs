@@ -17,7 +17,7 @@ mod call;
 mod server;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
@@ -103,6 +103,11 @@ impl Proxy {
     /// Every call so far, in the order of arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.state.calls.lock().clone()
+    }
+
+    /// The calls that have come since `moment`.
+    pub fn calls_since(&self, moment: Instant) -> Vec<Call> {
+        self.state.calls.lock().iter().filter(|call| call.at >= moment).cloned().collect()
     }
 
     /// Gives this fate to each matching call, until the rule is dropped. Older rules go first.

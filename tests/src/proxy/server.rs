@@ -68,7 +68,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
 /// `None` is a hang.
 async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Response<Body>>> {
     let (mut head, body) = request.into_parts();
-    let call = Call::request(&head.method, &head.uri, &body);
+    let call = Call::request(&head, &body);
     let (place, fate) = state.admit(&call).await;
     let mut url = format!("{}{}", state.upstream, head.uri);
     match &fate {

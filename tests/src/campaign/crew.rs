@@ -1,0 +1,159 @@
+//! Plays many runs at once on a few control planes. A run mostly waits.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::run::{Record, Run};
+use super::schedule::{Fault, Schedule};
+use super::{Scenario, say};
+use crate::{Plane, Release};
+
+/// A clean run, or a schedule with the clean run that it must match.
+pub struct Job<'a> {
+    pub scenario: &'a Scenario,
+    pub trial: Option<(Schedule, &'a Record)>,
+}
+
+impl Job<'_> {
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.trial.as_ref().map(|(schedule, _)| schedule)
+    }
+
+    fn needs(&self) -> Needs {
+        let Scenario { name, controller, cluster_scoped, .. } = *self.scenario;
+        let elects = self.schedule().is_some_and(|it| it.fault == Fault::FrozenLeader);
+        Needs {
+            plane: self.schedule().is_some_and(Schedule::needs_the_plane),
+            objects: cluster_scoped.then_some(controller),
+            lease: elects.then_some(name),
+        }
+    }
+}
+
+impl fmt::Display for Job<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.scenario.name)?;
+        self.schedule().into_iter().try_for_each(|schedule| write!(f, " {schedule}"))
+    }
+}
+
+/// What a run must have to itself on its plane.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Needs {
+    plane: bool,
+    objects: Option<&'static str>,
+    lease: Option<&'static str>,
+}
+
+impl Needs {
+    fn clash(&self, other: &Self) -> bool {
+        let same = |ours: Option<_>, theirs| ours.is_some() && ours == theirs;
+        self.plane
+            || other.plane
+            || same(self.objects, other.objects)
+            || same(self.lease, other.lease)
+    }
+}
+
+/// The planes, each with a release for each scenario.
+pub struct Crew<'a> {
+    planes: Vec<(&'a Plane, Vec<(&'static str, Release<'a>)>)>,
+}
+
+/// The jobs that wait, and what runs on which plane.
+struct Board<'j> {
+    waiting: Vec<Job<'j>>,
+    running: Vec<(usize, Needs)>,
+}
+
+impl<'j> Board<'j> {
+    fn take(&mut self, planes: usize) -> Option<(usize, Job<'j>)> {
+        let on = |plane| self.running.iter().filter(move |(at, _)| *at == plane);
+        let (index, plane) = self.waiting.iter().enumerate().find_map(|(index, job)| {
+            let needs = job.needs();
+            let free = (0..planes).filter(|plane| !on(*plane).any(|(_, other)| needs.clash(other)));
+            Some((index, free.min_by_key(|plane| on(*plane).count())?))
+        })?;
+        let job = self.waiting.remove(index);
+        self.running.push((plane, job.needs()));
+        Some((plane, job))
+    }
+}
+
+impl<'a> Crew<'a> {
+    pub fn planes(count: usize, prepare: fn(&Plane)) -> Vec<Plane> {
+        let start = |_| {
+            let plane = Plane::start();
+            prepare(&plane);
+            plane.start_collector();
+            plane
+        };
+        (0..count).map(start).collect()
+    }
+
+    pub fn new(planes: &'a [Plane], scenarios: &[&Scenario]) -> Self {
+        let install = |plane: &'a Plane, it: &Scenario| {
+            (it.name, plane.release(it.controller).values((it.values)()).install())
+        };
+        let releases = |plane| (plane, scenarios.iter().map(|it| install(plane, it)).collect());
+        Self { planes: planes.iter().map(releases).collect() }
+    }
+
+    /// Gives each job's record, or why it failed, in the order in which they ended.
+    pub fn work<'j>(&self, mut jobs: Vec<Job<'j>>) -> Vec<(Job<'j>, Result<Record, String>)> {
+        // Those that cannot share go first, or they would trail behind at the end; but those that
+        // need a whole plane go last, or they would keep all others waiting.
+        jobs.sort_by_key(|job| (job.needs().plane, job.needs().objects.is_none()));
+        let total = jobs.len();
+        let board = Mutex::new(Board { waiting: jobs, running: Vec::new() });
+        let (changed, outcomes) = (Condvar::new(), Mutex::new(Vec::new()));
+        let next = || {
+            let mut board = board.lock();
+            while !board.waiting.is_empty() {
+                match board.take(self.planes.len()) {
+                    Some(taken) => return Some(taken),
+                    None => changed.wait(&mut board),
+                }
+            }
+            None
+        };
+        let worker = || {
+            while let Some((plane, job)) = next() {
+                let outcome = self.play(plane, &job);
+                let running = &mut board.lock().running;
+                let ours = running.iter().position(|run| *run == (plane, job.needs()));
+                running.swap_remove(ours.expect("the job was entered when it was taken"));
+                changed.notify_all();
+                let mut outcomes = outcomes.lock();
+                if let Err(why) = &outcome {
+                    say(&format!("FAILED {job}: {}", why.lines().next().unwrap_or_default()));
+                }
+                outcomes.push((job, outcome));
+                if outcomes.len() % 250 == 0 {
+                    say(&format!("{} of {total}", outcomes.len()));
+                }
+            }
+        };
+        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4) * 6;
+        std::thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(worker)));
+        outcomes.into_inner()
+    }
+
+    fn play(&self, plane: usize, job: &Job) -> Result<Record, String> {
+        let (plane, releases) = &self.planes[plane];
+        let release = releases.iter().find(|(name, _)| *name == job.scenario.name);
+        let (_, release) = release.expect("each scenario has a release");
+        let trial = job.trial.as_ref().map(|(schedule, clean)| (schedule, *clean));
+        let play = || Run::play(plane, release, job.scenario, trial);
+        let mut record = catch_unwind(AssertUnwindSafe(play)).map_err(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked").to_owned()
+        })?;
+        if trial.is_some() {
+            record.stages.clear();
+        }
+        Ok(record)
+    }
+}

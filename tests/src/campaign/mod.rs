@@ -1,0 +1,130 @@
+//! The fault campaign: records each scenario's clean run, then plays it again with one fault at
+//! one point, and demands the same outcome. `docs/testing.md` describes it.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `schedule` | the faults, and the points of a clean run at which each can strike |
+//! | `run` | what a scenario's script sees: stages, and the checks after each |
+//! | `inject` | how each fault is brought about |
+//! | `state` | the objects of a run, in a form that compares between runs |
+//! | `crew` | plays many runs at once on a few control planes |
+
+mod crew;
+mod inject;
+mod run;
+mod schedule;
+mod state;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use self::crew::{Crew, Job};
+pub use self::run::Run;
+use self::schedule::Schedule;
+pub use self::state::Objects;
+use crate::{Plane, setting};
+
+/// One story about one controller.
+pub struct Scenario {
+    /// Names it in reports, and starts the names of its namespaces.
+    pub name: &'static str,
+    pub controller: &'static str,
+    /// The chart's values, which give the controller its rights and flags.
+    pub values: fn() -> Value,
+    /// Whether its objects are cluster-scoped, so that a plane can hold one such run at a time.
+    pub cluster_scoped: bool,
+    /// The script. It must end with [`Run::finish`].
+    pub play: fn(&mut Run),
+}
+
+/// Runs the schedules that `KINSHIP_FAULTS` asks for, and panics if any fails.
+/// `prepare` installs on a new plane what the scenarios need.
+pub fn conduct(scenarios: &[Scenario], prepare: fn(&Plane)) {
+    let (started, wanted) = (Instant::now(), setting("KINSHIP_FAULTS"));
+    let seed = setting("KINSHIP_SEED").map_or(1, |seed| seed.parse().expect("a number as seed"));
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let is_full = wanted.as_deref() == Some("full");
+    let patterns = wanted.as_deref().filter(|_| !is_full).unwrap_or("*").split(',');
+    let patterns: Vec<_> = patterns.map(|p| p.split_once(' ').unwrap_or((p, "*"))).collect();
+    let matches = |pattern: &str, text: &str| wildmatch::WildMatch::new(pattern).matches(text);
+    let is_wanted = |it: &&Scenario| patterns.iter().any(|(name, _)| matches(name, it.name));
+    let scenarios: Vec<_> = scenarios.iter().filter(is_wanted).collect();
+    assert!(!scenarios.is_empty(), "KINSHIP_FAULTS names no scenario");
+
+    let planes = Crew::planes(if is_full { 3 } else { 1 }, prepare);
+    let crew = Crew::new(&planes, &scenarios);
+    let clean = crew.work(scenarios.iter().map(|scenario| Job { scenario, trial: None }).collect());
+    let records = clean.into_iter().map(|(job, outcome)| match outcome {
+        Ok(record) => (job.scenario, record),
+        Err(why) => panic!("{} fails with no fault at all: {why}", job.scenario.name),
+    });
+    let mut records: Vec<_> = records.collect();
+    records.sort_by_key(|(scenario, _)| scenario.name);
+
+    let mut all = Vec::new();
+    for (scenario, record) in &records {
+        let schedules = schedule::all(record, &mut rng).into_iter();
+        all.extend(schedules.map(|schedule| Job { scenario, trial: Some((schedule, record)) }));
+    }
+    let possible = all.len();
+    rng.shuffle(&mut all);
+    let jobs = match wanted {
+        None => sample(all),
+        Some(_) => Vec::from_iter(all.into_iter().filter(|job| {
+            patterns.iter().any(|(name, rest)| matches(&format!("{name} {rest}"), &job.to_string()))
+        })),
+    };
+    say(&format!("trying {} of {possible} schedules, with seed {seed}", jobs.len()));
+
+    let outcomes = crew.work(jobs);
+    let mut tally = BTreeMap::<_, [usize; 3]>::new();
+    for (job, outcome) in &outcomes {
+        let column = outcome.as_ref().map_or(2, |record| usize::from(!record.struck));
+        for row in ["all", job.scenario.name] {
+            tally.entry((row == "all", row)).or_default()[column] += 1;
+        }
+    }
+    for ((_, row), [survived, missed, failed]) in &tally {
+        let tried = survived + missed + failed;
+        say(&format!(
+            "{row}: {tried} schedules tried, {failed} failed, {missed} never reached their point"
+        ));
+    }
+    say(&format!("done after {} s", started.elapsed().as_secs()));
+    let failures = outcomes.iter().filter_map(|(job, outcome)| {
+        Some(format!("KINSHIP_FAULTS='{job}'\n  {}\n", outcome.as_ref().err()?))
+    });
+    let failures: String = failures.collect();
+    assert!(failures.is_empty(), "these schedules failed:\n{failures}");
+    let [struck, missed, _] = tally.get(&(true, "all")).copied().unwrap_or_default();
+    assert!(struck > missed, "most faults never struck, so this campaign shows nothing");
+}
+
+/// Of shuffled jobs: each kind of fault in several scenarios, and each scenario about as often.
+fn sample(jobs: Vec<Job>) -> Vec<Job> {
+    const PER_FAULT: usize = 5;
+    const PER_SCENARIO: usize = 14;
+    let mut chosen = Vec::<Job>::new();
+    for job in jobs {
+        let fault = |job: &Job| job.schedule().map(|schedule| schedule.fault);
+        let of_fault = || chosen.iter().filter(|other| fault(other) == fault(&job));
+        let is_fellow = |other: &&Job| other.scenario.name == job.scenario.name;
+        let most =
+            if job.schedule().is_some_and(Schedule::needs_the_plane) { 1 } else { PER_FAULT };
+        let is_welcome = of_fault().count() < most && !of_fault().any(|other| is_fellow(&other));
+        if of_fault().count() == 0
+            || is_welcome && chosen.iter().filter(is_fellow).count() < PER_SCENARIO
+        {
+            chosen.push(job);
+        }
+    }
+    chosen
+}
+
+/// Past the test runner, which would show it only on a failure.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "fault campaign: {line}");
+}

@@ -1,0 +1,99 @@
+//! The objects of one run, in a form that compares between runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::{Client, Kind, Object, Propagation, Verb};
+
+/// The objects that are there at one moment, by `Kind namespace/name`.
+pub type Objects = BTreeMap<String, Value>;
+
+/// The objects of one kind in one namespace, or cluster-wide if that is empty.
+pub struct Observed {
+    pub kind: Kind<'static>,
+    pub namespace: String,
+    /// The plural.
+    pub resource: String,
+}
+
+impl Observed {
+    pub fn new(client: &Client, kind: Kind<'static>, namespace: &str) -> Self {
+        let path = client.collection(kind, namespace);
+        let resource = path.rsplit('/').next().unwrap_or_default().to_owned();
+        Self { kind, namespace: namespace.to_owned(), resource }
+    }
+
+    /// Its CRD, if it has one.
+    pub fn crd(&self) -> Option<Value> {
+        let (group, _) = self.kind.0.split_once('/')?;
+        Some(Kind::CRD.named("", &format!("{}.{group}", self.resource)))
+    }
+}
+
+/// What is there now, without what rightly differs between runs: UIDs, times, attempt counts, the
+/// order of lists, and the names of namespaces. A UID becomes whether its object is there.
+pub fn read(client: &Client, observed: &[Observed]) -> Objects {
+    let lists: Vec<_> = observed.iter().map(|of| client.list(of.kind, &of.namespace)).collect();
+    let uids: BTreeSet<_> = lists.iter().flatten().map(Object::uid).collect();
+    let mut objects = Objects::new();
+    for (place, (of, list)) in observed.iter().zip(&lists).enumerate() {
+        for object in list {
+            let mut plain = object.clone();
+            scrub(&mut plain, &uids, &of.namespace);
+            objects.insert(format!("{} {place}/{}", of.kind.1, object.name()), plain);
+        }
+    }
+    objects
+}
+
+fn scrub(value: &mut Value, uids: &BTreeSet<&str>, namespace: &str) {
+    const COUNTS: [&str; 5] =
+        ["resourceVersion", "generation", "observedGeneration", "managedFields", "attempts"];
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, _| !COUNTS.contains(&name.as_str()));
+            for (name, field) in fields {
+                match name.as_str() {
+                    "uid" => *field = json!(field.as_str().is_some_and(|uid| uids.contains(uid))),
+                    _ if name.ends_with("Time") || name.ends_with("Timestamp") => *field = json!(0),
+                    _ => scrub(field, uids, namespace),
+                }
+            }
+        }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| scrub(item, uids, namespace));
+            items.sort_by_cached_key(Value::to_string);
+        }
+        Value::String(text) if !namespace.is_empty() => *text = text.replace(namespace, "NS"),
+        _ => {}
+    }
+}
+
+/// How `actual` differs from `expected`; empty if it does not.
+pub fn difference(expected: &Objects, actual: &Objects) -> String {
+    let titles: BTreeSet<_> = expected.keys().chain(actual.keys()).collect();
+    let lines = titles.into_iter().map(|title| match (expected.get(title), actual.get(title)) {
+        (Some(expected), Some(actual)) if expected == actual => String::new(),
+        (Some(expected), Some(actual)) => {
+            format!("{title} differs\n    clean: {expected}\n    found: {actual}\n")
+        }
+        (Some(_), None) => format!("{title} is missing\n"),
+        (None, _) => format!("{title} should not be there\n"),
+    });
+    lines.collect()
+}
+
+/// Deletes an object at once, whatever finalizers it has.
+pub fn erase(client: &Client, object: &Value) {
+    let _ = client.attempt(Verb::Delete(Propagation::Background), object);
+    if !object.finalizers().is_empty() {
+        let _ = client.attempt(Verb::Merge(json!({"metadata": {"finalizers": null}})), object);
+    }
+}
+
+/// An object as a create would take it again.
+pub fn unborn(object: Value) -> Value {
+    let assigned = ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"];
+    object.with(json!({"metadata": Value::from_iter(assigned.map(|field| (field, Value::Null)))}))
+}
