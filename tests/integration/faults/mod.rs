@@ -1,21 +1,40 @@
 //! The fault campaign's scenarios. `harness::campaign` drives them; see `docs/testing.md`.
 
+mod guests;
+mod hosts;
 mod migrator;
 mod mirrors;
+mod publishing;
+mod together;
 
 use std::time::Duration;
 
 use harness::campaign::{Run, conduct};
-use harness::{Call, Fate, Plane, Rule};
+use harness::{Call, Fate, Plane, Rule, Value, json};
 
 fn prepare(plane: &Plane) {
     migrator::prepare(plane);
     mirrors::prepare(plane);
+    harness::metal3::install(plane);
+    plane.install(&harness::guestoptions::crds());
+    plane.install(&harness::publish::crds());
 }
 
 #[test]
 fn one_fault_at_any_point_changes_no_outcome() {
-    conduct(&[migrator::UPGRADE, migrator::COLLECT, mirrors::POOLS], prepare);
+    let scenarios = [
+        migrator::UPGRADE,
+        migrator::COLLECT,
+        hosts::HANDOVER,
+        hosts::FOREGROUND,
+        mirrors::POOLS,
+        guests::COMPANION,
+        guests::STANDALONE,
+        publishing::REQUEST,
+        publishing::GROUP,
+        publishing::HEAL,
+    ];
+    conduct(&scenarios, prepare);
 }
 
 /// Makes the controller's cache of `resource` hear of each new object late. With an object that is
@@ -23,4 +42,9 @@ fn one_fault_at_any_point_changes_no_outcome() {
 fn late_news_of(run: &Run, resource: &'static str) -> Rule {
     let is_news = move |call: &Call| call.verb == "added" && call.resource == resource;
     run.proxy().rule(Fate::Delay(Duration::from_millis(200)), is_news)
+}
+
+/// The chart values that grant the rights of standalone mode. Each run names its own fake vCenter.
+fn standalone() -> Value {
+    json!({"vcenter": {"url": "https://127.0.0.1:1", "credentialsSecret": "vcenter"}})
 }

@@ -65,9 +65,9 @@ impl Run<'_> {
     pub(super) fn arm(&mut self, stage: usize) {
         let point = self.injection.schedule.and_then(|schedule| schedule.point.clone());
         let Some(point) = point.filter(|point| point.stage == stage) else { return };
-        let (place, namespace, mut seen) = (point.signature.proxy, self.namespace.clone(), 0);
+        let (place, blur, mut seen) = (point.signature.proxy, self.blur.clone(), 0);
         self.injection.trap = Some(self.proxies[place].trap(move |call| {
-            let signature = Signature::of(call, place, &namespace);
+            let signature = Signature::of(call, place, &blur);
             seen += usize::from(signature.as_ref() == Some(&point.signature));
             seen == point.nth
         }));

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::inject::Injection;
 use super::schedule::{Schedule, Signature};
-use super::state::{self, Objects, Observed};
+use super::state::{self, Blur, Objects, Observed};
 use crate::wait::limit;
 use crate::{Call, Controller, Kind, Object, Plane, Proxy, Release, Revision, Watch};
 
@@ -39,6 +39,7 @@ pub struct Run<'a> {
     pub plane: &'a Plane,
     /// New for this run. The controller works in it alone.
     pub namespace: String,
+    pub(super) blur: Blur,
     pub(super) release: &'a Release<'a>,
     /// The first is the controller's way to the API server.
     pub(super) proxies: Vec<Arc<Proxy>>,
@@ -72,6 +73,7 @@ impl<'a> Run<'a> {
         let timeout = format!("--request-timeout={}s", REQUEST_TIMEOUT.as_secs());
         let mut run = Self {
             plane,
+            blur: Blur { namespace: namespace.clone(), numbers: false },
             namespace,
             release,
             proxies: vec![Arc::new(Proxy::start(plane))],
@@ -104,6 +106,11 @@ impl<'a> Run<'a> {
     pub fn observe_leaves(&mut self, kind: Kind<'static>, namespace: &str) {
         self.observe(kind, namespace);
         self.record.remakable.extend(self.observed.last().map(|of| of.resource.clone()));
+    }
+
+    /// Leaves numbers, hashes and UUIDs out when names and texts are compared between runs.
+    pub fn ignore_numbers(&mut self) {
+        self.blur.numbers = true;
     }
 
     /// Demands that `holds` after every single change to the observed objects.
@@ -212,7 +219,7 @@ impl<'a> Run<'a> {
         lack(busy.is_some_and(|at| at.elapsed() > QUIET), "the controller does not fall silent")?;
         lack(self.injection.is_idle(), "the fault is still under way")?;
         lack(controller.ready() && self.is_led(controller), "nobody works")?;
-        let state = state::read(self.plane, &self.observed);
+        let state = state::read(self.plane, &self.observed, &self.blur);
         let difference = clean.map(|clean| state::difference(&clean.state, &state));
         difference.filter(|lines| !lines.is_empty()).map_or(Ok(state), Err)
     }
@@ -225,8 +232,7 @@ impl<'a> Run<'a> {
     pub(super) fn calls_since(&self, moment: Instant) -> Vec<(Signature, Call)> {
         let of = |(place, proxy): (usize, &Arc<Proxy>)| {
             let calls = proxy.calls_since(moment).into_iter();
-            calls
-                .filter_map(move |call| Some((Signature::of(&call, place, &self.namespace)?, call)))
+            calls.filter_map(move |call| Some((Signature::of(&call, place, &self.blur)?, call)))
         };
         self.proxies.iter().enumerate().flat_map(of).collect()
     }
@@ -238,7 +244,7 @@ impl<'a> Run<'a> {
                 of.resource == request.resource && of.namespace == request.namespace
             };
             let Some(place) = self.observed.iter().position(is_its) else { continue };
-            let deleted = format!("{} {place}/{}", request.resource, request.name);
+            let deleted = format!("{} {place}/{}", request.resource, self.blur.text(&request.name));
             assert!(
                 clean.is_none_or(|it| it.deleted.contains(&deleted)),
                 "wrong delete: {deleted}"

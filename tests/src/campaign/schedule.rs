@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::run::Record;
+use super::state::Blur;
 use crate::Call;
 
 /// What goes wrong. `inject` has the details.
@@ -41,16 +42,16 @@ pub struct Signature {
 
 impl Signature {
     /// `None` for what is not this run's business: Leases, and the events of other runs' objects.
-    pub fn of(call: &Call, proxy: usize, namespace: &str) -> Option<Self> {
+    pub fn of(call: &Call, proxy: usize, blur: &Blur) -> Option<Self> {
         let place = if call.resource == "namespaces" { &call.name } else { &call.namespace };
-        let is_ours = proxy > 0 || place.is_empty() || place.starts_with(namespace);
+        let is_ours = proxy > 0 || place.is_empty() || place.starts_with(&blur.namespace);
         let is_foreign = call.is_event() && (!is_ours || call.group.ends_with(".k8s.io"));
         (!is_foreign && call.resource != "leases").then(|| Self {
             proxy,
             verb: call.verb.clone(),
             group: call.group.clone(),
             resource: [&*call.resource, &call.subresource].join("/").trim_matches('/').to_owned(),
-            name: call.name.replace(namespace, "NS"),
+            name: blur.text(&call.name),
         })
     }
 }

@@ -9,6 +9,31 @@ use crate::{Client, Kind, Object, Propagation, Verb};
 /// The objects that are there at one moment, by `Kind namespace/name`.
 pub type Objects = BTreeMap<String, Value>;
 
+/// Takes out of a text what differs from one run to the next.
+#[derive(Clone)]
+pub struct Blur {
+    pub namespace: String,
+    /// Whether numbers, hashes and UUIDs differ too.
+    pub numbers: bool,
+}
+
+impl Blur {
+    pub fn text(&self, text: &str) -> String {
+        let is_number = |word: &str| {
+            let is_hex = word.chars().all(|c| c.is_ascii_hexdigit());
+            self.numbers
+                && is_hex
+                && (word.len() > 3 || word.contains(|c: char| c.is_ascii_digit()))
+        };
+        let text = text.replace(&self.namespace, "NS");
+        let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()).map(|piece| {
+            let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+            if is_number(word) { piece.replacen(word, "#", 1) } else { piece.to_owned() }
+        });
+        words.collect()
+    }
+}
+
 /// The objects of one kind in one namespace, or cluster-wide if that is empty.
 pub struct Observed {
     pub kind: Kind<'static>,
@@ -33,21 +58,22 @@ impl Observed {
 
 /// What is there now, without what rightly differs between runs: UIDs, times, attempt counts, the
 /// order of lists, and the names of namespaces. A UID becomes whether its object is there.
-pub fn read(client: &Client, observed: &[Observed]) -> Objects {
+pub fn read(client: &Client, observed: &[Observed], blur: &Blur) -> Objects {
     let lists: Vec<_> = observed.iter().map(|of| client.list(of.kind, &of.namespace)).collect();
     let uids: BTreeSet<_> = lists.iter().flatten().map(Object::uid).collect();
     let mut objects = Objects::new();
     for (place, (of, list)) in observed.iter().zip(&lists).enumerate() {
         for object in list {
-            let mut plain = object.clone();
-            scrub(&mut plain, &uids, &of.namespace);
-            objects.insert(format!("{} {place}/{}", of.kind.1, object.name()), plain);
+            let mut plain = object.clone().with(json!({"metadata": {"namespace": null}}));
+            scrub(&mut plain, &uids, blur);
+            let title = format!("{} {place}/{}", of.kind.1, plain.name());
+            assert!(objects.insert(title, plain).is_none(), "{} has a double", object.title());
         }
     }
     objects
 }
 
-fn scrub(value: &mut Value, uids: &BTreeSet<&str>, namespace: &str) {
+fn scrub(value: &mut Value, uids: &BTreeSet<&str>, blur: &Blur) {
     const COUNTS: [&str; 5] =
         ["resourceVersion", "generation", "observedGeneration", "managedFields", "attempts"];
     match value {
@@ -57,15 +83,15 @@ fn scrub(value: &mut Value, uids: &BTreeSet<&str>, namespace: &str) {
                 match name.as_str() {
                     "uid" => *field = json!(field.as_str().is_some_and(|uid| uids.contains(uid))),
                     _ if name.ends_with("Time") || name.ends_with("Timestamp") => *field = json!(0),
-                    _ => scrub(field, uids, namespace),
+                    _ => scrub(field, uids, blur),
                 }
             }
         }
         Value::Array(items) => {
-            items.iter_mut().for_each(|item| scrub(item, uids, namespace));
+            items.iter_mut().for_each(|item| scrub(item, uids, blur));
             items.sort_by_cached_key(Value::to_string);
         }
-        Value::String(text) if !namespace.is_empty() => *text = text.replace(namespace, "NS"),
+        Value::String(text) => *text = blur.text(text),
         _ => {}
     }
 }

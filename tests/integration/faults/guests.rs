@@ -1,0 +1,97 @@
+//! guestoptions-gc, beside VM Operator and in its place.
+
+use harness::campaign::{Objects, Run, Scenario};
+use harness::guestoptions::{
+    self, GUEST, NAME, TARGET, Upstream, VERSION, entries, force_delete, owners,
+};
+use harness::vcenter::FakeVcenter;
+use harness::{Object, Plane, Value, json};
+
+pub const COMPANION: Scenario = Scenario {
+    name: "companion",
+    controller: NAME,
+    values: || json!({}),
+    cluster_scoped: true,
+    play: companion,
+};
+
+pub const STANDALONE: Scenario =
+    Scenario { name: "fanout", values: super::standalone, play: fan_out, ..COMPANION };
+
+fn observe(run: &mut Run) {
+    run.observe(TARGET, "");
+    run.observe(VERSION, "");
+    run.observe_leaves(GUEST, "");
+}
+
+/// Whether there are just these guests, each with the entries and owners of just these versions.
+pub fn guests_are(plane: &Plane, expected: &[(&str, &str)]) -> bool {
+    let guests = plane.list(GUEST, "");
+    let is_as = |(guest, (name, versions)): (&Value, &(&str, &str))| {
+        guest.name() == *name
+            && [entries(guest), owners(guest)].iter().all(|its| its.join(" ") == *versions)
+    };
+    guests.len() == expected.len() && guests.iter().zip(expected).all(is_as)
+}
+
+fn companion(run: &mut Run) {
+    let (plane, upstream) = (run.plane, Upstream(run.plane));
+    observe(run);
+    let (old, new) = run.start(&["--grace=300ms"], || {
+        (
+            upstream.version("vmx-20", &["dropped", "shared"]),
+            upstream.version("vmx-21", &["shared"]),
+        )
+    });
+    let both = ("shared", "vmx-20 vmx-21");
+    run.until("the guests are owned", || guests_are(plane, &[("dropped", "vmx-20"), both]));
+
+    upstream.list(&old, &["shared"]);
+    run.until("a guest that nobody reports is gone", || guests_are(plane, &[both]));
+
+    run.at_once(|| force_delete(plane, &old));
+    run.until("a force-deleted version's entry is gone", || {
+        guests_are(plane, &[("shared", "vmx-21")])
+    });
+
+    run.at_once(|| {
+        upstream.create_guest("dropped");
+        upstream.add_entry("dropped", "vmx-21");
+        upstream.list(&new, &["dropped", "shared"]);
+    });
+    let end = [("dropped", "vmx-21"), ("shared", "vmx-21")];
+    run.until("the dropped guest is back, under another version", || guests_are(plane, &end));
+    run.finish();
+}
+
+/// Safety rule 6: the finalizer stays until no guest has the version's entry.
+fn no_entry_outlives_its_version(objects: &Objects) -> bool {
+    let guests = objects.values().filter(|object| object["kind"] == GUEST.1);
+    guests.flat_map(entries).all(|entry| objects.values().any(|version| version.name() == entry))
+}
+
+fn fan_out(run: &mut Run) {
+    let (plane, vcenter) = (run.plane, FakeVcenter::start().unwrap());
+    observe(run);
+    run.always("no entry outlives its version", no_entry_outlives_its_version);
+    vcenter.report("vmx-20", &["old", "shared"]);
+    vcenter.report("vmx-21", &["shared"]);
+    let site = vcenter.args();
+    let old = run.start(&guestoptions::flags(&site, &[]), || {
+        let target = guestoptions::target(plane, &vcenter.cluster);
+        let [old, _] =
+            ["vmx-20", "vmx-21"].map(|name| guestoptions::version(plane, name, &[&target], &[]));
+        old
+    });
+    run.until("the guests are made", || {
+        let is_ready = |version: &Value| version.condition("Ready").is_some();
+        guests_are(plane, &[("old", "vmx-20"), ("shared", "vmx-20 vmx-21")])
+            && plane.list(VERSION, "").iter().all(is_ready)
+    });
+
+    plane.delete(&old);
+    run.until("a deleted version has taken its own with it", || {
+        !plane.exists(&old) && guests_are(plane, &[("shared", "vmx-21")])
+    });
+    run.finish();
+}

@@ -1,0 +1,106 @@
+//! bmh-ownerref, under its guard.
+
+use harness::campaign::{Objects, Run, Scenario};
+use harness::metal3::{
+    self, CAPM3_FINALIZER, CLUSTER, CONTROLLER, FINALIZER, HOST, MACHINE, METAL3_MACHINE, Node,
+};
+use harness::{Object, Plane, Propagation, Value, json};
+
+use super::late_news_of;
+
+pub const HANDOVER: Scenario = Scenario {
+    name: "handover",
+    controller: CONTROLLER,
+    values: || json!({}),
+    cluster_scoped: false,
+    play: handover,
+};
+
+pub const FOREGROUND: Scenario = Scenario { name: "foreground", play: foreground, ..HANDOVER };
+
+fn observe(run: &mut Run) {
+    let namespace = run.namespace.clone();
+    [CLUSTER, MACHINE, METAL3_MACHINE].into_iter().for_each(|kind| run.observe(kind, &namespace));
+    run.observe_leaves(HOST, &namespace);
+    run.always("no host is being deleted", |objects| {
+        hosts(objects).all(|host| !host.terminating())
+    });
+}
+
+fn hosts(objects: &Objects) -> impl Iterator<Item = &Value> {
+    objects.values().filter(|object| object["kind"] == HOST.1)
+}
+
+/// Safety rule 6, from both ends: no reference before the finalizer, and none after it.
+fn every_owner_is_held(objects: &Objects) -> bool {
+    hosts(objects).flat_map(Object::owners).all(|owner| {
+        let machine = objects.values().find(|object| owner["uid"] == object.uid());
+        machine.is_some_and(|machine| machine.finalizers().contains(&FINALIZER))
+    })
+}
+
+pub fn is_linked(plane: &Plane, host: &Value, machine: &Value) -> bool {
+    let is_held = plane.get(machine).finalizers().contains(&FINALIZER);
+    is_held && plane.get(host).owners() == [machine.reference()]
+}
+
+/// A host's ordinary life: claimed, its machine deleted, deprovisioned, and claimed by another.
+fn handover(run: &mut Run) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    observe(run);
+    run.always("a host's owner has our finalizer", every_owner_is_held);
+    let node = run.start(&[], || {
+        let node = Node::create(plane, namespace, "node");
+        plane.merge(&node.metal3_machine, json!({"metadata": {"finalizers": [CAPM3_FINALIZER]}}));
+        node
+    });
+    let Node { host, metal3_machine: machine, .. } = &node;
+    run.until("the host has its reference", || is_linked(plane, host, machine));
+
+    node.set_owners(plane, &[]);
+    run.until("a stripped reference is back", || is_linked(plane, host, machine));
+
+    plane.delete(machine);
+    run.until("the deleted machine is held, and owns nothing", || {
+        plane.get(host).owners().is_empty()
+    });
+
+    node.set_state(plane, "available");
+    run.until("only CAPM3 holds it", || plane.get(machine).finalizers() == [CAPM3_FINALIZER]);
+
+    // The cache of machines hears of the successor after the cache of hosts does.
+    let late = late_news_of(run, "metal3machines");
+    let successor = run.at_once(|| {
+        node.strip_finalizers(plane);
+        node.set_state(plane, "provisioned");
+        plane.create(&metal3::metal3_machine(namespace, "node", "node"))
+    });
+    run.until("a namesake of the machine has the host", || is_linked(plane, host, &successor));
+    drop(late);
+    run.finish();
+}
+
+/// The two ways in which the garbage collector comes for a host.
+fn foreground(run: &mut Run) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    observe(run);
+    let node = run.start(&[], || Node::create(plane, namespace, "node"));
+    let Node { host, metal3_machine: machine, .. } = &node;
+    run.until("the host has its reference", || is_linked(plane, host, machine));
+
+    let second = run.at_once(|| {
+        node.strip_finalizers(plane);
+        plane.delete(machine);
+        plane.create(&metal3::metal3_machine(namespace, "node", "node"))
+    });
+    run.until("the host has outlived a stripped machine", || is_linked(plane, host, &second));
+
+    plane.delete_with(&second, Propagation::Foreground);
+    run.until("it has outlived a foreground delete", || {
+        plane.get(host).owners().is_empty() && plane.get(&second).finalizers() == [FINALIZER]
+    });
+
+    node.release(plane);
+    run.until("the machine is gone", || !plane.exists(&second));
+    run.finish();
+}

@@ -1,0 +1,115 @@
+//! publish-controller, against the fake vCenter.
+
+use harness::campaign::{Run, Scenario};
+use harness::publish::{
+    self, CONTROLLER, IMAGE, ITEM, LIBRARY, Product, Studio, VM, VM_GROUP, create_torn,
+    is_complete, is_torn,
+};
+use harness::vcenter::FakeVcenter;
+use harness::{Object, Value, json};
+
+pub const REQUEST: Scenario = Scenario {
+    name: "publish",
+    controller: CONTROLLER,
+    values: super::standalone,
+    cluster_scoped: false,
+    play: request,
+};
+
+pub const GROUP: Scenario = Scenario { name: "group", play: group, ..REQUEST };
+pub const HEAL: Scenario = Scenario { name: "heal", values: || json!({}), play: heal, ..REQUEST };
+
+/// Starts a standalone controller, with a VM, both kinds of library, and what `set_up` makes.
+fn open<'a>(run: &mut Run<'a>, set_up: impl FnOnce(&Studio) -> Value) -> (Studio<'a>, Value) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    let vcenter = FakeVcenter::start().unwrap().into();
+    let studio = Studio { plane, namespace: namespace.clone(), vcenter };
+    for kind in [VM, VM_GROUP, LIBRARY, ITEM, IMAGE, publish::GROUP, publish::REQUEST] {
+        run.observe(kind, namespace);
+    }
+    run.ignore_numbers();
+    run.always("no status is torn", |objects| !objects.values().any(is_torn));
+    let site = studio.vcenter.args();
+    let waits = ["--task-wait=2s", "--retry-delay=100ms"];
+    let made = run.start(&Vec::from_iter(site.iter().map(String::as_str).chain(waits)), || {
+        let site = &studio.vcenter;
+        plane.create_with_status(&publish::vm(namespace, "web", &site.vm));
+        plane.create_with_status(&publish::library(namespace, "ovf", &site.library));
+        plane.create_with_status(&publish::inventory(namespace, "templates", &site.folder));
+        set_up(&studio)
+    });
+    (studio, made)
+}
+
+/// Plays the image controller, and says whether `object` is complete and let go.
+fn is_done(studio: &Studio, object: &Value) -> bool {
+    let Studio { plane, namespace, .. } = studio;
+    for product in studio.products() {
+        if plane.find(&IMAGE.named(namespace, &product.image_name())).is_none() {
+            product.make_image(plane, namespace);
+        }
+    }
+    let requests = plane.list(publish::REQUEST, namespace);
+    is_complete(&plane.get(object)) && requests.iter().all(|it| it.finalizers().is_empty())
+}
+
+/// An OVF capture, whose request then expires, and a capture that is cancelled.
+fn request(run: &mut Run) {
+    let (studio, request) = open(run, |studio| studio.publish("image", "ovf"));
+    let Studio { plane, vcenter, .. } = &studio;
+    run.until("it is published", || is_done(&studio, &request));
+
+    plane.merge(&request, json!({"spec": {"ttlSecondsAfterFinished": 0}}));
+    run.until("its time to live is over", || !plane.exists(&request));
+
+    vcenter.hold_uploads();
+    let cancelled = studio.publish("cancelled", "ovf");
+    run.until("a second upload runs", || {
+        let uploaded = plane.get(&cancelled).condition("Uploaded").cloned();
+        vcenter.uploads() == 1 && uploaded.is_some_and(|it| it["reason"] == "Uploading")
+    });
+
+    plane.delete(&cancelled);
+    run.until("deleting its request has cancelled it", || !plane.exists(&cancelled));
+    run.finish();
+    assert_eq!(
+        (vcenter.captures(), vcenter.uploads()),
+        (2, 0),
+        "captures, and those that still run"
+    );
+    let [item] = &vcenter.items()[..] else { panic!("not one item: {:?}", vcenter.items()) };
+    assert!(item.complete && item.description.is_empty(), "{item:?}");
+}
+
+/// A group of one VM, cloned to a template.
+fn group(run: &mut Run) {
+    let (studio, group) = open(run, |Studio { plane, namespace, .. }| {
+        plane.create_with_status(&publish::vm_group(namespace, "shop", &["web"], &[]));
+        plane.create(
+            &publish::group(namespace, "shop").with(json!({"spec": {"target": "templates"}})),
+        )
+    });
+    run.until("the group is published", || is_done(&studio, &group));
+    run.finish();
+    assert_eq!(
+        (studio.vcenter.clones(), studio.vcenter.templates().len()),
+        (1, 1),
+        "clones, and templates"
+    );
+}
+
+/// A companion heals a torn request, and guesses nothing for one that has no image.
+fn heal(run: &mut Run) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    [LIBRARY, ITEM, IMAGE].into_iter().for_each(|kind| run.observe(kind, namespace));
+    run.observe_leaves(publish::REQUEST, namespace);
+    let torn = |name| create_torn(plane, &publish::request(namespace, name, "web", "ovf"));
+    let found = run.start(&["--grace=200ms"], || {
+        plane.create_with_status(&publish::library(namespace, "ovf", "library"));
+        Product::new("ovf", "item", "found").make_image(plane, namespace);
+        torn("lost");
+        torn("found")
+    });
+    run.until("the one with an image is healed", || !is_torn(&plane.get(&found)));
+    run.finish();
+}
