@@ -60,6 +60,10 @@ fn handover(run: &mut Run) {
     node.set_owners(plane, &[]);
     run.until("a stripped reference is back", || is_linked(plane, host, machine));
 
+    let unserved = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha0"});
+    node.set_owners(plane, &[machine.reference().with(unserved)]);
+    run.until("so is one that no longer resolved", || is_linked(plane, host, machine));
+
     plane.delete(machine);
     run.until("the deleted machine is held, and owns nothing", || {
         plane.get(host).owners().is_empty()

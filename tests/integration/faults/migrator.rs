@@ -24,7 +24,7 @@ pub const COLLECT: Scenario = Scenario {
     values: || {
         let strays = json!(["strays.faults.test"]);
         let collect = json!({"mode": "stalled", "resources": strays, "grace": "500ms"});
-        json!({"include": strays, "auditInterval": "1s", "collect": collect})
+        json!({"include": strays, "auditInterval": "2s", "collect": collect})
     },
     cluster_scoped: false,
     play: collect,
@@ -118,6 +118,11 @@ fn collect(run: &mut Run) {
     let (plane, namespace) = (run.plane, &run.namespace.clone());
     run.observe(PARENT, namespace);
     run.observe_leaves(STRAY, namespace);
+    // Each audit looks for a lost owner in every type that the cluster has.
+    run.fold(|call| {
+        let bears = ["", "customresourcedefinitions", "validatingadmissionpolicies"];
+        call.verb == "list" && call.group != GROUP && !bears.contains(&&*call.resource)
+    });
     let parent = |name| plane.create(&PARENT.named(namespace, name));
     let stray =
         |name, owner: &Value| plane.create(&owned(STRAY, namespace, name, &[owner.reference()]));

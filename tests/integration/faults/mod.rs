@@ -9,11 +9,10 @@ mod together;
 
 use std::time::Duration;
 
-use harness::campaign::{Run, conduct};
+use harness::campaign::{Run, Venue, conduct};
 use harness::{Call, Fate, Plane, Rule, Value, json};
 
 fn prepare(plane: &Plane) {
-    migrator::prepare(plane);
     mirrors::prepare(plane);
     harness::metal3::install(plane);
     plane.install(&harness::guestoptions::crds());
@@ -23,8 +22,6 @@ fn prepare(plane: &Plane) {
 #[test]
 fn one_fault_at_any_point_changes_no_outcome() {
     let scenarios = [
-        migrator::UPGRADE,
-        migrator::COLLECT,
         hosts::HANDOVER,
         hosts::FOREGROUND,
         mirrors::POOLS,
@@ -33,8 +30,14 @@ fn one_fault_at_any_point_changes_no_outcome() {
         publishing::REQUEST,
         publishing::GROUP,
         publishing::HEAL,
+        publishing::BRAKE,
     ];
-    conduct(&scenarios, prepare);
+    // The migrator reads every CRD as it starts, and upstream's come to megabytes.
+    let apart = [migrator::UPGRADE, migrator::COLLECT];
+    conduct(&[
+        Venue { prepare, scenarios: &scenarios },
+        Venue { prepare: migrator::prepare, scenarios: &apart },
+    ]);
 }
 
 /// Makes the controller's cache of `resource` hear of each new object late. With an object that is

@@ -17,6 +17,7 @@ pub const REQUEST: Scenario = Scenario {
 };
 
 pub const GROUP: Scenario = Scenario { name: "group", play: group, ..REQUEST };
+pub const BRAKE: Scenario = Scenario { name: "brake", play: brake, ..REQUEST };
 pub const HEAL: Scenario = Scenario { name: "heal", values: || json!({}), play: heal, ..REQUEST };
 
 /// Starts a standalone controller, with a VM, both kinds of library, and what `set_up` makes.
@@ -98,18 +99,33 @@ fn group(run: &mut Run) {
     );
 }
 
-/// A companion heals a torn request, and guesses nothing for one that has no image.
-fn heal(run: &mut Run) {
+/// Starts the controller beside a torn request that has an image, and one that has none.
+fn start_torn(run: &mut Run, flags: &[&str], spec: Value) -> Value {
     let (plane, namespace) = (run.plane, &run.namespace.clone());
     [LIBRARY, ITEM, IMAGE].into_iter().for_each(|kind| run.observe(kind, namespace));
     run.observe_leaves(publish::REQUEST, namespace);
-    let torn = |name| create_torn(plane, &publish::request(namespace, name, "web", "ovf"));
-    let found = run.start(&["--grace=200ms"], || {
+    let request = |name| publish::request(namespace, name, "web", "ovf");
+    run.start(&[flags, &["--grace=200ms"]].concat(), || {
         plane.create_with_status(&publish::library(namespace, "ovf", "library"));
         Product::new("ovf", "item", "found").make_image(plane, namespace);
-        torn("lost");
-        torn("found")
-    });
+        create_torn(plane, &request("lost"));
+        create_torn(plane, &request("found").with(json!({"spec": spec})))
+    })
+}
+
+/// A companion heals the one, and guesses nothing for the other.
+fn heal(run: &mut Run) {
+    let (plane, found) = (run.plane, start_torn(run, &[], json!({})));
     run.until("the one with an image is healed", || !is_torn(&plane.get(&found)));
+    run.finish();
+}
+
+/// Safety rule 9: once healed, the request is due for deletion, and no fault gets it past the brake.
+fn brake(run: &mut Run) {
+    let (plane, vcenter) = (run.plane, FakeVcenter::start().unwrap());
+    let site = vcenter.args();
+    let flags = Vec::from_iter(site.iter().map(String::as_str).chain(["--max-deletes=0"]));
+    let found = start_torn(run, &flags, json!({"ttlSecondsAfterFinished": 0}));
+    run.until("it is healed, and kept", || plane.find(&found).is_some_and(|now| !is_torn(&now)));
     run.finish();
 }

@@ -1,5 +1,6 @@
 //! Plays many runs at once on a few control planes. A run mostly waits.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -57,9 +58,9 @@ impl Needs {
     }
 }
 
-/// The planes, each with a release for each scenario.
+/// The planes, each with a release for each scenario that it hosts.
 pub struct Crew<'a> {
-    planes: Vec<(&'a Plane, Vec<(&'static str, Release<'a>)>)>,
+    planes: Vec<(&'a Plane, HashMap<&'static str, Release<'a>>)>,
 }
 
 /// The jobs that wait, and what runs on which plane.
@@ -69,11 +70,14 @@ struct Board<'j> {
 }
 
 impl<'j> Board<'j> {
-    fn take(&mut self, planes: usize) -> Option<(usize, Job<'j>)> {
+    fn take(&mut self, crew: &Crew) -> Option<(usize, Job<'j>)> {
         let on = |plane| self.running.iter().filter(move |(at, _)| *at == plane);
         let (index, plane) = self.waiting.iter().enumerate().find_map(|(index, job)| {
             let needs = job.needs();
-            let free = (0..planes).filter(|plane| !on(*plane).any(|(_, other)| needs.clash(other)));
+            let hosts = |plane: &usize| crew.planes[*plane].1.contains_key(job.scenario.name);
+            let free = (0..crew.planes.len())
+                .filter(hosts)
+                .filter(|plane| !on(*plane).any(|(_, other)| needs.clash(other)));
             Some((index, free.min_by_key(|plane| on(*plane).count())?))
         })?;
         let job = self.waiting.remove(index);
@@ -83,22 +87,13 @@ impl<'j> Board<'j> {
 }
 
 impl<'a> Crew<'a> {
-    pub fn planes(count: usize, prepare: fn(&Plane)) -> Vec<Plane> {
-        let start = |_| {
-            let plane = Plane::start();
-            prepare(&plane);
-            plane.start_collector();
-            plane
+    pub fn new(planes: &'a [(Plane, Vec<&Scenario>)]) -> Self {
+        let install = |(plane, scenarios): &'a (Plane, Vec<&Scenario>)| {
+            let release =
+                |it: &Scenario| plane.release(it.controller).values((it.values)()).install();
+            (plane, scenarios.iter().map(|it| (it.name, release(it))).collect())
         };
-        (0..count).map(start).collect()
-    }
-
-    pub fn new(planes: &'a [Plane], scenarios: &[&Scenario]) -> Self {
-        let install = |plane: &'a Plane, it: &Scenario| {
-            (it.name, plane.release(it.controller).values((it.values)()).install())
-        };
-        let releases = |plane| (plane, scenarios.iter().map(|it| install(plane, it)).collect());
-        Self { planes: planes.iter().map(releases).collect() }
+        Self { planes: planes.iter().map(install).collect() }
     }
 
     /// Gives each job's record, or why it failed, in the order in which they ended.
@@ -112,7 +107,7 @@ impl<'a> Crew<'a> {
         let next = || {
             let mut board = board.lock();
             while !board.waiting.is_empty() {
-                match board.take(self.planes.len()) {
+                match board.take(self) {
                     Some(taken) => return Some(taken),
                     None => changed.wait(&mut board),
                 }
@@ -143,8 +138,7 @@ impl<'a> Crew<'a> {
 
     fn play(&self, plane: usize, job: &Job) -> Result<Record, String> {
         let (plane, releases) = &self.planes[plane];
-        let release = releases.iter().find(|(name, _)| *name == job.scenario.name);
-        let (_, release) = release.expect("each scenario has a release");
+        let release = &releases[job.scenario.name];
         let trial = job.trial.as_ref().map(|(schedule, clean)| (schedule, *clean));
         let play = || Run::play(plane, release, job.scenario, trial);
         let mut record = catch_unwind(AssertUnwindSafe(play)).map_err(|panic| {

@@ -40,9 +40,15 @@ pub struct Scenario {
     pub play: fn(&mut Run),
 }
 
+/// Scenarios that can share a control plane.
+pub struct Venue<'a> {
+    /// Installs on a new plane what they need.
+    pub prepare: fn(&Plane),
+    pub scenarios: &'a [Scenario],
+}
+
 /// Runs the schedules that `KINSHIP_FAULTS` asks for, and panics if any fails.
-/// `prepare` installs on a new plane what the scenarios need.
-pub fn conduct(scenarios: &[Scenario], prepare: fn(&Plane)) {
+pub fn conduct(venues: &[Venue]) {
     let (started, wanted) = (Instant::now(), setting("KINSHIP_FAULTS"));
     let seed = setting("KINSHIP_SEED").map_or(1, |seed| seed.parse().expect("a number as seed"));
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -51,11 +57,22 @@ pub fn conduct(scenarios: &[Scenario], prepare: fn(&Plane)) {
     let patterns: Vec<_> = patterns.map(|p| p.split_once(' ').unwrap_or((p, "*"))).collect();
     let matches = |pattern: &str, text: &str| wildmatch::WildMatch::new(pattern).matches(text);
     let is_wanted = |it: &&Scenario| patterns.iter().any(|(name, _)| matches(name, it.name));
-    let scenarios: Vec<_> = scenarios.iter().filter(is_wanted).collect();
+    let scenarios = Vec::from_iter(venues.iter().flat_map(|it| it.scenarios).filter(is_wanted));
     assert!(!scenarios.is_empty(), "KINSHIP_FAULTS names no scenario");
 
-    let planes = Crew::planes(if is_full { 3 } else { 1 }, prepare);
-    let crew = Crew::new(&planes, &scenarios);
+    let mut planes = Vec::new();
+    for Venue { prepare, scenarios } in venues {
+        let its: Vec<_> = scenarios.iter().filter(is_wanted).collect();
+        // Cluster-scoped runs take turns on a plane, so a long campaign needs several.
+        let is_crowded = is_full && its.iter().any(|scenario| scenario.cluster_scoped);
+        for _ in 0..if is_crowded { 4 } else { its.len().min(1) } {
+            let plane = Plane::start();
+            prepare(&plane);
+            plane.start_collector();
+            planes.push((plane, its.clone()));
+        }
+    }
+    let crew = Crew::new(&planes);
     let clean = crew.work(scenarios.iter().map(|scenario| Job { scenario, trial: None }).collect());
     let records = clean.into_iter().map(|(job, outcome)| match outcome {
         Ok(record) => (job.scenario, record),

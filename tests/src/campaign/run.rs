@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
         let timeout = format!("--request-timeout={}s", REQUEST_TIMEOUT.as_secs());
         let mut run = Self {
             plane,
-            blur: Blur { namespace: namespace.clone(), numbers: false },
+            blur: Blur { namespace: namespace.clone(), numbers: false, alike: |_| false },
             namespace,
             release,
             proxies: vec![Arc::new(Proxy::start(plane))],
@@ -111,6 +111,12 @@ impl<'a> Run<'a> {
     /// Leaves numbers, hashes and UUIDs out when names and texts are compared between runs.
     pub fn ignore_numbers(&mut self) {
         self.blur.numbers = true;
+    }
+
+    /// Takes the calls for which `alike` holds, such as the lists of a scan over every type, for one
+    /// call that is repeated. Only the first in a stage is a point.
+    pub fn fold(&mut self, alike: fn(&Call) -> bool) {
+        self.blur.alike = alike;
     }
 
     /// Demands that `holds` after every single change to the observed objects.
@@ -181,6 +187,8 @@ impl<'a> Run<'a> {
         let last = self.record.stages.last().expect("that was a stage");
         let moved = state::difference(&at_rest, &last.state);
         assert!(moved.is_empty(), "the state moved after the last stage: {moved}");
+        let write = last.calls.iter().find(|(_, call)| call.is_write() && call.succeeded());
+        assert!(write.is_none(), "it wrote while at rest: {write:?}");
         self.check_preconditions();
         self.check_history();
         let log = self.controller.as_ref().map(|it| it.stderr()).unwrap_or_default();
@@ -215,9 +223,9 @@ impl<'a> Run<'a> {
         let calls = self.calls_since(self.stage_began);
         let work = calls.iter().map(|(_, call)| call).filter(|call| is_work(call));
         let busy = work.map(|call| call.at).chain([entered]).chain(self.injection.ended).max();
-        lack(holds(), "it never came about")?;
         lack(busy.is_some_and(|at| at.elapsed() > QUIET), "the controller does not fall silent")?;
         lack(self.injection.is_idle(), "the fault is still under way")?;
+        lack(holds(), "it never came about")?;
         lack(controller.ready() && self.is_led(controller), "nobody works")?;
         let state = state::read(self.plane, &self.observed, &self.blur);
         let difference = clean.map(|clean| state::difference(&clean.state, &state));

@@ -7,6 +7,9 @@ use super::run::Record;
 use super::state::Blur;
 use crate::Call;
 
+/// Stands for the resources of [`Run::fold`](super::Run::fold).
+const FOLDED: &str = "others";
+
 /// What goes wrong. `inject` has the details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -43,6 +46,11 @@ pub struct Signature {
 impl Signature {
     /// `None` for what is not this run's business: Leases, and the events of other runs' objects.
     pub fn of(call: &Call, proxy: usize, blur: &Blur) -> Option<Self> {
+        if (blur.alike)(call) {
+            let (verb, resource, (group, name)) =
+                (call.verb.clone(), FOLDED.into(), Default::default());
+            return Some(Self { proxy, verb, group, resource, name });
+        }
         let place = if call.resource == "namespaces" { &call.name } else { &call.namespace };
         let is_ours = proxy > 0 || place.is_empty() || place.starts_with(&blur.namespace);
         let is_foreign = call.is_event() && (!is_ours || call.group.ends_with(".k8s.io"));
@@ -95,6 +103,9 @@ pub fn all(record: &Record, rng: &mut fastrand::Rng) -> Vec<Schedule> {
         let mut counts = HashMap::<_, usize>::new();
         for (signature, call) in calls {
             let nth = counts.entry(signature).and_modify(|nth| *nth += 1).or_insert(1);
+            if signature.resource == FOLDED && *nth > 1 {
+                continue;
+            }
             let point = Some(Point { stage, signature: signature.clone(), nth: *nth });
             let faults = faults_at(call, stage, record).into_iter();
             schedules.extend(faults.map(|fault| Schedule { fault, point: point.clone() }));

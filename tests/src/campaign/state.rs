@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::{Client, Kind, Object, Propagation, Verb};
+use crate::{Call, Client, Kind, Object, Propagation, Verb};
 
 /// The objects that are there at one moment, by `Kind namespace/name`.
 pub type Objects = BTreeMap<String, Value>;
 
-/// Takes out of a text what differs from one run to the next.
+/// What is left out when one run is compared with another.
 #[derive(Clone)]
 pub struct Blur {
     pub namespace: String,
     /// Whether numbers, hashes and UUIDs differ too.
     pub numbers: bool,
+    /// The calls that count as one.
+    pub alike: fn(&Call) -> bool,
 }
 
 impl Blur {
