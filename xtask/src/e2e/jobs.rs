@@ -8,7 +8,7 @@ use harness::{
     Crd, Kind, Object, Plane, Value, guestoptions, hypershift, json, metal3, publish, unique,
 };
 
-use super::network::GUEST;
+use super::network::{GUEST, VCENTER};
 use super::trial::NAMESPACE;
 
 /// What e2e needs to know of a controller.
@@ -195,5 +195,6 @@ fn standalone(plane: &Plane, name: &str, site: &Site) -> Value {
     plane.apply(&Kind::SECRET.named(NAMESPACE, name).with(credentials), "e2e");
     let authority = json!({"data": {"ca.crt": read("ca.pem")}});
     plane.apply(&Kind::CONFIG_MAP.named(NAMESPACE, name).with(authority), "e2e");
-    json!({"vcenter": {"url": site.url, "credentialsSecret": name, "caConfigMap": name}})
+    let url = site.url.replace("127.0.0.1", VCENTER);
+    json!({"vcenter": {"url": url, "credentialsSecret": name, "caConfigMap": name}})
 }

@@ -15,6 +15,9 @@ pub const PROXY: &str = "http://proxy.e2e.test:3128";
 /// Another name of the API server, under which it plays a guest cluster.
 pub const GUEST: &str = "guest.e2e.test";
 
+/// The name in the fake vCenter's certificate. Only the proxy leads to its port.
+pub const VCENTER: &str = "vcenter.test";
+
 /// Starts both servers. They run until this process ends.
 pub fn serve() -> Result<()> {
     let names = UdpSocket::bind((NODE, 53))?;
@@ -53,8 +56,8 @@ fn tunnel(mut client: TcpStream) -> Result<()> {
     let mut from_client = BufReader::new(client.try_clone()?);
     let head = from_client.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty());
     let head: Vec<_> = head.collect();
-    let target = head.first().and_then(|line| line.strip_prefix("CONNECT 127.0.0.1:"));
-    let port = target.and_then(|rest| rest.split(' ').next()).context("not for loopback")?;
+    let target = head.first().and_then(|line| line.strip_prefix(&format!("CONNECT {VCENTER}:")));
+    let port = target.and_then(|rest| rest.split(' ').next()).context("not for vCenter")?;
     let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port.parse()?))?;
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
     let mut to_server = server.try_clone()?;

@@ -86,7 +86,9 @@ impl Drop for Node {
                 eprintln!("--- {name} ---\n{}", daemon.tail(8));
             }
             let kubectl = self.plane.tool("kubectl");
-            eprintln!("{}", kubectl.exec(&["get", "pods,events", "--all-namespaces"]).stdout);
+            for what in [&["pods"][..], &["events", "--field-selector=type=Warning"]] {
+                eprintln!("{}", kubectl.exec(&[&["get", "-A"], what].concat()).stdout);
+            }
             for pod in self.plane.list(Kind("v1", "Pod"), "") {
                 let log = kubectl.exec(&["logs", "--tail=15", "-n", pod.namespace(), pod.name()]);
                 eprintln!("--- {} ---\n{}", pod.title(), log.stdout);
