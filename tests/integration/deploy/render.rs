@@ -107,6 +107,13 @@ fn the_binary_takes_every_flag_that_its_chart_passes() {
         if chart.takes("selector") {
             values = values.with(json!({"namespaces": ["a", "b"], "selector": "a in (b,c), !d"}));
         }
+        if chart.controller == "ownerref-migrator" {
+            values = values.with(json!({
+                "apiGroups": ["core", "apps"], "exclude": ["pods.core"], "ownerGroups": ["apps"],
+                "rewrite": "all", "auditInterval": "1h",
+                "collect": {"mode": "stalled", "resources": ["*.apps"], "grace": "5m"},
+            }));
+        }
         let objects = chart.clone().with_everything().values(values).render();
         let deployment = of_kind(&objects, "Deployment").next().unwrap();
         assert!(arguments(deployment).contains(&"--max-deletes=0"));

@@ -21,8 +21,8 @@ pub trait Job {
     /// Makes new work, waits until it is done, and says what happened.
     fn work(&self) -> &'static str;
 
-    /// The kind on which its work leaves its finalizer.
-    fn guarded(&self) -> Option<Kind<'static>> {
+    /// Sees to it that some objects carry its finalizer, if it has one, and gives their kind.
+    fn hold(&self) -> Option<Kind<'static>> {
         None
     }
 
@@ -77,7 +77,7 @@ impl Job for Hosts<'_> {
         "gave two hosts their references, and one outlived its machine"
     }
 
-    fn guarded(&self) -> Option<Kind<'static>> {
+    fn hold(&self) -> Option<Kind<'static>> {
         Some(metal3::METAL3_MACHINE)
     }
 
@@ -154,7 +154,7 @@ impl Job for GuestOptions<'_> {
         "asked vCenter through a proxy, made two guests, and collected one with its version"
     }
 
-    fn guarded(&self) -> Option<Kind<'static>> {
+    fn hold(&self) -> Option<Kind<'static>> {
         Some(guestoptions::VERSION)
     }
 
@@ -182,7 +182,10 @@ impl Job for Publisher<'_> {
         "published a VM once, through a proxy"
     }
 
-    fn guarded(&self) -> Option<Kind<'static>> {
+    fn hold(&self) -> Option<Kind<'static>> {
+        self.0.vcenter.hold_uploads();
+        let request = self.0.publish("unfinished", "ovf");
+        self.0.plane.wait(&request, "it is held", |now| now.finalizers() == [publish::FINALIZER]);
         Some(publish::REQUEST)
     }
 }

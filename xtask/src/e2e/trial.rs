@@ -166,15 +166,16 @@ impl Installed<'_> {
     }
 
     fn uninstall(&self) {
+        let kind = self.job.hold();
         let guarded = || {
             let mut objects: Vec<_> =
-                self.job.guarded().iter().flat_map(|kind| self.plane.list(*kind, "")).collect();
+                kind.iter().flat_map(|kind| self.plane.list(*kind, "")).collect();
             let finalizer = format!("kinship.dev/{}", self.name());
             objects.retain(|object| object.finalizers().contains(&finalizer.as_str()));
             objects
         };
         let held = guarded();
-        assert_eq!(held.is_empty(), self.job.guarded().is_none(), "there is nothing to release");
+        assert_eq!(held.is_empty(), kind.is_none(), "there is nothing to release");
         self.helm
             .exec(&["uninstall", self.name(), "-n", NAMESPACE, "--wait", "--timeout=3m"])
             .expect(0);
