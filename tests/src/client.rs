@@ -71,7 +71,7 @@ pub enum Verb<'a> {
 /// A connection to one API server, as one user.
 #[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
+    pub(crate) http: reqwest::Client,
     pub(crate) server: String,
     pub(crate) authority: String,
     pub(crate) token: String,

@@ -2,10 +2,9 @@
 //! name no command and no file, and no error here repeats any part of it.
 
 use common::{Cluster, Error, Meta, Name, Resource, Result};
-use http::{HeaderValue, Uri};
+use http::Uri;
 use k8s_openapi::ByteString;
 use kube::config::{Kubeconfig, KubeconfigError};
-use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use crate::api::{HostedCluster, SERVICE_KUBECONFIG};
@@ -81,7 +80,7 @@ impl Origin {
             return Err(Error::new(MISSING, message));
         };
         let connection = self.config(file).and_then(|config| {
-            let unusable = |_| invalid("its certificate, key or server name is malformed");
+            let unusable = |_| invalid("its token, certificate, key or server name is malformed");
             Cluster::new(config, agent, home.timeout()).map_err(unusable)
         });
         connection
@@ -104,9 +103,6 @@ impl Origin {
         if config.cluster_url.scheme_str() != Some("https") || has_user {
             return Err(Error::new(REFUSED, "its server must be https://HOST[:PORT]"));
         }
-        // kube panics on a token that cannot go into a header.
-        let token = config.auth_info.token.as_ref().map_or("", ExposeSecret::expose_secret);
-        HeaderValue::from_str(token).map_err(|_| invalid("its token has a control character"))?;
         Ok(config)
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Crew<'a> {
                     say(&format!("FAILED {job}: {}", why.lines().next().unwrap_or_default()));
                 }
                 outcomes.push((job, outcome));
-                if outcomes.len() % 250 == 0 {
+                if outcomes.len() % 200 == 0 {
                     say(&format!("{} of {total}", outcomes.len()));
                 }
             }

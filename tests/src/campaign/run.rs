@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
             blur: Blur { namespace: namespace.clone(), numbers: false, alike: |_| false },
             namespace,
             release,
-            proxies: vec![Arc::new(Proxy::start(plane))],
+            proxies: vec![Arc::new(Proxy::plain(plane))],
             flags: scope.into_iter().chain([timeout]).collect(),
             controller: None,
             observed: Vec::new(),

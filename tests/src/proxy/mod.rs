@@ -24,7 +24,7 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
 use tokio::task::JoinHandle;
 
 pub use self::call::Call;
-use crate::{Controller, Plane, Release, eventually_some, http, runtime};
+use crate::{Controller, Plane, Release, eventually_some, runtime};
 
 /// What becomes of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,22 +77,29 @@ pub struct Proxy {
 impl Proxy {
     /// A proxy to the plane's API server.
     pub fn start(plane: &Plane) -> Self {
-        Self::launch(plane, None)
+        Self::launch(plane, true, None)
+    }
+
+    /// As [`Proxy::start`], but it serves plain HTTP. In a debug build, handshakes are most of what
+    /// a short run costs.
+    pub fn plain(plane: &Plane) -> Self {
+        Self::launch(plane, false, None)
     }
 
     /// A proxy that shows the namespace `real` under the name `shown`, so that one API server can
     /// stand for many clusters. The names must be of one length, which keeps protobuf valid.
     pub fn aliasing(plane: &Plane, shown: &str, real: &str) -> Self {
         assert_eq!(shown.len(), real.len(), "{shown} cannot stand for {real}");
-        Self::launch(plane, Some((shown.to_owned(), real.to_owned())))
+        Self::launch(plane, true, Some((shown.to_owned(), real.to_owned())))
     }
 
-    fn launch(plane: &Plane, alias: Option<(String, String)>) -> Self {
+    fn launch(plane: &Plane, tls: bool, alias: Option<(String, String)>) -> Self {
         let (rules, calls, traffic, severed) = Default::default();
-        let (upstream, http) = (plane.server().to_owned(), http::client(Some(&plane.authority)));
+        let (upstream, http) = (plane.server().to_owned(), plane.http.clone());
         let state = Arc::new(State { upstream, http, alias, rules, calls, traffic, severed });
-        let (address, listener) = server::listen(plane.identity(), &state).expect("a proxy starts");
-        Self { url: format!("https://{address}"), state, listener }
+        let (address, listener) =
+            server::listen(tls.then(|| plane.identity()), &state).expect("a proxy starts");
+        Self { url: format!("http{}://{address}", if tls { "s" } else { "" }), state, listener }
     }
 
     /// For a kubeconfig's `server`.

@@ -16,6 +16,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
@@ -25,33 +26,46 @@ use crate::{Identity, runtime};
 
 type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 
-pub fn listen(identity: &Identity, state: &Arc<State>) -> Result<(SocketAddr, JoinHandle<()>)> {
+pub fn listen(
+    identity: Option<&Identity>,
+    state: &Arc<State>,
+) -> Result<(SocketAddr, JoinHandle<()>)> {
     let listener = runtime().block_on(TcpListener::bind("127.0.0.1:0"))?;
-    let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
-    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
-    let provider = CryptoProvider::get_default().context("the runtime installs a provider")?;
-    let tls = rustls::ServerConfig::builder_with_provider(provider.clone());
-    let tls = tls.with_safe_default_protocol_versions()?.with_no_client_auth();
-    let tls = TlsAcceptor::from(Arc::new(tls.with_single_cert(vec![certificate], key)?));
+    let tls = identity.map(acceptor).transpose()?;
     let (address, state) = (listener.local_addr()?, state.clone());
     let accept = async move {
         while let Ok((stream, _)) = listener.accept().await {
             let (tls, state, mut severed) = (tls.clone(), state.clone(), state.severed.subscribe());
-            let serve = async move {
+            let connection = async move {
                 stream.set_nodelay(true)?;
-                let stream = TokioIo::new(tls.accept(stream).await?);
-                let service = service_fn(|request| answer(state.clone(), request));
-                anyhow::Ok(http1::Builder::new().serve_connection(stream, service).await?)
+                match tls {
+                    Some(tls) => serve(state, tls.accept(stream).await?).await,
+                    None => serve(state, stream).await,
+                }
             };
             tokio::spawn(async move {
                 tokio::select! {
-                    _ = serve => {}
+                    _ = connection => {}
                     _ = severed.changed() => {}
                 }
             });
         }
     };
     Ok((address, runtime().spawn(accept)))
+}
+
+fn acceptor(identity: &Identity) -> Result<TlsAcceptor> {
+    let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
+    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
+    let provider = CryptoProvider::get_default().context("the runtime installs a provider")?;
+    let tls = rustls::ServerConfig::builder_with_provider(provider.clone());
+    let tls = tls.with_safe_default_protocol_versions()?.with_no_client_auth();
+    Ok(Arc::new(tls.with_single_cert(vec![certificate], key)?).into())
+}
+
+async fn serve(state: Arc<State>, stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
+    let service = service_fn(|request| answer(state.clone(), request));
+    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
 }
 
 /// An error closes the connection.
