@@ -61,7 +61,7 @@ impl Controller for PublishController {
     }
 
     fn keys(&self) -> Vec<Key> {
-        self.0.caches.keys()
+        self.0.keys()
     }
 
     async fn observe(&self, key: &Key) -> Result<Snapshot> {

@@ -5,6 +5,7 @@ mod deletion;
 mod groups;
 mod healing;
 mod once;
+mod races;
 mod requests;
 mod upstream;
 

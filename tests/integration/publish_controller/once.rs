@@ -61,7 +61,7 @@ fn one_clone_through_a_kill_at_each_step() {
 fn a_lost_reply_starts_no_second_upload_even_if_the_task_is_never_seen() {
     let plane = PLANE.get();
     let s = Watched::new(&plane);
-    let (_controller, _images) = (s.start(&["--task-wait=0s"]), s.image_maker());
+    let (_controller, _images) = (s.start(&["--task-wait=1s"]), s.image_maker());
     s.vcenter.trouble("Capture", Trouble::LoseReply);
     s.vcenter.trouble("CloneVM_Task", Trouble::LoseReply);
     for hidden in [false, true] {
@@ -80,6 +80,17 @@ fn a_lost_reply_starts_no_second_upload_even_if_the_task_is_never_seen() {
         }
     }
     assert_eq!((s.vcenter.calls("Capture"), s.vcenter.calls("CloneVM_Task")), (2, 2));
+}
+
+#[test]
+fn a_call_that_hangs_before_vcenter_is_given_up_and_frees_its_slot() {
+    let plane = PLANE.get();
+    let s = Watched::new(&plane);
+    let (_controller, _images) =
+        (s.start(&["--task-wait=500ms", "--max-uploads=1"]), s.image_maker());
+    s.vcenter.trouble_once("Capture", Trouble::Hang);
+    assert_eq!(s.completed(&s.publish("only", "ovf"))["status"]["attempts"], 2);
+    assert_eq!(s.vcenter.captures(), 1);
 }
 
 fn leader_and_standby(s: &Watched) -> (Controller, Controller) {

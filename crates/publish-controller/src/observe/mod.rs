@@ -22,7 +22,7 @@ use crate::{
 
 pub struct Observer {
     pub settings: Settings,
-    pub caches: Caches,
+    caches: Caches,
     context: Context<Key>,
     vcenter: Option<Vcenter>,
     rival: Rival,
@@ -49,6 +49,12 @@ impl Observer {
 
     pub fn vcenter(&self) -> Result<&Vcenter> {
         self.vcenter.as_ref().ok_or_else(|| Error::new("Companion", "there is no --vcenter-url"))
+    }
+
+    /// A request that went while this process stood by may still hold an upload slot here.
+    pub fn keys(&self) -> Vec<Key> {
+        let remembered = self.vcenter.iter().flat_map(|vcenter| vcenter.calls.requests());
+        self.caches.keys().into_iter().chain(remembered.map(Key::Request)).collect()
     }
 
     pub async fn observe(&self, key: &Key) -> Result<Snapshot> {

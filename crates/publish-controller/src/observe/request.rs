@@ -60,8 +60,14 @@ impl Observer {
         view.vm = self.caches.vms.get(&local(&request.source().name))?;
         view.library = self.caches.libraries.get(&local(&request.destination().location.name))?;
         view.image = self.caches.images.get(&local(&request.status().image_name))?;
-        if phase == Phase::Pending || age >= self.settings.task_wait {
-            vcenter.calls.give_up(&Attempt::latest(&request));
+        let attempt = Attempt::latest(&request);
+        match vcenter.calls.get(&attempt) {
+            // The status has the attempt as failed, so its call holds a slot for nothing.
+            Some(_) if phase == Phase::Pending => vcenter.calls.forget(&attempt.request),
+            Some(Call::Lost) if age >= self.settings.task_wait => {
+                vcenter.calls.forget(&attempt.request);
+            }
+            _ => {}
         }
 
         let answer = if plan::needs_trail(&self.settings, view) {

@@ -15,6 +15,9 @@ pub const UPLOADING: &str = "the upload is under way";
 /// How often to look for a task that may yet appear.
 pub const TASK_POLL: Duration = Duration::from_millis(500);
 
+/// A call that is still open, but shows no task and no item, gets this many times `--task-wait`.
+const OPEN_CALL_WAITS: u32 = 10;
+
 pub fn plan(d: &mut Draft, view: &RequestView) {
     let trail = match &view.vcenter {
         Answer::Trail(trail) => trail,
@@ -27,9 +30,7 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
     match (trail.state(), &trail.occupant, &trail.call) {
         _ if trail.product().is_some() => finish(d, view),
         (Some(TaskState::Queued), ..) => report(d, Reason::Queued, "the task is queued", recheck),
-        (Some(TaskState::Running), ..) | (None, _, Some(Call::InFlight)) => {
-            report(d, Reason::Uploading, UPLOADING, recheck);
-        }
+        (Some(TaskState::Running), ..) => report(d, Reason::Uploading, UPLOADING, recheck),
         // Our item, with no task to vouch for it, may be half made. Its image settles that.
         (_, Occupant::Ours(_), _) if has_image => finish(d, view),
         (_, Occupant::Ours(_) | Occupant::Unmarked, _) => {
@@ -44,6 +45,9 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         (Some(TaskState::Failed(error)), ..) => fail(d, view, &error.to_string(), trail.failures),
         // An attempt that left no task and no item does not count against `backoffLimit`.
         (None, _, Some(Call::Refused(cause))) => fail(d, view, cause, 0),
+        (None, _, Some(Call::InFlight)) if d.subject.age < recheck * OPEN_CALL_WAITS => {
+            report(d, Reason::Uploading, UPLOADING, recheck);
+        }
         (None, ..) if d.has_waited(d.settings.task_wait) => {
             fail(d, view, "it left no task and no item", 0);
         }

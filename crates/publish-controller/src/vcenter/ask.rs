@@ -148,8 +148,7 @@ impl Vcenter {
             let Some(item) = self.client.find_item(&library.spec.id, &name).await? else {
                 return Ok(Occupant::Nobody);
             };
-            let marker = request.marker();
-            return Ok(judged(item.description.lines().any(|line| line.trim() == marker), item.id));
+            return Ok(judged(item.description.contains(&request.marker()), item.id));
         }
         match self.client.find_child(&library.spec.id, &name).await? {
             None => Ok(Occupant::Nobody),

@@ -80,11 +80,8 @@ impl Calls {
         self.0.lock().insert(name, Record { attempt, call, slot: None, _waiting: None });
     }
 
-    /// Frees the slot of a call whose reply was lost.
-    pub fn give_up(&self, attempt: &Attempt) {
-        if self.get(attempt) == Some(Call::Lost) {
-            self.settle(attempt.clone(), Call::Lost);
-        }
+    pub fn requests(&self) -> Vec<Name> {
+        self.0.lock().keys().cloned().collect()
     }
 
     pub fn forget(&self, request: &Name) {

@@ -97,7 +97,6 @@ async fn unmark(client: &Client, item: &str, marker: &str) -> vsphere::Result<()
         Err(vsphere::Error::NotFound(_)) => return Ok(()),
         found => found?.description,
     };
-    let lines = description.split_inclusive('\n');
-    let rest: String = lines.filter(|line| line.trim() != marker).collect();
+    let rest = description.replace(&format!("{marker}\n"), "").replace(marker, "");
     if rest == description { Ok(()) } else { client.describe_item(item, &rest).await }
 }

@@ -81,6 +81,7 @@ fn what_a_trail_means_for_a_request_and_for_its_deletion() {
         (None,               Some(TaskState::Queued),  Nobody,   0, 99, "Queued",        "Cancel"),
         (Some(Call::Lost),   Some(TaskState::Running), Nobody,   0, 99, "Uploading",     "Cancel"),
         (Some(Call::InFlight), None,                   Nobody,   0, 99, "Uploading",     ""),
+        (Some(Call::InFlight), None,                   Nobody,   0, 300, "UploadFailure", ""),
         (Some(Call::Lost),   None,                     Nobody,   0, 29, "NotStarted",    ""),
         (Some(Call::Lost),   None,                     Nobody,   0, 30, "UploadFailure", "FinalizerRemoved"),
         (None,               None,                     ours(),   0, 99, "Uploading",     "Leftover"),
