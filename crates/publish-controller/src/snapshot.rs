@@ -14,7 +14,7 @@ use crate::{
 #[derive(Debug)]
 pub enum Snapshot {
     Gone,
-    /// The cache has yet to show the attempt that this process has started.
+    /// A cache lacks its first list, or our own latest attempt. Catching up queues the key again.
     Outdated,
     Request(Box<RequestView>),
     Group(Box<GroupView>),

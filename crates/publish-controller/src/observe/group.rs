@@ -36,7 +36,11 @@ impl Observer {
         if role == Role::Publisher {
             view.dead_versions = self.dead_versions(&view).await?;
             if !view.group.is_fixed() && !matches!(phase, Phase::Complete | Phase::Torn) {
-                view.vm_groups = every(&self.caches.vm_groups, name.namespace())?;
+                let vm_groups = &self.caches.vm_groups;
+                if !vm_groups.is_listed() && vm_groups.failure().is_none() {
+                    return Ok(Snapshot::Outdated);
+                }
+                view.vm_groups = every(vm_groups, name.namespace())?;
                 view.libraries = every(&self.caches.libraries, name.namespace())?;
             }
         }
