@@ -153,6 +153,7 @@ pub async fn run(global: &Global, flags: Flags) -> Result<Exit> {
     let upgrade = Upgrade { crds: manifests::read(&flags.filename)?, removed: flags.remove };
     let (cluster, filter) = (flags.pace.connect(global).await?, Filter::from(flags.filter));
     let (catalog, progress) = (Catalog::load(&cluster).await?, scan::progress_bar());
+    filter.warn_of_misses(&catalog, &[]);
     let graph = scan::scope(&cluster, &catalog, &filter, &progress).await;
     let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
     let hit = graph.nodes().filter(|node| {
