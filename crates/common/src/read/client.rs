@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http::{Method, Response, header};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -96,7 +97,7 @@ impl Cluster {
 
     /// Lists live, a page at a time.
     pub fn pages<'a>(&'a self, query: &'a Query) -> Pages<'a> {
-        Pages { cluster: self, query, token: Some(String::new()) }
+        Pages { cluster: self, query, token: Some(String::new()), buffer: BytesMut::new() }
     }
 
     /// Lists live. Callers that wait at the same moment share one request, sent after each asked.
@@ -141,13 +142,18 @@ impl Cluster {
     }
 
     pub(crate) async fn call(&self, request: Request<'_>) -> Result<Bytes> {
+        self.call_into(request, &mut BytesMut::new()).await
+    }
+
+    /// Reads the reply into `buffer`, whose memory serves again once the last reply is dropped.
+    async fn call_into(&self, request: Request<'_>, buffer: &mut BytesMut) -> Result<Bytes> {
         let is_read = request.method == Method::GET;
         let mut retries = 0;
         loop {
             if let Some(limit) = self.read_limit.as_ref().filter(|_| is_read) {
                 limit.wait().await;
             }
-            match self.timed(async { collect(self.open(&request).await?).await }).await {
+            match self.timed(async { collect(self.open(&request).await?, buffer).await }).await {
                 Err(error) if is_read && error.code == Some(429) && retries < THROTTLED_RETRIES => {
                     retries += 1;
                     let wait = error.retry_after.unwrap_or(Duration::from_secs(1));
@@ -166,6 +172,16 @@ impl Cluster {
 
     /// Sends a request, and returns the body of a successful reply unread.
     pub(super) async fn open(&self, request: &Request<'_>) -> Result<Body> {
+        match self.send(request).await {
+            // The server may have closed an idle connection just as we took it.
+            Err(error) if error.category == "Unreachable" && request.method == Method::GET => {
+                self.send(request).await
+            }
+            result => result,
+        }
+    }
+
+    async fn send(&self, request: &Request<'_>) -> Result<Body> {
         let content = match request.method {
             Method::PATCH => "application/json-patch+json",
             _ => JSON,
@@ -186,8 +202,12 @@ impl Cluster {
     }
 }
 
-async fn collect(body: Body) -> Result<Bytes> {
-    body.collect_bytes().await.map_err(unreachable)
+async fn collect(mut body: Body, buffer: &mut BytesMut) -> Result<Bytes> {
+    buffer.clear();
+    while let Some(frame) = body.frame().await {
+        buffer.extend_from_slice(&frame.map_err(unreachable)?.into_data().unwrap_or_default());
+    }
+    Ok(buffer.split().freeze())
 }
 
 pub(super) fn unreachable(error: kube::Error) -> Error {
@@ -209,7 +229,7 @@ async fn refusal(url: &str, response: Response<Body>) -> Error {
     let code = response.status();
     let retry_after = response.headers().get(header::RETRY_AFTER);
     let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-    let body = collect(response.into_body()).await.unwrap_or_default();
+    let body = collect(response.into_body(), &mut BytesMut::new()).await.unwrap_or_default();
     let status: Status = match body.starts_with(super::protobuf::MAGIC) {
         true => Status { message: super::protobuf::refusal(&body), ..Status::default() },
         false => serde_json::from_slice(&body).unwrap_or_default(),
@@ -235,6 +255,7 @@ pub struct Pages<'a> {
     cluster: &'a Cluster,
     query: &'a Query,
     token: Option<String>,
+    buffer: BytesMut,
 }
 
 impl Pages<'_> {
@@ -246,7 +267,7 @@ impl Pages<'_> {
             token => query.url(&format!("limit={}&continue={}", query.page_size, url_part(token))),
         };
         let accept = if query.metadata_only { METADATA_LIST } else { JSON };
-        let body = self.cluster.call(Request::get(&url, accept)).await;
+        let body = self.cluster.call_into(Request::get(&url, accept), &mut self.buffer).await;
         let page = body.and_then(|body| Page::parse(&body));
         let page = page.map_err(|error| error.context(format!("listing {query}")))?;
         self.token = Some(page.next.clone()).filter(|token| !token.is_empty());

@@ -166,9 +166,14 @@ impl Graph {
     }
 }
 
-/// FNV-1a. Equal digests are told apart by the UIDs themselves.
+/// Eight bytes at a time, as UIDs are random already. Equal digests are told apart by the UIDs.
 fn digest(uid: &str) -> u32 {
-    uid.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    let (words, rest) = uid.as_bytes().as_chunks();
+    let words = words
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
+        .chain(rest.iter().map(|byte| u64::from(*byte)));
+    (words.fold(0, |hash, word| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 32) as u32
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use common::{Cluster, Error, Query, Result};
+use common::{Cluster, Error, Meta, Query, Result};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
@@ -12,7 +12,8 @@ use crate::{catalog::Catalog, filter::Filter};
 
 /// What the garbage collector can work on.
 const VERBS: &[&str] = &["list", "delete"];
-const LISTS_AT_ONCE: usize = 8;
+/// Each takes a connection, and TLS handshakes are most of what a small cluster costs.
+const LISTS_AT_ONCE: usize = 4;
 
 /// A bar on standard error, drawn only if that is a terminal.
 pub fn progress_bar() -> ProgressBar {
@@ -145,11 +146,12 @@ async fn list_pages(
 ) -> Result<()> {
     // Twice the usual page: a scan keeps no connection, so a large buffer is soon given back.
     let query = Query { page_size: 1000, ..query.clone() };
-    let mut pages = cluster.pages(&query);
+    let (mut pages, mut meta) = (cluster.pages(&query), Meta::default());
     while let Some(page) = pages.next().await? {
         let mut graph = graph.lock();
         for item in &page.items {
-            let meta = item.outline().map_err(|error| error.context(format!("listing {query}")))?;
+            item.outline_into(&mut meta)
+                .map_err(|error| error.context(format!("listing {query}")))?;
             if !known.contains(&meta.uid) {
                 graph.add(&query.resource, &meta);
             }
