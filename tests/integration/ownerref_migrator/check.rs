@@ -140,3 +140,23 @@ fn a_busy_cluster_gives_no_false_alarm() {
         assert_eq!(findings(&output.expect(0)), [""; 0]);
     }
 }
+
+#[test]
+fn what_a_slow_collector_is_working_through_is_no_finding() {
+    let plane = STILL.get();
+    let namespace = plane.namespace("slow");
+    let [back, fore] = ["back", "fore"].map(|name| plane.create(&WIDGET.named(&namespace, name)));
+    let owner = |n: usize| controlling([&back, &fore][n % 2].reference());
+    let children =
+        plane.create_all((0..60).map(|n| child(&namespace, &format!("map-{n}"), &[owner(n)])));
+    plane.delete(&back);
+    plane.delete_with(&fore, Propagation::Foreground);
+
+    // The test plays the collector, and outlasts the scan.
+    let check = admin(&plane).spawn(&["check", "-n", &namespace, "--stuck-after=0s"]);
+    for child in &children {
+        plane.delete(child);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(check.wait().success(), "{}", check.stdout());
+}
