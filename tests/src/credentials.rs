@@ -22,11 +22,13 @@ impl Identity {
     }
 
     fn generate(names: &[&str]) -> Result<Self, rcgen::Error> {
+        // The default curve, P-384, makes each handshake several times dearer than in a real cluster.
+        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "Kinship test authority");
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-        let key = KeyPair::generate()?;
+        let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
+        let key = new_key()?;
         let names: Vec<_> = names.iter().map(ToString::to_string).collect();
         let certificate = CertificateParams::new(names)?.signed_by(&key, &issuer)?;
         Ok(Self {

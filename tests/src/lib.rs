@@ -61,6 +61,11 @@ pub use watch::{Revision, Watch};
 
 use std::path::{Path, PathBuf};
 
+/// The CRDs that the controllers need between them.
+pub fn all_crds() -> Vec<Crd> {
+    [&metal3::crds()[..], &hypershift::crds(), &guestoptions::crds(), &publish::crds()].concat()
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness lies inside the workspace")

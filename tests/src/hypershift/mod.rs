@@ -80,6 +80,19 @@ impl<'a> Fleet<'a> {
         Hosted { cluster: self.management.create_with_status(&hosted.cluster), ..hosted }
     }
 
+    /// A hosted cluster whose guest is the guests' API server itself, reached by the name `host`
+    /// with no proxy between. There can be only one.
+    pub fn host_directly(self, namespace: &str, host: &str) -> Hosted<'a> {
+        let mut hosted = self.sketch(namespace, "guest");
+        hosted.guest_namespace = "openshift-config-managed".to_owned();
+        self.guests.create(&Kind::NAMESPACE.named("", &hosted.guest_namespace));
+        let kubeconfig =
+            std::fs::read_to_string(self.guests.kubeconfig()).expect("the plane's kubeconfig");
+        hosted.publish(kubeconfig.replace("127.0.0.1", host));
+        hosted.cluster = self.management.create_with_status(&hosted.cluster);
+        hosted
+    }
+
     /// A hosted cluster with its namespaces, but whose HostedCluster and Secret are not made yet.
     #[track_caller]
     pub fn sketch(self, namespace: &str, name: &str) -> Hosted<'a> {

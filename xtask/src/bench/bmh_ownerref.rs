@@ -29,7 +29,7 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let controller = release.run(&["--qps=0"]);
     wait_for(&controller, "kinship_writes_total", &[("reason", "Link"), ("outcome", "done")], size);
     report.figure("Link them all, with --qps=0", start.elapsed().as_secs_f64(), "s");
-    report.figure("CPU for that", controller.usage().cpu.as_secs_f64(), "s");
+    report.cpu("CPU for that", controller.usage().cpu);
     report.at_most("Peak memory for that", controller.usage().peak_mib, "MiB", goal);
     controller.terminate();
 

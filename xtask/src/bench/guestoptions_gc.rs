@@ -14,7 +14,7 @@ use super::{Options, Report};
 const VERSIONS: usize = 20;
 const MEMORY: f64 = 25.0;
 
-pub fn benchmark(options: &Options, report: &mut Report) -> Result<()> {
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let (plane, vcenter, guests) = (plane(), FakeVcenter::start()?, options.size(200));
     let target = target(&plane, &vcenter.cluster);
     let versions = Vec::from_iter((0..VERSIONS).map(|number| {
@@ -35,7 +35,7 @@ pub fn benchmark(options: &Options, report: &mut Report) -> Result<()> {
     let writes = release.writes().len();
     report.at_most("fan-out: writes, refused ones too", writes as f64, "", 3.5 * guests as f64);
     report.at_most("fan-out: peak memory", usage.peak_mib, "MiB", MEMORY);
-    report.figure("fan-out: CPU", usage.cpu.as_secs_f64(), "s");
+    report.cpu("fan-out: CPU", usage.cpu);
 
     let (asked, controller) = (vcenter.calls("QueryConfigOptionEx"), start());
     harness::eventually("every answer", || {

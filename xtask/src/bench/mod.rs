@@ -2,6 +2,8 @@
 
 mod bmh_ownerref;
 mod guestoptions_gc;
+mod idle;
+mod latency;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
 mod publish_controller;
@@ -18,19 +20,34 @@ type Benchmark = fn(&Options, &mut Report) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("ownerref-migrator", ownerref_migrator::measure),
     ("bmh-ownerref", bmh_ownerref::measure),
-    ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::run),
-    ("guestoptions-gc", guestoptions_gc::benchmark),
-    ("publish-controller", publish_controller::benchmark),
+    ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::measure),
+    ("guestoptions-gc", guestoptions_gc::measure),
+    ("publish-controller", publish_controller::measure),
 ];
 
 /// What to measure.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
     /// Only this controller
     controller: Option<String>,
+    /// Only these parts
+    #[arg(long, value_delimiter = ',', default_value = "idle,latency,size,tenfold")]
+    parts: Vec<Part>,
     /// Multiply each benchmark's usual size by this
     #[arg(long, default_value_t = 1.0)]
     pub scale: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// On an empty cluster
+    Idle,
+    /// From a change to its write
+    Latency,
+    /// At the usual size
+    Size,
+    /// At the usual size, and then at ten times it
+    Tenfold,
 }
 
 impl Options {
@@ -40,19 +57,44 @@ impl Options {
     }
 }
 
-/// Runs one controller's benchmark, or all.
+/// Runs one controller's benchmarks, or all.
 pub fn run(options: &Options) -> Result<()> {
     ensure!(options.scale > 0.0 && options.scale.is_finite(), "--scale must be above 0");
     let benchmarks = workspace::select(BENCHMARKS, options.controller.as_deref())?;
-    let binaries = benchmarks.iter().map(|(name, _)| format!("--bin={name}"));
+    let names = workspace::names(&benchmarks);
+    let binaries = names.iter().map(|name| format!("--bin={name}"));
     workspace::cargo(&workspace::shell()?).args(["build", "--release"]).args(binaries).run()?;
     harness::use_release_binaries();
-    for (name, benchmark) in benchmarks {
-        narrate::title(name);
-        let mut report = Report::default();
-        let outcome = benchmark(options, &mut report);
-        report.print();
-        outcome?;
+
+    let wants = |part| options.parts.contains(&part);
+    if wants(Part::Idle) {
+        section("On an empty cluster", |report| idle::measure(&names, report));
+    }
+    if wants(Part::Latency) {
+        section("From change to write", |report| {
+            names.iter().for_each(|name| latency::measure(name, report))
+        });
+    }
+    for (name, benchmark) in benchmarks.iter().filter(|_| wants(Part::Size) || wants(Part::Tenfold))
+    {
+        let usual = section(name, |report| benchmark(options, report).map(|()| report.work))?;
+        // A benchmark that names no work has compared two sizes by itself.
+        if let Some(usual) = usual.filter(|_| wants(Part::Tenfold)) {
+            section(&format!("{name}, ten times the size"), |report| {
+                benchmark(&Options { scale: options.scale * 10.0, ..options.clone() }, report)?;
+                let growth = report.work.unwrap_or(f64::NAN) / usual;
+                report.at_most("CPU, as a multiple of that at the usual size", growth, "", 11.0);
+                anyhow::Ok(())
+            })?;
+        }
     }
     Ok(())
+}
+
+fn section<T>(title: &str, measure: impl FnOnce(&mut Report) -> T) -> T {
+    narrate::title(title);
+    let mut report = Report::default();
+    let outcome = measure(&mut report);
+    report.print();
+    outcome
 }

@@ -14,12 +14,11 @@ use super::{Options, Report, percentile};
 const POOLS: [&str; 3] = ["a", "b", "c"];
 const SAMPLES: usize = 200;
 
-pub fn run(options: &Options, report: &mut Report) -> Result<()> {
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let size = options.size(500);
     let [management, guests] = [(); 2].map(|()| Plane::builder().no_audit().start());
     let fleet = Fleet { management: &management, guests: &guests }.install();
     let release = management.release(CONTROLLER).install();
-    report.at_most("memory, empty cluster", release.run(&[]).usage().peak_mib, "MiB", 15.0);
 
     let namespace = management.namespace("clusters");
     let clusters = Vec::from_iter((0..size).map(|number| {
@@ -34,7 +33,7 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     controller.wait_metric("kinship_notes", &[("reason", "SourcePresent")], |kept| kept == mirrors);
     let what = format!("start until {mirrors} mirrors in {size} guests are judged");
     report.figure(&what, started.elapsed().as_secs_f64(), "s");
-    report.figure("CPU time for that", controller.usage().cpu.as_secs_f64(), "s");
+    report.cpu("CPU time for that", controller.usage().cpu);
     report.figure("memory at rest", controller.usage().rss_mib, "MiB");
 
     let changes = guests.watch(Kind::CONFIG_MAP, "");

@@ -12,7 +12,7 @@ const MEMORY: f64 = 30.0;
 const LATENCY: f64 = 1000.0;
 const SAMPLES: usize = 10;
 
-pub fn benchmark(options: &Options, report: &mut Report) -> Result<()> {
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let (plane, count) = (Plane::builder().no_audit().start(), options.size(1000));
     plane.install(&publish::crds());
     let studio = Studio::new(&plane);
@@ -32,7 +32,7 @@ pub fn benchmark(options: &Options, report: &mut Report) -> Result<()> {
     let what = |figure| format!("{count} requests, each with its VM and image: {figure}");
     report.figure(&what("time"), started.elapsed().as_secs_f64(), "s");
     report.at_most(&what("peak memory"), controller.usage().peak_mib, "MiB", MEMORY);
-    report.figure(&what("CPU"), controller.usage().cpu.as_secs_f64(), "s");
+    report.cpu(&what("CPU"), controller.usage().cpu);
     let uploads = studio.vcenter.captures() + studio.vcenter.clones();
     report.at_most(&what("uploads"), uploads as f64, "", count as f64);
     let writes = controller.metric("kinship_writes_total", &[("outcome", "done")]);

@@ -8,12 +8,20 @@ use comfy_table::{Table, presets};
 #[derive(Default)]
 pub struct Report {
     rows: Vec<[String; 4]>,
+    /// The CPU seconds that should grow no faster than the size.
+    pub(super) work: Option<f64>,
 }
 
 impl Report {
     /// Records a figure that has no goal, such as a baseline's.
     pub fn figure(&mut self, what: &str, value: f64, unit: &str) {
         self.add([what.to_owned(), amount(value, unit), String::new(), String::new()]);
+    }
+
+    /// Records the CPU time of the main piece of work, for comparing sizes.
+    pub fn cpu(&mut self, what: &str, time: Duration) {
+        self.work = Some(time.as_secs_f64());
+        self.figure(what, time.as_secs_f64(), "s");
     }
 
     /// Records a figure that should be at most `goal`.

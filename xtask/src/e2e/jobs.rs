@@ -4,9 +4,7 @@ use anyhow::{Result, bail};
 use harness::hypershift::{Fleet, Hosted};
 use harness::publish::Studio;
 use harness::vcenter::{FakeVcenter, Site};
-use harness::{
-    Crd, Kind, Object, Plane, Value, guestoptions, hypershift, json, metal3, publish, unique,
-};
+use harness::{Kind, Object, Plane, Value, guestoptions, json, metal3, publish, unique};
 
 use super::network::{GUEST, VCENTER};
 use super::trial::NAMESPACE;
@@ -28,11 +26,6 @@ pub trait Job {
 
     /// Checks what else must hold once its chart has gone.
     fn check_uninstalled(&self) {}
-}
-
-/// The CRDs of all controllers.
-pub fn crds() -> Vec<Crd> {
-    [&metal3::crds()[..], &hypershift::crds(), &guestoptions::crds(), &publish::crds()].concat()
 }
 
 /// Sets the stage for a controller.
@@ -98,14 +91,7 @@ struct Mirrors<'a>(Hosted<'a>);
 impl<'a> Mirrors<'a> {
     fn new(plane: &'a Plane) -> Self {
         let fleet = Fleet { management: plane, guests: plane };
-        let mut hosted = fleet.sketch(&plane.namespace("clusters"), "guest");
-        hosted.guest_namespace = "openshift-config-managed".to_owned();
-        plane.create(&Kind::NAMESPACE.named("", &hosted.guest_namespace));
-        let kubeconfig =
-            std::fs::read_to_string(plane.kubeconfig()).expect("the plane's kubeconfig");
-        hosted.publish(kubeconfig.replace("127.0.0.1", GUEST));
-        hosted.cluster = plane.create_with_status(&hosted.cluster);
-        Self(hosted)
+        Self(fleet.host_directly(&plane.namespace("clusters"), GUEST))
     }
 }
 

@@ -31,7 +31,7 @@ pub fn run(
     registry::publish(sources, targets, folder)?;
 
     act("Start a node");
-    let node = Node::start(&jobs::crds())?;
+    let node = Node::start(&harness::all_crds())?;
     let plane = &node.plane;
     let restricted =
         json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
