@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use serde::Serialize;
+use tracing::Instrument;
 
 use super::{
     Context, Controller, Mode,
@@ -75,8 +76,10 @@ impl<C: Controller> Once<C> {
 
     /// Plans the keys and writes nothing. Also returns how many could not be planned in full.
     pub async fn lines(&self, keys: Vec<C::Key>) -> (Vec<Line>, usize) {
-        let plan =
-            async |key: C::Key| (Task::contain(engine::plan(self.controller(), &key)).await, key);
+        let plan = async |key: C::Key| {
+            let planning = Task::contain(engine::plan(self.controller(), &key));
+            (planning.instrument(tracing::error_span!("plan", %key)).await, key)
+        };
         let mut plans = stream::iter(keys).map(plan).buffered(self.concurrency);
         let (mut lines, mut failed) = (Vec::new(), 0);
         while let Some((plan, key)) = plans.next().await {
