@@ -188,7 +188,9 @@ impl Installed<'_> {
         self.job.check_uninstalled();
         ok(match held.len() {
             0 => format!("{}: gone", self.name()),
-            held => format!("{}: gone, and its finalizer is off {held} objects", self.name()),
+            held => {
+                format!("{}: gone, and its finalizer is off the {held} that had it", self.name())
+            }
         });
     }
 }

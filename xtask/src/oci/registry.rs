@@ -1,5 +1,6 @@
 //! Pushes artifacts to a registry, with Docker's credentials.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -120,6 +121,10 @@ impl Registry {
             Ok(DockerCredential::IdentityToken(_)) => {
                 bail!("Docker holds an identity token for {server}; log in with a password or key")
             }
+            // The crate gives one error for a file that is absent and for one that is broken.
+            Err(E::ConfigReadError) if docker_config().is_file() => {
+                bail!("cannot read {} as Docker's configuration", docker_config().display())
+            }
             Err(E::NoCredentialConfigured | E::ConfigNotFound | E::ConfigReadError) => {
                 Ok(RegistryAuth::Anonymous)
             }
@@ -138,6 +143,11 @@ impl Registry {
         };
         format!("cannot {action} {reference} {with}")
     }
+}
+
+fn docker_config() -> PathBuf {
+    let usual = || std::env::home_dir().unwrap_or_default().join(".docker");
+    std::env::var_os("DOCKER_CONFIG").map_or_else(usual, PathBuf::from).join("config.json")
 }
 
 #[cfg(test)]
