@@ -57,8 +57,8 @@ fn missing_guest(view: &GuestView) -> Plan {
     let owners: Vec<_> = reporters.iter().map(|version| reference(view, version)).collect();
     let object = json!({"metadata": {"ownerReferences": owners}, "spec": {"id": id}});
     let why = format!("reported by {}", names(reporters.iter().map(|version| version.name())));
-    let mut plan =
-        Plan::from(Step::create(&view.types.guests, &view.name, object, "Reported", why));
+    let create = Step::create(&view.types.guests, &view.name, object, "Reported", why);
+    let mut plan = Plan::from(create.given(all_live(view, &reporters)));
 
     let offers = offers(view, Some(id));
     let patch = edit::guest_status(None, offers.last().map(|(_, offer)| *offer), &offers, &[]);
@@ -290,6 +290,20 @@ fn versions_unchanged(view: &GuestView) -> Fact {
         let readable = live.iter().filter(|version| !unreadable.contains(&version.metadata.key()));
         readable.map(|version| revision(&version.metadata)).collect::<BTreeMap<_, _>>() == seen
     })
+}
+
+/// A guest born of a version that has gone would be the garbage collector's at once.
+fn all_live(view: &GuestView, versions: &[&Version]) -> Fact {
+    let uids: Vec<_> = versions.iter().map(|it| it.options.metadata.uid.clone()).collect();
+    let query = Query::all(&view.types.versions, "").metadata();
+    Fact::test(
+        query,
+        "that report it are there, and not being deleted",
+        move |live: &[Partial]| {
+            let living = || live.iter().map(|it| &it.metadata).filter(|meta| !meta.is_deleting());
+            uids.iter().all(|uid| living().any(|meta| meta.uid == *uid))
+        },
+    )
 }
 
 fn no_guest(

@@ -397,7 +397,7 @@ proptest! {
             // An entry goes before its reference.
             let dropped = |i: &usize| owners(&last).contains(i) && !owners(&next).contains(i);
             prop_assert!(!entries(&next).iter().any(dropped));
-            let is_harmless = matches!(step.reason, "Reported" | "EntriesFilled");
+            let is_harmless = step.reason == "EntriesFilled";
             prop_assert!(is_harmless || !step.facts.is_empty(), "{} rests on nothing", step.reason);
             last = next;
         }
