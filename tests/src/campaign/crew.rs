@@ -22,6 +22,11 @@ impl Job<'_> {
         self.trial.as_ref().map(|(schedule, _)| schedule)
     }
 
+    fn is_at_write(&self) -> bool {
+        let point = self.schedule().and_then(|schedule| schedule.point.as_ref());
+        point.is_some_and(|point| point.is_write)
+    }
+
     fn needs(&self) -> Needs {
         let Scenario { name, controller, cluster_scoped, .. } = *self.scenario;
         let elects = self.schedule().is_some_and(|it| it.fault == Fault::FrozenLeader);
@@ -98,10 +103,12 @@ impl<'a> Crew<'a> {
 
     /// Gives each job's record, or why it failed, in the order in which they ended.
     pub fn work<'j>(&self, mut jobs: Vec<Job<'j>>) -> Vec<(Job<'j>, Result<Record, String>)> {
-        // Those that cannot share go first, or they would trail behind at the end; but those that
-        // need a whole plane go last, or they would keep all others waiting.
-        jobs.sort_by_key(|job| (job.needs().plane, job.needs().objects.is_none()));
-        let total = jobs.len();
+        // Faults at writes tell the most, so they go first. Within that, so do runs that cannot
+        // share, or they would trail behind. Those that need a whole plane would block all others.
+        jobs.sort_by_key(|job| {
+            (job.needs().plane, !job.is_at_write(), job.needs().objects.is_none())
+        });
+        let (total, at_writes) = (jobs.len(), jobs.iter().filter(|job| job.is_at_write()).count());
         let board = Mutex::new(Board { waiting: jobs, running: Vec::new() });
         let (changed, outcomes) = (Condvar::new(), Mutex::new(Vec::new()));
         let next = || {
@@ -126,8 +133,14 @@ impl<'a> Crew<'a> {
                     say(&format!("FAILED {job}: {}", why.lines().next().unwrap_or_default()));
                 }
                 outcomes.push((job, outcome));
-                if outcomes.len() % 200 == 0 {
-                    say(&format!("{} of {total}", outcomes.len()));
+                if outcomes.len() % 100 == 0 {
+                    let done = outcomes.iter().filter(|(job, _)| job.is_at_write()).count();
+                    let missed =
+                        outcomes.iter().flat_map(|(_, it)| it).filter(|it| !it.struck).count();
+                    say(&format!(
+                        "{} of {total} ({done} of {at_writes} at writes); {missed} never reached their point",
+                        outcomes.len()
+                    ));
                 }
             }
         };

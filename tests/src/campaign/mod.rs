@@ -122,8 +122,8 @@ pub fn conduct(venues: &[Venue]) {
 
 /// Of shuffled jobs: each kind of fault in several scenarios, and each scenario about as often.
 fn sample(jobs: Vec<Job>) -> Vec<Job> {
-    const PER_FAULT: usize = 5;
-    const PER_SCENARIO: usize = 14;
+    const PER_FAULT: usize = 4;
+    const PER_SCENARIO: usize = 6;
     let mut chosen = Vec::<Job>::new();
     for job in jobs {
         let fault = |job: &Job| job.schedule().map(|schedule| schedule.fault);

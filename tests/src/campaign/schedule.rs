@@ -70,6 +70,7 @@ pub struct Point {
     pub stage: usize,
     pub signature: Signature,
     pub nth: usize,
+    pub is_write: bool,
 }
 
 /// One fault at one point, or before the first stage where there is none.
@@ -89,7 +90,7 @@ impl Schedule {
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:?}", self.fault)?;
-        let Some(Point { stage, signature, nth }) = &self.point else { return Ok(()) };
+        let Some(Point { stage, signature, nth, .. }) = &self.point else { return Ok(()) };
         let Signature { verb, group, resource, name, .. } = signature;
         let what = if resource.is_empty() { group } else { resource };
         write!(f, " at {} #{nth} of stage {stage}", format!("{verb} {what} {name}").trim_end())
@@ -106,7 +107,12 @@ pub fn all(record: &Record, rng: &mut fastrand::Rng) -> Vec<Schedule> {
             if signature.resource == FOLDED && *nth > 1 {
                 continue;
             }
-            let point = Some(Point { stage, signature: signature.clone(), nth: *nth });
+            let point = Some(Point {
+                stage,
+                signature: signature.clone(),
+                nth: *nth,
+                is_write: call.is_write(),
+            });
             let faults = faults_at(call, stage, record).into_iter();
             schedules.extend(faults.map(|fault| Schedule { fault, point: point.clone() }));
             writes.extend(point.filter(|_| call.is_write()));
