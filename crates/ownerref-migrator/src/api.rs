@@ -52,7 +52,9 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+    /// Clusters before 1.30 serve the same document as `v2beta1`.
+    pub const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+        application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 }
 
 #[derive(Debug, Default, Deserialize)]

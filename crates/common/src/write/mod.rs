@@ -127,16 +127,17 @@ impl Writer {
             read(true).await?;
             read(false).await
         };
+        let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());
         let answered = tokio::select! {
             checked = checks => checked?,
-            () = self.gate.closed() => Vec::new(),
+            () = self.gate.closed() => return Err(deposed()),
         };
         if answered.iter().any(|at| at.elapsed() > FRESH) {
             return Err(Stop::Stale("one fact grew old while another was being read".into()));
         }
         // Nothing may wait between this check and the request.
         if !self.gate.is_open() {
-            return Err(Stop::Stale("this process is not the leader, or is stopping".into()));
+            return Err(deposed());
         }
         let result = match &step.action {
             Action::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),

@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     hash::{BuildHasher, RandomState},
+    time::{Duration, Instant},
 };
 
 use http::Method;
@@ -79,19 +80,24 @@ async fn explain(cluster: &Cluster, target: &Target, mut error: Error) -> Stop {
 #[derive(Default)]
 pub struct Spent {
     hasher: RandomState,
-    revisions: Mutex<VecDeque<u64>>,
+    revisions: Mutex<VecDeque<(u64, Instant)>>,
 }
 
 impl Spent {
     const REMEMBERED: usize = 1024;
+    /// Not for ever: restoring etcd from a backup brings old revisions back.
+    const LIFE: Duration = Duration::from_secs(60);
 
     pub fn contains(&self, target: &Target) -> bool {
-        !target.uid.is_empty() && self.revisions.lock().contains(&self.hasher.hash_one(target))
+        let wanted = self.hasher.hash_one(target);
+        let is_it =
+            |(revision, at): &(u64, Instant)| *revision == wanted && at.elapsed() < Self::LIFE;
+        !target.uid.is_empty() && self.revisions.lock().iter().any(is_it)
     }
 
     pub fn insert(&self, target: &Target) {
         let mut revisions = self.revisions.lock();
         revisions.truncate(Self::REMEMBERED - 1);
-        revisions.push_front(self.hasher.hash_one(target));
+        revisions.push_front((self.hasher.hash_one(target), Instant::now()));
     }
 }
