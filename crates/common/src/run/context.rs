@@ -79,8 +79,12 @@ impl<K: Key> Context<K> {
         cache: &Cache<T>,
         keys: impl Fn(Change<'_, T>) -> I + Send + Sync + 'static,
     ) {
-        let queue = self.queue.clone();
+        let (queue, watched) = (self.queue.clone(), cache.clone());
         let on_change = move |change: Change<'_, T>| {
+            // Any key may have failed for want of this cache, and backed off for minutes.
+            if matches!(change, Change::Health) && watched.failure().is_none() {
+                queue.hasten();
+            }
             if queue.is_open() {
                 queue.extend(keys(change));
             }

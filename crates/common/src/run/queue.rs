@@ -64,6 +64,13 @@ impl<K: Key> Queue<K> {
         keys.into_iter().for_each(|key| self.add(key));
     }
 
+    /// Runs now every key that waits for its back-off or its time to wake.
+    pub(super) fn hasten(&self) {
+        self.change(|state| {
+            std::mem::take(&mut state.timers).into_iter().for_each(|(_, key)| state.add(key));
+        });
+    }
+
     pub fn is_open(&self) -> bool {
         self.0.state.lock().is_open
     }
@@ -204,6 +211,16 @@ mod tests {
         assert_eq!(next(&queue, 4).await.unwrap(), "a/1");
         queue.finish(key, Some(Duration::MAX));
         assert_eq!(next(&queue, 4).await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hastened_key_runs_at_once_and_not_again() {
+        let queue = queue(&[("a", "1")]);
+        queue.finish(queue.next(1).await, Some(Duration::from_secs(90)));
+        queue.hasten();
+        assert_eq!(next(&queue, 1).await.unwrap(), "a/1");
+        queue.finish(Name::new("a", "1"), None);
+        assert_eq!(next(&queue, 1).await, None);
     }
 
     #[tokio::test(start_paused = true)]
