@@ -93,8 +93,9 @@ impl Page {
         #[derive(Deserialize)]
         struct List<'a> {
             metadata: ListMeta,
-            // Null is an empty list, but a reply without the key is no list, and no proof of absence.
-            #[serde(borrow, deserialize_with = "Option::deserialize")]
+            #[serde(default)]
+            kind: &'a str,
+            #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
         #[derive(Default, Deserialize)]
@@ -106,7 +107,12 @@ impl Page {
         if body.starts_with(protobuf::MAGIC) {
             return protobuf::page(body).map_err(unreadable);
         }
-        let List { metadata, items } = parse_json(body)?;
+        let List { metadata, kind, items } = parse_json(body)?;
+        // Kubernetes 1.30 leaves `items` out of some empty lists. Any other reply without it is
+        // no list, and no proof of absence.
+        if items.is_none() && !kind.ends_with("List") {
+            return Err(unreadable("it is not a list"));
+        }
         let item = |raw: &RawValue| Item::Json(body.slice_ref(raw.get().as_bytes()));
         Ok(Self {
             items: items.into_iter().flatten().map(item).collect(),
@@ -131,7 +137,8 @@ mod tests {
     #[test]
     fn a_reply_that_is_no_list_is_not_an_empty_list() {
         let parse = |text: &'static str| Page::parse(&text.into()).map(|page| page.items.len());
-        assert_eq!(parse(r#"{"metadata": {}, "items": null}"#), Ok(0));
+        assert_eq!(parse(r#"{"kind": "PodList", "metadata": {}, "items": null}"#), Ok(0));
+        assert_eq!(parse(r#"{"kind": "ValidatingAdmissionPolicyList", "metadata": {}}"#), Ok(0));
         assert!(parse(r#"{"kind": "Status", "metadata": {}}"#).is_err());
         assert!(parse("<html>").is_err());
         assert!(parse("").is_err());
