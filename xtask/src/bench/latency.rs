@@ -14,7 +14,7 @@ use harness::{
 
 use super::{Report, percentile};
 
-const SAMPLES: usize = 200;
+const SAMPLES: usize = 100;
 const DELETE: Verb = Verb::Delete(Propagation::Background);
 /// Lets the controller finish with the last trial, and see the next one's objects.
 const PAUSE: Duration = Duration::from_millis(60);
@@ -100,11 +100,17 @@ pub fn measure(name: &str, report: &mut Report) {
         _ => {
             let studio = Studio::new(&plane);
             let (release, _images) = (studio.standalone(), studio.image_maker());
-            compare("a TTL of 0 to the request's delete", &studio.run(&release, &flags), &|| {
-                let request = studio.completed(&studio.publish(&unique("web"), "ovf"));
-                plane.wait(&request, "it is let go", |now| {
-                    !now.finalizers().contains(&publish::FINALIZER)
+            let controller = studio.run(&release, &[flags[0], "--qps=0"]);
+            let requests =
+                Vec::from_iter((0..2 * SAMPLES).map(|_| studio.publish(&unique("web"), "ovf")));
+            for request in &requests {
+                plane.wait(request, "it is done", |now| {
+                    publish::is_complete(now) && now.finalizers().is_empty()
                 });
+            }
+            let requests = std::cell::RefCell::new(requests);
+            compare("a TTL of 0 to the request's delete", &controller, &|| {
+                let request = requests.borrow_mut().pop().expect("one for each trial");
                 let expire = Verb::Merge(json!({"spec": {"ttlSecondsAfterFinished": 0}}));
                 Trial { change: (expire, request.clone()), write: (DELETE, request) }
             });
