@@ -60,6 +60,8 @@ impl Controller for BmhOwnerRef {
         summary: env!("CARGO_PKG_DESCRIPTION"),
         // No plan has a delete, and the write path would send none.
         max_deletes: 0,
+        // Each worker reads several facts at once, and each read takes a connection.
+        concurrency: 8,
         uninstall: true,
     };
 

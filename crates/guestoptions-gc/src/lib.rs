@@ -79,6 +79,8 @@ impl Controller for GuestOptionsGc {
         summary: env!("CARGO_PKG_DESCRIPTION"),
         // vSphere knows some 200 guests, and all of them go with the last hardware version.
         max_deletes: 500,
+        // A guest's status takes most of a megabyte while it is being sent.
+        concurrency: 4,
         uninstall: true,
     };
 

@@ -54,6 +54,7 @@ impl Controller for MirrorCleaner {
         version: env!("CARGO_PKG_VERSION"),
         summary: env!("CARGO_PKG_DESCRIPTION"),
         max_deletes: 50,
+        concurrency: 16,
         uninstall: false,
     };
 

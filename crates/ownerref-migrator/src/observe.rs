@@ -196,6 +196,7 @@ impl Controller for Migrator {
         version: env!("CARGO_PKG_VERSION"),
         summary: env!("CARGO_PKG_DESCRIPTION"),
         max_deletes: 100,
+        concurrency: 16,
         uninstall: false,
     };
 

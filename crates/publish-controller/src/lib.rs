@@ -48,6 +48,7 @@ impl Controller for PublishController {
         version: env!("CARGO_PKG_VERSION"),
         summary: env!("CARGO_PKG_DESCRIPTION"),
         max_deletes: 500,
+        concurrency: 16,
         uninstall: true,
     };
 

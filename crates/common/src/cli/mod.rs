@@ -56,10 +56,11 @@ pub fn command<C: Controller>() -> Command {
         .arg_required_else_help(true)
 }
 
-/// Adds [`WriteArgs`], with the controller's own default for `--max-deletes`.
+/// Adds [`WriteArgs`], with the controller's own defaults.
 pub fn with_write_args<C: Controller>(command: Command) -> Command {
-    let default = C::ABOUT.max_deletes.to_string();
-    WriteArgs::augment_args(command).mut_arg("max_deletes", |arg| arg.default_value(default))
+    WriteArgs::augment_args(command)
+        .mut_arg("max_deletes", |arg| arg.default_value(C::ABOUT.max_deletes.to_string()))
+        .mut_arg("concurrency", |arg| arg.default_value(C::ABOUT.concurrency.to_string()))
 }
 
 /// Carries out one of the commands of [`command`].

@@ -184,8 +184,14 @@ mod tests {
     struct Fragile;
 
     impl Controller for Fragile {
-        const ABOUT: About =
-            About { name: "fragile", version: "0", summary: "", max_deletes: 0, uninstall: false };
+        const ABOUT: About = About {
+            name: "fragile",
+            version: "0",
+            summary: "",
+            max_deletes: 0,
+            concurrency: 1,
+            uninstall: false,
+        };
         type Args = ScopeArgs;
         type Key = Name;
         type Snapshot = Name;

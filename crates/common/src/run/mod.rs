@@ -30,6 +30,8 @@ pub struct About {
     pub summary: &'static str,
     /// The default of `--max-deletes`.
     pub max_deletes: usize,
+    /// The default of `--concurrency`, where it writes.
+    pub concurrency: u16,
     /// Whether it adds references or finalizers, and so offers `uninstall`.
     pub uninstall: bool,
 }
