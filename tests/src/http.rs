@@ -23,10 +23,15 @@ pub(crate) fn client(roots: Option<&str>) -> reqwest::Client {
     builder.connect_timeout(Duration::from_secs(30)).build().expect("an HTTP client")
 }
 
+/// The client for plain HTTP.
+pub(crate) fn plain() -> &'static reqwest::Client {
+    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| client(None));
+    &CLIENT
+}
+
 /// The status and body of a plain HTTP `GET`, if there is an answer.
 pub(crate) fn get(url: &str) -> Option<(u16, String)> {
-    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| client(None));
-    let request = CLIENT.get(url).timeout(Duration::from_secs(30));
+    let request = plain().get(url).timeout(Duration::from_secs(30));
     runtime().block_on(async {
         let response = request.send().await.ok()?;
         Some((response.status().as_u16(), response.text().await.ok()?))

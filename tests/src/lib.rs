@@ -28,6 +28,7 @@ mod plane;
 pub mod process;
 mod proxy;
 mod release;
+mod replicate;
 mod shared;
 mod wait;
 mod watch;

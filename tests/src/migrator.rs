@@ -77,25 +77,3 @@ pub fn cluster_tree(client: &Client, namespace: &str, version: &str) -> [Value; 
         created
     })
 }
-
-/// Pages through a collection's metadata as JSON, without parsing it. Gives the bytes read.
-pub fn page_raw_metadata(client: &Client, path: &str) -> usize {
-    let http = crate::http::client(Some(&client.authority));
-    let (mut token, mut bytes) = (String::new(), 0);
-    loop {
-        let request = http
-            .get(format!("{}{path}?limit=500&continue={token}", client.server))
-            .header("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
-            .bearer_auth(&client.token);
-        let page = crate::runtime()
-            .block_on(async { request.send().await?.error_for_status()?.bytes().await });
-        let page = page.expect("a page of metadata");
-        bytes += page.len();
-        // The list's own metadata comes first.
-        let head = String::from_utf8_lossy(&page[..page.len().min(1024)]);
-        match head.split_once(r#""continue":""#).and_then(|(_, rest)| rest.split_once('"')) {
-            Some((next, _)) => token = next.to_owned(),
-            None => return bytes,
-        }
-    }
-}

@@ -19,7 +19,6 @@ pub const COLLECTOR: &str = "system:serviceaccount:kube-system:generic-garbage-c
 /// How a [`Plane`] differs from the usual one.
 #[derive(Clone, Default)]
 pub struct PlaneBuilder {
-    data: Option<PathBuf>,
     no_audit: bool,
     port: Option<u16>,
     names: Vec<String>,
@@ -27,12 +26,6 @@ pub struct PlaneBuilder {
 }
 
 impl PlaneBuilder {
-    /// Keeps etcd's data in `folder`, and starts from what is there.
-    pub fn data(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.data = Some(folder.into());
-        self
-    }
-
     /// Writes no audit log, as suits a benchmark.
     pub fn no_audit(mut self) -> Self {
         self.no_audit = true;
@@ -82,6 +75,7 @@ pub struct Plane {
     manager: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
     etcd: Process,
+    pub(crate) etcd_url: String,
     folder: Scratch,
 }
 
@@ -108,7 +102,7 @@ impl Plane {
     fn launch(options: PlaneBuilder) -> Result<Self, String> {
         let folder = Scratch::default();
         let etcd_url = format!("http://127.0.0.1:{}", free_port());
-        let data = options.data.clone().unwrap_or_else(|| folder.path().join("etcd"));
+        let data = folder.path().join("etcd");
         let etcd = Process::spawn(
             go_program("etcd")
                 .arg(format!("--data-dir={}", data.display()))
@@ -154,6 +148,7 @@ impl Plane {
             manager: Mutex::default(),
             api_server: Mutex::default(),
             etcd,
+            etcd_url,
             folder,
         };
         plane.folder.write("kubeconfig", plane.kubeconfig_for(&token, "default").to_string());
@@ -279,10 +274,6 @@ impl Drop for Plane {
     fn drop(&mut self) {
         self.stop_collector();
         self.stop_api_server();
-        // Without fsync, data that is to be kept needs an orderly end.
-        if !self.folder.path().join("etcd").exists() && !std::thread::panicking() {
-            self.etcd.terminate();
-        }
     }
 }
 
@@ -315,7 +306,7 @@ fn go_program(name: &str) -> Command {
     let mut command = command(assets::program(name));
     // Memory is cheaper than CPU here. The collector keeps its default: it is a benchmark's peer.
     if name != "kube-controller-manager" {
-        command.env("GOGC", "400").env("GOMEMLIMIT", "3GiB");
+        command.env("GOGC", "400").env("GOMEMLIMIT", "8GiB");
     }
     command
 }

@@ -113,7 +113,13 @@ impl Usage {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
         let ticks: u64 = times.filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-        let cpu = Duration::from_millis(ticks * 10);
+        // Ticks are coarse. Each thread's own count is exact, but goes with the thread.
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        let nanos = threads.filter_map(|thread| {
+            let counts = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            counts.split_whitespace().next()?.parse::<u64>().ok()
+        });
+        let cpu = Duration::from_millis(ticks * 10).max(Duration::from_nanos(nanos.sum()));
         Some(Self { rss_mib: mib("VmRSS:"), peak_mib: mib("VmHWM:"), cpu })
     }
 }

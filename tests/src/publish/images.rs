@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::{IMAGE, ITEM};
 use crate::{Client, Object};
+
+const POLL: Duration = Duration::from_millis(50);
 
 /// A finished library item or template.
 #[derive(Clone, Debug)]
@@ -54,11 +56,13 @@ impl ImageMaker {
         let images = client.list(IMAGE, &namespace);
         let mut made: HashSet<_> = images.iter().map(|image| image.name().to_owned()).collect();
         let work = move || {
-            while stopped.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
-            {
-                for product in products().iter().filter(|new| made.insert(new.image_name())) {
-                    product.make_image(&client, &namespace);
-                }
+            let mut pause = POLL;
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let (start, mut new) = (Instant::now(), products());
+                new.retain(|product| made.insert(product.image_name()));
+                // Asking for thousands of products must not take a core from the controller.
+                pause = POLL.max(start.elapsed() * 10);
+                new.iter().for_each(|product| _ = product.make_image(&client, &namespace));
             }
         };
         Self(Some((stop, std::thread::spawn(work))))

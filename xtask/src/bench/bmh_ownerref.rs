@@ -1,12 +1,12 @@
 //! 5,000 consumed hosts in one namespace: memory, and what one event costs.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use harness::metal3::{self, CONTROLLER};
-use harness::{Controller, Object, Plane, Release, Value, Verb, eventually_within, json};
+use harness::{Object, Plane, Release, Value, Verb, json};
 
-use super::{Options, Report, percentile};
+use super::{Options, Report, percentile, reach, written};
 
 const HOSTS: usize = 5000;
 const MEMORY_MIB: f64 = 25.0;
@@ -14,29 +14,29 @@ const PER_CLUSTER: usize = 50;
 const EVENTS: usize = 100;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    let size = options.size(HOSTS);
-    let goal = MEMORY_MIB * options.scale.max(1.0);
+    let size = options.size(HOSTS).next_multiple_of(PER_CLUSTER);
+    let goal = options.memory(MEMORY_MIB);
     let plane = Plane::start();
     metal3::install(&plane);
     let namespace = plane.namespace("bench");
-    for first in (0..size).step_by(PER_CLUSTER) {
-        populate(&plane, &namespace, first..size.min(first + PER_CLUSTER));
-    }
+    let others = (1..size / PER_CLUSTER).map(rack);
+    plane.replicate(&first_rack(&plane, &namespace), &rack(0), others);
     report.figure("Hosts, each with a machine", size as f64, "");
     let release = plane.release(CONTROLLER).install();
 
     let start = Instant::now();
     let controller = release.run(&["--qps=0"]);
-    wait_for(&controller, "kinship_writes_total", &[("reason", "Link"), ("outcome", "done")], size);
+    written(&controller, "Link", size);
     report.figure("Link them all, with --qps=0", start.elapsed().as_secs_f64(), "s");
-    report.cpu("CPU for that", controller.usage().cpu);
+    report.cpu("Link them all", controller.usage().cpu);
     report.at_most("Peak memory for that", controller.usage().peak_mib, "MiB", goal);
     controller.terminate();
 
     let (start, writes) = (Instant::now(), release.writes().len());
     let controller = release.run(&[]);
-    wait_for(&controller, "kinship_reconciles_total", &[], size);
+    reach(&controller, "kinship_reconciles_total", &[], size);
     report.figure("Restart, and check them all", start.elapsed().as_secs_f64(), "s");
+    report.cpu("Restart, and check them all", controller.usage().cpu);
     report.at_most("Writes for that", (release.writes().len() - writes) as f64, "", 0.0);
 
     let (lists, requests) = (full_lists(&release), release.requests().len());
@@ -60,24 +60,29 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
+fn rack(number: usize) -> String {
+    format!("rack-{number:05}")
+}
+
 fn name(index: usize) -> String {
-    format!("rack-{:04}-server-{index:06}", index / PER_CLUSTER)
+    format!("{}-server-{:05}", rack(index / PER_CLUSTER), index % PER_CLUSTER)
 }
 
 /// One Cluster, with the labels and the inventory that machines and hosts have in production.
-fn populate(plane: &Plane, namespace: &str, indices: std::ops::Range<usize>) {
-    let cluster = format!("cluster-{}", indices.start / PER_CLUSTER);
-    plane.create(&metal3::cluster(namespace, &cluster));
+fn first_rack(plane: &Plane, namespace: &str) -> Vec<Value> {
+    let cluster = rack(0);
     let labels = json!({"metadata": {"labels": {
         "cluster.x-k8s.io/deployment-name": format!("{cluster}-workers"),
         "cluster.x-k8s.io/set-name": format!("{cluster}-workers-7d9f8"),
         "machine-template-hash": "1234567890-7d9f8",
     }, "finalizers": [metal3::CAPM3_FINALIZER]}});
     let machine = |i| metal3::metal3_machine(namespace, &cluster, &name(i)).with(labels.clone());
-    let hosts: Vec<_> = plane.create_all(indices.map(machine)).iter().map(metal3::host).collect();
+    let machines = plane.create_all((0..PER_CLUSTER).map(machine));
+    let hosts = Vec::from_iter(machines.iter().map(metal3::host));
     plane.create_all(hosts.clone());
     let inspected = |host: Value| (Verb::Status(host["status"].clone().with(hardware())), host);
-    plane.bulk(16, hosts.into_iter().map(inspected));
+    let hosts = plane.bulk(16, hosts.into_iter().map(inspected));
+    [vec![plane.create(&metal3::cluster(namespace, &cluster))], machines, hosts].concat()
 }
 
 fn hardware() -> Value {
@@ -90,13 +95,6 @@ fn hardware() -> Value {
         "storage": (0..4).map(disk).collect::<Vec<_>>(),
         "ramMebibytes": 262_144,
     }})
-}
-
-fn wait_for(controller: &Controller, metric: &str, labels: &[(&str, &str)], count: usize) {
-    eventually_within(Duration::from_secs(7200), &format!("{metric} reaches {count}"), || {
-        let value = controller.metric(metric, labels);
-        if value >= count as f64 { Ok(()) } else { Err(format!("it is {value}")) }
-    });
 }
 
 /// How many requests have listed hosts other than by name.

@@ -1,23 +1,22 @@
 //! From a change to the write that it calls for, beside a bare watch and patch.
 //!
-//! The bare controller is played by hand while the real one is frozen: the time from the change to
-//! its watch event, plus the time from the same write to its watch event. The two take turns.
+//! The two take turns: the real controller is frozen while the bare one has its trial.
 
 use std::time::{Duration, Instant};
 
 use harness::hypershift::Fleet;
 use harness::publish::Studio;
 use harness::{
-    Controller, Kind, Object, Plane, Propagation, Value, Verb, guestoptions, json, metal3,
-    migrator, publish, unique,
+    Controller, Kind, Object, Plane, Propagation, Value, Verb, eventually, eventually_some,
+    guestoptions, json, metal3, migrator, publish, unique,
 };
 
-use super::{Report, percentile};
+use super::{Report, bare, percentile};
 
-const SAMPLES: usize = 100;
+const SAMPLES: usize = 200;
 const DELETE: Verb = Verb::Delete(Propagation::Background);
 /// Lets the controller finish with the last trial, and see the next one's objects.
-const PAUSE: Duration = Duration::from_millis(60);
+const PAUSE: Duration = Duration::from_millis(30);
 
 /// A change, and the write that it calls for.
 struct Trial {
@@ -28,7 +27,7 @@ struct Trial {
 pub fn measure(name: &str, report: &mut Report) {
     let plane = Plane::builder().no_audit().start();
     plane.install(&harness::all_crds());
-    let (namespace, flags) = (plane.namespace("latency"), ["--max-deletes=100000"]);
+    let (namespace, flags) = (plane.namespace("latency"), ["--max-deletes=100000", "--qps=0"]);
     let release = plane.release(name).install();
     let mut compare = |what, controller: &Controller, prepare: &dyn Fn() -> Trial| {
         let (ours, bare): (Vec<_>, Vec<_>) =
@@ -51,9 +50,7 @@ pub fn measure(name: &str, report: &mut Report) {
             let owner = plane.create(&Kind::CONFIG_MAP.named(&namespace, "owner"));
             compare("a broken reference to its rewrite", &release.run(&flags), &|| {
                 let child = plane.create(&migrator::child(&namespace, &unique("child"), &[]));
-                let refer = |reference| {
-                    (Verb::Merge(migrator::owned(json!({}), &[reference])), child.clone())
-                };
+                let refer = |reference| (set_owners(json!([reference])), child.clone());
                 Trial { change: refer(migrator::at(&owner, "v0")), write: refer(owner.reference()) }
             });
         }
@@ -61,10 +58,12 @@ pub fn measure(name: &str, report: &mut Report) {
             compare("a host's release to its reference's removal", &release.run(&flags), &|| {
                 let node = metal3::Node::create(&plane, &namespace, &unique("node"));
                 node.wait_linked(&plane);
-                let merge = |patch| (Verb::Merge(patch), node.host.clone());
                 Trial {
-                    change: merge(json!({"spec": {"consumerRef": null}})),
-                    write: merge(migrator::owned(json!({}), &[])),
+                    change: (
+                        Verb::Merge(json!({"spec": {"consumerRef": null}})),
+                        node.host.clone(),
+                    ),
+                    write: (set_owners(json!([])), node.host),
                 }
             })
         }
@@ -100,7 +99,7 @@ pub fn measure(name: &str, report: &mut Report) {
         _ => {
             let studio = Studio::new(&plane);
             let (release, _images) = (studio.standalone(), studio.image_maker());
-            let controller = studio.run(&release, &[flags[0], "--qps=0"]);
+            let controller = studio.run(&release, &flags);
             let requests =
                 Vec::from_iter((0..2 * SAMPLES).map(|_| studio.publish(&unique("web"), "ovf")));
             for request in &requests {
@@ -118,33 +117,47 @@ pub fn measure(name: &str, report: &mut Report) {
     }
 }
 
-/// One trial by the controller, and one by hand.
+fn set_owners(references: Value) -> Verb<'static> {
+    Verb::Patch(json!([{"op": "add", "path": "/metadata/ownerReferences", "value": references}]))
+}
+
+/// One trial by the controller, and one by the bare one.
 fn sample(
     plane: &Plane,
     controller: &Controller,
     prepare: &dyn Fn() -> Trial,
 ) -> (Duration, Duration) {
-    let Trial { change, write } = prepare();
-    let skip = usize::from(change.1.uid() == write.1.uid());
-    let ours = timed(plane, change, &write.1, skip);
+    let ours = timed(plane, prepare());
 
-    let Trial { change, write } = prepare();
+    let trial = prepare();
     std::thread::sleep(PAUSE);
     controller.freeze();
-    let bare =
-        [change, write].map(|(verb, object)| timed(plane, (verb, object.clone()), &object, 0));
+    let (changed, (verb, written)) = (plane.get(&trial.change.1), &trial.write);
+    let watch = format!(
+        "{}?watch=true&fieldSelector=metadata.name%3D{}&resourceVersion={}",
+        plane.collection(changed.kind(), changed.namespace()),
+        changed.name(),
+        changed.text("/metadata/resourceVersion"),
+    );
+    let mut arguments = vec!["react".to_owned(), watch, plane.path(written)];
+    if let Verb::Patch(patch) = verb {
+        arguments.push(patch.to_string());
+    }
+    let process = bare(plane).spawn(&Vec::from_iter(arguments.iter().map(String::as_str)));
+    eventually("the bare controller watches", || !process.stdout().is_empty());
+    let theirs = timed(plane, trial);
+    assert!(process.wait().success(), "{}", process.stderr());
     controller.thaw();
-    (ours, bare.iter().sum())
+    (ours, theirs)
 }
 
-/// The time from sending a request until `watched` has changed, not counting `skip` changes.
-fn timed(plane: &Plane, (verb, object): (Verb, Value), watched: &Value, skip: usize) -> Duration {
+/// The time from sending the change until a watch shows the write.
+fn timed(plane: &Plane, Trial { change: (verb, changed), write: (_, written) }: Trial) -> Duration {
     std::thread::sleep(PAUSE);
-    let watch = plane.watch(watched.kind(), watched.namespace());
-    std::thread::sleep(PAUSE / 4);
-    let start = Instant::now();
-    plane.attempt(verb, &object).expect("the change is accepted");
-    let changes =
-        || watch.revisions().into_iter().filter(|change| change.object.uid() == watched.uid());
-    harness::eventually_some("the object changes", || changes().nth(skip)).seen - start
+    let watch = plane.watch(written.kind(), written.namespace());
+    std::thread::sleep(PAUSE / 2);
+    let (start, skip) = (Instant::now(), usize::from(changed.uid() == written.uid()));
+    plane.attempt(verb, &changed).expect("the change is accepted");
+    let changes = || watch.revisions().into_iter().filter(|it| it.object.uid() == written.uid());
+    eventually_some("the write is done", || changes().nth(skip)).seen - start
 }

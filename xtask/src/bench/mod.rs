@@ -9,10 +9,16 @@ mod ownerref_migrator;
 mod publish_controller;
 mod report;
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
+use harness::{Binary, Controller, Plane, eventually_within};
 
 pub use self::report::{Report, percentile};
 use crate::{narrate, workspace};
+
+/// The program that plays the baselines.
+const BARE: &str = "bare";
 
 type Benchmark = fn(&Options, &mut Report) -> Result<()>;
 
@@ -55,6 +61,11 @@ impl Options {
     pub fn size(&self, usual: usize) -> usize {
         ((usual as f64 * self.scale).round() as usize).max(1)
     }
+
+    /// The most memory that may be used, where `usual` is the goal at the usual size.
+    fn memory(&self, usual: f64) -> f64 {
+        usual * self.scale.max(1.0)
+    }
 }
 
 /// Runs one controller's benchmarks, or all.
@@ -62,8 +73,8 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(options.scale > 0.0 && options.scale.is_finite(), "--scale must be above 0");
     let benchmarks = workspace::select(BENCHMARKS, options.controller.as_deref())?;
     let names = workspace::names(&benchmarks);
-    let binaries = names.iter().map(|name| format!("--bin={name}"));
-    workspace::cargo(&workspace::shell()?).args(["build", "--release"]).args(binaries).run()?;
+    let packages = names.iter().chain([&BARE]).map(|name| format!("--package={name}"));
+    workspace::cargo(&workspace::shell()?).args(["build", "--release"]).args(packages).run()?;
     harness::use_release_binaries();
 
     let wants = |part| options.parts.contains(&part);
@@ -77,18 +88,37 @@ pub fn run(options: &Options) -> Result<()> {
     }
     for (name, benchmark) in benchmarks.iter().filter(|_| wants(Part::Size) || wants(Part::Tenfold))
     {
-        let usual = section(name, |report| benchmark(options, report).map(|()| report.work))?;
-        // A benchmark that names no work has compared two sizes by itself.
-        if let Some(usual) = usual.filter(|_| wants(Part::Tenfold)) {
+        let usual =
+            section(name, |report| benchmark(options, report).map(|()| report.work.clone()))?;
+        if wants(Part::Tenfold) {
             section(&format!("{name}, ten times the size"), |report| {
                 benchmark(&Options { scale: options.scale * 10.0, ..options.clone() }, report)?;
-                let growth = report.work.unwrap_or(f64::NAN) / usual;
-                report.at_most("CPU, as a multiple of that at the usual size", growth, "", 11.0);
+                for ((work, large), (_, usual)) in report.work.clone().into_iter().zip(usual) {
+                    let what = format!("{work}: CPU, as a multiple of that at the usual size");
+                    report.at_most(&what, large / usual, "", 11.0);
+                }
                 anyhow::Ok(())
             })?;
         }
     }
     Ok(())
+}
+
+fn bare(plane: &Plane) -> Binary {
+    Binary::new(BARE).kubeconfig(plane.kubeconfig())
+}
+
+/// Waits until a metric reaches `count`, for as long as the largest size can take.
+fn reach(controller: &Controller, metric: &str, labels: &[(&str, &str)], count: usize) {
+    eventually_within(Duration::from_secs(3600), &format!("{metric} reaches {count}"), || {
+        let value = controller.metric(metric, labels);
+        if value >= count as f64 { Ok(()) } else { Err(format!("it is {value}")) }
+    });
+}
+
+/// Waits until `count` writes have been done for this reason.
+fn written(controller: &Controller, reason: &str, count: usize) {
+    reach(controller, "kinship_writes_total", &[("reason", reason), ("outcome", "done")], count);
 }
 
 fn section<T>(title: &str, measure: impl FnOnce(&mut Report) -> T) -> T {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use harness::hypershift::{CONTROLLER, Fleet};
 use harness::{Kind, Object, Plane};
 
-use super::{Options, Report, percentile};
+use super::{Options, Report, percentile, reach};
 
 const POOLS: [&str; 3] = ["a", "b", "c"];
 const SAMPLES: usize = 200;
@@ -29,11 +29,11 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
 
     let started = Instant::now();
     let controller = release.run(&[&format!("--max-deletes={SAMPLES}")]);
-    let mirrors = (size * POOLS.len()) as f64;
-    controller.wait_metric("kinship_notes", &[("reason", "SourcePresent")], |kept| kept == mirrors);
+    let mirrors = size * POOLS.len();
+    reach(&controller, "kinship_notes", &[("reason", "SourcePresent")], mirrors);
     let what = format!("start until {mirrors} mirrors in {size} guests are judged");
     report.figure(&what, started.elapsed().as_secs_f64(), "s");
-    report.cpu("CPU time for that", controller.usage().cpu);
+    report.cpu("judge them all", controller.usage().cpu);
     report.figure("memory at rest", controller.usage().rss_mib, "MiB");
 
     let changes = guests.watch(Kind::CONFIG_MAP, "");
@@ -50,6 +50,6 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     report.figure(&format!("{what}: p99"), millis(99), "ms");
     report.at_most(&format!("{what}: longest"), millis(100), "ms", 1000.0);
     let peak = controller.usage().peak_mib;
-    report.at_most("peak memory", peak, "MiB", 60.0 * options.scale.max(1.0));
+    report.at_most("peak memory", peak, "MiB", options.memory(60.0));
     Ok(())
 }

@@ -1,81 +1,68 @@
 //! 100,000 ConfigMaps with 1,000 owners: `check`, the controller at rest, and `fix`, each beside
 //! its baseline. Then the controller with 500 CRDs.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use harness::migrator::{NAME, child, page_raw_metadata};
-use harness::{Binary, Controller, Crd, Kind, Object, Output, Plane, Value, Verb, json};
+use harness::migrator::{NAME, child};
+use harness::{Binary, Controller, Crd, Kind, Object, Output, Plane, json};
 
-use super::{Options, Report, percentile};
+use super::{Options, Report, bare, percentile, reach};
 
 const OBJECTS: usize = 100_000;
 const PER_OWNER: usize = 100;
 const CRDS: usize = 500;
 const NAMESPACE: &str = "bench";
 const PEER: &str = "kubectl-check-ownerreferences";
-const CONCURRENCY: usize = 16;
-/// Each timed command runs this often, in turn with its baseline, and the median counts.
-const RUNS: usize = 3;
+const CONCURRENCY: &str = "16";
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    let size = options.size(OBJECTS).max(10 * PER_OWNER);
-    let (small_rest, small_cpu) = {
+    let size = options.size(OBJECTS).next_multiple_of(10 * PER_OWNER);
+    // Each timed command runs in turn with its baseline, and the median counts. A long run is
+    // steady enough alone.
+    let runs = if size > OBJECTS { 1 } else { 3 };
+    let small_rest = {
         let plane = populated(size / 10);
         let rest = at_rest(&plane, size / 10, report);
-        let cpu = median((0..RUNS).map(|_| check(&plane).usage.cpu));
-        fix(&plane, report);
-        (rest, cpu)
+        fix(&plane, size / 10, runs, report);
+        rest
     };
     {
         let plane = populated(size);
-        let cpu = check_beside_its_peers(&plane, size, report);
-        report.at_most(
-            "check: CPU, as a multiple of that at a tenth of the size",
-            cpu / small_cpu,
-            "",
-            11.0,
-        );
+        check_beside_its_peers(&plane, size, runs, report);
         let rest = at_rest(&plane, size, report);
-        report.at_most(
-            "At rest, as a multiple of the memory at a tenth of the size",
-            rest / small_rest,
-            "",
-            1.25,
-        );
+        let what = "At rest, as a multiple of the memory at a tenth of the size";
+        report.at_most(what, rest / small_rest, "", 1.25);
         plane.start_manager(&["--controllers=garbage-collector-controller"]);
         std::thread::sleep(Duration::from_secs(20));
         let collector = plane.collector_usage().rss_mib;
         report.figure("kube-controller-manager with only its collector", collector, "MiB");
         report.at_most("At rest, as a share of that", rest / collector, "", 0.1);
     }
-    many_crds(options.size(CRDS), report);
+    if size <= OBJECTS {
+        many_crds(options.size(CRDS), report);
+    }
     Ok(())
 }
 
-/// A plane with `size` children. Making them is slow, so its data is kept under `target/`.
+fn owner(number: usize) -> String {
+    format!("owner-{number:06}")
+}
+
+fn children(owner: String) -> impl Iterator<Item = String> {
+    (0..PER_OWNER).map(move |number| format!("{owner}-child-{number:03}"))
+}
+
+/// A plane with `size` children.
 fn populated(size: usize) -> Plane {
-    let plane = Plane::builder()
-        .data(harness::target().join(format!("bench/migrator-{size}")))
-        .no_audit()
-        .start();
-    let ensure = |object: Value| plane.find(&object).unwrap_or_else(|| plane.create(&object));
-    ensure(Kind::NAMESPACE.named("", NAMESPACE));
-    for index in 0..size / PER_OWNER {
-        let owner = ensure(Kind::CONFIG_MAP.named(NAMESPACE, &format!("owner-{index:05}")));
-        if owner["data"].is_null() {
-            let name = |n| format!("{}-child-{n:03}", owner.name());
-            let children = (0..PER_OWNER).map(|n| child(NAMESPACE, &name(n), &[owner.reference()]));
-            let content =
-                json!({"metadata": {"labels": {"app": "bench"}}, "data": {"key": "value"}});
-            // An interrupted run may have made some of them.
-            plane.bulk(
-                CONCURRENCY,
-                children.map(|c| (Verb::ForceApply("bench"), c.with(content.clone()))),
-            );
-            plane.merge(&owner, json!({"data": {"children": "made"}}));
-        }
-    }
+    let plane = Plane::builder().no_audit().start();
+    plane.create(&Kind::NAMESPACE.named("", NAMESPACE));
+    let first = plane.create(&Kind::CONFIG_MAP.named(NAMESPACE, &owner(0)));
+    let content = json!({"metadata": {"labels": {"app": "bench"}}, "data": {"key": "value"}});
+    let child = |name: String| child(NAMESPACE, &name, &[first.reference()]).with(content.clone());
+    let mut family = plane.create_all(children(owner(0)).map(child));
+    family.push(first);
+    plane.replicate(&family, &owner(0), (1..size / PER_OWNER).map(owner));
     plane
 }
 
@@ -83,30 +70,27 @@ fn admin(plane: &Plane) -> Binary {
     Binary::new(NAME).kubeconfig(plane.kubeconfig())
 }
 
-fn check(plane: &Plane) -> Output {
-    admin(plane).exec(&["check"]).expect(0)
-}
-
-/// Gives our CPU time.
-fn check_beside_its_peers(plane: &Plane, size: usize, report: &mut Report) -> f64 {
+fn check_beside_its_peers(plane: &Plane, size: usize, runs: usize, report: &mut Report) {
     let peer = harness::assets::on_path(PEER)
         .map(|path| Binary::at(path).kubeconfig(plane.kubeconfig()).home(plane.folder()));
     let (mut ours, mut theirs, mut raw) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..RUNS {
-        ours.push(check(plane));
+    for _ in 0..runs {
+        ours.push(admin(plane).exec(&["check"]).expect(0));
         theirs.extend(peer.iter().map(|peer| peer.exec(&[]).expect(0)));
-        let start = Instant::now();
-        page_raw_metadata(plane, &plane.collection(Kind::CONFIG_MAP, ""));
-        raw.push(start.elapsed());
+        raw.push(bare(plane).exec(&["page", &plane.collection(Kind::CONFIG_MAP, "")]).expect(0));
     }
-    let mut figures = |name: &str, runs: &[Output]| {
-        let cpu = median(runs.iter().map(|run| run.usage.cpu));
+    report.figure("Objects", size as f64, "");
+    let mut figures = |name, runs: &[Output]| {
+        let cpu = median(runs, |run| run.usage.cpu);
         let peak = runs.iter().map(|run| run.usage.peak_mib).fold(0.0, f64::max);
-        let wall = median(runs.iter().map(|run| run.wall));
-        report.figure(&format!("{name}, {size} objects: CPU"), cpu, "s");
+        let wall = median(runs, |run| run.wall).as_secs_f64();
+        match name {
+            "check" => report.cpu(name, cpu),
+            _ => report.figure(&format!("{name}: CPU"), cpu.as_secs_f64(), "s"),
+        }
         report.figure(&format!("{name}: peak memory"), peak, "MiB");
         report.figure(&format!("{name}: wall time"), wall, "s");
-        (cpu, peak, wall)
+        (cpu.as_secs_f64(), peak, wall)
     };
     let (cpu, peak, wall) = figures("check", &ours);
     if theirs.is_empty() {
@@ -116,10 +100,9 @@ fn check_beside_its_peers(plane: &Plane, size: usize, report: &mut Report) -> f6
         report.at_most("check: CPU, as a share of the peer's", cpu / their_cpu, "", 0.1);
         report.at_most("check: peak memory, as a share of the peer's", peak / their_peak, "", 0.1);
     }
-    let raw = median(raw.into_iter());
+    let raw = median(&raw, |run| run.wall).as_secs_f64();
     report.figure("Paging the raw metadata: wall time", raw, "s");
     report.at_most("check: wall time, as a share of that", wall / raw, "", 1.0);
-    cpu
 }
 
 /// The resident memory once every type is listed and an audit has come and gone.
@@ -133,34 +116,32 @@ fn at_rest(plane: &Plane, size: usize, report: &mut Report) -> f64 {
 
 fn audited(plane: &Plane) -> Controller {
     let migrator = plane.release(NAME).name("bench").install().run(&["--audit-interval=15s"]);
-    migrator.wait_metric("kinship_audit_timestamp_seconds", &[], |time| time > 0.0);
+    reach(&migrator, "kinship_audit_timestamp_seconds", &[], 1);
     std::thread::sleep(Duration::from_secs(2));
     migrator
 }
 
 /// Bare patches break every reference, and `fix` mends them.
-fn fix(plane: &Plane, report: &mut Report) {
-    let maps = plane.list(Kind::CONFIG_MAP, NAMESPACE);
-    let children: Vec<_> = maps.into_iter().filter(|map| !map.owners().is_empty()).collect();
-    let patch = json!([{"op": "replace", "path": "/metadata/ownerReferences/0/apiVersion", "value": "v1alpha1"}]);
-    let (mut bare, mut ours) = (Vec::new(), Vec::new());
-    for _ in 0..RUNS {
-        let start = Instant::now();
-        plane.bulk(
-            CONCURRENCY,
-            children.iter().map(|child| (Verb::Patch(patch.clone()), child.clone())),
-        );
-        bare.push(start.elapsed());
-        let fixed = admin(plane)
-            .exec(&["fix", "--yes", "--qps=0", &format!("--concurrency={CONCURRENCY}")])
-            .expect(0);
-        assert!(fixed.stderr.contains(&format!("{} writes sent", children.len())));
-        ours.push(fixed.wall);
+fn fix(plane: &Plane, size: usize, runs: usize, report: &mut Report) {
+    let collection = plane.collection(Kind::CONFIG_MAP, NAMESPACE);
+    let names = (0..size / PER_OWNER).map(owner).flat_map(children);
+    let paths: String = names.map(|name| format!("{collection}/{name}\n")).collect();
+    let path = "/metadata/ownerReferences/0/apiVersion";
+    let patch = json!([{"op": "replace", "path": path, "value": "v1alpha1"}]).to_string();
+    let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+    for _ in 0..runs {
+        theirs.push(bare(plane).stdin(&*paths).exec(&["patch", CONCURRENCY, &patch]).expect(0));
+        let fixed =
+            admin(plane).exec(&["fix", "--yes", "--qps=0", "--concurrency", CONCURRENCY]).expect(0);
+        assert!(fixed.stderr.contains(&format!("{size} writes sent")));
+        ours.push(fixed);
     }
-    let (bare, ours) = (median(bare.into_iter()), median(ours.into_iter()));
-    report.figure(&format!("{} bare patches", children.len()), bare, "s");
-    report.figure("fix, for as many references", ours, "s");
-    report.at_most("fix, as a multiple of the bare patches", ours / bare, "", 1.25);
+    let [bare, wall] = [&theirs, &ours].map(|runs| median(runs, |run| run.wall).as_secs_f64());
+    report.figure(&format!("{size} bare patches"), bare, "s");
+    report.figure("fix, for as many references", wall, "s");
+    report.at_most("fix, as a multiple of the bare patches", wall / bare, "", 1.25);
+    report.cpu("fix", median(&ours, |run| run.usage.cpu));
+    report.figure("fix: peak memory", ours[0].usage.peak_mib, "MiB");
 }
 
 fn many_crds(count: usize, report: &mut Report) {
@@ -175,6 +156,6 @@ fn many_crds(count: usize, report: &mut Report) {
     report.figure("Its CPU time to start and audit", usage.cpu.as_secs_f64(), "s");
 }
 
-fn median(samples: impl Iterator<Item = Duration>) -> f64 {
-    percentile(&samples.collect::<Vec<_>>(), 50).as_secs_f64()
+fn median(runs: &[Output], time: fn(&Output) -> Duration) -> Duration {
+    percentile(&Vec::from_iter(runs.iter().map(time)), 50)
 }

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use harness::publish::{self, REQUEST, Studio, is_complete};
-use harness::{Controller, Object, Plane, Value, eventually_eq, eventually_within};
+use harness::{Object, Plane, Value, eventually_eq};
 
-use super::{Options, Report, percentile};
+use super::{Options, Report, percentile, reach, written};
 
 const MEMORY: f64 = 30.0;
 const LATENCY: f64 = 1000.0;
@@ -15,7 +15,7 @@ const SAMPLES: usize = 10;
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let (plane, count) = (Plane::builder().no_audit().start(), options.size(1000));
     plane.install(&publish::crds());
-    let studio = Studio::new(&plane);
+    let (studio, memory) = (Studio::new(&plane), options.memory(MEMORY));
     let release = studio.standalone();
     let request = |number: usize| {
         let vm = format!("machine-{number}");
@@ -26,13 +26,13 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     plane.create_all((0..count).map(request).collect::<Vec<_>>());
 
     let (started, images) = (Instant::now(), studio.image_maker());
-    let controller = studio.run(&release, &[]);
-    wait_done(&controller, count);
+    let controller = studio.run(&release, &["--qps=0"]);
+    written(&controller, "FinalizerRemoved", count);
     drop(images);
     let what = |figure| format!("{count} requests, each with its VM and image: {figure}");
     report.figure(&what("time"), started.elapsed().as_secs_f64(), "s");
-    report.at_most(&what("peak memory"), controller.usage().peak_mib, "MiB", MEMORY);
-    report.cpu(&what("CPU"), controller.usage().cpu);
+    report.at_most(&what("peak memory"), controller.usage().peak_mib, "MiB", memory);
+    report.cpu("publish them all", controller.usage().cpu);
     let uploads = studio.vcenter.captures() + studio.vcenter.clones();
     report.at_most(&what("uploads"), uploads as f64, "", count as f64);
     let writes = controller.metric("kinship_writes_total", &[("outcome", "done")]);
@@ -42,12 +42,12 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     for (mode, controller) in
         [("companion", studio.companion().run(&[])), ("standalone", studio.run(&release, &[]))]
     {
-        controller.wait_metric("kinship_reconciles_total", &[], |done| done >= count as f64);
+        reach(&controller, "kinship_reconciles_total", &[], count);
         report.at_most(
             &format!("restart, {mode}: peak memory"),
             controller.usage().peak_mib,
             "MiB",
-            MEMORY,
+            memory,
         );
         let writes = controller.metric("kinship_writes_total", &[]);
         report.at_most(&format!("restart, {mode}: writes"), writes, "", 0.0);
@@ -104,12 +104,4 @@ fn moves_on(studio: &Studio, library: &str, meanwhile: impl FnOnce()) -> (Durati
     let appeared = Instant::now();
     product.expect("the upload made an item").make_image(studio.plane, &studio.namespace);
     (uploaded - ended, seen(is_complete) - appeared)
-}
-
-fn wait_done(controller: &Controller, count: usize) {
-    let labels = [("reason", "FinalizerRemoved"), ("outcome", "done")];
-    eventually_within(Duration::from_secs(120 + count as u64), "all are published", || {
-        let done = controller.metric("kinship_writes_total", &labels);
-        if done >= count as f64 { Ok(()) } else { Err(format!("{done} of {count}")) }
-    });
 }

@@ -8,8 +8,8 @@ use comfy_table::{Table, presets};
 #[derive(Default)]
 pub struct Report {
     rows: Vec<[String; 4]>,
-    /// The CPU seconds that should grow no faster than the size.
-    pub(super) work: Option<f64>,
+    /// The CPU seconds that should grow no faster than the size, by what they went on.
+    pub(super) work: Vec<(&'static str, f64)>,
 }
 
 impl Report {
@@ -18,10 +18,10 @@ impl Report {
         self.add([what.to_owned(), amount(value, unit), String::new(), String::new()]);
     }
 
-    /// Records the CPU time of the main piece of work, for comparing sizes.
-    pub fn cpu(&mut self, what: &str, time: Duration) {
-        self.work = Some(time.as_secs_f64());
-        self.figure(what, time.as_secs_f64(), "s");
+    /// Records the CPU time of a piece of work, for comparing sizes.
+    pub fn cpu(&mut self, work: &'static str, time: Duration) {
+        self.work.push((work, time.as_secs_f64()));
+        self.figure(&format!("{work}: CPU"), time.as_secs_f64(), "s");
     }
 
     /// Records a figure that should be at most `goal`.
@@ -44,7 +44,11 @@ impl Report {
 }
 
 fn amount(value: f64, unit: &str) -> String {
-    let decimals = if value.fract() == 0.0 || value >= 100.0 { 0 } else { 2 };
+    let decimals = match value {
+        _ if value.fract() == 0.0 || value >= 100.0 => 0,
+        ..1.0 => 3,
+        _ => 2,
+    };
     format!("{value:.decimals$} {unit}").trim_end().to_owned()
 }
 
