@@ -76,8 +76,8 @@ fn fan_out(run: &mut Run) {
     run.always("no entry outlives its version", no_entry_outlives_its_version);
     vcenter.report("vmx-20", &["old", "shared"]);
     vcenter.report("vmx-21", &["shared"]);
-    let site = vcenter.args();
-    let old = run.start(&guestoptions::flags(&site, &[]), || {
+    run.use_vcenter(&vcenter);
+    let old = run.start(&[], || {
         let target = guestoptions::target(plane, &vcenter.cluster);
         let [old, _] =
             ["vmx-20", "vmx-21"].map(|name| guestoptions::version(plane, name, &[&target], &[]));

@@ -14,6 +14,16 @@ pub const POOLS: Scenario = Scenario {
     play: pools,
 };
 
+/// The same story, with its faults at the Lease. Leader election is the same in every controller.
+pub const ELECTED: Scenario = Scenario {
+    name: "elected",
+    play: |run| {
+        run.elect();
+        pools(run);
+    },
+    ..POOLS
+};
+
 pub fn prepare(plane: &Plane) {
     Fleet { management: plane, guests: plane }.install();
 }

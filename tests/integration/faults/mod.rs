@@ -25,6 +25,7 @@ fn one_fault_at_any_point_changes_no_outcome() {
         hosts::HANDOVER,
         hosts::FOREGROUND,
         mirrors::POOLS,
+        mirrors::ELECTED,
         guests::COMPANION,
         guests::STANDALONE,
         publishing::REQUEST,

@@ -30,9 +30,8 @@ fn open<'a>(run: &mut Run<'a>, set_up: impl FnOnce(&Studio) -> Value) -> (Studio
     }
     run.ignore_numbers();
     run.always("no status is torn", |objects| !objects.values().any(is_torn));
-    let site = studio.vcenter.args();
-    let waits = ["--task-wait=2s", "--retry-delay=100ms"];
-    let made = run.start(&Vec::from_iter(site.iter().map(String::as_str).chain(waits)), || {
+    run.use_vcenter(&studio.vcenter);
+    let made = run.start(&["--task-wait=2s", "--retry-delay=100ms"], || {
         let site = &studio.vcenter;
         plane.create_with_status(&publish::vm(namespace, "web", &site.vm));
         plane.create_with_status(&publish::library(namespace, "ovf", &site.library));
@@ -123,9 +122,8 @@ fn heal(run: &mut Run) {
 /// Safety rule 9: once healed, the request is due for deletion, and no fault gets it past the brake.
 fn brake(run: &mut Run) {
     let (plane, vcenter) = (run.plane, FakeVcenter::start().unwrap());
-    let site = vcenter.args();
-    let flags = Vec::from_iter(site.iter().map(String::as_str).chain(["--max-deletes=0"]));
-    let found = start_torn(run, &flags, json!({"ttlSecondsAfterFinished": 0}));
+    run.use_vcenter(&vcenter);
+    let found = start_torn(run, &["--max-deletes=0"], json!({"ttlSecondsAfterFinished": 0}));
     run.until("it is healed, and kept", || plane.find(&found).is_some_and(|now| !is_torn(&now)));
     run.finish();
 }

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::{Condvar, Mutex};
 
 use super::run::{Record, Run};
-use super::schedule::{Fault, Schedule};
+use super::schedule::Schedule;
 use super::{Scenario, say};
 use crate::{Plane, Release};
 
@@ -29,7 +29,7 @@ impl Job<'_> {
 
     fn needs(&self) -> Needs {
         let Scenario { name, controller, cluster_scoped, .. } = *self.scenario;
-        let elects = self.schedule().is_some_and(|it| it.fault == Fault::FrozenLeader);
+        let elects = self.schedule().is_some_and(Schedule::needs_the_lease);
         Needs {
             plane: self.schedule().is_some_and(Schedule::needs_the_plane),
             objects: cluster_scoped.then_some(controller),

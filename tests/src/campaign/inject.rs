@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::run::{REQUEST_TIMEOUT, Run};
 use super::schedule::{Fault, Schedule, Signature};
 use super::state::{self, Observed};
-use crate::{Call, Controller, Fate, Kind, Object, Rule, eventually, eventually_some};
+use crate::{Call, Controller, Fate, Kind, Object, Plane, Rule, eventually, eventually_some};
 
 /// How long a lag, an outage or a stale view lasts.
 const SPELL: Duration = Duration::from_millis(1200);
@@ -51,13 +51,12 @@ impl<'a> Injection<'a> {
 
 impl Run<'_> {
     pub(super) fn before_start(&mut self) {
-        match self.injection.fault() {
-            Some(Fault::FrozenLeader) => {
-                state::erase(self.plane, &self.lease());
-                self.flags.extend(["--leader-elect", "--lease-duration=3s"].map(str::to_owned));
-            }
-            Some(Fault::CrdReinstall) => self.reinstall_crds(),
-            _ => {}
+        if self.record.elects || self.injection.fault() == Some(Fault::FrozenLeader) {
+            state::erase(self.plane, &self.lease());
+            self.flags.extend(["--leader-elect", "--lease-duration=3s"].map(str::to_owned));
+        }
+        if self.injection.fault() == Some(Fault::CrdReinstall) {
+            self.reinstall_crds();
         }
     }
 
@@ -105,6 +104,7 @@ impl Run<'_> {
             Fault::Unserved => self.unserve(&call, trap),
             Fault::FrozenLeader => self.freeze(trap),
             Fault::ServerRestart => self.restart_server(trap),
+            Fault::CrdRemoved => self.remove_crd(trap),
             Fault::CrdReinstall => unreachable!("it has no point"),
         }
         let lag = if fault == Fault::Lag { SPELL } else { Duration::ZERO };
@@ -222,17 +222,38 @@ impl Run<'_> {
     }
 
     fn restart_server(&mut self, trap: Rule) {
-        // The controller stands still only while the run's own watches are down.
         self.plane.stop_collector();
         trap.release(Fate::LoseReply);
         sleep(RETRY);
-        let paused: Vec<_> = self.proxies.iter().map(|proxy| proxy.pause()).collect();
+        self.unwatched(None, |plane| plane.restart_api_server());
+        self.plane.start_collector();
+    }
+
+    /// One type is away for a while, and then back with the same objects. The collector is kept out
+    /// of it, as it would take them for gone.
+    fn remove_crd(&mut self, trap: Rule) {
+        let resource = self.injection.schedule.and_then(|schedule| schedule.crd.as_deref());
+        let of = self.observed.iter().find(|of| Some(&*of.resource) == resource);
+        let crd = self.plane.get(&of.and_then(Observed::crd).expect("the schedule names a CRD"));
+        self.plane.stop_collector();
+        self.unwatched(resource, |plane| plane.uproot(&crd));
+        drop(trap);
+        sleep(RETRY);
+        // The API server would end the type's watches only seconds later.
+        self.proxies[0].sever();
+        sleep(SPELL);
+        self.unwatched(None, |plane| plane.wait_served(&plane.create(&state::unborn(crd))));
+        self.plane.start_collector();
+    }
+
+    /// Makes a change that would break the run's own watches. The controller stands still while
+    /// they are down, so that none of its writes is missed.
+    fn unwatched(&mut self, unserved: Option<&str>, change: impl FnOnce(&Plane)) {
+        let _paused: Vec<_> = self.proxies.iter().map(|proxy| proxy.pause()).collect();
         sleep(RETRY);
         self.stop_watching();
-        self.plane.restart_api_server();
-        self.watch();
-        drop(paused);
-        self.plane.start_collector();
+        change(self.plane);
+        self.watch(unserved);
     }
 
     /// Starts the controller early, and takes its CRDs away and back before the story begins.

@@ -83,7 +83,7 @@ pub fn conduct(venues: &[Venue]) {
 
     let mut all = Vec::new();
     for (scenario, record) in &records {
-        let schedules = schedule::all(record, &mut rng).into_iter();
+        let schedules = schedule::all(record).into_iter();
         all.extend(schedules.map(|schedule| Job { scenario, trial: Some((schedule, record)) }));
     }
     let possible = all.len();

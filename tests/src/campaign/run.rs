@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::inject::Injection;
-use super::schedule::{Schedule, Signature};
+use super::schedule::{LEASES, Schedule, Signature};
 use super::state::{self, Blur, Objects, Observed};
+use crate::binary::overridden;
+use crate::vcenter::Site;
 use crate::wait::limit;
 use crate::{Call, Controller, Kind, Object, Plane, Proxy, Release, Revision, Watch};
 
@@ -23,6 +25,10 @@ pub struct Record {
     pub stages: Vec<Stage>,
     /// The resources whose objects may be deleted and made again under a write.
     pub remakable: Vec<String>,
+    /// The observed resources that have a CRD.
+    pub custom: Vec<String>,
+    /// Whether the Lease's calls are its points, and no others.
+    pub elects: bool,
     /// Whether the schedule's fault came about.
     pub struck: bool,
 }
@@ -98,7 +104,9 @@ impl<'a> Run<'a> {
 
     /// Makes a kind's objects in `namespace`, or cluster-wide, part of the run's state.
     pub fn observe(&mut self, kind: Kind<'static>, namespace: &str) {
-        self.observed.push(Observed::new(self.plane, kind, namespace));
+        let observed = Observed::new(self.plane, kind, namespace);
+        self.record.custom.extend(observed.crd().map(|_| observed.resource.clone()));
+        self.observed.push(observed);
     }
 
     /// As [`Run::observe`], for objects that own nothing, so that one can be deleted and made again
@@ -129,6 +137,20 @@ impl<'a> Run<'a> {
         self.proxies.push(proxy.clone());
     }
 
+    /// Points the controller at this vCenter, through a proxy that injects faults too.
+    pub fn use_vcenter(&mut self, site: &Site) {
+        let proxy = Proxy::to_vcenter(site);
+        let timeout = format!("--vcenter-timeout={}s", REQUEST_TIMEOUT.as_secs());
+        self.flags
+            .extend(overridden(site.args(), &[format!("--vcenter-url={}", proxy.url()), timeout]));
+        self.proxies.push(proxy.into());
+    }
+
+    /// Runs the controller under leader election, and strikes only at its Lease.
+    pub fn elect(&mut self) {
+        self.record.elects = true;
+    }
+
     /// The controller's way to the API server, for a script that staggers what it sees.
     pub fn proxy(&self) -> Arc<Proxy> {
         self.proxies[0].clone()
@@ -138,7 +160,7 @@ impl<'a> Run<'a> {
     pub fn start<T>(&mut self, flags: &[&str], set_up: impl FnOnce() -> T) -> T {
         self.flags.extend(flags.iter().map(ToString::to_string));
         self.before_start();
-        self.watch();
+        self.watch(None);
         let made = self.at_once(set_up);
         self.begin_stage();
         if self.controller.is_none() {
@@ -218,8 +240,11 @@ impl<'a> Run<'a> {
         let controller = self.controller.as_ref().expect("the script has called `start`");
         assert!(controller.exited().is_none(), "the controller has ended");
         let lack = |is_so: bool, lack: &str| is_so.then_some(()).ok_or_else(|| lack.to_owned());
-        // An Event or a watch that is opened again is no sign of work in hand.
-        let is_work = |call: &Call| call.verb != "watch" && call.resource != "events";
+        // An Event, a renewal, a poll or a watch that is opened again is no sign of work in hand.
+        let is_work = |call: &Call| match call.is_to_vcenter() {
+            true => call.is_write(),
+            false => call.verb != "watch" && !["events", LEASES].contains(&&*call.resource),
+        };
         let calls = self.calls_since(self.stage_began);
         let work = calls.iter().map(|(_, call)| call).filter(|call| is_work(call));
         let busy = work.map(|call| call.at).chain([entered]).chain(self.injection.ended).max();
@@ -276,11 +301,11 @@ impl<'a> Run<'a> {
     }
 
     /// Starts recording changes, keeping what has been recorded so far.
-    pub(super) fn watch(&mut self) {
+    pub(super) fn watch(&mut self, except: Option<&str>) {
         self.stop_watching();
         if !self.invariants.is_empty() {
-            let watch = |of: &Observed| self.plane.watch(of.kind, &of.namespace);
-            self.watches = self.observed.iter().map(watch).collect();
+            let served = self.observed.iter().filter(|of| Some(&*of.resource) != except);
+            self.watches = served.map(|of| self.plane.watch(of.kind, &of.namespace)).collect();
         }
     }
 

@@ -9,7 +9,9 @@ use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::Object;
+use crate::{Object, vcenter};
+
+const VCENTER: &str = "vcenter";
 
 /// A request, or one event of a watch.
 #[derive(Clone, Debug)]
@@ -87,6 +89,19 @@ impl Call {
             subresource,
             body,
         }
+    }
+
+    /// A call to vCenter has its name as its resource, and is a `create` if it changes anything.
+    pub(super) fn to_vcenter(head: &Parts, body: &[u8]) -> Self {
+        let resource = vcenter::call_name(head, body).unwrap_or_default();
+        let changes = ["Capture", "CloneVM_Task", "CancelTask", "UpdateItem"].contains(&&*resource);
+        let (verb, group) = (if changes { "create" } else { "get" }.to_owned(), VCENTER.to_owned());
+        Self { verb, group, resource, name: String::new(), ..Self::request(head, &[]) }
+    }
+
+    /// Whether it goes to vCenter.
+    pub fn is_to_vcenter(&self) -> bool {
+        self.group == VCENTER
     }
 
     /// The call for one line of this watch, unless that is a bookmark or an error.

@@ -24,7 +24,8 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
 use tokio::task::JoinHandle;
 
 pub use self::call::Call;
-use crate::{Controller, Plane, Release, eventually_some, runtime};
+use crate::vcenter::Site;
+use crate::{Controller, Identity, Plane, Release, eventually_some, http, runtime};
 
 /// What becomes of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +47,7 @@ pub enum Fate {
     AsOf(String),
 }
 
+type Reader = fn(&::http::request::Parts, &[u8]) -> Call;
 type Matcher = Box<dyn FnMut(&Call) -> bool + Send>;
 
 /// A rule's or a trap's state. A trap's fate is `None` until it is released.
@@ -60,6 +62,7 @@ struct State {
     http: reqwest::Client,
     /// A namespace as the client knows it, and as the API server does.
     alias: Option<(String, String)>,
+    read: Reader,
     rules: Mutex<Vec<(Matcher, Arc<Verdict>)>>,
     calls: Mutex<Vec<Call>>,
     /// Whatever is on its way holds this shared, so that [`Proxy::pause`] can wait for it.
@@ -93,13 +96,30 @@ impl Proxy {
         Self::launch(plane, true, Some((shown.to_owned(), real.to_owned())))
     }
 
+    /// A proxy to a vCenter.
+    pub fn to_vcenter(site: &Site) -> Self {
+        let identity = site.identity();
+        let http = http::client(Some(&identity.authority));
+        Self::listen(Some(&identity), &site.url, http, None, Call::to_vcenter)
+    }
+
     fn launch(plane: &Plane, tls: bool, alias: Option<(String, String)>) -> Self {
-        let (rules, calls, traffic, severed) = Default::default();
-        let (upstream, http) = (plane.server().to_owned(), plane.http.clone());
-        let state = Arc::new(State { upstream, http, alias, rules, calls, traffic, severed });
-        let (address, listener) =
-            server::listen(tls.then(|| plane.identity()), &state).expect("a proxy starts");
-        Self { url: format!("http{}://{address}", if tls { "s" } else { "" }), state, listener }
+        let identity = tls.then(|| plane.identity());
+        Self::listen(identity, plane.server(), plane.http.clone(), alias, Call::request)
+    }
+
+    fn listen(
+        identity: Option<&Identity>,
+        upstream: &str,
+        http: reqwest::Client,
+        alias: Option<(String, String)>,
+        read: Reader,
+    ) -> Self {
+        let (upstream, (rules, calls, traffic, severed)) = (upstream.into(), Default::default());
+        let state = Arc::new(State { upstream, http, alias, read, rules, calls, traffic, severed });
+        let (address, listener) = server::listen(identity, &state).expect("a proxy starts");
+        let scheme = if identity.is_some() { "https" } else { "http" };
+        Self { url: format!("{scheme}://{address}"), state, listener }
     }
 
     /// For a kubeconfig's `server`.

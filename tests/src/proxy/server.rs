@@ -82,7 +82,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
 /// `None` is a hang.
 async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Response<Body>>> {
     let (mut head, body) = request.into_parts();
-    let call = Call::request(&head, &body);
+    let call = (state.read)(&head, &body);
     let (place, fate) = state.admit(&call).await;
     let mut url = format!("{}{}", state.upstream, head.uri);
     match &fate {
@@ -99,7 +99,8 @@ async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Resp
     }
     head.headers.remove(header::HOST);
 
-    let traffic = state.traffic.clone().read_owned().await;
+    // A capture is answered only when its upload ends, and a pause must not wait for that.
+    let traffic = Some(state.traffic.clone().read_owned().await).filter(|_| !call.is_to_vcenter());
     let reply =
         state.http.request(head.method, url).headers(head.headers).body(body).send().await?;
     state.calls.lock()[place].code = Some(reply.status().as_u16());
@@ -107,7 +108,7 @@ async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Resp
         bail!("lost");
     }
     let mut response = Response::builder().status(reply.status());
-    for name in [header::CONTENT_TYPE, header::RETRY_AFTER] {
+    for name in [header::CONTENT_TYPE, header::RETRY_AFTER, header::SET_COOKIE] {
         if let Some(value) = reply.headers().get(&name) {
             response = response.header(name, value);
         }

@@ -17,6 +17,7 @@ use std::{ops::Deref, sync::Arc, thread::JoinHandle};
 use anyhow::Result;
 pub use options::descriptor;
 pub use publish::{Item, Template};
+pub(crate) use server::call_name;
 use server::{Shared, State};
 pub use site::{Site, block_on};
 use tokio::sync::oneshot;

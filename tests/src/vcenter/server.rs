@@ -17,6 +17,8 @@ use vsphere::xml::Element;
 
 use super::{Site, Trouble, options::Options, publish::Inventory, site::USERNAME, soap};
 
+const REST: &str = "/rest/com/vmware/";
+
 pub(super) type Response = http::Response<Full<Bytes>>;
 
 pub(super) struct Shared {
@@ -193,23 +195,9 @@ impl Call {
     async fn read(request: http::Request<Incoming>) -> Result<Self> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        let Some(path) = head.uri.path().strip_prefix("/rest/com/vmware/") else {
-            let (header, method) = soap::open(&body)?;
-            let name = method.name.clone();
-            return Ok(Self { name, head, soap: Some((header, method)), json: Value::Null });
-        };
-        let item = path.starts_with("content/library/item/id:");
-        let name = match (&head.method, path, head.uri.query()) {
-            (&Method::POST, "cis/session", None) => "RestLogin",
-            (&Method::DELETE, "cis/session", None) => "RestLogout",
-            (&Method::POST, "vcenter/ovf/library-item", None) => "Capture",
-            (&Method::POST, "content/library/item", Some("~action=find")) => "FindItem",
-            (&Method::GET, _, None) if item => "GetItem",
-            (&Method::PATCH, _, None) if item => "UpdateItem",
-            _ => "Unknown",
-        };
-        let json = serde_json::from_slice(&body).unwrap_or_default();
-        Ok(Self { name: name.into(), head, soap: None, json })
+        let name = call_name(&head, &body)?;
+        let soap = (!head.uri.path().starts_with(REST)).then(|| soap::open(&body)).transpose()?;
+        Ok(Self { name, head, soap, json: serde_json::from_slice(&body).unwrap_or_default() })
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -232,6 +220,24 @@ impl Call {
         });
         response(status, error.to_string())
     }
+}
+
+/// The name by which a request goes; see [`FakeVcenter`](super::FakeVcenter).
+pub(crate) fn call_name(head: &Parts, body: &[u8]) -> Result<String> {
+    let Some(path) = head.uri.path().strip_prefix(REST) else {
+        return Ok(soap::open(body)?.1.name);
+    };
+    let item = path.starts_with("content/library/item/id:");
+    let name = match (&head.method, path, head.uri.query()) {
+        (&Method::POST, "cis/session", None) => "RestLogin",
+        (&Method::DELETE, "cis/session", None) => "RestLogout",
+        (&Method::POST, "vcenter/ovf/library-item", None) => "Capture",
+        (&Method::POST, "content/library/item", Some("~action=find")) => "FindItem",
+        (&Method::GET, _, None) if item => "GetItem",
+        (&Method::PATCH, _, None) if item => "UpdateItem",
+        _ => "Unknown",
+    };
+    Ok(name.into())
 }
 
 fn value(value: Value) -> Result<Response> {

@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use clap::{Args, FromArgMatches};
 use tempfile::TempDir;
 
+use crate::Identity;
+
 pub(super) const USERNAME: &str = "kinship";
 
 /// A vCenter's address, the files to reach it with, and the IDs of some of its objects.
@@ -63,6 +65,12 @@ impl Site {
             format!("--vcenter-credentials={}", self.dir.path().display()),
             format!("--vcenter-ca-file={}", self.file("ca.pem").display()),
         ]
+    }
+
+    /// The server's certificate, which is its own authority, and its key.
+    pub(crate) fn identity(&self) -> Identity {
+        let read = |name| fs::read_to_string(self.file(name)).expect("the site wrote it");
+        Identity { authority: read("ca.pem"), certificate: read("ca.pem"), key: read("key.pem") }
     }
 
     /// A client of this vCenter.

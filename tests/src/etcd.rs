@@ -1,4 +1,4 @@
-//! Fills a plane far faster than its API server could, by copying stored objects within etcd.
+//! Goes to etcd directly, for what the API server would do slowly or not at all.
 
 use base64::prelude::*;
 use serde_json::{Value, json};
@@ -60,6 +60,18 @@ impl Plane {
                 list.items("/items").first().map(drop).ok_or_else(String::new)
             });
         }
+    }
+
+    /// Removes a CRD and leaves its objects stored, as when it is forced out past its finalizer.
+    /// They are served again once it is created anew.
+    #[track_caller]
+    pub fn uproot(&self, crd: &Value) {
+        self.etcd("deleterange", json!({"key": BASE64_STANDARD.encode(self.storage_key(crd))}));
+        let mut unserved = crd.clone();
+        for version in unserved["spec"]["versions"].as_array_mut().into_iter().flatten() {
+            version["served"] = false.into();
+        }
+        self.wait_served(&unserved);
     }
 
     fn storage_key(&self, object: &Value) -> String {
