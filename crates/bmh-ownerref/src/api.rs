@@ -200,7 +200,7 @@ impl Machine {
 
     /// Whether it has this UID, and is not being deleted.
     pub fn lives_as(&self, uid: &str) -> bool {
-        self.metadata.uid == uid && !self.metadata.is_deleting()
+        self.metadata.lives_as(uid)
     }
 
     pub fn is_moving(&self) -> bool {

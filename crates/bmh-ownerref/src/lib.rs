@@ -8,6 +8,8 @@
 
 pub mod api;
 mod guard;
+mod key;
+mod metrics;
 mod observe;
 mod plan;
 mod snapshot;
@@ -17,12 +19,7 @@ use std::{convert::Infallible, time::Duration};
 use common::{About, Context, Controller, Mode, Plan, Result, ScopeArgs, cli};
 use jiff::Timestamp;
 
-use crate::{
-    api::Consumer,
-    observe::{Key, Observer},
-    plan::Settings,
-    snapshot::Snapshot,
-};
+use crate::{api::Consumer, key::Key, observe::Observer, plan::Settings, snapshot::Snapshot};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hosts and machines")]
@@ -54,10 +51,7 @@ pub struct BmhOwnerRef {
 }
 
 impl Controller for BmhOwnerRef {
-    const ABOUT: About = About {
-        name: env!("CARGO_PKG_NAME"),
-        version: env!("CARGO_PKG_VERSION"),
-        summary: env!("CARGO_PKG_DESCRIPTION"),
+    const ABOUT: About = common::about! {
         // No plan has a delete, and the write path would send none.
         max_deletes: 0,
         // Each worker reads several facts at once, and each read takes a connection.

@@ -2,7 +2,7 @@
 
 mod guard_watch;
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use common::{
     Cache, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query, Result, Scope,
@@ -12,35 +12,9 @@ use common::{
 use self::guard_watch::GuardWatch;
 use crate::{
     api::{CLUSTER_NAME, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    key::Key,
     snapshot::{ClusterState, Family, Member, Snapshot},
 };
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Key {
-    Setup,
-    Machine(MachineId),
-    /// A host that may not parse. It names no machine, so it would otherwise go unreported.
-    Host(Name),
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Setup => f.write_str("setup"),
-            Self::Machine(id) => id.fmt(f),
-            Self::Host(name) => write!(f, "BareMetalHost {name}"),
-        }
-    }
-}
-
-impl common::Key for Key {
-    fn lane(&self) -> &str {
-        match self {
-            Self::Setup => "",
-            Self::Machine(MachineId { name, .. }) | Self::Host(name) => name.namespace(),
-        }
-    }
-}
 
 /// The machines of one `--consumer` kind.
 struct Machines {

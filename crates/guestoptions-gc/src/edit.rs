@@ -72,8 +72,7 @@ pub fn version_status(
         patch = patch.set("/status/observedGeneration", generation);
     }
     let mut conditions = stored.conditions.clone();
-    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
-    Condition::set(&mut conditions, READY, is_ready, reason, message, now);
+    Condition::set(&mut conditions, READY, is_ready, reason, message, Condition::time(now));
     for (index, condition) in conditions.iter().enumerate() {
         patch = match stored.conditions.get(index) {
             None => patch.append(CONDITIONS, stored.conditions.is_empty(), condition),

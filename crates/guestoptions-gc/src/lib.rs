@@ -8,19 +8,20 @@ pub mod api;
 mod edit;
 mod entry;
 mod fields;
+mod key;
 mod name;
 mod observe;
 mod plan;
 mod snapshot;
 mod vcenter;
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use common::{About, Context, Controller, Error, Name, Plan, Result, cli::duration};
+use common::{About, Context, Controller, Error, Plan, Result, cli::duration};
 use jiff::Timestamp;
-pub use name::guest_name;
-use observe::World;
-use snapshot::Snapshot;
+
+pub use crate::{key::Key, name::guest_name};
+use crate::{observe::Observer, snapshot::Snapshot};
 
 // The controller's own flags.
 #[derive(Debug, Clone, clap::Args)]
@@ -46,37 +47,11 @@ fn refresh(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|d| d.as_secs() > 0).ok_or_else(|| "it must be 1s or more".into())
 }
 
-/// Guests are reconciled one by one, so that each is written once for all of its versions.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Key {
-    Guest(Name),
-    Version(Name),
-}
-
-impl common::Key for Key {
-    fn lane(&self) -> &str {
-        match self {
-            Self::Guest(_) => "guest",
-            Self::Version(_) => "version",
-        }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Guest(name) | Self::Version(name)) = self;
-        write!(f, "{}/{name}", common::Key::lane(self))
-    }
-}
-
 /// The controller.
-pub struct GuestOptionsGc(Arc<World>);
+pub struct GuestOptionsGc(Arc<Observer>);
 
 impl Controller for GuestOptionsGc {
-    const ABOUT: About = About {
-        name: env!("CARGO_PKG_NAME"),
-        version: env!("CARGO_PKG_VERSION"),
-        summary: env!("CARGO_PKG_DESCRIPTION"),
+    const ABOUT: About = common::about! {
         // vSphere knows some 200 guests, and all of them go with the last hardware version.
         max_deletes: 500,
         // A guest's status takes most of a megabyte while it is being sent.
@@ -93,7 +68,7 @@ impl Controller for GuestOptionsGc {
         if args.take_over && args.vcenter.vcenter_url.is_none() {
             return Err(Error::usage("--take-over needs --vcenter-url"));
         }
-        World::start(args, context).await.map(Self)
+        Observer::start(args, context).await.map(Self)
     }
 
     fn keys(&self) -> Vec<Key> {

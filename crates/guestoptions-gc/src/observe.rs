@@ -1,5 +1,7 @@
 //! Watches versions, guests and targets, keeps vCenter's answers fresh, and makes snapshots.
 
+mod asking;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use common::{Cache, Change, Context, Error, Mode, Name, Result, read::discovery};
@@ -11,16 +13,13 @@ use crate::{
     api::{self, ConfigOptions, ConfigTarget, GuestOptions},
     plan::GUESTS_PER_PAGE,
     snapshot::{GuestView, Says, Snapshot, Source, Types, Version, VersionView},
-    vcenter::{Question, Vcenter},
+    vcenter::Vcenter,
 };
 
 /// How long guests wait for a version to get our finalizer. One that cannot stalls nothing.
 const FINALIZER_WAIT: Duration = Duration::from_secs(5);
 
-/// How often to look for a question that has come due.
-const TICK: Duration = Duration::from_millis(500);
-
-pub struct World {
+pub struct Observer {
     args: Args,
     context: Context<Key>,
     versions: Cache<ConfigOptions>,
@@ -34,13 +33,13 @@ pub struct World {
     held_alone: Mutex<BTreeSet<String>>,
 }
 
-impl World {
+impl Observer {
     pub async fn start(args: Args, context: Context<Key>) -> Result<Arc<Self>> {
         let client = match context.mode {
             Mode::Uninstall => None,
             _ => args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?,
         };
-        let world = Arc::new(Self {
+        let observer = Arc::new(Self {
             vcenter: client.map(|client| Vcenter::new(client, args.refresh)),
             args,
             context: context.clone(),
@@ -50,19 +49,19 @@ impl World {
             new_questions: Notify::new(),
             held_alone: Mutex::default(),
         });
-        let this = world.clone();
-        context.watch(&world.versions, move |change| this.on_version(&change));
-        let this = world.clone();
-        context.watch(&world.guests, move |change| this.on_guest(&change));
-        if world.vcenter.is_some() {
-            let this = world.clone();
-            context.watch(&world.targets, move |_| this.on_question());
+        let this = observer.clone();
+        context.watch(&observer.versions, move |change| this.on_version(&change));
+        let this = observer.clone();
+        context.watch(&observer.guests, move |change| this.on_guest(&change));
+        if observer.vcenter.is_some() {
+            let this = observer.clone();
+            context.watch(&observer.targets, move |_| this.on_question());
             match context.mode {
-                Mode::Run => context.spawn(world.clone().keep_asking()),
-                _ => world.ask_all().await,
+                Mode::Run => context.spawn(observer.clone().keep_asking()),
+                _ => observer.ask_all().await,
             }
         }
-        Ok(world)
+        Ok(observer)
     }
 
     pub async fn stop(&self) {
@@ -111,54 +110,6 @@ impl World {
         leaving.chain(change.name().cloned().map(Key::Guest)).collect()
     }
 
-    /// A standby asks nothing and forgets what it knew, so that a new leader starts fresh.
-    async fn keep_asking(self: Arc<Self>) {
-        let Some(vcenter) = &self.vcenter else { return };
-        loop {
-            let open = if self.context.is_leader() { self.questions() } else { Vec::new() };
-            match vcenter.next(open) {
-                Some(question) => {
-                    if vcenter.ask(question).await {
-                        self.context.queue.extend(self.keys());
-                    }
-                }
-                None => drop(tokio::time::timeout(TICK, self.new_questions.notified()).await),
-            }
-        }
-    }
-
-    /// For `plan`, which needs the answers before it can know its keys.
-    async fn ask_all(&self) {
-        let Some(vcenter) = &self.vcenter else { return };
-        self.context.sources.settled().await;
-        for question in self.questions() {
-            vcenter.ask(question).await;
-        }
-    }
-
-    fn questions(&self) -> Vec<Question> {
-        let versions = self.all_versions().unwrap_or_default().into_iter();
-        let ours = versions.filter(|v| !v.follows_status() && !matches!(v.source, Source::Nowhere));
-        ours.filter_map(|version| self.question(&version.options).ok()?).collect()
-    }
-
-    /// `None` unless all of its targets are there: without one, the wrong cluster may be asked.
-    fn question(&self, options: &ConfigOptions) -> Result<Option<Question>> {
-        let mut clusters = Vec::new();
-        for owner in &options.metadata.owner_references {
-            if owner.is(api::GROUP, api::CONFIG_TARGET) {
-                let target = self.targets.get(&Name::new("", &owner.name))?;
-                let target = target.filter(|target| target.metadata.uid == owner.uid);
-                clusters.push(target.map(|target| target.spec.id.id.clone()));
-            }
-        }
-        Ok(clusters.into_iter().min().flatten().map(|cluster| Question {
-            uid: options.metadata.uid.clone(),
-            cluster,
-            hardware_version: options.spec.hardware_version.clone(),
-        }))
-    }
-
     fn all_versions(&self) -> Result<Vec<Version>> {
         Ok(self.versions.list("")?.into_iter().map(|options| self.version(options)).collect())
     }
@@ -198,7 +149,7 @@ impl World {
 
     fn one_version(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
         let Some(options) = self.versions.get(name)? else {
-            self.context.seen_for(key, None::<()>);
+            self.context.restart_grace(key);
             return Ok(Snapshot::Nothing);
         };
         let version = self.version(options);
@@ -248,7 +199,7 @@ impl World {
         versions: &[Version],
     ) -> Vec<Duration> {
         let Some(guest) = guest else {
-            self.context.seen_for(key, None::<()>);
+            self.context.restart_grace(key);
             return vec![Duration::ZERO; versions.len() + 1];
         };
         let says = |version: &Version| version.says(name.name());

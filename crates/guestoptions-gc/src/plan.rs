@@ -7,25 +7,26 @@
 //! | leaves it out, within grace | stays | the same |
 //! | leaves it out, is deleted, or is gone | goes first | goes second |
 //!
-//! A guest that no version holds in one of the first three ways is deleted.
+//! A guest that no version holds in one of the first three ways is deleted. The rules for the
+//! versions themselves are in `version`.
 
+mod facts;
 #[cfg(test)]
 mod tests;
+mod version;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use common::{
-    Fact, Meta, Note, OwnerRef, Partial, Patch, Plan, Query, Step, Target,
-    text::{count, shorten},
-};
+use common::{IGNORE, Meta, Note, OwnerRef, Patch, Plan, Step, Target};
 use jiff::Timestamp;
 use serde_json::json;
 
+use self::facts::{all_live, versions_unchanged};
 use crate::{
     answer::Offer,
-    api::{FINALIZER, GuestOptions, NOT_FOUND, QUERY_FAILED, UPSTREAM_FINALIZER, is_ours},
-    edit, guest_name,
-    snapshot::{GuestView, Says, Snapshot, Source, Version, VersionView},
+    api::{GuestOptions, is_ours},
+    edit,
+    snapshot::{GuestView, Says, Snapshot, Version},
 };
 
 /// A guest of twenty versions takes some 90 kB on the wire.
@@ -38,12 +39,8 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
             Some(guest) if view.uninstalling || guest.metadata.is_ignored() => disown(view, guest),
             Some(guest) => existing_guest(view, guest),
         },
-        Snapshot::Version(view) => match &view.version.options.metadata {
-            meta if view.uninstalling || meta.is_ignored() => version_out_of_scope(view),
-            meta if meta.is_deleting() => deleted_version(view),
-            _ => live_version(view, now),
-        },
-        Snapshot::Settling => Plan { wake: Some(Duration::from_secs(1)), ..Plan::new() },
+        Snapshot::Version(view) => version::plan(view, now),
+        Snapshot::Settling => Plan::new().waking_in(Duration::from_secs(1)),
         Snapshot::Nothing => Plan::new(),
     }
 }
@@ -172,147 +169,13 @@ fn own<'a>(view: &GuestView, meta: &Meta, holders: &[&'a Version]) -> (Patch, Ve
     (patch, changed)
 }
 
-/// An ignored version has no answer, so it still holds the guests that name it.
-fn version_out_of_scope(view: &VersionView) -> Plan {
-    let meta = &view.version.options.metadata;
-    let patch = Patch::new().remove_finalizers(meta, |finalizer| finalizer == FINALIZER);
-    let target = Target::new(&view.types.versions, meta);
-    let mut plan = out_of_scope(view.uninstalling, &target, patch, "finalizer");
-    if let Some(step) = plan.steps.first_mut().filter(|_| view.uninstalling) {
-        let options = view.version.options.clone();
-        step.facts.push(no_guest(view, move |guest| guest.refers_to(&options)));
-    }
-    plan
-}
-
-/// The guests' own plans do the clean-up. The finalizer comes off when they have.
-fn deleted_version(view: &VersionView) -> Plan {
-    let Version { options, taken_over, .. } = view.version.clone();
-    let target = Target::new(&view.types.versions, &options.metadata);
-    let is_held = |name: &str| name == FINALIZER || taken_over && name == UPSTREAM_FINALIZER;
-    let patch = Patch::new().remove_finalizers(&options.metadata, is_held);
-    if patch.is_empty() {
-        return Plan::new();
-    }
-    let has_twin = view.has_twin;
-    let names_it = move |guest: &GuestOptions| {
-        guest.refers_to(&options)
-            || guest.has_entry_for(&options) && !has_twin && !guest.metadata.is_ignored()
-    };
-    if view.guests.iter().any(|guest| names_it(guest)) {
-        let why = "held until no guest has its entry or its reference";
-        return Note::info(&target, "CleaningUp", why).event(&target).into();
-    }
-    let step = Step::patch(&target, patch, "FinalizerRemoved", "no guest names it any more");
-    step.given(no_guest(view, names_it)).into()
-}
-
-fn live_version(view: &VersionView, now: Timestamp) -> Plan {
-    let Version { options, source, taken_over } = &view.version;
-    let meta = &options.metadata;
-    let target = Target::new(&view.types.versions, meta);
-    let hold = Patch::new().add_finalizer(meta, FINALIZER);
-    let mut plan = Plan::from(if *taken_over && meta.has_finalizer(UPSTREAM_FINALIZER) {
-        let swap = hold.remove_finalizers(meta, |finalizer| finalizer == UPSTREAM_FINALIZER);
-        Step::patch(&target, swap, "TakenOver", "swap VM Operator's finalizer for ours")
-            .event(&target)
-    } else {
-        Step::patch(&target, hold, "FinalizerAdded", "hold it until its guests are cleaned up")
-    });
-
-    let status = |ready, summary, why: String| {
-        Step::status(
-            &target,
-            edit::version_status(options, ready, summary, now),
-            "StatusWritten",
-            why,
-        )
-    };
-    match source {
-        Source::Vcenter(answer) if answer.found => {
-            let why = format!("vCenter reports {}", count(answer.summary.guest_ids.len(), "guest"));
-            plan.step(status((true, "True", ""), Some(&answer.summary), why));
-        }
-        Source::Vcenter(answer) => {
-            let why = "vCenter has no config option for this hardware version";
-            plan.step(status((false, NOT_FOUND, why), Some(&answer.summary), why.into()));
-        }
-        Source::Failed(reason, why) => {
-            plan.step(status((false, reason, why), None, format!("not ready: {reason}")));
-            let message = format!("it keeps its guests, as there is no answer: {why}");
-            plan.note(Note::warning(&target, reason, message).event(&target));
-            plan.incomplete = *reason == QUERY_FAILED;
-        }
-        Source::Upstream { again: true } => {
-            let why = "VM Operator has put its finalizer back, so companion rules apply; \
-                       turn its controller off, then restart this one";
-            plan.note(Note::warning(&target, "UpstreamActive", why).event(&target));
-        }
-        Source::Upstream { again: false } => {
-            let why = "it has VM Operator's finalizer, so companion rules apply; see --take-over";
-            plan.note(Note::info(&target, "LeftToUpstream", why));
-        }
-        Source::Status | Source::NotAskedYet | Source::Nowhere => {}
-    }
-    if view.version.follows_status() && !options.is_answered() {
-        plan.note(Note::info(
-            &target,
-            "NoAnswer",
-            "it keeps its guests, as its status is no answer",
-        ));
-    }
-
-    let ids = view.version.answer().map_or(options.guest_ids(), |answer| &answer.summary.guest_ids);
-    for id in ids.iter().filter(|id| guest_name(id).is_none()) {
-        let why =
-            format!("skipping the guest ID {:?}, which gives no valid name", shorten(id, 100));
-        plan.note(Note::warning(&target, "InvalidGuestId", why).event(&target));
-    }
-    plan
-}
-
 fn out_of_scope(uninstalling: bool, target: &Target, patch: Patch, what: &str) -> Plan {
     let reason = if uninstalling { "Uninstalled" } else { "OutOfScope" };
     let mut plan = Plan::from(Step::patch(target, patch, reason, format!("take our {what} off")));
     if !uninstalling {
-        plan.note(Note::info(target, "Ignored", "it is annotated kinship.dev/ignore"));
+        plan.note(Note::info(target, "Ignored", format!("it is annotated {IGNORE}")));
     }
     plan
-}
-
-/// The same versions, at the same revisions, say the same about the guest.
-fn versions_unchanged(view: &GuestView) -> Fact {
-    let revision = |meta: &Meta| (meta.uid.clone(), meta.resource_version.clone());
-    let seen: BTreeMap<_, _> =
-        view.versions.iter().map(|(version, _)| revision(&version.options.metadata)).collect();
-    let (query, unreadable) = (Query::all(&view.types.versions, ""), view.unreadable.clone());
-    Fact::test(query.metadata(), "are as the plan saw them", move |live: &[Partial]| {
-        let readable = live.iter().filter(|version| !unreadable.contains(&version.metadata.key()));
-        readable.map(|version| revision(&version.metadata)).collect::<BTreeMap<_, _>>() == seen
-    })
-}
-
-/// A guest born of a version that has gone would be the garbage collector's at once.
-fn all_live(view: &GuestView, versions: &[&Version]) -> Fact {
-    let uids: Vec<_> = versions.iter().map(|it| it.options.metadata.uid.clone()).collect();
-    let query = Query::all(&view.types.versions, "").metadata();
-    Fact::test(
-        query,
-        "that report it are there, and not being deleted",
-        move |live: &[Partial]| {
-            let living = || live.iter().map(|it| &it.metadata).filter(|meta| !meta.is_deleting());
-            uids.iter().all(|uid| living().any(|meta| meta.uid == *uid))
-        },
-    )
-}
-
-fn no_guest(
-    view: &VersionView,
-    names_it: impl Fn(&GuestOptions) -> bool + Send + Sync + 'static,
-) -> Fact {
-    let query = Query { page_size: GUESTS_PER_PAGE, ..Query::all(&view.types.guests, "") };
-    let claim = format!("do not name {}", view.version.name());
-    Fact::none(query, claim, move |item| Ok(names_it(&item.parse()?)))
 }
 
 fn saying(view: &GuestView, says: Says) -> impl Iterator<Item = &Version> {

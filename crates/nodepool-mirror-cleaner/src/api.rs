@@ -119,7 +119,7 @@ impl Object for NodePool {
     }
 
     fn slim(&mut self) {
-        keep_only(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[IGNORE]);
     }
 }
 
@@ -146,7 +146,7 @@ impl Object for ConfigMap {
     }
 
     fn slim(&mut self) {
-        keep_only(&mut self.metadata, &[MIRRORED, POOL]);
+        self.metadata.keep_only(&[MIRRORED, POOL], &[IGNORE]);
     }
 }
 
@@ -161,12 +161,6 @@ impl Object for Namespace {
     }
 
     fn slim(&mut self) {
-        keep_only(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[IGNORE]);
     }
-}
-
-fn keep_only(meta: &mut Meta, labels: &[&str]) {
-    meta.labels.retain(|key| labels.contains(&key));
-    meta.annotations.retain(|key| key == IGNORE);
-    (meta.owner_references, meta.finalizers) = Default::default();
 }

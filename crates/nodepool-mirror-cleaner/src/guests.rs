@@ -1,15 +1,9 @@
 //! The connections to the guest clusters. Each has a task of its own, so none waits for another.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use common::{
-    Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task,
-    metrics::{self, IntGauge, IntGaugeVec},
-    read::Source,
+    Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task, read::Source,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -21,16 +15,14 @@ use crate::{
     api::{CONFIG_MAPS, ConfigMap, GUEST_NAMESPACE, HostedCluster, kubelet_configs},
     key::Key,
     kubeconfig::{self, Origin, Route},
-    plan::Reach,
+    metrics::Counted,
+    snapshot::Reach,
 };
 
 /// Secrets are not watched, so a healthy guest's is read again after this many seconds.
 const REFRESH: std::ops::Range<u64> = 600..900;
 /// A start with hundreds of guests must not open as many connections to the management cluster.
 const SECRET_READS: usize = 4;
-
-static GUESTS: LazyLock<IntGaugeVec> =
-    LazyLock::new(|| metrics::gauges("guests", "Guest clusters, by connection.", &["state"]));
 
 #[derive(Clone)]
 pub struct Guests {
@@ -202,8 +194,11 @@ impl Keeper {
                 let rest = Duration::from_secs(fastrand::u64(REFRESH));
                 let _ = timeout(rest, self.line.doubt.notified()).await;
             }
-            let asked = result.err().and_then(|error| error.retry_after);
-            sleep(backoff.delay().max(asked.unwrap_or_default())).await;
+            sleep(match result {
+                Ok(()) => backoff.delay(),
+                Err(error) => backoff.delay_after(&error),
+            })
+            .await;
         }
     }
 
@@ -248,26 +243,5 @@ impl Keeper {
         let keys = self.key.and_copies(&self.line.names());
         *self.line.link.lock() = Some(Err(error.clone()));
         self.context.queue.extend(keys);
-    }
-}
-
-/// One guest's share of the metric.
-struct Counted(IntGauge);
-
-impl Counted {
-    fn new(reach: &Reach) -> Self {
-        let gauge = GUESTS.with_label_values(&[match reach {
-            Reach::Connecting => "connecting",
-            Reach::Connected => "connected",
-            Reach::NoKubeconfig(_) | Reach::Failing(_) => "unavailable",
-        }]);
-        gauge.inc();
-        Self(gauge)
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.dec();
     }
 }

@@ -8,15 +8,17 @@ pub mod api;
 mod guests;
 mod key;
 mod kubeconfig;
+mod metrics;
 mod observe;
 mod plan;
+mod snapshot;
 
 use std::{convert::Infallible, time::Duration};
 
 use common::{About, Cluster, Context, Controller, Name, Plan, Result, ScopeArgs};
 use jiff::Timestamp;
 
-use crate::{key::Key, kubeconfig::Route, observe::Observer, plan::Snapshot};
+use crate::{key::Key, kubeconfig::Route, observe::Observer, plan::Settings, snapshot::Snapshot};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Mirrors")]
@@ -45,14 +47,11 @@ fn grace(text: &str) -> Result<Duration, String> {
 
 pub struct MirrorCleaner {
     observer: Observer,
-    rules: plan::Rules,
+    settings: Settings,
 }
 
 impl Controller for MirrorCleaner {
-    const ABOUT: About = About {
-        name: env!("CARGO_PKG_NAME"),
-        version: env!("CARGO_PKG_VERSION"),
-        summary: env!("CARGO_PKG_DESCRIPTION"),
+    const ABOUT: About = common::about! {
         max_deletes: 50,
         concurrency: 16,
         uninstall: false,
@@ -65,8 +64,11 @@ impl Controller for MirrorCleaner {
 
     async fn start(args: Args, context: Context<Key>) -> Result<Self> {
         let Args { guest_route, delete_unmirrored, source_grace, scope } = args;
-        let rules = plan::Rules { scope: context.scope(scope), delete_unmirrored, source_grace };
-        Ok(Self { observer: Observer::start(context, &rules.scope, guest_route).await, rules })
+        let settings = Settings { scope: context.scope(scope), delete_unmirrored, source_grace };
+        Ok(Self {
+            observer: Observer::start(context, &settings.scope, guest_route).await,
+            settings,
+        })
     }
 
     fn keys(&self) -> Vec<Key> {
@@ -74,11 +76,11 @@ impl Controller for MirrorCleaner {
     }
 
     async fn observe(&self, key: &Key) -> Result<Snapshot> {
-        self.observer.snapshot(key)
+        self.observer.observe(key)
     }
 
     fn plan(&self, snapshot: &Snapshot, now: Timestamp) -> Plan {
-        plan::plan(&self.rules, snapshot, now)
+        plan::plan(snapshot, &self.settings, now)
     }
 
     fn cluster(&self, name: &Name) -> Result<Cluster> {

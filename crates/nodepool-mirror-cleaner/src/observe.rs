@@ -8,7 +8,8 @@ use crate::{
     guests::Guests,
     key::Key,
     kubeconfig::Route,
-    plan::{self, Copy, Site, Snapshot},
+    plan,
+    snapshot::{Copy, Site, Snapshot},
 };
 
 #[derive(Clone)]
@@ -44,7 +45,7 @@ impl Observer {
             // `plan` asks for the keys only once, so the guests must be connected by then.
             // A snapshot that fails here fails again there, and is reported.
             observer.context.sources.settled().await;
-            observer.keys().iter().for_each(|key| drop(observer.snapshot(key)));
+            observer.keys().iter().for_each(|key| drop(observer.observe(key)));
         }
         observer
     }
@@ -53,13 +54,13 @@ impl Observer {
         self.clusters.names().iter().flat_map(|cluster| self.guests.keys(cluster)).collect()
     }
 
-    pub fn snapshot(&self, key: &Key) -> Result<Snapshot> {
+    pub fn observe(&self, key: &Key) -> Result<Snapshot> {
         let snapshot = match key.copy() {
             None => self.cluster(&key.cluster()),
             Some(copy) => self.copy(key, copy),
         };
         if !matches!(snapshot, Ok(Snapshot::Copy(..))) {
-            self.restart_grace(key);
+            self.context.restart_grace(key);
         }
         snapshot
     }
@@ -146,7 +147,7 @@ impl Observer {
         let keys = self.keys_at(name.namespace());
         // A source can come and go between two reconciles, and has then not stayed away.
         let its_copies = keys.iter().filter(|key| key.copy() == Some(name.name()));
-        its_copies.for_each(|key| self.restart_grace(key));
+        its_copies.for_each(|key| self.context.restart_grace(key));
         keys
     }
 
@@ -154,10 +155,6 @@ impl Observer {
     fn keys_at(&self, namespace: &str) -> Vec<Key> {
         let clusters = self.clusters.indexed(namespace).unwrap_or_default();
         clusters.iter().flat_map(|cluster| self.guests.keys(&cluster.metadata.key())).collect()
-    }
-
-    fn restart_grace(&self, key: &Key) {
-        self.context.seen_for(key, None::<()>);
     }
 }
 

@@ -4,68 +4,33 @@ mod facts;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use common::{Error, IGNORE, Name, Note, Plan, Resource, Scope, Step, Target, text};
+use common::{IGNORE, Note, Plan, Scope, Step, Target, text};
 use jiff::Timestamp;
 
-use crate::api::{CONFIG_MAPS, ConfigMap, HostedCluster, Namespace, NodePool, Pause};
+use crate::{
+    api::{CONFIG_MAPS, Pause},
+    snapshot::{Copy, Reach, Site, Snapshot},
+};
 
 /// What the flags choose.
-pub struct Rules {
+pub struct Settings {
     pub scope: Scope,
     pub delete_unmirrored: bool,
     pub source_grace: Option<Duration>,
 }
 
-pub enum Snapshot {
-    /// The HostedCluster or the copy is gone, or the guest is not connected.
-    Nothing,
-    /// With the state of its guest, unless we have hung up.
-    Cluster(Site, Option<Reach>),
-    Copy(Site, Copy),
-}
-
-/// A HostedCluster and its place in the management cluster.
-pub struct Site {
-    pub cluster: Arc<HostedCluster>,
-    pub target: Target,
-    pub control_plane: Option<Arc<Namespace>>,
-    /// Another HostedCluster whose names add up to the same control-plane namespace.
-    pub rival: Option<Name>,
-}
-
-/// A kubelet configuration in a guest, and what bears on it.
-pub struct Copy {
-    pub object: Arc<ConfigMap>,
-    pub reach: Reach,
-    /// Every source in the control-plane namespace.
-    pub sources: Vec<Arc<ConfigMap>>,
-    pub source_away_for: Duration,
-    /// The NodePool that its label names, whichever cluster that belongs to.
-    pub pool: Option<Arc<NodePool>>,
-    pub pools: Arc<Resource>,
-}
-
-/// The state of the connection to a guest.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reach {
-    Connecting,
-    Connected,
-    NoKubeconfig(Error),
-    Failing(Error),
-}
-
-pub fn plan(rules: &Rules, snapshot: &Snapshot, now: Timestamp) -> Plan {
+pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
     match snapshot {
         Snapshot::Nothing => Plan::new(),
         Snapshot::Cluster(site, reach) => {
-            hold(&rules.scope, site, now).unwrap_or_else(|| guest(site, reach.as_ref()))
+            hold(&settings.scope, site, now).unwrap_or_else(|| guest(site, reach.as_ref()))
         }
-        Snapshot::Copy(site, copy) => match hold(&rules.scope, site, now) {
+        Snapshot::Copy(site, copy) => match hold(&settings.scope, site, now) {
             // The cluster's own key says why, once.
             Some(held) => Plan { notes: Vec::new(), ..held },
-            None => judge(rules, site, copy, now),
+            None => judge(settings, site, copy, now),
         },
     }
 }
@@ -93,7 +58,7 @@ pub fn hold(scope: &Scope, site: &Site, now: Timestamp) -> Option<Plan> {
         Pause::Indefinite => return leave("Paused", "the HostedCluster is paused"),
         Pause::Until(end) => {
             let plan = leave("Paused", &format!("the HostedCluster is paused until {end}"));
-            return plan.map(|plan| wake(plan, end.duration_since(now).unsigned_abs()));
+            return plan.map(|plan| plan.waking_in(end.duration_since(now).unsigned_abs()));
         }
         Pause::Unreadable => {
             return warn("PauseUnreadable", "spec.pausedUntil is not true, false or a time");
@@ -111,7 +76,7 @@ pub fn hold(scope: &Scope, site: &Site, now: Timestamp) -> Option<Plan> {
 }
 
 /// What becomes of one copy.
-fn judge(rules: &Rules, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
+fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
     let Copy { object, sources, .. } = copy;
     let name = &object.metadata.name;
     let target = Target::new(&CONFIG_MAPS, &object.metadata).in_cluster(&site.target.name);
@@ -122,7 +87,7 @@ fn judge(rules: &Rules, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
     };
     let delete = |reason, why: &str, facts: Vec<_>| match copy.reach {
         Reach::Connected => Step::delete(&target, reason, format!("removing {name}: {why}"))
-            .given(facts::cluster_active(&rules.scope, site, now))
+            .given(facts::cluster_active(&settings.scope, site, now))
             .given(facts::control_plane_there(site))
             .given_all(facts)
             .event(&site.target)
@@ -142,7 +107,7 @@ fn judge(rules: &Rules, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
     }
     if !object.is_mirror() {
         let why = "it has no source, and is not labelled as a mirror";
-        return match rules.delete_unmirrored {
+        return match settings.delete_unmirrored {
             true => delete("UnmirroredDeleted", why, vec![facts::no_source(site, name, None)]),
             false => report("NotAMirror", why),
         };
@@ -153,11 +118,11 @@ fn judge(rules: &Rules, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
     // A pool's cluster never changes, so a namesake in another cluster means that ours is gone.
     if copy.pool.as_ref().is_some_and(|pool| pool.spec.cluster_name == site.cluster.metadata.name) {
         let why = format!("its source is absent, but the NodePool {pool} is there");
-        let Some(grace) = rules.source_grace else { return keep("PoolAlive", &why) };
+        let Some(grace) = settings.source_grace else { return keep("PoolAlive", &why) };
         let period = text::duration(grace);
         if copy.source_away_for < grace {
             let plan = keep("SourceGrace", &format!("{why}; it goes after {period} of that"));
-            return wake(plan, grace - copy.source_away_for);
+            return plan.waking_in(grace - copy.source_away_for);
         }
         let why =
             format!("its source has been absent for {period}, though the NodePool {pool} lives");
@@ -177,7 +142,7 @@ fn judge(rules: &Rules, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
 fn guest(site: &Site, reach: Option<&Reach>) -> Plan {
     let (reason, what, error) = match reach {
         // A pause has run out since the snapshot was taken.
-        None => return wake(Plan::new(), Duration::ZERO),
+        None => return Plan::new().waking_in(Duration::ZERO),
         Some(Reach::Connecting | Reach::Connected) => return Plan::new(),
         Some(Reach::NoKubeconfig(error)) => (error.category, "cannot connect to the guest", error),
         Some(Reach::Failing(error)) => match error.code {
@@ -190,9 +155,4 @@ fn guest(site: &Site, reach: Option<&Reach>) -> Plan {
     };
     let message = format!("{what}; will try again: {error}");
     Note::warning(&site.target, reason, message).event(&site.target).into()
-}
-
-fn wake(mut plan: Plan, delay: Duration) -> Plan {
-    plan.wake_in(delay);
-    plan
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use common::{Meta, Query, Resource, Selector};
+use common::{Meta, Query, Resource, Selector, api::guard};
 use serde::Deserialize;
 
 /// The garbage collector's finalizer on an owner whose dependents must go first.
@@ -23,15 +23,10 @@ pub fn blocks(dependent: &Meta, owner: &str) -> bool {
 }
 
 /// The label on an admission policy that protects a resource from the garbage collector, and so from us.
-pub const GUARD: &str = "kinship.dev/guard";
+pub const GUARD: &str = guard::LABEL;
 
 pub fn all_guards() -> Query {
-    let policies = Resource::cluster_scoped(
-        "admissionregistration.k8s.io/v1",
-        "ValidatingAdmissionPolicy",
-        "validatingadmissionpolicies",
-    );
-    Query::all(&policies, "").metadata().labels(GUARD)
+    Query::all(&guard::policies(), "").metadata().labels(GUARD)
 }
 
 /// The policies that protect one resource.

@@ -130,11 +130,11 @@ impl Filter {
 
     /// The metadata lists that cover the scope, for the types that support `verbs`.
     pub fn queries(&self, catalog: &Catalog, verbs: &[&str]) -> Vec<Query> {
-        let all = [String::new()];
-        let namespaces = Some(&self.scope.namespaces[..]).filter(|n| !n.is_empty()).unwrap_or(&all);
         let selector = &self.scope.selector.to_string();
         let types = catalog.types().filter(|ty| ty.supports(verbs) && self.covers(ty.current()));
-        let queries = types.flat_map(|ty| namespaces.iter().map(|n| Query::all(ty.current(), n)));
+        let queries = types.flat_map(|ty| {
+            Query::spread(&self.scope.namespaces).map(|n| Query::all(ty.current(), n))
+        });
         queries.map(|query| query.metadata().labels(selector)).collect()
     }
 

@@ -1,4 +1,4 @@
-//! The controller: watches and audits feed keys, and live look-ups turn each into a snapshot.
+//! Watches and audits feed keys, and live look-ups turn each into a snapshot.
 
 mod fights;
 pub mod lookup;
@@ -6,11 +6,10 @@ mod periodic;
 mod search;
 mod watches;
 
-use std::{collections::HashMap, convert::Infallible, fmt, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
-use common::{About, Context, Controller, Error, Mode, Name, Plan, Query, Resource, Result};
+use common::{Context, Mode, Query, Result};
 use futures::future::join_all;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use search::Searches;
 use watches::Watches;
@@ -21,35 +20,10 @@ use crate::{
     audit::Case,
     catalog::{Catalog, Verdict},
     filter::Filter,
-    plan::{self, collect},
-    snapshot::{Child, Collecting, Owner, Seen, Snapshot},
+    key::Key,
+    plan::collect,
+    snapshot::{Child, Collecting, Owner, Snapshot},
 };
-
-/// One object of any type.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
-    pub resource: Arc<Resource>,
-    pub name: Name,
-}
-
-impl From<&Seen> for Key {
-    fn from(object: &Seen) -> Self {
-        Self { resource: object.resource.clone(), name: object.meta.key() }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.resource, self.name)
-    }
-}
-
-impl common::Key for Key {
-    /// A dead webhook hangs the writes to one type.
-    fn lane(&self) -> &str {
-        &self.resource.plural
-    }
-}
 
 #[derive(Clone)]
 pub struct Migrator(Arc<State>);
@@ -96,7 +70,55 @@ impl Migrator {
         former.into_keys().collect()
     }
 
-    fn filter(&self) -> &Filter {
+    /// A migrator that watches, and audits as its command needs.
+    pub(crate) async fn watching(args: ControllerArgs, context: Context<Key>) -> Result<Self> {
+        let ControllerArgs { filter, rules, audit_interval } = args;
+        let collects = rules.collect != Collect::Off;
+        let migrator = Self::new(context.clone(), rules.clone(), filter.into());
+        migrator.0.watches.start(rules);
+        match context.mode {
+            Mode::Run if !audit_interval.is_zero() => {
+                context.spawn(periodic::audits(migrator.clone(), audit_interval))
+            }
+            Mode::Plan if collects => drop(periodic::audit(&migrator).await?),
+            _ => {}
+        }
+        Ok(migrator)
+    }
+
+    pub(crate) fn all_keys(&self) -> Vec<Key> {
+        self.0.audited.lock().keys().cloned().chain(self.0.watches.keys()).collect()
+    }
+
+    pub(crate) async fn look_at(&self, key: &Key) -> Result<Option<Snapshot>> {
+        let take =
+            |audited: &mut Audited| (audited.case.clone(), std::mem::take(&mut audited.is_fresh));
+        let audited = self.0.audited.lock().get_mut(key).map(take);
+        if let Some((case, is_fresh)) = audited {
+            let snapshot = if is_fresh {
+                Some(case.snapshot.clone())
+            } else {
+                self.look_at_audited(key, &case).await?
+            };
+            if let Some(snapshot) = snapshot {
+                let collecting = self.prepare_collection(key, &snapshot, &case).await;
+                if collecting.is_some() || self.0.watches.flagged(key).is_none() {
+                    return Ok(Some(Snapshot { collecting, ..snapshot }));
+                }
+            }
+        }
+        self.0.context.restart_grace(key);
+        Ok(match self.0.watches.flagged(key) {
+            Some(child) => Some(self.look_at_flagged(&child).await),
+            None => None,
+        })
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.0.rules
+    }
+
+    pub(crate) fn filter(&self) -> &Filter {
         &self.0.watches.filter
     }
 
@@ -188,81 +210,4 @@ impl Migrator {
 /// Whether a reference of this verdict may need a rewrite.
 fn is_suspect(verdict: Verdict, rules: &Rules) -> bool {
     !verdict.resolves() || verdict == Verdict::Behind && rules.rewrite == crate::args::Rewrite::All
-}
-
-impl Controller for Migrator {
-    const ABOUT: About = About {
-        name: env!("CARGO_PKG_NAME"),
-        version: env!("CARGO_PKG_VERSION"),
-        summary: env!("CARGO_PKG_DESCRIPTION"),
-        max_deletes: 100,
-        concurrency: 16,
-        uninstall: false,
-    };
-
-    type Args = ControllerArgs;
-    type Key = Key;
-    /// `None` once the object is healthy, gone or out of scope.
-    type Snapshot = Option<Snapshot>;
-    type Effect = Infallible;
-
-    async fn start(args: ControllerArgs, context: Context<Key>) -> Result<Self> {
-        let ControllerArgs { filter, rules, audit_interval } = args;
-        rules.validate()?;
-        let collects = rules.collect != Collect::Off;
-        if context.mode == Mode::Run && rules.collect == Collect::All {
-            return Err(Error::usage(
-                "--collect=all is for `fix`, where a person sees the plan; `run` takes --collect=stalled",
-            ));
-        }
-        if collects && audit_interval.is_zero() {
-            return Err(Error::usage(
-                "--collect works from the audit, so --audit-interval must not be 0s",
-            ));
-        }
-        let migrator = Self::new(context.clone(), rules.clone(), filter.into());
-        migrator.0.watches.start(rules);
-        match context.mode {
-            Mode::Run if !audit_interval.is_zero() => {
-                context.spawn(periodic::audits(migrator.clone(), audit_interval))
-            }
-            Mode::Plan if collects => drop(periodic::audit(&migrator).await?),
-            _ => {}
-        }
-        Ok(migrator)
-    }
-
-    fn keys(&self) -> Vec<Key> {
-        self.0.audited.lock().keys().cloned().chain(self.0.watches.keys()).collect()
-    }
-
-    async fn observe(&self, key: &Key) -> Result<Option<Snapshot>> {
-        let take =
-            |audited: &mut Audited| (audited.case.clone(), std::mem::take(&mut audited.is_fresh));
-        let audited = self.0.audited.lock().get_mut(key).map(take);
-        if let Some((case, is_fresh)) = audited {
-            let snapshot = if is_fresh {
-                Some(case.snapshot.clone())
-            } else {
-                self.look_at_audited(key, &case).await?
-            };
-            if let Some(snapshot) = snapshot {
-                let collecting = self.prepare_collection(key, &snapshot, &case).await;
-                if collecting.is_some() || self.0.watches.flagged(key).is_none() {
-                    return Ok(Some(Snapshot { collecting, ..snapshot }));
-                }
-            }
-        }
-        self.0.context.seen_for(key, None::<()>);
-        Ok(match self.0.watches.flagged(key) {
-            Some(child) => Some(self.look_at_flagged(&child).await),
-            None => None,
-        })
-    }
-
-    fn plan(&self, snapshot: &Option<Snapshot>, _: Timestamp) -> Plan {
-        snapshot
-            .as_ref()
-            .map_or_else(Plan::new, |snapshot| plan::plan(snapshot, &self.0.rules, self.filter()))
-    }
 }

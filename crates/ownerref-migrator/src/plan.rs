@@ -209,8 +209,6 @@ fn alive(owner: &Seen) -> Fact {
     Fact::test(
         owner.query(),
         format!("is there with UID {uid}, and not being deleted"),
-        move |found: &[Partial]| {
-            found.iter().any(|found| found.metadata.uid == uid && !found.metadata.is_deleting())
-        },
+        move |found: &[Partial]| found.iter().any(|found| found.metadata.lives_as(&uid)),
     )
 }

@@ -4,6 +4,7 @@
 //! VM Operator's two publish controllers. The rules are in `plan`; start at its `request.rs`.
 
 pub mod api;
+mod key;
 mod metrics;
 mod observe;
 mod plan;
@@ -11,42 +12,54 @@ mod settings;
 mod snapshot;
 mod vcenter;
 
-use std::fmt;
+use std::time::Duration;
 
-use common::{About, Context, Controller, Name, Performed, Plan, Result};
+use common::{
+    About, Context, Controller, Error, Performed, Plan, Result, ScopeArgs, cli::duration,
+};
 use jiff::Timestamp;
 
-use crate::{observe::Observer, settings::Args, snapshot::Snapshot, vcenter::Effect};
+pub use crate::key::Key;
+use crate::{observe::Observer, snapshot::Snapshot, vcenter::Effect};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Publishing")]
+pub struct Args {
+    /// How long one of VM Operator's statuses must have been torn before it is healed
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    grace: Duration,
+
+    /// Take over requests that carry VM Operator's finalizer; its publish controllers must be off
+    #[arg(long)]
+    take_over: bool,
+
+    /// How many uploads may run at once
+    #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u16).range(1..))]
+    max_uploads: u16,
+
+    /// How long an attempt's task may take to appear in vCenter
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    task_wait: Duration,
+
+    /// The wait before a second attempt; it doubles with each further one, up to 10m
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    retry_delay: Duration,
+
+    /// Let a deleted request go after this long, even if its upload could not be cancelled
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    finalizer_timeout: Duration,
+
+    #[command(flatten)]
+    vcenter: vsphere::Args,
+
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
 
 pub struct PublishController(Observer);
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Key {
-    Request(Name),
-    Group(Name),
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Request(name) => write!(f, "request {name}"),
-            Self::Group(name) => write!(f, "group {name}"),
-        }
-    }
-}
-
-impl common::Key for Key {
-    fn lane(&self) -> &str {
-        let (Self::Request(name) | Self::Group(name)) = self;
-        name.namespace()
-    }
-}
-
 impl Controller for PublishController {
-    const ABOUT: About = About {
-        name: env!("CARGO_PKG_NAME"),
-        version: env!("CARGO_PKG_VERSION"),
-        summary: env!("CARGO_PKG_DESCRIPTION"),
+    const ABOUT: About = common::about! {
         max_deletes: 500,
         concurrency: 16,
         uninstall: true,
@@ -58,6 +71,10 @@ impl Controller for PublishController {
     type Effect = Effect;
 
     async fn start(args: Args, context: Context<Key>) -> Result<Self> {
+        if args.take_over && args.vcenter.vcenter_url.is_none() {
+            let why = "--take-over needs --vcenter-url: a companion does not publish";
+            return Err(Error::usage(why));
+        }
         Observer::start(args, context).map(Self)
     }
 
@@ -70,7 +87,7 @@ impl Controller for PublishController {
     }
 
     fn plan(&self, snapshot: &Snapshot, now: Timestamp) -> Plan<Effect> {
-        plan::plan(&self.0.settings, snapshot, now)
+        plan::plan(snapshot, &self.0.settings, now)
     }
 
     async fn perform(&self, effect: &Effect) -> Result<Performed> {

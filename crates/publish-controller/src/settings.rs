@@ -1,47 +1,13 @@
-//! The flags, and what they make of the controller's role.
+//! What the flags make of the controller's role.
 
 use std::time::Duration;
 
-use common::{Meta, Mode, Scope, ScopeArgs, Standing, cli::duration};
+use common::{Meta, Mode, Scope, Standing};
 
-use crate::api::has_upstream_finalizer;
+use crate::{Args, api::has_upstream_finalizer};
 
 /// How long a new request is left untouched, so that a running VM Operator shows itself first.
 const HEAD_START: Duration = Duration::from_secs(1);
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Publishing")]
-pub struct Args {
-    /// How long one of VM Operator's statuses must have been torn before it is healed
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
-    pub grace: Duration,
-
-    /// Take over requests that carry VM Operator's finalizer; its publish controllers must be off
-    #[arg(long)]
-    pub take_over: bool,
-
-    /// How many uploads may run at once
-    #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u16).range(1..))]
-    pub max_uploads: u16,
-
-    /// How long an attempt's task may take to appear in vCenter
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
-    pub task_wait: Duration,
-
-    /// The wait before a second attempt; it doubles with each further one, up to 10m
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
-    pub retry_delay: Duration,
-
-    /// Let a deleted request go after this long, even if its upload could not be cancelled
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
-    pub finalizer_timeout: Duration,
-
-    #[command(flatten)]
-    pub vcenter: vsphere::Args,
-
-    #[command(flatten)]
-    pub scope: ScopeArgs,
-}
 
 /// What plans need of the flags.
 #[derive(Debug, Clone)]

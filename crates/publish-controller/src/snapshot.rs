@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug)]
 pub enum Snapshot {
-    Gone,
+    Nothing,
     /// A cache lacks its first list, or our own latest attempt. Catching up queues the key again.
     Outdated,
     Request(Box<RequestView>),

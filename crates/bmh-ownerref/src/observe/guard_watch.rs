@@ -1,28 +1,21 @@
 //! Keeps the verdict on the guard, and its metric, up to date. Standbys do so too.
 
 use std::{
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use common::{
-    Cache, Context, Error, Need, Object, Result, Task,
-    metrics::{self, IntGauge},
-};
+use common::{Cache, Context, Error, Need, Object, Result, Task, api::guard};
 use parking_lot::Mutex;
 
-use super::Key;
-use crate::guard::{Binding, Guard, LABEL, Policy};
+use crate::{
+    guard::{Binding, Guard, LABEL, Policy},
+    key::Key,
+    metrics::GUARD_EFFECTIVE,
+};
 
 /// An API server reloads its policies once a second.
 const LOADING: Duration = Duration::from_secs(3);
-
-static EFFECTIVE: LazyLock<IntGauge> = LazyLock::new(|| {
-    metrics::gauge(
-        "guard_effective",
-        "1 while a sound policy refuses the collector's deletes of hosts.",
-    )
-});
 
 struct Verdict {
     guard: Guard,
@@ -43,15 +36,15 @@ impl GuardWatch {
 
     /// Calls `changed` after each new verdict.
     pub fn start(&mut self, context: &Context<Key>, changed: impl Fn() + Send + Sync + 'static) {
-        EFFECTIVE.set(0);
-        let policies = Cache::<Policy>::new(Policy::resource()).labels(LABEL);
-        let bindings = Cache::<Binding>::new(Binding::resource()).labels(LABEL);
+        GUARD_EFFECTIVE.set(0);
+        let policies = Cache::<Policy>::new(guard::policies()).labels(LABEL);
+        let bindings = Cache::<Binding>::new(guard::bindings()).labels(LABEL);
         let (verdict, caches) = (self.verdict.clone(), (policies.clone(), bindings.clone()));
         let update = Arc::new(move || {
             let guard = judge(&caches.0, &caches.1).unwrap_or_else(|e| Guard::Unknown(e.message));
             let mut verdict = verdict.lock();
             if verdict.guard != guard {
-                EFFECTIVE.set(guard.is_effective().into());
+                GUARD_EFFECTIVE.set(guard.is_effective().into());
                 if matches!(verdict.guard, Guard::Missing { .. }) {
                     verdict.mended = Some(Instant::now());
                 }

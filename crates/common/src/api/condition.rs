@@ -22,6 +22,11 @@ impl Condition {
         conditions.iter().find(|condition| condition.r#type == r#type)
     }
 
+    /// A time as the API server stores it: in whole seconds.
+    pub fn time(now: Timestamp) -> Timestamp {
+        Timestamp::from_second(now.as_second()).unwrap_or(now)
+    }
+
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }

@@ -72,12 +72,24 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
+    /// Whether it has this UID, and is not being deleted.
+    pub fn lives_as(&self, uid: &str) -> bool {
+        self.uid == uid && !self.is_deleting()
+    }
+
     pub fn is_ignored(&self) -> bool {
         self.annotations.get(IGNORE) == Some("true")
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    /// Slims an object that is never patched: of its lists, only these labels and annotations stay.
+    pub fn keep_only(&mut self, labels: &[&str], annotations: &[&str]) {
+        self.labels.retain(|key| labels.contains(&key));
+        self.annotations.retain(|key| annotations.contains(&key));
+        (self.owner_references, self.finalizers) = Default::default();
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod condition;
 mod crd;
+pub mod guard;
 mod meta;
 mod name;
 mod pairs;

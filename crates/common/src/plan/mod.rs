@@ -53,6 +53,13 @@ impl<E> Plan<E> {
     pub fn wake_in(&mut self, delay: Duration) {
         self.wake = Some(self.wake.map_or(delay, |wake| wake.min(delay)));
     }
+
+    /// [`Plan::wake_in`], for a plan that is otherwise done.
+    #[must_use]
+    pub fn waking_in(mut self, delay: Duration) -> Self {
+        self.wake_in(delay);
+        self
+    }
 }
 
 impl<E> From<Step<E>> for Plan<E> {

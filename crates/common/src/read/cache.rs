@@ -141,16 +141,14 @@ impl<T: Object> Cache<T> {
         on_change: impl Fn(Change<'_, T>) + Send + Sync + 'static,
     ) -> Vec<Task> {
         let on_change: Arc<OnChange<T>> = Arc::new(on_change);
-        let all = [String::new()];
-        let namespaces = Some(&self.shape.namespaces[..]).filter(|n| !n.is_empty()).unwrap_or(&all);
-        let start = |namespace: &String| {
-            self.store.write().parts.insert(namespace.clone(), Part::default());
+        let start = |namespace: &str| {
+            self.store.write().parts.insert(namespace.into(), Part::default());
             let (cache, on_change) = (self.clone(), on_change.clone());
-            let feed = Feed { cache, on_change, namespace: namespace.clone(), round: 0 };
+            let feed = Feed { cache, on_change, namespace: namespace.into(), round: 0 };
             let source = sources.register(self.watched.to_string(), need);
             watch::spawn(cluster, self.watched.clone(), source, feed)
         };
-        namespaces.iter().map(start).collect()
+        Query::spread(&self.shape.namespaces).map(start).collect()
     }
 
     /// The type at the version that is being watched.

@@ -36,6 +36,11 @@ impl Query {
         Self { name: Some(name.into()), ..Self::all(resource, namespace) }
     }
 
+    /// The namespaces to list one by one. None means all, which takes one list.
+    pub fn spread(namespaces: &[String]) -> impl Iterator<Item = &str> {
+        namespaces.iter().map(String::as_str).chain(namespaces.is_empty().then_some(""))
+    }
+
     /// Adds a label selector. Check values from users with [`Selector::is_value`](crate::Selector::is_value).
     #[must_use]
     pub fn labels(self, selector: impl Into<String>) -> Self {

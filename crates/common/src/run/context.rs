@@ -53,7 +53,7 @@ impl<K: Key> Context<K> {
         Self { mode, cluster, queue, sources, gate, about, release, first_seen, tasks }
     }
 
-    /// A controller of cluster-scoped objects passes the default.
+    /// This release's scope.
     pub fn scope(&self, args: ScopeArgs) -> Scope {
         Scope::new(self.about.name, &self.release, args)
     }
@@ -101,6 +101,11 @@ impl<K: Key> Context<K> {
     /// state. Another state, `None`, a restart or a change of leader starts the count again.
     pub fn seen_for(&self, key: &K, state: Option<impl Hash>) -> Duration {
         self.seen_each_for(key, state).pop().unwrap_or_default()
+    }
+
+    /// Starts the count of [`Context::seen_for`] again.
+    pub fn restart_grace(&self, key: &K) {
+        self.first_seen.lock().remove(key);
     }
 
     /// [`Context::seen_for`] for several states at once. Those not named are forgotten.

@@ -36,6 +36,20 @@ pub struct About {
     pub uninstall: bool,
 }
 
+/// An [`About`] with the calling package's name, version and description, and the other fields as
+/// given.
+#[macro_export]
+macro_rules! about {
+    ($($field:ident: $value:expr),* $(,)?) => {
+        $crate::About {
+            name: env!("CARGO_PKG_NAME"),
+            version: env!("CARGO_PKG_VERSION"),
+            summary: env!("CARGO_PKG_DESCRIPTION"),
+            $($field: $value),*
+        }
+    };
+}
+
 /// One unit of work. No two reconciles of one key run at once.
 pub trait Key: Clone + Ord + Hash + Display + Send + Sync + 'static {
     /// Keys that tend to hang together share a lane. Lanes take turns, and one whose reconciles

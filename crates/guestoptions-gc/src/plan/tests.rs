@@ -11,8 +11,8 @@ use self::State::*;
 use super::*;
 use crate::{
     answer::Answer,
-    api::{self, ConfigOptions},
-    snapshot::Types,
+    api::{self, ConfigOptions, FINALIZER, UPSTREAM_FINALIZER},
+    snapshot::{Source, Types, VersionView},
 };
 
 const API_VERSION: &str = "vim.vmware.com/v1alpha1";

@@ -1,10 +1,12 @@
-use common::{Action, Fact, ScopeArgs, read::Item};
+use std::sync::Arc;
+
+use common::{Action, Error, Fact, Name, Resource, ScopeArgs, read::Item};
 use proptest::{option, prelude::*, sample::select, test_runner::RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::{MIRRORED, POOL};
+use crate::api::{HostedCluster, MIRRORED, POOL};
 
 const NOW: &str = "2030-01-01T00:00:00Z";
 const MINUTE: Duration = Duration::from_secs(60);
@@ -121,9 +123,9 @@ impl World {
     fn plan_of(&self, snapshot: Option<Snapshot>) -> Plan {
         let args = ScopeArgs { selector: "tier=ours".parse().ok(), ..Default::default() };
         let scope = Scope::new("test", "test", args);
-        let rules =
-            Rules { scope, delete_unmirrored: self.delete_unmirrored, source_grace: self.grace };
-        plan(&rules, &snapshot.unwrap_or(Snapshot::Nothing), NOW.parse().unwrap())
+        let settings =
+            Settings { scope, delete_unmirrored: self.delete_unmirrored, source_grace: self.grace };
+        plan(&snapshot.unwrap_or(Snapshot::Nothing), &settings, NOW.parse().unwrap())
     }
 
     fn plan(&self) -> Plan {

@@ -23,7 +23,7 @@ use crate::{
     audit::{Audit, Auditor, scan},
     catalog::Catalog,
     filter::{Filter, FilterArgs},
-    observe::Key,
+    key::Key,
     plan::collect::GRACE,
 };
 

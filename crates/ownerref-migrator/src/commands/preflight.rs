@@ -162,7 +162,7 @@ pub async fn run(global: &Global, flags: Flags) -> Result<Exit> {
     let (mut children, failures) =
         reread(&cluster, hit.map(|node| node.seen().target()).collect(), &progress).await;
     progress.finish_and_clear();
-    children.sort_by_key(|child| crate::observe::Key::from(&child.object));
+    children.sort_by_key(|child| crate::key::Key::from(&child.object));
 
     let mut findings = Vec::new();
     for object in children.iter().map(|child| &child.object) {

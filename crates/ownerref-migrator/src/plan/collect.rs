@@ -88,9 +88,8 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan>
             "the garbage collector has {} to act before {what} by us",
             text::duration(rules.grace)
         );
-        let mut plan = Plan::from(Note::info(object, GRACE, message));
-        plan.wake_in(rules.grace - collecting.waited);
-        return Some(plan);
+        let plan = Plan::from(Note::info(object, GRACE, message));
+        return Some(plan.waking_in(rules.grace - collecting.waited));
     }
     let unguarded = Fact::absent(api::guards(&object.resource));
     Some(match (task, &collecting.search) {
@@ -100,13 +99,9 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan>
             unknown(object, format!("cannot search everywhere for its dependents: {error}"))
         }
         (Task::Release, Some(Ok(Search { blocker: Some(blocker), .. }))) => {
-            let mut plan = Plan::from(Note::info(
-                object,
-                "Blocked",
-                format!("its foreground deletion waits for {blocker}"),
-            ));
-            plan.wake_in(rules.grace.max(std::time::Duration::from_secs(5)));
-            plan
+            let why = format!("its foreground deletion waits for {blocker}");
+            Plan::from(Note::info(object, "Blocked", why))
+                .waking_in(rules.grace.max(std::time::Duration::from_secs(5)))
         }
         (Task::Release, Some(Ok(search))) => release(object, search).given(unguarded).into(),
     })

@@ -71,7 +71,7 @@ impl Object for Image {
     }
 
     fn slim(&mut self) {
-        super::slim(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[]);
         self.status.conditions.retain(|condition| !condition.is_true());
         self.status.conditions.shrink_to_fit();
     }
@@ -112,6 +112,6 @@ impl Object for Item {
     }
 
     fn slim(&mut self) {
-        super::slim(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[]);
     }
 }

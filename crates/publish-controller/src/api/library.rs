@@ -61,7 +61,7 @@ impl Object for Library {
     }
 
     fn slim(&mut self) {
-        super::slim(&mut self.metadata, &[Self::DEFAULT, QUOTA_CHECK]);
+        self.metadata.keep_only(&[Self::DEFAULT, QUOTA_CHECK], &[]);
     }
 }
 

@@ -51,7 +51,7 @@ impl Object for Vm {
     }
 
     fn slim(&mut self) {
-        super::slim(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[]);
     }
 }
 
@@ -91,6 +91,6 @@ impl Object for VmGroup {
     }
 
     fn slim(&mut self) {
-        super::slim(&mut self.metadata, &[]);
+        self.metadata.keep_only(&[], &[]);
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 
 impl Observer {
     pub(super) async fn group(&self, name: &Name) -> Result<Snapshot> {
-        let Some(group) = self.caches.groups.get(name)? else { return Ok(Snapshot::Gone) };
+        let Some(group) = self.caches.groups.get(name)? else { return Ok(Snapshot::Nothing) };
         let (resource, phase) = (self.caches.groups.resource()?, group.phase());
         let subject =
             self.subject(Key::Group(name.clone()), &resource, &group.metadata, phase, ())?;

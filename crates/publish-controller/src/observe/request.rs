@@ -16,7 +16,7 @@ impl Observer {
     pub(super) async fn request(&self, name: &Name) -> Result<Snapshot> {
         let Some(request) = self.caches.requests.get(name)? else {
             self.vcenter.iter().for_each(|vcenter| vcenter.calls.forget(name));
-            return Ok(Snapshot::Gone);
+            return Ok(Snapshot::Nothing);
         };
         let (resource, phase) = (self.caches.requests.resource()?, request.phase());
         if self.vcenter.as_ref().is_some_and(|vcenter| vcenter.calls.is_ahead_of(&request)) {

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use common::{
-    Meta, Note, Patch, Target,
-    api::Condition,
-    text::{pointer_part, shorten},
-};
+use common::{Meta, Note, Patch, Target, api::Condition, text::shorten};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{PRIVILEGED, Plan, Step};
+use super::{
+    PRIVILEGED, Plan, Step,
+    diff::{difference, document},
+};
 use crate::{
     api::{GroupStatus, Reason, RequestStatus, Stage, Status, UPSTREAM_FINALIZERS},
     settings::Settings,
@@ -52,7 +51,7 @@ impl<'a, S: Writable> Draft<'a, S> {
         status: Option<&S>,
         now: Timestamp,
     ) -> Self {
-        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let now = Condition::time(now);
         let (saved, status) = (document(&status), status.cloned().unwrap_or_default());
         Self { settings, subject, meta, now, status, plan: Plan::new(), saved }
     }
@@ -200,41 +199,5 @@ impl Writable for RequestStatus {
 impl Writable for GroupStatus {
     fn conditions_mut(&mut self) -> &mut Vec<Condition> {
         &mut self.conditions
-    }
-}
-
-/// A status as the API server keeps it, with no nulls.
-fn document(status: &impl serde::Serialize) -> Value {
-    let mut document = json!(status);
-    if let Some(fields) = document.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    document
-}
-
-/// Patches only what differs, so that fields which our types lack survive (safety rule 4).
-fn difference(mut patch: Patch, path: &str, old: &Value, new: &Value) -> Patch {
-    match (old, new) {
-        _ if old == new => patch,
-        (Value::Object(old), Value::Object(new)) => {
-            let at = |key: &str| format!("{path}/{}", pointer_part(key));
-            for (key, value) in new {
-                patch = difference(patch, &at(key), old.get(key).unwrap_or(&Value::Null), value);
-            }
-            old.keys()
-                .filter(|key| !new.contains_key(*key))
-                .fold(patch, |p, key| p.remove(&at(key)))
-        }
-        (Value::Array(old), Value::Array(new)) => {
-            for (index, value) in new.iter().enumerate() {
-                let before = old.get(index).unwrap_or(&Value::Null);
-                patch = difference(patch, &format!("{path}/{index}"), before, value);
-            }
-            (new.len()..old.len())
-                .rev()
-                .fold(patch, |p, index| p.remove(&format!("{path}/{index}")))
-        }
-        // Our lists hold only objects, so this never inserts in the middle of one.
-        _ => patch.set(path, new),
     }
 }

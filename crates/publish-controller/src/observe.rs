@@ -13,9 +13,9 @@ use common::{Context, Error, Meta, Mode, Resource, Result, Target, Task};
 use rival::Rival;
 
 use crate::{
-    Key,
+    Args, Key,
     api::{Phase, has_upstream_finalizer},
-    settings::{Args, Role, Settings},
+    settings::{Role, Settings},
     snapshot::{Snapshot, Subject},
     vcenter::Vcenter,
 };
@@ -32,11 +32,6 @@ pub struct Observer {
 impl Observer {
     pub fn start(args: Args, context: Context<Key>) -> Result<Self> {
         let settings = Settings::new(&args, context.scope(args.scope.clone()), context.mode);
-        if settings.take_over && !settings.standalone {
-            return Err(Error::usage(
-                "--take-over needs --vcenter-url: a companion does not publish",
-            ));
-        }
         let client = args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?;
         // `plan` starts no upload, and shows every one that `run` would start in its turn.
         let slots = if context.mode == Mode::Run { args.max_uploads.into() } else { usize::MAX };
@@ -62,8 +57,8 @@ impl Observer {
             Key::Request(name) => self.request(name).await,
             Key::Group(name) => self.group(name).await,
         };
-        if let Ok(Snapshot::Gone) = snapshot {
-            self.context.seen_for(key, None::<()>);
+        if let Ok(Snapshot::Nothing) = snapshot {
+            self.context.restart_grace(key);
         }
         self.vcenter.iter().for_each(|vcenter| vcenter.slots.pass_on());
         snapshot

@@ -10,6 +10,7 @@
 mod attempt;
 mod cancel;
 mod checks;
+mod diff;
 mod draft;
 mod group;
 mod heal;
@@ -33,9 +34,9 @@ type Step = common::Step<Effect>;
 const PRIVILEGED: &str = "if VM Operator's webhook refused this, add this controller's service \
                           account to VM Operator's PRIVILEGED_USERS";
 
-pub fn plan(settings: &Settings, snapshot: &Snapshot, now: Timestamp) -> Plan {
+pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
     match snapshot {
-        Snapshot::Gone | Snapshot::Outdated => Plan::new(),
+        Snapshot::Nothing | Snapshot::Outdated => Plan::new(),
         Snapshot::Request(view) => request::plan(settings, view, now),
         Snapshot::Group(view) => group::plan(settings, view, now),
     }

@@ -144,9 +144,3 @@ fn known(time: Option<Timestamp>) -> Option<Timestamp> {
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
-
-/// Keeps the name, UID and resourceVersion of an object that we never write.
-fn slim(meta: &mut Meta, labels: &[&str]) {
-    meta.labels.retain(|key| labels.contains(&key));
-    (meta.annotations, meta.finalizers, meta.owner_references) = Default::default();
-}

@@ -1,0 +1,34 @@
+//! The units of work.
+
+use std::fmt;
+
+use common::Name;
+
+use crate::api::MachineId;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Setup,
+    Machine(MachineId),
+    /// A host that may not parse. It names no machine, so it would otherwise go unreported.
+    Host(Name),
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup => f.write_str("setup"),
+            Self::Machine(id) => id.fmt(f),
+            Self::Host(name) => write!(f, "BareMetalHost {name}"),
+        }
+    }
+}
+
+impl common::Key for Key {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Setup => "",
+            Self::Machine(MachineId { name, .. }) | Self::Host(name) => name.namespace(),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! This controller's own metrics.
+
+use std::sync::LazyLock;
+
+use common::metrics::{self, IntGauge};
+
+pub static GUARD_EFFECTIVE: LazyLock<IntGauge> = LazyLock::new(|| {
+    metrics::gauge(
+        "guard_effective",
+        "1 while a sound policy refuses the collector's deletes of hosts.",
+    )
+});

@@ -1,0 +1,28 @@
+//! The units of work.
+
+use std::fmt;
+
+use common::Name;
+
+/// Guests are reconciled one by one, so that each is written once for all of its versions.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Guest(Name),
+    Version(Name),
+}
+
+impl common::Key for Key {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Guest(_) => "guest",
+            Self::Version(_) => "version",
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Guest(name) | Self::Version(name)) = self;
+        write!(f, "{}/{name}", common::Key::lane(self))
+    }
+}

@@ -1,0 +1,121 @@
+//! The rules for a version: its finalizer and its status.
+
+use common::{
+    Note, Patch, Plan, Step, Target,
+    text::{count, shorten},
+};
+use jiff::Timestamp;
+
+use super::{facts::no_guest, out_of_scope};
+use crate::{
+    api::{FINALIZER, GuestOptions, NOT_FOUND, QUERY_FAILED, UPSTREAM_FINALIZER},
+    edit, guest_name,
+    snapshot::{Source, Version, VersionView},
+};
+
+pub fn plan(view: &VersionView, now: Timestamp) -> Plan {
+    match &view.version.options.metadata {
+        meta if view.uninstalling || meta.is_ignored() => version_out_of_scope(view),
+        meta if meta.is_deleting() => deleted_version(view),
+        _ => live_version(view, now),
+    }
+}
+
+/// An ignored version has no answer, so it still holds the guests that name it.
+fn version_out_of_scope(view: &VersionView) -> Plan {
+    let meta = &view.version.options.metadata;
+    let patch = Patch::new().remove_finalizers(meta, |finalizer| finalizer == FINALIZER);
+    let target = Target::new(&view.types.versions, meta);
+    let mut plan = out_of_scope(view.uninstalling, &target, patch, "finalizer");
+    if let Some(step) = plan.steps.first_mut().filter(|_| view.uninstalling) {
+        let options = view.version.options.clone();
+        step.facts.push(no_guest(view, move |guest| guest.refers_to(&options)));
+    }
+    plan
+}
+
+/// The guests' own plans do the clean-up. The finalizer comes off when they have.
+fn deleted_version(view: &VersionView) -> Plan {
+    let Version { options, taken_over, .. } = view.version.clone();
+    let target = Target::new(&view.types.versions, &options.metadata);
+    let is_held = |name: &str| name == FINALIZER || taken_over && name == UPSTREAM_FINALIZER;
+    let patch = Patch::new().remove_finalizers(&options.metadata, is_held);
+    if patch.is_empty() {
+        return Plan::new();
+    }
+    let has_twin = view.has_twin;
+    let names_it = move |guest: &GuestOptions| {
+        guest.refers_to(&options)
+            || guest.has_entry_for(&options) && !has_twin && !guest.metadata.is_ignored()
+    };
+    if view.guests.iter().any(|guest| names_it(guest)) {
+        let why = "held until no guest has its entry or its reference";
+        return Note::info(&target, "CleaningUp", why).event(&target).into();
+    }
+    let step = Step::patch(&target, patch, "FinalizerRemoved", "no guest names it any more");
+    step.given(no_guest(view, names_it)).into()
+}
+
+fn live_version(view: &VersionView, now: Timestamp) -> Plan {
+    let Version { options, source, taken_over } = &view.version;
+    let meta = &options.metadata;
+    let target = Target::new(&view.types.versions, meta);
+    let hold = Patch::new().add_finalizer(meta, FINALIZER);
+    let mut plan = Plan::from(if *taken_over && meta.has_finalizer(UPSTREAM_FINALIZER) {
+        let swap = hold.remove_finalizers(meta, |finalizer| finalizer == UPSTREAM_FINALIZER);
+        Step::patch(&target, swap, "TakenOver", "swap VM Operator's finalizer for ours")
+            .event(&target)
+    } else {
+        Step::patch(&target, hold, "FinalizerAdded", "hold it until its guests are cleaned up")
+    });
+
+    let status = |ready, summary, why: String| {
+        Step::status(
+            &target,
+            edit::version_status(options, ready, summary, now),
+            "StatusWritten",
+            why,
+        )
+    };
+    match source {
+        Source::Vcenter(answer) if answer.found => {
+            let why = format!("vCenter reports {}", count(answer.summary.guest_ids.len(), "guest"));
+            plan.step(status((true, "True", ""), Some(&answer.summary), why));
+        }
+        Source::Vcenter(answer) => {
+            let why = "vCenter has no config option for this hardware version";
+            plan.step(status((false, NOT_FOUND, why), Some(&answer.summary), why.into()));
+        }
+        Source::Failed(reason, why) => {
+            plan.step(status((false, reason, why), None, format!("not ready: {reason}")));
+            let message = format!("it keeps its guests, as there is no answer: {why}");
+            plan.note(Note::warning(&target, reason, message).event(&target));
+            plan.incomplete = *reason == QUERY_FAILED;
+        }
+        Source::Upstream { again: true } => {
+            let why = "VM Operator has put its finalizer back, so companion rules apply; \
+                       turn its controller off, then restart this one";
+            plan.note(Note::warning(&target, "UpstreamActive", why).event(&target));
+        }
+        Source::Upstream { again: false } => {
+            let why = "it has VM Operator's finalizer, so companion rules apply; see --take-over";
+            plan.note(Note::info(&target, "LeftToUpstream", why));
+        }
+        Source::Status | Source::NotAskedYet | Source::Nowhere => {}
+    }
+    if view.version.follows_status() && !options.is_answered() {
+        plan.note(Note::info(
+            &target,
+            "NoAnswer",
+            "it keeps its guests, as its status is no answer",
+        ));
+    }
+
+    let ids = view.version.answer().map_or(options.guest_ids(), |answer| &answer.summary.guest_ids);
+    for id in ids.iter().filter(|id| guest_name(id).is_none()) {
+        let why =
+            format!("skipping the guest ID {:?}, which gives no valid name", shorten(id, 100));
+        plan.note(Note::warning(&target, "InvalidGuestId", why).event(&target));
+    }
+    plan
+}
