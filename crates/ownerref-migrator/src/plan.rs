@@ -161,11 +161,15 @@ fn assemble<'a>(
                 // One dead API would otherwise put an Event on each of its children.
                 let note = Note::warning(&target, reason, message);
                 plan.note(if is_unknown { note } else { note.event(&target) });
-                plan.incomplete |= is_unknown;
+                // An owner that could not be read may be the keeper that a lost one's rewrite needs.
+                let is_in_doubt = is_unknown
+                    || matches!(link.owner, Owner::Gone(_))
+                        && snapshot.links.iter().any(|it| matches!(it.owner, Owner::Unknown(_)));
+                plan.incomplete |= is_in_doubt;
                 let is_namesake = matches!(link.owner, Owner::Namesake(_));
                 let retries = [
                     link.truce,
-                    is_unknown.then_some(RETRY_UNKNOWN),
+                    is_in_doubt.then_some(RETRY_UNKNOWN),
                     is_namesake.then_some(RETRY_NAMESAKE),
                 ];
                 retries.into_iter().flatten().for_each(|delay| plan.wake_in(delay));

@@ -75,16 +75,20 @@ fn upgrade(run: &mut Run) {
     let parent = |name| plane.create(&PARENT.named(namespace, name));
     let child = |name, owners: &[Value]| plane.create(&owned(CHILD, namespace, name, owners));
 
-    let (first, shared) = run.start(&[], || {
+    let (first, shared, kept) = run.start(&[], || {
         let [first, second, lost] = ["first", "second", "lost"].map(parent);
         // Mending this one would hand it to the collector.
         child("orphan", &[outdated(&lost)]);
+        // This one has another owner to keep it, so the collector only takes the reference off.
+        let kept = child("kept", &[outdated(&lost), first.reference()]);
         plane.delete(&lost);
         let controller = outdated(&second).with(json!({"controller": true}));
         let shared = child("shared", &[first.reference(), controller]);
-        (first, shared)
+        (first, shared, kept)
     });
-    run.until("the old reference is mended", || is_mended(plane, &shared));
+    run.until("the old references are mended", || {
+        is_mended(plane, &shared) && plane.get(&kept).owners().len() == 1
+    });
 
     let doomed = parent("doomed");
     let late = child("late", &[outdated(&doomed)]);

@@ -89,6 +89,17 @@ fn reasons(snapshot: &Snapshot, rules: &Rules) -> String {
 }
 
 #[test]
+fn a_keeper_that_could_not_be_read_is_asked_for_again() {
+    let wake = |keeper| {
+        let snapshot = snapshot(&[(Unserved, Gone), (Current, keeper)]);
+        let plan = plan(&snapshot, &Rules::default(), &Filter::default());
+        (plan.wake, plan.incomplete)
+    };
+    assert_eq!(wake(Unknown), (Some(RETRY_UNKNOWN), true));
+    assert_eq!(wake(Gone), (None, false));
+}
+
+#[test]
 fn the_rules() {
     let (plain, stalled, all) =
         (Rules::default(), collecting(Collect::Stalled), collecting(Collect::All));
