@@ -63,7 +63,8 @@ pub struct Trail {
     /// The latest attempt's task, or else that of an earlier one that is making or made the item.
     pub task: Option<Task>,
     pub occupant: Occupant,
-    /// How many attempts have a failed task. Counted only where that could end the request.
+    /// How many attempts have a failed task. Counted only where that could end the request, or
+    /// show that its item is half made.
     pub failures: i64,
 }
 

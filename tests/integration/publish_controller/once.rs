@@ -93,6 +93,22 @@ fn a_call_that_hangs_before_vcenter_is_given_up_and_frees_its_slot() {
     assert_eq!(s.vcenter.captures(), 1);
 }
 
+#[test]
+fn a_lost_call_gives_up_its_slot_once_another_leader_has_made_a_later_attempt() {
+    let plane = PLANE.get();
+    let s = Watched::new(&plane);
+    let (_controller, _images) = (s.start(&["--task-wait=1h", "--max-uploads=1"]), s.image_maker());
+    s.vcenter.trouble_once("Capture", Trouble::LoseRequest);
+    let request = s.publish("only", "ovf");
+    let mut failed = s.shows(&request, "Uploaded", "NotStarted")["status"].take();
+    let conditions = failed["conditions"].as_array_mut().unwrap();
+    let uploaded = conditions.iter_mut().find(|it| it["type"] == "Uploaded").unwrap();
+    (uploaded["reason"], uploaded["message"]) =
+        (json!("UploadFailure"), json!("attempt 2 failed: "));
+    plane.status(&request, failed.with(json!({"attempts": 2})));
+    assert_eq!(s.completed(&request)["status"]["attempts"], 3);
+}
+
 fn leader_and_standby(s: &Watched) -> (Controller, Controller) {
     let leader = s.start(&ELECT);
     leader.wait_metric("kinship_leader", &[], |n| n == 1.0);

@@ -61,6 +61,7 @@ impl Observer {
         view.library = self.caches.libraries.get(&local(&request.destination().location.name))?;
         view.image = self.caches.images.get(&local(&request.status().image_name))?;
         let attempt = Attempt::latest(&request);
+        vcenter.calls.forget_before(&attempt);
         match vcenter.calls.get(&attempt) {
             // The status has the attempt as failed, so its call holds a slot for nothing.
             Some(_) if phase == Phase::Pending => vcenter.calls.forget(&attempt.request),

@@ -27,15 +27,25 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
     begin(d, view);
     let has_image = view.image.as_ref().is_some_and(|image| !image.is_unready());
     let recheck = d.settings.task_wait.max(TASK_POLL);
+    let patience = (d.subject.age / 4).clamp(TASK_POLL, SLOW_POLL);
     match (trail.state(), &trail.occupant, &trail.call) {
         _ if trail.product().is_some() => finish(d, view),
         (Some(TaskState::Queued), ..) => report(d, Reason::Queued, "the task is queued", recheck),
         (Some(TaskState::Running), ..) => report(d, Reason::Uploading, UPLOADING, recheck),
+        // Only a task that failed can have made this item, so no image vouches for it.
+        (Some(TaskState::Failed(_)), Occupant::Ours(_), _)
+            if trail.failures >= d.status.attempts =>
+        {
+            let message =
+                "the task failed, and its item is still there; trying again once it is gone";
+            d.warn("ItemHalfMade", message);
+            report(d, Reason::Uploading, message, patience);
+        }
         // Our item, with no task to vouch for it, may be half made. Its image settles that.
         (_, Occupant::Ours(_), _) if has_image => finish(d, view),
         (_, Occupant::Ours(_) | Occupant::Unmarked, _) => {
             let message = "the item is there, but no task shows it finished; waiting for its image";
-            report(d, Reason::Uploading, message, (d.subject.age / 4).clamp(TASK_POLL, SLOW_POLL));
+            report(d, Reason::Uploading, message, patience);
         }
         (Some(TaskState::Succeeded(_)), ..) => {
             let message = "the task succeeded, but names no item, and none has our marker";

@@ -30,7 +30,10 @@ impl Vcenter {
             match (&trail.occupant, trail.state()) {
                 (_, Some(TaskState::Succeeded(_))) => {}
                 (Occupant::Ours(_) | Occupant::Unmarked, _) => {
-                    trail.task = self.earlier_task(view).await?.or(trail.task);
+                    let (earlier, failures) = self.earlier_task(view).await?;
+                    let has_failed = matches!(trail.state(), Some(TaskState::Failed(_)));
+                    trail.failures = failures + i64::from(has_failed);
+                    trail.task = earlier.or(trail.task);
                 }
                 (_, Some(TaskState::Failed(_))) => trail.failures = self.failures(view).await?,
                 _ => {}
@@ -109,15 +112,18 @@ impl Vcenter {
         }
     }
 
-    /// An earlier attempt that was given up for lost can turn up late, and make the item.
-    async fn earlier_task(&self, view: &RequestView) -> Result<Option<Task>> {
+    /// An earlier attempt that was given up for lost can turn up late, and make the item. Also
+    /// counts the failed tasks that it passes.
+    async fn earlier_task(&self, view: &RequestView) -> Result<(Option<Task>, i64)> {
+        let mut failures = 0;
         for attempt in (1..view.request.status().attempts).rev().take(LOOK_BACK as usize) {
-            let task = self.task(view, attempt).await?;
-            if task.as_ref().is_some_and(|task| !matches!(task.state, TaskState::Failed(_))) {
-                return Ok(task);
+            match self.task(view, attempt).await? {
+                Some(Task { state: TaskState::Failed(_), .. }) => failures += 1,
+                None => {}
+                task => return Ok((task, failures)),
             }
         }
-        Ok(None)
+        Ok((None, failures))
     }
 
     /// Counts failed tasks as far as `backoffLimit`, given that the latest attempt has one.

@@ -88,6 +88,18 @@ impl Calls {
         self.0.lock().remove(request);
     }
 
+    /// Forgets a call that another leader's attempt, or a namesake's, has overtaken. It would keep
+    /// its slot for good. A later attempt's record only means that the cache is behind.
+    pub fn forget_before(&self, attempt: &Attempt) {
+        let is_overtaken = |record: &Record| {
+            record.attempt.uid != attempt.uid || record.attempt.number < attempt.number
+        };
+        let mut records = self.0.lock();
+        if records.get(&attempt.request).is_some_and(is_overtaken) {
+            records.remove(&attempt.request);
+        }
+    }
+
     /// Forgets a call that has ended, or was for an earlier request of this name.
     pub fn forget_unless_in_flight(&self, request: &Request) {
         let (mut records, meta) = (self.0.lock(), &request.metadata);

@@ -106,6 +106,19 @@ fn what_a_trail_means_for_a_request_and_for_its_deletion() {
 }
 
 #[test]
+fn an_image_does_not_vouch_for_an_item_that_only_failed_tasks_can_have_made() {
+    // Of three attempts, one that left no task may have made it whole.
+    for (failures, is_published) in [(2, true), (3, false)] {
+        let mut view = view(&standalone(), &flying(json!({})));
+        let failed = TaskState::Failed(vsphere::Error::Http(500));
+        view.vcenter = trail(None, Some(failed), Occupant::Ours("item".into()), failures);
+        view.image = Some(parse(&object("vmi", json!({}))));
+        let steps = summary(&plan(&standalone(), &view, now()));
+        assert_eq!(steps.contains("Published"), is_published, "{steps}");
+    }
+}
+
+#[test]
 fn silence_from_vcenter_decides_nothing_until_the_finalizer_s_time_is_up() {
     for (patch, minutes, expected) in [
         (json!({}), 1000, "(VCenterFailed)"),
