@@ -32,6 +32,11 @@ pub struct RestCall<'a> {
 impl Client {
     /// Makes a REST call, and gives the `value` of its reply.
     pub async fn rest(&self, call: RestCall<'_>) -> Result<Value> {
+        self.rest_value(call).await.map(Option::unwrap_or_default)
+    }
+
+    /// As [`Client::rest`], but it tells a reply without a `value` from a null one.
+    pub(crate) async fn rest_value(&self, call: RestCall<'_>) -> Result<Option<Value>> {
         let call = &call;
         self.in_session(Api::Rest, call.name, |session| {
             value(self.request(call).header(SESSION_HEADER, session.token.expose_secret()))
@@ -47,7 +52,9 @@ impl Client {
             .basic_auth(username.expose_secret(), Some(password.expose_secret()))
             .header("vmware-use-header-authn", "true");
         match value(request).await? {
-            Value::String(token) => Ok(Session { token: token.into(), services: <_>::default() }),
+            Some(Value::String(token)) => {
+                Ok(Session { token: token.into(), services: <_>::default() })
+            }
             _ => Err(Error::malformed("no session ID")),
         }
     }
@@ -73,7 +80,7 @@ impl Client {
     }
 }
 
-async fn value(request: RequestBuilder) -> Result<Value> {
+async fn value(request: RequestBuilder) -> Result<Option<Value>> {
     let reply = send(request).await?;
     let json = match reply.body.trim_ascii() {
         [] => Ok(Value::Null),
@@ -81,7 +88,7 @@ async fn value(request: RequestBuilder) -> Result<Value> {
     };
     if reply.status.is_success() {
         let mut json = json.map_err(Error::malformed)?;
-        return Ok(json.get_mut("value").map(Value::take).unwrap_or_default());
+        return Ok(json.get_mut("value").map(Value::take));
     }
     // A bare 404 may be a proxy's, or about the path, so only a typed error says "not found".
     let json = json.unwrap_or_default();

@@ -90,6 +90,22 @@ fn a_clone_loses_its_network_cards_and_is_found_among_its_vms_tasks() -> Result<
 }
 
 #[test]
+fn a_reply_without_a_value_does_not_say_that_there_is_no_item() -> Result<()> {
+    let vcenter = FakeVcenter::start()?;
+    block_on(async {
+        let client = vcenter.client()?;
+        for (body, is_answer) in
+            [("", false), ("{}", false), (r#"{"value":[]}"#, true), (r#"{"value":null}"#, true)]
+        {
+            vcenter.trouble_once("FindItem", Trouble::Reply(body.into()));
+            let found = client.find_item(&vcenter.library, "item").await;
+            assert_eq!(matches!(found, Ok(None)), is_answer, "{body}: {found:?}");
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn a_policy_without_an_encryption_filter_does_not_encrypt() -> Result<()> {
     let vcenter = FakeVcenter::start()?;
     assert!(!block_on(async { Ok(vcenter.client()?.policy_encrypts(Site::PLAIN_POLICY).await?) })?);

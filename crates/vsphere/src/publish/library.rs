@@ -72,8 +72,8 @@ impl Client {
             body: Some(json!({"spec": {"library_id": library, "name": name}})),
             ..RestCall::default()
         };
-        let ids: Option<Vec<String>> =
-            serde_json::from_value(self.rest(call).await?).map_err(Error::malformed)?;
+        let ids = self.rest_value(call).await?.ok_or_else(|| Error::malformed("no item IDs"))?;
+        let ids: Option<Vec<String>> = serde_json::from_value(ids).map_err(Error::malformed)?;
         match ids.unwrap_or_default().as_slice() {
             [] => Ok(None),
             [id] => self.item(id).await.map(Some),
