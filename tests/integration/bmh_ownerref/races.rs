@@ -1,5 +1,7 @@
 //! The caches are behind, or cannot be filled.
 
+use std::time::Duration;
+
 use harness::metal3::Node;
 use harness::{Call, Controller, Fate, Object, Proxy, eventually, json};
 
@@ -29,6 +31,26 @@ fn a_machine_is_not_let_go_for_a_host_that_the_cache_has_not_seen() {
     drop(blind);
     node.wait_unowned(&plane);
     plane.wait_event(&node.metal3_machine, "WaitingForHost");
+}
+
+#[test]
+fn one_host_s_answer_does_not_grow_old_while_another_s_is_awaited() {
+    let (plane, namespace) = site("slow-host");
+    let (release, proxy) = (install(&plane, &namespace, json!({})), Proxy::start(&plane));
+    let (controller, node) = (release.run_via(&proxy, &[]), Node::create(&plane, &namespace, "a"));
+    node.wait_linked(&plane);
+    let held_for = json!({"metadata": {"annotations": {::bmh_ownerref::api::HELD_FOR: "a,b"}}});
+    let _slow = proxy.rule(Fate::Delay(Duration::from_secs(1)), |call| call.name == "b");
+    {
+        let _at_once = proxy.pause();
+        plane.merge(&node.metal3_machine, held_for);
+        node.set_owners(&plane, &[]);
+        node.release(&plane);
+    }
+    let sent = |calls: Vec<Call>| calls.iter().filter(|call| call.name == "b").count();
+    eventually("it has read both hosts twice", || sent(proxy.calls()) >= 3);
+    assert!(controller.metric("kinship_writes_total", &[("outcome", "stale")]) > 0.0);
+    node.wait_held(&plane, true);
 }
 
 #[test]

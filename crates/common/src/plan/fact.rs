@@ -98,8 +98,9 @@ impl Fact {
         Self { cluster: None, query, expect: Expect::Test(test) }
     }
 
+    /// Whether it may be a long list. One object's answer must be as fresh as any other.
     pub(crate) fn is_by_page(&self) -> bool {
-        matches!(&self.expect, Expect::Test(test) if test.by_page)
+        self.query.name.is_none() && matches!(&self.expect, Expect::Test(test) if test.by_page)
     }
 
     #[must_use]
