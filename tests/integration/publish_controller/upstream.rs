@@ -187,4 +187,6 @@ fn it_waits_for_its_crds_and_works_with_the_oldest_versions_and_no_groups() {
     plane.wait(&request, "it is complete", is_whole);
     plane.status(&request, json!({"imageName": null}));
     plane.wait(&request, "it is healed", is_whole);
+    // Or the chart's alert would fire for ever, for want of the groups' types.
+    controller.wait_metric("kinship_sources_failing", &[], |failing| failing == 0.0);
 }

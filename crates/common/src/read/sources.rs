@@ -33,6 +33,13 @@ impl State {
     fn is_pending(&self) -> bool {
         !self.listed && self.failure.is_none()
     }
+
+    /// Its share of the metric. A type that the controller can do without need not be installed.
+    fn failing(&self) -> i64 {
+        let counts =
+            |error: &Error| self.need != Need::Expected || error.category != Error::NOT_SERVED;
+        self.failure.as_ref().is_some_and(counts).into()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -124,11 +131,8 @@ impl Source {
     pub fn working(&self) {
         self.update(|state| {
             state.listed = true;
-            if state.failure.take().is_some() {
-                SHARED.sources_failing.dec();
-                if state.need != Need::Optional {
-                    tracing::info!("can read {} now", state.name);
-                }
+            if state.failure.take().is_some() && state.need != Need::Optional {
+                tracing::info!("can read {} now", state.name);
             }
         });
     }
@@ -138,9 +142,6 @@ impl Source {
         self.update(|state| {
             state.listed &= error.category != Error::NOT_SERVED;
             let before = state.failure.replace(error.clone());
-            if before.is_none() {
-                SHARED.sources_failing.inc();
-            }
             let is_new = before.is_none_or(|before| before.category != error.category);
             if is_new && state.need != Need::Optional {
                 tracing::warn!(reason = error.category, "{error}");
@@ -149,16 +150,22 @@ impl Source {
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
-        self.sources
-            .0
-            .send_if_modified(|table| table.states.get_mut(&self.id).map(change).is_some());
+        self.sources.0.send_if_modified(|table| {
+            let Some(state) = table.states.get_mut(&self.id) else { return false };
+            let before = state.failing();
+            change(state);
+            if state.failing() != before {
+                SHARED.sources_failing.add(state.failing() - before);
+            }
+            true
+        });
     }
 }
 
 impl Drop for Source {
     fn drop(&mut self) {
         self.sources.0.send_modify(|table| {
-            if table.states.remove(&self.id).is_some_and(|state| state.failure.is_some()) {
+            if table.states.remove(&self.id).is_some_and(|state| state.failing() > 0) {
                 SHARED.sources_failing.dec();
             }
         });
