@@ -86,6 +86,7 @@ async fn work<C: Controller>(engine: &Arc<Engine<C>>, concurrency: usize, elect:
         if elect {
             tracing::info!("became the leader");
         }
+        engine.context.forget_states();
         queue.open();
         queue.extend(engine.controller.keys());
         let dispatch = async {
@@ -104,7 +105,6 @@ async fn work<C: Controller>(engine: &Arc<Engine<C>>, concurrency: usize, elect:
         }
         queue.close();
         engine.memory.clear();
-        engine.context.forget_states();
     }
 }
 
