@@ -196,8 +196,9 @@ impl Caches {
 
     fn after_cluster(&self, change: &Change<'_, Cluster>) -> Vec<Key> {
         let Change::Object { name, old, new } = change else { return self.keys() };
-        // `None` may stand for unreadable, which counts as neither.
-        if old.map(Cluster::is_paused) == new.map(Cluster::is_paused) {
+        // `None` may stand for unreadable, which counts as neither. The first list's end wakes all.
+        if old.map(Cluster::is_paused) == new.map(Cluster::is_paused) || !self.clusters.is_listed()
+        {
             return Vec::new();
         }
         let members = |kind: &Machines| -> Vec<Key> {

@@ -11,13 +11,10 @@ use tokio::sync::Notify;
 use crate::{
     Args, Key,
     api::{self, ConfigOptions, ConfigTarget, GuestOptions},
-    plan::GUESTS_PER_PAGE,
+    plan::{FINALIZER_WAIT, GUESTS_PER_PAGE},
     snapshot::{GuestView, Says, Snapshot, Source, Types, Version, VersionView},
     vcenter::Vcenter,
 };
-
-/// How long guests wait for a version to get our finalizer. One that cannot stalls nothing.
-const FINALIZER_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Observer {
     args: Args,

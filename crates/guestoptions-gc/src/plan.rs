@@ -32,6 +32,9 @@ use crate::{
 /// A guest of twenty versions takes some 90 kB on the wire.
 pub const GUESTS_PER_PAGE: u32 = 10;
 
+/// How long guests wait for a version to get our finalizer. One that cannot stalls nothing.
+pub const FINALIZER_WAIT: Duration = Duration::from_secs(5);
+
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     match snapshot {
         Snapshot::Guest(view) => match &view.guest {
@@ -40,7 +43,8 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
             Some(guest) => existing_guest(view, guest),
         },
         Snapshot::Version(view) => version::plan(view, now),
-        Snapshot::Settling => Plan::new().waking_in(Duration::from_secs(1)),
+        // The finalizer or the answer queues every guest. Only the end of the wait does not.
+        Snapshot::Settling => Plan::new().waking_in(FINALIZER_WAIT),
         Snapshot::Nothing => Plan::new(),
     }
 }

@@ -41,7 +41,7 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     harness::eventually("every answer", || {
         vcenter.calls("QueryConfigOptionEx") >= asked + VERSIONS
     });
-    // Guests wait for the last answer, and look again every second.
+    // The last answer queues every guest.
     std::thread::sleep(Duration::from_secs(5));
     report.at_most("restart: writes", (release.writes().len() - writes) as f64, "", 0.0);
     report.at_most("restart: peak memory", controller.usage().peak_mib, "MiB", memory);
