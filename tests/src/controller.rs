@@ -87,7 +87,13 @@ impl Controller {
     /// Scrapes `/metrics`.
     #[track_caller]
     pub fn metrics(&self) -> Metrics {
-        Metrics(self.http("/metrics").expect("the controller serves /metrics").1)
+        let Some((_, text)) = self.http("/metrics") else {
+            // Whether it is dead, stopped, spinning or blocked.
+            let proc = |file| std::fs::read_to_string(format!("/proc/{}/{file}", self.pid())).ok();
+            let (exit, stat, wait) = (self.exited(), proc("stat"), proc("wchan"));
+            panic!("/metrics gives no answer; exit {exit:?}, stat {stat:?}, waiting in {wait:?}");
+        };
+        Metrics(text)
     }
 
     /// The sum of the series of `name` that have these labels; 0 if there is none.

@@ -39,6 +39,14 @@ pub fn free_port() -> u16 {
         .expect("a free port on loopback")
 }
 
+/// Allows this process as many open files as it may have, and gives that number.
+pub fn raise_file_limit() -> u64 {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Nofile).maximum;
+    let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Nofile).current.unwrap_or(u64::MAX)
+}
+
 /// A shell that cleans up if this process ends first. It waits on a pipe from us, which the
 /// kernel closes even on SIGKILL; a parent-death signal would follow the spawning thread instead.
 struct Undertaker(Child);

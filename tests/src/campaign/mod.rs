@@ -60,6 +60,7 @@ pub fn conduct(venues: &[Venue]) {
     let scenarios = Vec::from_iter(venues.iter().flat_map(|it| it.scenarios).filter(is_wanted));
     assert!(!scenarios.is_empty(), "KINSHIP_FAULTS names no scenario");
 
+    crate::process::raise_file_limit();
     let mut planes = Vec::new();
     for Venue { prepare, scenarios } in venues {
         let its: Vec<_> = scenarios.iter().filter(is_wanted).collect();

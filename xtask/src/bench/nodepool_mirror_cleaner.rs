@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use harness::hypershift::{CONTROLLER, Fleet};
 use harness::{Kind, Object, Plane};
 
@@ -16,19 +16,27 @@ const SAMPLES: usize = 200;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let size = options.size(500);
+    // For each guest the proxy listens, is connected to, and connects. Some connections overlap.
+    let (needed, allowed) = (4 * size as u64, harness::process::raise_file_limit());
+    ensure!(allowed >= needed, "{size} guests need {needed} open files; `ulimit -Hn` is {allowed}");
     let [management, guests] = [(); 2].map(|()| Plane::builder().no_audit().start());
     let fleet = Fleet { management: &management, guests: &guests }.install();
     let release = management.release(CONTROLLER).install();
 
     let namespace = management.namespace("clusters");
-    let clusters = Vec::from_iter((0..size).map(|number| {
+    let host = |number| {
         let hosted = fleet.host(&namespace, &format!("c{number}"));
         let pools = POOLS.map(|pool| hosted.add_pool(&format!("c{number}-{pool}")));
         (hosted, pools)
-    }));
+    };
+    let clusters: Vec<_> = std::thread::scope(|scope| {
+        let share = |first| scope.spawn(move || Vec::from_iter((first..size).step_by(4).map(host)));
+        [0, 1, 2, 3].map(share).into_iter().flat_map(|it| it.join().expect("guests")).collect()
+    });
 
     let started = Instant::now();
-    let controller = release.run(&[&format!("--max-deletes={SAMPLES}")]);
+    // The one API server is slow to answer thousands of guests' first requests.
+    let controller = release.run(&[&format!("--max-deletes={SAMPLES}"), "--request-timeout=10m"]);
     let mirrors = size * POOLS.len();
     reach(&controller, "kinship_notes", &[("reason", "SourcePresent")], mirrors);
     let what = format!("start until {mirrors} mirrors in {size} guests are judged");
