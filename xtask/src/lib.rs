@@ -5,6 +5,7 @@ pub mod bench;
 pub mod charts;
 pub mod demo;
 pub mod e2e;
+pub mod fuzz;
 pub mod image;
 pub mod interop;
 pub mod lint;

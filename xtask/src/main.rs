@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use xtask::{bench, charts, demo, e2e, image, interop, lint, release, test, up};
+use xtask::{bench, charts, demo, e2e, fuzz, image, interop, lint, release, test, up};
 
 /// Kinship's development tasks.
 #[derive(Parser)]
@@ -31,6 +31,8 @@ enum Verb {
     },
     /// Measure release builds
     Bench(bench::Options),
+    /// Search for inputs that break our parsers; needs a C++ compiler
+    Fuzz(fuzz::Options),
     /// Build OCI images into target/images
     Image(image::Options),
     /// Build images, charts, archives, SBOMs and checksums into dist/, and publish them
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
         Verb::Up => up::run(),
         Verb::Interop { controller } => interop::run(controller.as_deref()),
         Verb::Bench(options) => bench::run(&options),
+        Verb::Fuzz(options) => fuzz::run(&options),
         Verb::Charts { check } => charts::run(check),
     };
     match outcome {

@@ -48,7 +48,7 @@ impl Entry {
 }
 
 impl StoredEntry {
-    pub(crate) fn matches(&self, entry: &Entry) -> bool {
+    pub fn matches(&self, entry: &Entry) -> bool {
         self.digest == entry.digest()
     }
 

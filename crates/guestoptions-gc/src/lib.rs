@@ -20,6 +20,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use common::{About, Context, Controller, Error, Plan, Result, cli::duration};
 use jiff::Timestamp;
 
+// For the fuzzer.
+#[doc(hidden)]
+pub use crate::entry::{Entry, StoredEntry};
 pub use crate::{key::Key, name::guest_name};
 use crate::{observe::Observer, snapshot::Snapshot};
 

@@ -87,7 +87,8 @@ impl Origin {
             .map_err(|error| error.context(format!("the kubeconfig in Secret {}", self.secret)))
     }
 
-    fn config(&self, file: &[u8]) -> Result<kube::Config> {
+    /// The settings in a kubeconfig, if it is one that a tenant may give us.
+    pub fn config(&self, file: &[u8]) -> Result<kube::Config> {
         let text = str::from_utf8(file).map_err(|_| invalid("it is not UTF-8 text"))?;
         let mut kubeconfig = Kubeconfig::from_yaml(text).map_err(withheld)?;
         if let Some(field) = forbidden_field(&kubeconfig) {

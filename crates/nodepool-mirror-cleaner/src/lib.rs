@@ -18,7 +18,10 @@ use std::{convert::Infallible, time::Duration};
 use common::{About, Cluster, Context, Controller, Name, Plan, Result, ScopeArgs};
 use jiff::Timestamp;
 
-use crate::{key::Key, kubeconfig::Route, observe::Observer, plan::Settings, snapshot::Snapshot};
+// For the fuzzer.
+#[doc(hidden)]
+pub use crate::kubeconfig::{Origin, Route};
+use crate::{key::Key, observe::Observer, plan::Settings, snapshot::Snapshot};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Mirrors")]

@@ -2,7 +2,7 @@
 
 mod check;
 mod fix;
-mod manifests;
+pub mod manifests;
 mod preflight;
 mod subject;
 mod tree;

@@ -27,6 +27,9 @@ use crate::{
     key::Key,
     snapshot::Snapshot,
 };
+// For the fuzzer.
+#[doc(hidden)]
+pub use crate::commands::manifests::parse as parse_manifest;
 pub use crate::{commands::main, observe::Migrator};
 
 impl Controller for Migrator {

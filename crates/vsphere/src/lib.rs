@@ -26,3 +26,6 @@ pub use error::{Error, Result};
 pub use publish::*;
 pub use rest::RestCall;
 pub use soap::MoRef;
+// For the fuzzer.
+#[doc(hidden)]
+pub use soap::parse_properties;

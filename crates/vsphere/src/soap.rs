@@ -187,6 +187,12 @@ pub(crate) fn localized_fault(localized: &Element) -> Error {
     Error::fault(kind, localized.text_of("localizedMessage"))
 }
 
+/// Reads a successful reply to a request for properties, from its bytes on.
+pub fn parse_properties(body: &[u8]) -> Result<Element> {
+    let reply = Reply { status: <_>::default(), headers: <_>::default(), body: body.into() };
+    properties(response(&Element::new("RetrievePropertiesEx").into(), &reply)?)
+}
+
 fn properties(response: Element) -> Result<Element> {
     let object = response.take("returnval").and_then(|result| result.take("objects"));
     let object = object.ok_or_else(|| Error::malformed("no properties"))?;

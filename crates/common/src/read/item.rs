@@ -89,7 +89,8 @@ pub struct Page {
 }
 
 impl Page {
-    pub(crate) fn parse(body: &Bytes) -> Result<Self> {
+    /// Reads the reply to a list, in JSON or protobuf.
+    pub fn parse(body: &Bytes) -> Result<Self> {
         #[derive(Deserialize)]
         struct List<'a> {
             metadata: ListMeta,

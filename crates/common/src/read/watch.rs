@@ -172,14 +172,7 @@ impl Watch {
 
     /// Hands one line of the stream to the sink, and returns its resourceVersion.
     fn deliver(&mut self, line: &Bytes) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Line<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
-        let Line { r#type, object } = parse_json(line)?;
-        let item = Item::Json(line.slice_ref(object.get().as_bytes()));
+        let (r#type, item) = parse_line(line)?;
         match r#type {
             "ADDED" | "MODIFIED" => self.sink.handle(Event::Applied(&item)),
             "DELETED" => self.sink.handle(Event::Deleted(&item)),
@@ -191,4 +184,17 @@ impl Watch {
         }
         Ok(item.outline()?.resource_version)
     }
+}
+
+/// The type and the object of one line of a watch.
+#[doc(hidden)]
+pub fn parse_line(line: &Bytes) -> Result<(&str, Item)> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    let Line { r#type, object } = parse_json(line)?;
+    Ok((r#type, Item::Json(line.slice_ref(object.get().as_bytes()))))
 }

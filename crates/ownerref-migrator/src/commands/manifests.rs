@@ -104,7 +104,7 @@ fn bytes(file: &Path) -> Result<Vec<u8>, Problem> {
 }
 
 /// The CRDs in one file's content, each with the line on which its document starts.
-fn parse(bytes: &[u8]) -> Result<Vec<(u64, Crd)>, Problem> {
+pub fn parse(bytes: &[u8]) -> Result<Vec<(u64, Crd)>, Problem> {
     // Files joined with `cat` have their byte order marks in the middle.
     let text = decode(bytes)?.replace("\n\u{feff}", "\n");
     let text = text.trim_start_matches('\u{feff}');
