@@ -5,7 +5,6 @@ use harness::{Crd, Propagation, eventually};
 
 use super::*;
 
-/// kubernetes/kubernetes#102641, on the real collector.
 #[test]
 fn it_finishes_for_a_collector_that_remembers_a_removed_version() {
     let plane = Plane::start();
