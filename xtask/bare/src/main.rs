@@ -14,7 +14,7 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 
 #[derive(Parser)]
 enum Work {
-    /// Page through a collection's metadata
+    /// Page through a collection's metadata, in pages as large as those of `check`
     Page { collection: String },
     /// Send a JSON Patch to each path on standard input
     Patch { concurrency: usize, patch: String },
@@ -48,7 +48,7 @@ fn main() -> Result<()> {
 async fn page(client: &Client, collection: &str) -> Result<()> {
     let mut token = String::new();
     loop {
-        let url = format!("{collection}?limit=500&continue={token}");
+        let url = format!("{collection}?limit=1000&continue={token}");
         let page = whole(open(client, Method::GET, &url, METADATA_LIST, "").await?).await?;
         // The list's own metadata comes first.
         let head = String::from_utf8_lossy(&page[..page.len().min(1024)]);

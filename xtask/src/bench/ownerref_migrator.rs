@@ -115,7 +115,8 @@ fn at_rest(plane: &Plane, size: usize, report: &mut Report) -> f64 {
 }
 
 fn audited(plane: &Plane) -> Controller {
-    let migrator = plane.release(NAME).name("bench").install().run(&["--audit-interval=15s"]);
+    let release = plane.release(NAME).name("bench").install();
+    let migrator = release.run_unready(&["--audit-interval=15s"]);
     reach(&migrator, "kinship_audit_timestamp_seconds", &[], 1);
     std::thread::sleep(Duration::from_secs(2));
     migrator
