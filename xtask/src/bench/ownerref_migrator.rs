@@ -15,33 +15,36 @@ const CRDS: usize = 500;
 const NAMESPACE: &str = "bench";
 const PEER: &str = "kubectl-check-ownerreferences";
 const CONCURRENCY: &str = "16";
+/// Each timed command runs this often, in turn with its baseline, and the median counts.
+const RUNS: usize = 3;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let size = options.size(OBJECTS).next_multiple_of(10 * PER_OWNER);
-    // Each timed command runs in turn with its baseline, and the median counts. A long run is
-    // steady enough alone.
-    let runs = if size > OBJECTS { 1 } else { 3 };
-    let small_rest = {
-        let plane = populated(size / 10);
-        let rest = at_rest(&plane, size / 10, report);
-        fix(&plane, size / 10, runs, report);
-        rest
-    };
-    {
-        let plane = populated(size);
-        check_beside_its_peers(&plane, size, runs, report);
-        let rest = at_rest(&plane, size, report);
-        let what = "At rest, as a multiple of the memory at a tenth of the size";
-        report.at_most(what, rest / small_rest, "", 1.25);
-        plane.start_manager(&["--controllers=garbage-collector-controller"]);
-        std::thread::sleep(Duration::from_secs(20));
-        let collector = plane.collector_usage().rss_mib;
-        report.figure("kube-controller-manager with only its collector", collector, "MiB");
-        report.at_most("At rest, as a share of that", rest / collector, "", 0.1);
+    let (small, large) = (populated(size / 10), || populated(size));
+    // Beyond the usual size only the commands are timed, and once: etcd takes minutes for each list.
+    if size > OBJECTS {
+        fix(&small, size / 10, 1, report);
+        drop(small);
+        check_beside_its_peers(&large(), size, 1, report);
+        return Ok(());
     }
-    if size <= OBJECTS {
-        many_crds(options.size(CRDS), report);
-    }
+    let small_rest = at_rest(&small, size / 10, report);
+    fix(&small, size / 10, RUNS, report);
+    drop(small);
+
+    let plane = large();
+    check_beside_its_peers(&plane, size, RUNS, report);
+    let rest = at_rest(&plane, size, report);
+    let what = "At rest, as a multiple of the memory at a tenth of the size";
+    report.at_most(what, rest / small_rest, "", 1.25);
+    plane.start_manager(&["--controllers=garbage-collector-controller"]);
+    std::thread::sleep(Duration::from_secs(20));
+    let collector = plane.collector_usage().rss_mib;
+    report.figure("kube-controller-manager with only its collector", collector, "MiB");
+    report.at_most("At rest, as a share of that", rest / collector, "", 0.1);
+    drop(plane);
+
+    many_crds(options.size(CRDS), report);
     Ok(())
 }
 
