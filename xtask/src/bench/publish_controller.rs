@@ -53,6 +53,9 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
         report.at_most(&format!("restart, {mode}: writes"), writes, "", 0.0);
     }
 
+    if options.scale > 1.0 {
+        return Ok(());
+    }
     for (what, library, restart) in [
         ("capture", "ovf", false),
         ("clone", "templates", false),

@@ -1,7 +1,10 @@
 //! What this process knows at first hand of each request's latest attempt. It only saves waiting
 //! and asking: without it, vCenter's tasks and the item's marker tell the same story.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use common::Name;
 use parking_lot::Mutex;
@@ -33,8 +36,38 @@ struct Record {
     _waiting: Option<oneshot::Sender<()>>,
 }
 
+#[derive(Default)]
+struct Records {
+    by_request: HashMap<Name, Record>,
+    /// Each item that was made, with its request. Thousands can be waiting for their images.
+    made: BTreeSet<(String, Name)>,
+}
+
+impl Records {
+    fn get(&self, request: &Name) -> Option<&Record> {
+        self.by_request.get(request)
+    }
+
+    fn insert(&mut self, record: Record) {
+        let request = record.attempt.request.clone();
+        self.remove(&request);
+        if let Call::Made(item) = &record.call {
+            self.made.insert((item.clone(), request.clone()));
+        }
+        self.by_request.insert(request, record);
+    }
+
+    fn remove(&mut self, request: &Name) -> Option<Record> {
+        let record = self.by_request.remove(request)?;
+        if let Call::Made(item) = &record.call {
+            self.made.remove(&(item.clone(), request.clone()));
+        }
+        Some(record)
+    }
+}
+
 #[derive(Clone, Default)]
-pub struct Calls(Arc<Mutex<HashMap<Name, Record>>>);
+pub struct Calls(Arc<Mutex<Records>>);
 
 impl Calls {
     pub fn get(&self, attempt: &Attempt) -> Option<Call> {
@@ -60,28 +93,28 @@ impl Calls {
         let record =
             Record { attempt, call: Call::InFlight, slot: Some(slot), _waiting: Some(waiting) };
         let (calls, name) = (self.clone(), record.attempt.request.clone());
-        self.0.lock().insert(name.clone(), record);
+        self.0.lock().insert(record);
         async move {
             let call = tokio::select! {
                 biased;
                 _ = &mut forgotten => return,
                 call = call => call,
             };
-            if let Some(record) = calls.0.lock().get_mut(&name) {
+            let mut records = calls.0.lock();
+            if let Some(mut record) = records.remove(&name) {
                 record.slot.take_if(|_| call != Call::Lost);
-                record.call = call;
+                records.insert(Record { call, ..record });
             }
         }
     }
 
     /// Notes an end that vCenter's records have shown, and stops waiting for a reply.
     pub fn settle(&self, attempt: Attempt, call: Call) {
-        let name = attempt.request.clone();
-        self.0.lock().insert(name, Record { attempt, call, slot: None, _waiting: None });
+        self.0.lock().insert(Record { attempt, call, slot: None, _waiting: None });
     }
 
     pub fn requests(&self) -> Vec<Name> {
-        self.0.lock().keys().cloned().collect()
+        self.0.lock().by_request.keys().cloned().collect()
     }
 
     pub fn forget(&self, request: &Name) {
@@ -112,7 +145,29 @@ impl Calls {
 
     /// The requests that made the item with this ID.
     pub fn makers(&self, item: &str) -> Vec<Name> {
-        let made = |record: &&Record| matches!(&record.call, Call::Made(id) if id == item);
-        self.0.lock().values().filter(made).map(|record| record.attempt.request.clone()).collect()
+        let records = self.0.lock();
+        let from = records.made.range((item.to_owned(), Name::new("", ""))..);
+        from.take_while(|(made, _)| made == item).map(|(_, request)| request.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_leads_to_its_request_for_as_long_as_that_is_remembered() {
+        let calls = Calls::default();
+        let [a, b] = ["a", "b"].map(|name| Name::new("ns", name));
+        let made = |request: &Name, item: &str| {
+            let attempt = Attempt { request: request.clone(), uid: "uid".into(), number: 1 };
+            calls.settle(attempt, Call::Made(item.into()));
+        };
+        made(&a, "item-1");
+        made(&b, "item-10");
+        assert_eq!(calls.makers("item-1"), std::slice::from_ref(&a));
+        made(&a, "item-2");
+        calls.forget(&b);
+        assert_eq!(["item-1", "item-10", "item-2"].map(|item| calls.makers(item).len()), [0, 0, 1]);
     }
 }
