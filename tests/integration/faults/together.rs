@@ -39,7 +39,8 @@ fn five_controllers_do_not_fight_lose_no_host_and_fall_silent() {
     ];
     let controllers = Vec::from_iter(releases[..4].iter().map(|release| release.run(&[])));
     let (publisher, _images) = (studio.run(&releases[4], &[]), studio.image_maker());
-    let statuses = [publish::REQUEST, publish::GROUP].map(|kind| plane.watch(kind, namespace));
+    let watch = || [publish::REQUEST, publish::GROUP].map(|kind| plane.watch(kind, namespace));
+    let (mut statuses, mut history) = (watch(), Vec::new());
 
     // Each round adds one of everything, and deletes the last round's while the controllers work.
     let mut made = Vec::new();
@@ -61,6 +62,12 @@ fn five_controllers_do_not_fight_lose_no_host_and_fall_silent() {
             2 => flipped.iter().for_each(|(crd, both)| plane.serve(crd, both, both[1])),
             4 => flipped.iter().for_each(|(crd, both)| plane.serve(crd, &both[1..], both[1])),
             _ => {}
+        }
+        if [2, 4].contains(&round) {
+            // A few seconds after its CRD changes, a watch ends and may not be resumable.
+            let earlier = std::mem::replace(&mut statuses, watch());
+            std::thread::sleep(Duration::from_millis(300));
+            history.extend(earlier.iter().flat_map(|watch| watch.revisions()));
         }
         let Some((node, pool, version, _)) = round.checked_sub(1).map(|last| &made[last]) else {
             continue;
@@ -119,7 +126,8 @@ fn five_controllers_do_not_fight_lose_no_host_and_fall_silent() {
     assert!(releases.iter().all(|release| host_deletes(&release.user()) == 0));
     assert!(plane.exists(&pool.mirror));
     assert_eq!(studio.vcenter.captures(), ROUNDS);
-    assert!(!statuses.iter().flat_map(|watch| watch.revisions()).any(|it| is_torn(&it.object)));
+    history.extend(statuses.iter().flat_map(|watch| watch.revisions()));
+    assert!(!history.iter().any(|it| is_torn(&it.object)));
     for controller in controllers.iter().chain([&publisher]) {
         for reason in ["Contested", "Panic"] {
             assert_eq!(controller.logged(&[("reason", reason)]), Vec::<harness::Value>::new());
