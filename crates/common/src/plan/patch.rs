@@ -111,11 +111,14 @@ impl Patch {
         json_patch::patch(object, &ops).map_err(|error| bad(&error))
     }
 
-    /// Safety rule 3: the server refuses the result unless the object is still the one we saw.
-    pub(crate) fn pinned(&self, uid: &str, resource_version: &str) -> Self {
+    /// The body of its request. Safety rule 3: the server refuses it unless the object is still
+    /// the one we saw.
+    pub(crate) fn pinned(&self, uid: &str, resource_version: &str) -> String {
         let test = json!({"op": "test", "path": "/metadata/uid", "value": uid});
         let pin = Self::new().push(test).replace("/metadata/resourceVersion", resource_version);
-        Self([pin.0, self.0.clone()].concat())
+        // No copy of the operations is made: they can hold thousands of small values.
+        let operations = Vec::from_iter(pin.0.iter().chain(&self.0));
+        serde_json::to_string(&operations).expect("JSON values can be printed")
     }
 
     fn make(self, path: &str, is_absent: bool, empty: Value) -> Self {

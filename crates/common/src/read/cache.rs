@@ -229,15 +229,21 @@ impl<T: Object> Store<T> {
     /// Sets or removes an entry, and returns the old one.
     fn put(&mut self, name: &Name, entry: Option<Entry<T>>) -> Option<Entry<T>> {
         let keys = |entry: &Option<Entry<T>>| {
-            let keys = readable(entry).map(|object| object.index()).unwrap_or_default();
-            keys.into_iter().map(|key| (key.into(), name.clone()))
+            readable(entry).map(|object| object.index()).unwrap_or_default()
         };
-        let old = self.entries.remove(name);
-        for key in keys(&old) {
-            self.index.remove(&key);
+        let after = keys(&entry);
+        let old = match entry {
+            Some(entry) => self.entries.insert(name.clone(), entry),
+            None => self.entries.remove(name),
+        };
+        // Most changes leave the keys as they are, and each one costs a search of the whole index.
+        let before = keys(&old);
+        if before != after {
+            for key in before {
+                self.index.remove(&(key.into(), name.clone()));
+            }
+            self.index.extend(after.into_iter().map(|key| (key.into(), name.clone())));
         }
-        self.index.extend(keys(&entry));
-        self.entries.extend(entry.map(|entry| (name.clone(), entry)));
         old
     }
 }

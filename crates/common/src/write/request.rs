@@ -24,28 +24,27 @@ pub async fn send<E>(
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
     let (method, url, body) = match action {
-        Action::Create(object) => (Method::POST, resource.path(name.namespace()), object.clone()),
+        Action::Create(object) => {
+            (Method::POST, resource.path(name.namespace()), object.to_string())
+        }
         // An empty precondition would be none at all.
         _ if uid.is_empty() || resource_version.is_empty() => {
             return Err(Error::new("Unpinned", "the step names no UID or resourceVersion").into());
         }
-        Action::Patch(patch) => (Method::PATCH, path, json!(patch.pinned(uid, resource_version))),
+        Action::Patch(patch) => (Method::PATCH, path, patch.pinned(uid, resource_version)),
         Action::Status(patch) => {
-            (Method::PATCH, path + "/status", json!(patch.pinned(uid, resource_version)))
+            (Method::PATCH, path + "/status", patch.pinned(uid, resource_version))
         }
         Action::Delete { foreground } => {
             let policy = if *foreground { "Foreground" } else { "Background" };
             let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
-            (
-                Method::DELETE,
-                path,
-                json!({"preconditions": preconditions, "propagationPolicy": policy}),
-            )
+            let options = json!({"preconditions": preconditions, "propagationPolicy": policy});
+            (Method::DELETE, path, options.to_string())
         }
         Action::Effect(_) => return Ok(None),
     };
     let is_delete = method == Method::DELETE;
-    let request = Request { method, url: &url, accept: METADATA, body: body.to_string().into() };
+    let request = Request { method, url: &url, accept: METADATA, body: body.into() };
     match cluster.call(request).await {
         Ok(_) if is_delete => Ok(None),
         Ok(reply) => {
