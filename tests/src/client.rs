@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -282,16 +283,29 @@ impl Client {
     /// The path of a kind's objects in `namespace`, or everywhere if that is empty.
     #[track_caller]
     pub fn collection(&self, kind: Kind, namespace: &str) -> String {
-        let base = format!("/{}/{}", if kind.0.contains('/') { "apis" } else { "api" }, kind.0);
-        let key = format!("{base} {}", kind.1);
-        let known = self.resources.lock().get(&key).cloned();
-        let (plural, namespaced) = known.unwrap_or_else(|| self.discover(&base, kind));
-        self.resources.lock().insert(key, (plural.clone(), namespaced));
+        let (base, (plural, namespaced)) = (base(kind), self.resource(kind));
         if namespaced && !namespace.is_empty() {
             format!("{base}/namespaces/{namespace}/{plural}")
         } else {
             format!("{base}/{plural}")
         }
+    }
+
+    /// A kind's name in paths.
+    #[track_caller]
+    pub(crate) fn plural(&self, kind: Kind) -> String {
+        self.resource(kind).0
+    }
+
+    /// A kind's plural, and whether it is namespaced.
+    #[track_caller]
+    fn resource(&self, kind: Kind) -> (String, bool) {
+        let base = base(kind);
+        let key = format!("{base} {}", kind.1);
+        let known = self.resources.lock().get(&key).cloned();
+        let resource = known.unwrap_or_else(|| self.discover(&base, kind));
+        self.resources.lock().insert(key, resource.clone());
+        resource
     }
 
     #[track_caller]
@@ -359,7 +373,20 @@ fn with_body(request: RequestBuilder, content_type: &str, body: &Value) -> Reque
     request.header("content-type", content_type).body(body.to_string())
 }
 
+/// With a current etcd, the API server turns lists away while it fills a new type's cache.
 async fn send(request: RequestBuilder) -> Result<Value, ApiError> {
+    let start = Instant::now();
+    loop {
+        match send_once(request.try_clone().expect("the body is no stream")).await {
+            Err(error) if error.code == 429 && start.elapsed() < limit() => {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+async fn send_once(request: RequestBuilder) -> Result<Value, ApiError> {
     let unanswered = |error: reqwest::Error| ApiError {
         code: 0,
         message: format!("{:#}", anyhow::Error::from(error)),
@@ -381,4 +408,8 @@ async fn send(request: RequestBuilder) -> Result<Value, ApiError> {
 
 fn shown(object: Value) -> String {
     format!("last seen: {:#}", object.with(json!({"metadata": {"managedFields": null}})))
+}
+
+fn base(kind: Kind) -> String {
+    format!("/{}/{}", if kind.0.contains('/') { "apis" } else { "api" }, kind.0)
 }

@@ -75,10 +75,9 @@ impl Plane {
     }
 
     fn storage_key(&self, object: &Value) -> String {
-        let collection = self.collection(object.kind(), "");
-        let plural = collection.rsplit('/').next().unwrap_or_default();
+        let plural = self.plural(object.kind());
         let group = object.kind().0.split_once('/').map_or("", |(group, _)| group);
-        let parts = ["/registry", group, plural, object.namespace(), object.name()];
+        let parts = ["/registry", group, &plural, object.namespace(), object.name()];
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/")
     }
 

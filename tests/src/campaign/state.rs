@@ -46,9 +46,7 @@ pub struct Observed {
 
 impl Observed {
     pub fn new(client: &Client, kind: Kind<'static>, namespace: &str) -> Self {
-        let path = client.collection(kind, namespace);
-        let resource = path.rsplit('/').next().unwrap_or_default().to_owned();
-        Self { kind, namespace: namespace.to_owned(), resource }
+        Self { kind, namespace: namespace.to_owned(), resource: client.plural(kind) }
     }
 
     /// Its CRD, if it has one.
