@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+pub use common::cli::raise_file_limit;
 use parking_lot::Mutex;
 use rustix::process::Pid;
 pub use rustix::process::Signal;
@@ -37,14 +38,6 @@ pub fn free_port() -> u16 {
         .take(1000)
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .expect("a free port on loopback")
-}
-
-/// Allows this process as many open files as it may have, and gives that number.
-pub fn raise_file_limit() -> u64 {
-    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
-    let maximum = getrlimit(Nofile).maximum;
-    let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
-    getrlimit(Nofile).current.unwrap_or(u64::MAX)
 }
 
 /// A shell that cleans up if this process ends first. It waits on a pipe from us, which the

@@ -195,9 +195,15 @@ impl Call {
     async fn read(request: http::Request<Incoming>) -> Result<Self> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        let name = call_name(&head, &body)?;
-        let soap = (!head.uri.path().starts_with(REST)).then(|| soap::open(&body)).transpose()?;
-        Ok(Self { name, head, soap, json: serde_json::from_slice(&body).unwrap_or_default() })
+        Self::parse(head, &body)
+    }
+
+    fn parse(head: Parts, body: &[u8]) -> Result<Self> {
+        let (name, soap) = match head.uri.path().strip_prefix(REST) {
+            Some(path) => (rest_name(&head, path).to_owned(), None),
+            None => soap::open(body).map(|soap| (soap.1.name.clone(), Some(soap)))?,
+        };
+        Ok(Self { name, head, soap, json: serde_json::from_slice(body).unwrap_or_default() })
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -224,11 +230,12 @@ impl Call {
 
 /// The name by which a request goes; see [`FakeVcenter`](super::FakeVcenter).
 pub(crate) fn call_name(head: &Parts, body: &[u8]) -> Result<String> {
-    let Some(path) = head.uri.path().strip_prefix(REST) else {
-        return Ok(soap::open(body)?.1.name);
-    };
+    Call::parse(head.clone(), body).map(|call| call.name)
+}
+
+fn rest_name(head: &Parts, path: &str) -> &'static str {
     let item = path.starts_with("content/library/item/id:");
-    let name = match (&head.method, path, head.uri.query()) {
+    match (&head.method, path, head.uri.query()) {
         (&Method::POST, "cis/session", None) => "RestLogin",
         (&Method::DELETE, "cis/session", None) => "RestLogout",
         (&Method::POST, "vcenter/ovf/library-item", None) => "Capture",
@@ -236,8 +243,7 @@ pub(crate) fn call_name(head: &Parts, body: &[u8]) -> Result<String> {
         (&Method::GET, _, None) if item => "GetItem",
         (&Method::PATCH, _, None) if item => "UpdateItem",
         _ => "Unknown",
-    };
-    Ok(name.into())
+    }
 }
 
 fn value(value: Value) -> Result<Response> {

@@ -134,12 +134,14 @@ pub fn launch(
     }
 }
 
-/// Each watch is a connection, and container runtimes give a soft limit of 1,024 open files.
-fn raise_file_limit() {
+/// Allows this process as many open files as it may have, and gives that number. Each watch is a
+/// connection, and container runtimes give a soft limit of 1,024.
+pub fn raise_file_limit() -> u64 {
     use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Nofile).maximum;
     // Where this is refused, the soft limit still serves most clusters.
     let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Nofile).current.unwrap_or(u64::MAX)
 }
 
 /// Lets every flag be given as `KINSHIP_<FLAG>`.

@@ -124,22 +124,23 @@ impl Calls {
     /// Forgets a call that another leader's attempt, or a namesake's, has overtaken. It would keep
     /// its slot for good. A later attempt's record only means that the cache is behind.
     pub fn forget_before(&self, attempt: &Attempt) {
-        let is_overtaken = |record: &Record| {
+        self.forget_if(&attempt.request, |record| {
             record.attempt.uid != attempt.uid || record.attempt.number < attempt.number
-        };
-        let mut records = self.0.lock();
-        if records.get(&attempt.request).is_some_and(is_overtaken) {
-            records.remove(&attempt.request);
-        }
+        });
     }
 
     /// Forgets a call that has ended, or was for an earlier request of this name.
     pub fn forget_unless_in_flight(&self, request: &Request) {
-        let (mut records, meta) = (self.0.lock(), &request.metadata);
-        let stays =
-            |record: &Record| record.attempt.uid == meta.uid && record.call == Call::InFlight;
-        if !records.get(&meta.key()).is_some_and(stays) {
-            records.remove(&meta.key());
+        let meta = &request.metadata;
+        self.forget_if(&meta.key(), |record| {
+            record.attempt.uid != meta.uid || record.call != Call::InFlight
+        });
+    }
+
+    fn forget_if(&self, request: &Name, is_over: impl FnOnce(&Record) -> bool) {
+        let mut records = self.0.lock();
+        if records.get(request).is_some_and(is_over) {
+            records.remove(request);
         }
     }
 
