@@ -81,22 +81,36 @@ impl Plane {
     /// A request is logged just after its answer, so wait for one that you expect.
     #[track_caller]
     pub fn requests(&self, user: &str) -> Vec<Request> {
-        let log = std::fs::read_to_string(self.audit_log()).expect("this plane keeps an audit log");
-        let by_user = format!(r#""user":{{"username":"{user}""#);
-        let lines = log.lines().filter(|line| line.contains(&by_user));
-        lines.filter_map(Request::parse).collect()
+        self.requests_since(user, &mut 0)
     }
 
-    /// The present end of the audit log, for [`Plane::deletes_since`].
+    /// As [`Plane::requests`], from `offset` on. It moves `offset` on, so that a long log is read
+    /// only once.
+    #[track_caller]
+    pub fn requests_since(&self, user: &str, offset: &mut u64) -> Vec<Request> {
+        let by_user = format!(r#""user":{{"username":"{user}""#);
+        self.logged_since(offset, |line| line.contains(&by_user))
+    }
+
+    /// The present end of the audit log, as an offset.
     #[track_caller]
     pub fn audit_end(&self) -> u64 {
         std::fs::metadata(self.audit_log()).expect("this plane keeps an audit log").len()
     }
 
     /// The deletes that have succeeded since `offset`, by anyone but the administrator. It moves
-    /// `offset` on, so that a long log is read only once.
+    /// `offset` on.
     #[track_caller]
     pub fn deletes_since(&self, offset: &mut u64) -> Vec<Request> {
+        let mut deletes = self.logged_since(offset, |line| {
+            line.contains(r#""verb":"delete","user":"#) && !line.contains(r#""username":"admin""#)
+        });
+        deletes.retain(Request::succeeded);
+        deletes
+    }
+
+    #[track_caller]
+    fn logged_since(&self, offset: &mut u64, wanted: impl Fn(&str) -> bool) -> Vec<Request> {
         let mut bytes = Vec::new();
         let read = File::open(self.audit_log()).and_then(|mut log| {
             log.seek(SeekFrom::Start(*offset))?;
@@ -105,11 +119,8 @@ impl Plane {
         read.expect("this plane keeps an audit log");
         bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
         *offset += bytes.len() as u64;
-        let is_delete = |line: &&str| line.contains(r#""verb":"delete","user":"#);
         let log = String::from_utf8_lossy(&bytes);
-        let lines =
-            log.lines().filter(is_delete).filter(|line| !line.contains(r#""username":"admin""#));
-        lines.filter_map(Request::parse).filter(Request::succeeded).collect()
+        log.lines().filter(|line| wanted(line)).filter_map(Request::parse).collect()
     }
 
     /// The writes that `user` sent, refused ones too, leaving out Leases and Events.

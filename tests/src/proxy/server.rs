@@ -18,11 +18,15 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 
 use super::{Call, Fate, State};
 use crate::{Identity, runtime};
+
+/// Thousands of guests that start at once would each open spare connections to their one API server.
+static GUEST_TURNS: Semaphore = Semaphore::const_new(64);
 
 type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 
@@ -101,8 +105,10 @@ async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Resp
 
     // A capture is answered only when its upload ends, and a pause must not wait for that.
     let traffic = Some(state.traffic.clone().read_owned().await).filter(|_| !call.is_to_vcenter());
+    let turn = if state.alias.is_some() { Some(GUEST_TURNS.acquire().await?) } else { None };
     let reply =
         state.http.request(head.method, url).headers(head.headers).body(body).send().await?;
+    drop(turn);
     state.calls.lock()[place].code = Some(reply.status().as_u16());
     if fate == Fate::LoseReply {
         bail!("lost");

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{IMAGE, ITEM};
-use crate::{Client, Object};
+use crate::{Client, Object, Verb};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -33,13 +33,29 @@ impl Product {
     /// Creates its `ContentLibraryItem` and its image, and gives the image.
     #[track_caller]
     pub fn make_image(&self, client: &Client, namespace: &str) -> Value {
+        make_images(std::slice::from_ref(self), client, namespace).remove(0)
+    }
+
+    fn item(&self, namespace: &str) -> Value {
         let spec = json!({"spec": {"id": self.id, "libraryName": self.library}});
-        let item = client.create(&ITEM.named(namespace, &format!("clitem-{}", self.id)).with(spec));
-        client.create_with_status(&IMAGE.named(namespace, &self.image_name()).with(json!({
+        ITEM.named(namespace, &format!("clitem-{}", self.id)).with(spec)
+    }
+
+    fn image(&self, item: &Value) -> Value {
+        IMAGE.named(item.namespace(), &self.image_name()).with(json!({
             "spec": {"providerRef": {"apiVersion": ITEM.0, "kind": ITEM.1, "name": item.name()}},
             "status": {"name": self.name, "providerItemID": self.id},
-        })))
+        }))
     }
+}
+
+/// Several at a time, so as to keep up with a controller that publishes thousands.
+#[track_caller]
+fn make_images(products: &[Product], client: &Client, namespace: &str) -> Vec<Value> {
+    let items = client.create_all(products.iter().map(|product| product.item(namespace)));
+    let images = Vec::from_iter(products.iter().zip(&items).map(|(it, item)| it.image(item)));
+    client.create_all(images.clone());
+    client.bulk(16, images.into_iter().map(|image| (Verb::Status(image["status"].clone()), image)))
 }
 
 /// Makes an image of each product, once, until it is dropped.
@@ -62,7 +78,7 @@ impl ImageMaker {
                 new.retain(|product| made.insert(product.image_name()));
                 // Asking for thousands of products must not take a core from the controller.
                 pause = POLL.max(start.elapsed() * 10);
-                new.iter().for_each(|product| _ = product.make_image(&client, &namespace));
+                make_images(&new, &client, &namespace);
             }
         };
         Self(Some((stop, std::thread::spawn(work))))

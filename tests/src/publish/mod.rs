@@ -80,26 +80,24 @@ impl<'a> Studio<'a> {
 
     /// Adds a VM, in the cluster and in vCenter.
     pub fn add_vm(&self, name: &str) -> Value {
+        self.plane.create_with_status(&vm(&self.namespace, name, &self.add_vm_to_vcenter(name)))
+    }
+
+    /// Adds a VM in vCenter only, and gives its ID.
+    pub fn add_vm_to_vcenter(&self, name: &str) -> String {
         let id = format!("vm-{name}");
         self.vcenter.add_vm(&id, &[]);
-        self.plane.create_with_status(&vm(&self.namespace, name, &id))
+        id
     }
 
     /// The finished items and templates.
     pub fn products(&self) -> Vec<Product> {
-        products(&self.vcenter)
+        self.vcenter.products()
     }
 
     /// Makes an image of every finished item and template, until it is dropped.
     pub fn image_maker(&self) -> ImageMaker {
         let vcenter = self.vcenter.clone();
-        ImageMaker::start(self.plane, &self.namespace, move || products(&vcenter))
+        ImageMaker::start(self.plane, &self.namespace, move || vcenter.products())
     }
-}
-
-fn products(vcenter: &FakeVcenter) -> Vec<Product> {
-    let items = vcenter.items().into_iter().filter(|item| item.complete);
-    let templates = vcenter.templates().into_iter().filter(|template| template.complete);
-    let items = items.map(|item| Product::new("ovf", &item.id, &item.name));
-    items.chain(templates.map(|made| Product::new("templates", &made.id, &made.name))).collect()
 }

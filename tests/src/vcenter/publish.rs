@@ -13,6 +13,7 @@ use super::{
     server::{Answer, Call, Fault},
     soap::{localized, not_found},
 };
+use crate::publish::Product;
 
 /// A library item.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +98,16 @@ impl FakeVcenter {
 
     pub fn templates(&self) -> Vec<Template> {
         self.read(|state| state.inventory.templates.clone())
+    }
+
+    /// The finished items and templates, in the libraries of a [`Studio`](crate::publish::Studio).
+    pub(crate) fn products(&self) -> Vec<Product> {
+        self.read(|state| {
+            let items = state.inventory.items.iter().filter(|item| item.complete);
+            let templates = state.inventory.templates.iter().filter(|made| made.complete);
+            let items = items.map(|item| Product::new("ovf", &item.id, &item.name));
+            items.chain(templates.map(|it| Product::new("templates", &it.id, &it.name))).collect()
+        })
     }
 
     /// How many captures have started. `calls("Capture")` also counts those that were refused.

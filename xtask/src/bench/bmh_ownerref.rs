@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use harness::metal3::{self, CONTROLLER};
-use harness::{Object, Plane, Release, Value, Verb, json};
+use harness::{Object, Plane, Value, Verb, json};
 
 use super::{Options, Report, percentile, reach, written};
 
@@ -32,14 +32,15 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     report.at_most("Peak memory for that", controller.usage().peak_mib, "MiB", goal);
     controller.terminate();
 
-    let (start, writes) = (Instant::now(), release.writes().len());
+    let (start, mut logged) = (Instant::now(), plane.audit_end());
+    let mut requests = || plane.requests_since(&release.user(), &mut logged);
     let controller = release.run(&[]);
     reach(&controller, "kinship_reconciles_total", &[], size);
     report.figure("Restart, and check them all", start.elapsed().as_secs_f64(), "s");
     report.cpu("Restart, and check them all", controller.usage().cpu);
-    report.at_most("Writes for that", (release.writes().len() - writes) as f64, "", 0.0);
+    let writes = requests().iter().filter(|request| request.is_write()).count();
+    report.at_most("Writes for that", writes as f64, "", 0.0);
 
-    let (lists, requests) = (full_lists(&release), release.requests().len());
     let machines = plane.watch(metal3::METAL3_MACHINE, &namespace);
     let latencies: Vec<_> = (0..size.min(EVENTS))
         .map(|index| {
@@ -53,9 +54,10 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
         let what = format!("From a host's release to its machine's, p{percent}");
         report.figure(&what, percentile(&latencies, percent).as_secs_f64() * 1000.0, "ms");
     }
-    let each = (release.requests().len() - requests) as f64 / latencies.len() as f64;
-    report.figure("Requests for each release", each, "");
-    report.at_most("Lists of all hosts for them", (full_lists(&release) - lists) as f64, "", 0.0);
+    let sent = requests();
+    report.figure("Requests for each release", sent.len() as f64 / latencies.len() as f64, "");
+    let lists = sent.iter().filter(|request| metal3::lists_all_hosts(request)).count();
+    report.at_most("Lists of all hosts for them", lists as f64, "", 0.0);
     report.at_most("Peak memory since the restart", controller.usage().peak_mib, "MiB", goal);
     Ok(())
 }
@@ -95,9 +97,4 @@ fn hardware() -> Value {
         "storage": (0..4).map(disk).collect::<Vec<_>>(),
         "ramMebibytes": 262_144,
     }})
-}
-
-/// How many requests have listed hosts other than by name.
-fn full_lists(release: &Release) -> usize {
-    release.requests().iter().filter(|request| metal3::lists_all_hosts(request)).count()
 }

@@ -16,8 +16,8 @@ const SAMPLES: usize = 200;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let size = options.size(500);
-    // For each guest the proxy listens, is connected to, and connects. Some connections overlap.
-    let (needed, allowed) = (5 * size as u64, harness::process::raise_file_limit());
+    // For each guest the proxy listens, is connected to, and connects. Each delete takes more.
+    let (needed, allowed) = (3 * size as u64 + 1500, harness::process::raise_file_limit());
     ensure!(allowed >= needed, "{size} guests need {needed} open files; `ulimit -Hn` is {allowed}");
     let [management, guests] = [(); 2].map(|()| Plane::builder().no_audit().start());
     let fleet = Fleet { management: &management, guests: &guests }.install();

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use harness::migrator::{NAME, child};
-use harness::{Binary, Controller, Crd, Kind, Object, Output, Plane, json};
+use harness::process::Usage;
+use harness::{Binary, Crd, Kind, Object, Output, Plane, json};
 
 use super::{Options, Report, bare, percentile, reach};
 
@@ -20,23 +21,23 @@ const RUNS: usize = 3;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let size = options.size(OBJECTS).next_multiple_of(10 * PER_OWNER);
-    let (small, large) = (populated(size / 10), || populated(size));
-    // Beyond the usual size only the commands are timed, and once: etcd takes minutes for each list.
-    if size > OBJECTS {
-        fix(&small, size / 10, 1, report);
-        drop(small);
-        check_beside_its_peers(&large(), size, 1, report);
-        return Ok(());
-    }
-    let small_rest = at_rest(&small, size / 10, report);
-    fix(&small, size / 10, RUNS, report);
+    // Beyond the usual size a list takes long enough to need no median.
+    let is_large = size > OBJECTS;
+    let runs = if is_large { 1 } else { RUNS };
+    let small = populated(size / 10);
+    let small_rest = at_rest(&small, size / 10, report).rss_mib;
+    fix(&small, size / 10, runs, report);
     drop(small);
 
-    let plane = large();
-    check_beside_its_peers(&plane, size, RUNS, report);
-    let rest = at_rest(&plane, size, report);
+    let plane = populated(size);
+    check_beside_its_peers(&plane, size, runs, report);
+    let Usage { rss_mib: rest, cpu, .. } = at_rest(&plane, size, report);
+    report.cpu("The controller's start and first audit", cpu);
     let what = "At rest, as a multiple of the memory at a tenth of the size";
     report.at_most(what, rest / small_rest, "", 1.25);
+    if is_large {
+        return Ok(());
+    }
     plane.start_manager(&["--controllers=garbage-collector-controller"]);
     std::thread::sleep(Duration::from_secs(20));
     let collector = plane.collector_usage().rss_mib;
@@ -108,21 +109,23 @@ fn check_beside_its_peers(plane: &Plane, size: usize, runs: usize, report: &mut 
     report.at_most("check: wall time, as a share of that", wall / raw, "", 1.0);
 }
 
-/// The resident memory once every type is listed and an audit has come and gone.
-fn at_rest(plane: &Plane, size: usize, report: &mut Report) -> f64 {
-    let migrator = audited(plane);
-    let usage = migrator.usage();
+fn at_rest(plane: &Plane, size: usize, report: &mut Report) -> Usage {
+    let usage = audited(plane, size);
     report.at_most(&format!("The controller at rest, {size} objects"), usage.rss_mib, "MiB", 30.0);
     report.figure("Its peak, in the audit", usage.peak_mib, "MiB");
-    usage.rss_mib
+    usage
 }
 
-fn audited(plane: &Plane) -> Controller {
+/// What the controller has used once every type is listed, and one audit has come and gone.
+fn audited(plane: &Plane, size: usize) -> Usage {
+    // A short interval saves waiting for the first audit, but a long list would see several.
+    let interval = if size > OBJECTS { "--audit-interval=1h" } else { "--audit-interval=15s" };
     let release = plane.release(NAME).name("bench").install();
-    let migrator = release.run_unready(&["--audit-interval=15s"]);
+    let migrator = release.run_unready(&[interval]);
+    reach(&migrator, "kinship_ready", &[], 1);
     reach(&migrator, "kinship_audit_timestamp_seconds", &[], 1);
     std::thread::sleep(Duration::from_secs(2));
-    migrator
+    migrator.usage()
 }
 
 /// Bare patches break every reference, and `fix` mends them.
@@ -154,7 +157,7 @@ fn many_crds(count: usize, report: &mut Report) {
         Crd::new(&format!("g{}.example.com", n / 10), &format!("Kind{n}"), &format!("kind{n}s"))
     };
     plane.install(&(0..count).map(crd).collect::<Vec<_>>());
-    let usage = audited(&plane).usage();
+    let usage = audited(&plane, 0);
     report.figure(&format!("The controller at rest, {count} CRDs"), usage.rss_mib, "MiB");
     report.figure("Its peak", usage.peak_mib, "MiB");
     report.figure("Its CPU time to start and audit", usage.cpu.as_secs_f64(), "s");

@@ -8,22 +8,18 @@ use harness::{Object, Plane, Value, eventually_eq};
 
 use super::{Options, Report, percentile, reach, written};
 
+const LIBRARIES: [&str; 2] = ["ovf", "templates"];
 const MEMORY: f64 = 30.0;
 const LATENCY: f64 = 1000.0;
 const SAMPLES: usize = 10;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    let (plane, count) = (Plane::builder().no_audit().start(), options.size(1000));
+    let (plane, count) =
+        (Plane::builder().no_audit().start(), options.size(1000).next_multiple_of(2));
     plane.install(&publish::crds());
     let (studio, memory) = (Studio::new(&plane), options.memory(MEMORY));
     let release = studio.standalone();
-    let request = |number: usize| {
-        let vm = format!("machine-{number}");
-        studio.add_vm(&vm);
-        let library = ["ovf", "templates"][number % 2];
-        publish::request(&studio.namespace, &vm, &vm, library)
-    };
-    plane.create_all((0..count).map(request).collect::<Vec<_>>());
+    populate(&studio, count);
 
     let (started, images) = (Instant::now(), studio.image_maker());
     let controller = studio.run(&release, &["--qps=0"]);
@@ -84,6 +80,18 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes `count` requests, each for a VM of its own, half for each library.
+fn populate(studio: &Studio, count: usize) {
+    let pair = |number: usize| format!("machine-{number:06}");
+    let names = |number| LIBRARIES.map(|library| format!("{}-{library}", pair(number)));
+    let first = names(0).into_iter().zip(LIBRARIES).flat_map(|(name, library)| {
+        let request = publish::request(&studio.namespace, &name, &name, library);
+        [studio.add_vm(&name), studio.plane.create(&request)]
+    });
+    studio.plane.replicate(&Vec::from_iter(first), &pair(0), (1..count / 2).map(pair));
+    (1..count / 2).flat_map(names).for_each(|name| _ = studio.add_vm_to_vcenter(&name));
 }
 
 /// Publishes once. Gives the times from the upload's end, and from the first write towards its
