@@ -5,6 +5,7 @@ mod collect;
 mod discovery;
 mod explain;
 mod fix;
+mod lists;
 mod preflight;
 mod rewrite;
 mod runtime;

@@ -21,6 +21,10 @@ pub struct Query {
 }
 
 impl Query {
+    /// By how much to enlarge the pages of a list that has expired. The API server keeps a list's
+    /// snapshot for as little as five minutes, so the same list would only expire again.
+    pub const GROWTH: u32 = 4;
+
     pub fn all(resource: &Arc<Resource>, namespace: &str) -> Self {
         Self {
             resource: resource.clone(),

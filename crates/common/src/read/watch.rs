@@ -20,6 +20,9 @@ use crate::{Backoff, Error, Kind, Resource, Result, Task, text::url_part};
 /// sends a bookmark about once a minute, so a healthy one is not.
 const SILENT_TIMEOUTS: u32 = 3;
 
+/// Pages grow to at most this many times their usual size.
+const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
+
 /// The type to watch.
 #[derive(Debug, Clone)]
 pub enum Watched {
@@ -70,7 +73,8 @@ pub trait Sink: Send + Sync + 'static {
 
 pub fn spawn(cluster: &Cluster, watched: Watched, source: Source, sink: impl Sink) -> Task {
     let backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
-    let watch = Watch { cluster: cluster.clone(), watched, source, sink: Box::new(sink), backoff };
+    let (cluster, sink) = (cluster.clone(), Box::new(sink));
+    let watch = Watch { cluster, watched, source, sink, backoff, growth: 1 };
     Task::spawn(watch.run())
 }
 
@@ -80,6 +84,8 @@ struct Watch {
     source: Source,
     sink: Box<dyn Sink>,
     backoff: Backoff,
+    /// How many times its usual size a page is.
+    growth: u32,
 }
 
 impl Watch {
@@ -96,9 +102,11 @@ impl Watch {
                 sleep(self.backoff.delay().min(Duration::from_secs(2))).await;
                 continue;
             };
-            // A version that goes takes its watch with it. Only the next list tells if that matters.
-            let is_routine = error.category == "Expired"
-                || error.category == Error::NOT_SERVED && listed.is_some();
+            let is_routine = match listed {
+                // A version that goes takes its watch with it. The next list tells if that matters.
+                Some(_) => matches!(error.category, "Expired" | Error::NOT_SERVED),
+                None => self.resize_pages(&error),
+            };
             // While the server is away a watch can resume where it was. Otherwise list again.
             if !matches!(error.category, "Unreachable" | "Throttled" | "Forbidden") {
                 listed = None;
@@ -112,6 +120,19 @@ impl Watch {
             let waiting = error.category == Error::NOT_SERVED;
             sleep(if waiting { delay.min(Duration::from_secs(5)) } else { delay }).await;
         }
+    }
+
+    /// Fits the pages to the way in which a list failed. Says whether they have grown.
+    fn resize_pages(&mut self, error: &Error) -> bool {
+        let grows = error.category == "Expired" && self.growth < MAX_GROWTH;
+        if grows {
+            self.growth *= Query::GROWTH;
+            let again = "took too long, and starts again in larger pages";
+            tracing::info!(reason = error.category, "the list of {} {again}", self.watched);
+        } else if error.category == "Timeout" {
+            self.growth = self.growth.div_ceil(Query::GROWTH);
+        }
+        grows
     }
 
     async fn step(&mut self, listed: &mut Option<(Query, String)>) -> Result<()> {
@@ -129,6 +150,7 @@ impl Watch {
             Watched::Resource(resource) => resource.clone(),
         };
         let query = self.sink.query(&resource);
+        let query = Query { page_size: query.page_size.saturating_mul(self.growth), ..query };
         let (mut pages, mut version) = (self.cluster.pages(&query), String::new());
         self.sink.handle(Event::Listing);
         while let Some(page) = pages.next().await? {

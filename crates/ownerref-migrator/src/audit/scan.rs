@@ -120,7 +120,9 @@ async fn list_type(
     graph: &Mutex<Graph>,
     progress: &ProgressBar,
 ) -> Result<()> {
-    match list_pages(cluster, query, graph, &HashSet::new(), progress).await {
+    // Twice the usual page: a scan keeps no connection, so a large buffer is soon given back.
+    let query = Query { page_size: 1000, ..query.clone() };
+    match list_pages(cluster, &query, graph, &HashSet::new(), progress).await {
         // The server has dropped the list's snapshot. Start again, and add only what is new.
         Err(error) if error.code == Some(410) => {
             let known = {
@@ -131,7 +133,8 @@ async fn list_type(
                     .map(|node| node.uid().into())
                     .collect()
             };
-            list_pages(cluster, query, graph, &known, progress).await
+            let query = Query { page_size: query.page_size * Query::GROWTH, ..query };
+            list_pages(cluster, &query, graph, &known, progress).await
         }
         result => result,
     }
@@ -144,9 +147,7 @@ async fn list_pages(
     known: &HashSet<String>,
     progress: &ProgressBar,
 ) -> Result<()> {
-    // Twice the usual page: a scan keeps no connection, so a large buffer is soon given back.
-    let query = Query { page_size: 1000, ..query.clone() };
-    let (mut pages, mut meta) = (cluster.pages(&query), Meta::default());
+    let (mut pages, mut meta) = (cluster.pages(query), Meta::default());
     while let Some(page) = pages.next().await? {
         let mut graph = graph.lock();
         for item in &page.items {
