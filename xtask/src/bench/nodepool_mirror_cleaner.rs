@@ -3,11 +3,11 @@
 //! Each guest has its own address, TLS connection, Secret and three mirrors. One API server stands
 //! behind them all, through the harness's proxy, whose time counts against the controller.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use harness::hypershift::{CONTROLLER, Fleet};
-use harness::{Kind, Object, Plane};
+use harness::{Call, Kind, Object, Plane, eventually_within};
 
 use super::{Options, Report, percentile, reach};
 
@@ -39,6 +39,13 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let controller = release.run(&[&format!("--max-deletes={SAMPLES}"), "--request-timeout=10m"]);
     let mirrors = size * POOLS.len();
     reach(&controller, "kinship_notes", &[("reason", "SourcePresent")], mirrors);
+    // Or the first delete would queue in the proxy behind the watches that are still to be opened.
+    let is_open = |call: &Call| call.verb == "watch" && call.code.is_some();
+    for (hosted, _) in &clusters {
+        eventually_within(Duration::from_secs(600), "every guest is watched", || {
+            hosted.proxy.calls().iter().any(is_open).then_some(()).ok_or_else(String::new)
+        });
+    }
     let what = format!("start until {mirrors} mirrors in {size} guests are judged");
     report.figure(&what, started.elapsed().as_secs_f64(), "s");
     report.cpu("judge them all", controller.usage().cpu);
