@@ -1,7 +1,5 @@
 //! Judges the guard: the admission policy that refuses the garbage collector's deletes of hosts.
-//!
-//! Its label only says where to look. It counts if it has both of [`RULES`], applies them to every
-//! host, and is bound to deny. More validations can only refuse more, so they are allowed.
+//! What makes one sound is in [`ownership::guard`].
 
 mod policy;
 
@@ -11,14 +9,6 @@ use common::{Fact, Query, api::guard};
 pub use policy::{Binding, Policy};
 
 pub const LABEL: &str = "kinship.dev/guard=baremetalhosts";
-
-/// As in the chart. Where kube-controller-manager has one identity, its namespace controller
-/// shares the collector's name, and must get through.
-pub const RULES: [&str; 2] = [
-    "request.userInfo.username != 'system:serviceaccount:kube-system:generic-garbage-collector'",
-    "request.userInfo.username != 'system:kube-controller-manager' \
-     || has(namespaceObject.metadata.deletionTimestamp)",
-];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Guard {
@@ -98,6 +88,7 @@ impl Guard {
 
 #[cfg(test)]
 pub mod tests {
+    use ownership::guard::RULES;
     use serde_json::{Value, json};
 
     use super::*;

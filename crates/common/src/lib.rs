@@ -15,22 +15,18 @@
 
 pub mod api;
 pub mod cli;
-mod error;
 pub mod metrics;
 pub mod plan;
 pub mod read;
 pub mod run;
 mod scope;
-mod selector;
 mod task;
-pub mod text;
 pub mod write;
 
 pub use api::{Kind, Meta, Name, Object, OwnerRef, Pairs, Partial, Resource};
-pub use error::{Error, Result};
 pub use plan::{Action, Fact, Note, Patch, Plan, Step, Target};
 pub use read::{Cache, Change, Cluster, Need, Query};
 pub use run::{About, Context, Controller, Key, Mode, Performed, Queue};
-pub use scope::{IGNORE, Scope, ScopeArgs, Standing};
-pub use selector::Selector;
+pub use scope::{Scope, ScopeArgs, Standing};
 pub use task::{Backoff, Task};
+pub use vocabulary::{Error, IGNORE, Result, Selector, text};

@@ -2,9 +2,6 @@
 
 use crate::{Meta, Patch, Selector};
 
-/// With the value `"true"`, this annotation takes an object out of scope.
-pub const IGNORE: &str = "kinship.dev/ignore";
-
 /// The scope flags of a controller that does namespaced work.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Scope")]
@@ -106,6 +103,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::IGNORE;
 
     fn release(name: &str) -> Scope {
         let selector = Some(format!("shard={name}").parse().unwrap());

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use common::{Error, Result, cli::duration};
-
-use crate::filter::{FilterArgs, Glob};
+use inventory::filter::{FilterArgs, Glob};
 
 #[derive(Debug, Clone, Args)]
 pub struct ControllerArgs {

@@ -3,8 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use common::{Name, Resource};
-
-use crate::snapshot::Seen;
+use ownership::snapshot::Seen;
 
 /// One object of any type.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,36 +1,35 @@
-//! Keeps owner references on an API version that the garbage collector can resolve, and audits,
-//! explains and repairs a cluster's ownership from the command line.
+//! Keeps owner references on an API version that the garbage collector can resolve.
 //!
-//! The controller and the commands share one description of an object's references, the
-//! [`Snapshot`](snapshot::Snapshot), and one set of rules over it: [`plan`] and [`findings`].
+//! The controller and `fix` share one [`plan`]. What the collector does, and what a write would set
+//! off, they ask of the `ownership` crate. The binary also mounts the commands of `ownerrefs`.
 
-pub mod api;
 pub mod args;
-mod audit;
-pub mod catalog;
 mod commands;
-pub mod filter;
-pub mod findings;
+mod fix;
 mod key;
 mod metrics;
 mod observe;
 pub mod plan;
-pub mod snapshot;
+mod released;
 
 use std::convert::Infallible;
 
 use common::{About, Context, Controller, Error, Mode, Plan, Result};
+// For the fuzzer.
+#[doc(hidden)]
+pub use inventory::manifests::crds::parse as parse_manifest;
 use jiff::Timestamp;
+use ownership::snapshot::Snapshot;
 
 use crate::{
     args::{Collect, ControllerArgs},
     key::Key,
-    snapshot::Snapshot,
 };
-// For the fuzzer.
-#[doc(hidden)]
-pub use crate::commands::manifests::parse as parse_manifest;
-pub use crate::{commands::main, observe::Migrator};
+pub use crate::{
+    commands::main,
+    observe::Migrator,
+    released::{api, catalog, filter, findings, snapshot},
+};
 
 impl Controller for Migrator {
     const ABOUT: About = common::about! {

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use common::metrics::{self, IntGauge, IntGaugeVec};
-
-use crate::{audit::Audit, findings::Class};
+use inventory::audit::Audit;
+use ownership::findings::Class;
 
 static FINDINGS: LazyLock<IntGaugeVec> =
     LazyLock::new(|| metrics::gauges("findings", "Findings of the last audit.", &["finding"]));

@@ -1,7 +1,6 @@
 //! Watches and audits feed keys, and live look-ups turn each into a snapshot.
 
 mod fights;
-pub mod lookup;
 mod periodic;
 mod search;
 mod watches;
@@ -10,19 +9,19 @@ use std::{collections::HashMap, sync::Arc};
 
 use common::{Context, Mode, Query, Result};
 use futures::future::join_all;
+use inventory::{Child, audit::Case, filter::Filter, guards::guards, lookup};
+use ownership::{
+    catalog::{Catalog, Verdict},
+    snapshot::{Collecting, Link, Owner, Snapshot},
+};
 use parking_lot::Mutex;
-use search::Searches;
+use search::{Searches, Whereabouts, is_container};
 use watches::Watches;
 
 use crate::{
-    api,
     args::{Collect, ControllerArgs, Rules},
-    audit::Case,
-    catalog::{Catalog, Verdict},
-    filter::Filter,
     key::Key,
     plan::collect,
-    snapshot::{Child, Collecting, Owner, Snapshot},
 };
 
 #[derive(Clone)]
@@ -35,6 +34,7 @@ struct State {
     /// The objects that the last audit handed over.
     audited: Mutex<HashMap<Key, Audited>>,
     searches: Searches,
+    whereabouts: Whereabouts,
 }
 
 struct Audited {
@@ -53,6 +53,7 @@ impl Migrator {
             watches,
             audited: Mutex::default(),
             searches: Searches::default(),
+            whereabouts: Whereabouts::default(),
         }))
     }
 
@@ -61,7 +62,8 @@ impl Migrator {
     }
 
     /// Replaces the audited objects, and returns the keys of the former ones.
-    pub(crate) fn hand_over(&self, cases: &[Arc<Case>], is_fresh: bool) -> Vec<Key> {
+    pub(crate) async fn hand_over(&self, cases: &[Arc<Case>], is_fresh: bool) -> Vec<Key> {
+        self.0.searches.forget().await;
         let entry = |case: &Arc<Case>| {
             (Key::from(&case.snapshot.object), Audited { case: case.clone(), is_fresh })
         };
@@ -126,11 +128,12 @@ impl Migrator {
     async fn look_at_flagged(&self, child: &Child) -> Snapshot {
         let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
         let mut snapshot = child.snapshot(|reference| (catalog.verdict(reference), Owner::Unasked));
-        let needs_keeper = |snapshot: &Snapshot| {
-            snapshot.links.iter().any(|link| matches!(link.owner, Owner::Gone(_)))
+        // Mending such a reference lets the collector act on all of the others.
+        let may_unshield = |link: &Link| {
+            !link.verdict.resolves() && matches!(link.owner, Owner::There(_) | Owner::Gone(_))
         };
         for suspects in [true, false] {
-            if !suspects && !needs_keeper(&snapshot) {
+            if !suspects && !snapshot.links.iter().any(may_unshield) {
                 break;
             }
             let links = snapshot
@@ -138,17 +141,28 @@ impl Migrator {
                 .iter_mut()
                 .filter(|link| is_suspect(link.verdict, &self.0.rules) == suspects);
             join_all(links.map(|link| async {
-                link.owner = lookup::owner(cluster, &catalog, &child.object, &link.reference).await;
+                link.owner =
+                    lookup::owner(cluster, &catalog, &child.object.meta.namespace, &link.reference)
+                        .await;
             }))
             .await;
         }
+        let could_lose_one = snapshot.links.iter().any(may_unshield)
+            && snapshot.links.iter().any(|link| link.found().is_some());
         for link in &mut snapshot.links {
+            if could_lose_one && link.owner.is_missed() {
+                let (namespaces, uid) = (&self.filter().scope.namespaces, &link.reference.uid);
+                let others = || self.0.watches.shared_owners();
+                let found =
+                    self.0.whereabouts.find((cluster, &catalog), namespaces, uid, others).await;
+                found.into_iter().for_each(|owner| link.owner = owner);
+            }
             link.truce = self.0.watches.fights.truce(&child.object.meta.uid, &link.reference);
         }
         snapshot
     }
 
-    /// For an object from an audit, which alone can know that an owner's UID lives elsewhere.
+    /// For an object from an audit, which has searched for the UIDs of its missing owners.
     async fn look_at_audited(&self, key: &Key, case: &Case) -> Result<Option<Snapshot>> {
         let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
         let query = Query::one(&key.resource, key.name.namespace(), key.name.name());
@@ -167,7 +181,8 @@ impl Migrator {
             let audited =
                 case.snapshot.links.iter().find(|old| old.reference.uid == link.reference.uid);
             link.owner = match (
-                lookup::owner(cluster, &catalog, &child.object, &link.reference).await,
+                lookup::owner(cluster, &catalog, &child.object.meta.namespace, &link.reference)
+                    .await,
                 audited,
             ) {
                 (there @ Owner::There(_), _) => there,
@@ -192,16 +207,20 @@ impl Migrator {
         let waited =
             context.seen_for(key, task.map(|task| (task, &meta.uid, &meta.owner_references)));
         let task = task?;
-        let guards = context.cluster.read(&api::guards(&key.resource)).await;
+        let guards = context.cluster.read(&guards(&key.resource)).await;
         let mut collecting = Collecting {
             waited,
             guarded: Some(guards.map(|policies| !policies.is_empty())),
             has_dependents: case.has_dependents,
             search: None,
         };
-        if task == collect::Task::Release && waited >= rules.grace {
-            collecting.search =
-                Some(searches.dependents(&context.cluster, &watches.catalog(), &meta.uid).await);
+        let reaches_others =
+            task == collect::Task::Release || case.has_dependents || is_container(&snapshot.object);
+        if reaches_others && waited >= rules.grace {
+            let (catalog, write) = (watches.catalog(), collect::write(task, snapshot, &collecting));
+            let search =
+                searches.before((&context.cluster, &catalog), rules, &snapshot.object, write);
+            collecting.search = Some(search.await);
         }
         Some(collecting)
     }

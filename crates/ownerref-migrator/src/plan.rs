@@ -1,22 +1,24 @@
 //! The migrator's rules. Pure: a snapshot in, a plan out.
 //!
 //! A reference that the garbage collector cannot resolve shields its child. Mending it lifts the
-//! shield, so each rewrite rests on a live fact that the child has an owner to keep it.
+//! shield, so each rewrite rests on a live fact that the child has an owner to keep it, and waits
+//! if the collector would then drop another reference that could still be mended.
 
 pub mod collect;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use common::{Fact, Note, OwnerRef, Partial, Patch, Plan, Query, Resource, Step};
-
-use crate::{
-    args::{Rewrite, Rules},
+use inventory::filter::Filter;
+use ownership::{
     catalog::Verdict,
-    filter::Filter,
+    side_effects,
     snapshot::{Link, Owner, Seen, Snapshot},
 };
+
+use crate::args::{Rewrite, Rules};
 
 /// No watch tells us when an owner becomes readable, or its namesake goes.
 const RETRY_UNKNOWN: Duration = Duration::from_secs(30);
@@ -48,10 +50,58 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Plan {
         link.found().filter(|owner| works && !owner.meta.is_deleting())
     });
     let links = snapshot.links.iter().enumerate().filter(|(_, link)| in_scope(link));
-    assemble(
-        snapshot,
-        links.map(|(index, link)| (index, link, rule(snapshot, link, keeper, rules))),
-    )
+    let rule = |(index, link)| (index, link, rule(snapshot, link, keeper, rules));
+    let mut rulings: Vec<_> = links.map(rule).collect();
+    let facts = hold_back(snapshot, &mut rulings);
+    assemble(snapshot, rulings, facts)
+}
+
+/// Safety rule 11. Takes back the rewrites that would let the collector destroy what could still be
+/// saved. If they may go ahead, gives the facts about the other references that they rest on.
+fn hold_back<'a>(
+    snapshot: &'a Snapshot,
+    rulings: &mut Vec<(usize, &'a Link, Ruling)>,
+) -> Vec<Fact> {
+    let is_rewrite = |ruling: &Ruling| matches!(ruling, Ruling::Rewrite { .. });
+    let rewritten: HashSet<_> =
+        rulings.iter().filter(|it| is_rewrite(&it.2)).map(|it| it.0).collect();
+    let (links, is_rewritten) = (&snapshot.links, |index| rewritten.contains(&index));
+    if snapshot.object.meta.is_deleting() || !side_effects::unshields(links, is_rewritten) {
+        return Vec::new();
+    }
+    let Some(endangered) = side_effects::of_rewrite(links, is_rewritten) else {
+        let others = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
+        let fact = |(_, link): (_, &Link)| match &link.owner {
+            Owner::There(owner) => Some(Fact::present(owner.query(), &owner.meta.uid)),
+            Owner::Gone(resource) => Some(absent(snapshot, link, resource)),
+            _ => None,
+        };
+        return others.filter_map(fact).collect();
+    };
+    let mut held =
+        rulings.extract_if(.., |(_, link, ruling)| is_rewrite(ruling) && !link.verdict.resolves());
+    let first = held.next().map_or(endangered, |(_, link, _)| link);
+    held.for_each(drop);
+    let (reason, cure) = match &endangered.owner {
+        Owner::Namesake(_) => {
+            ("SideEffect", "that name has another UID now; see `fix --relink`".into())
+        }
+        Owner::There(owner) | Owner::Elsewhere(owner) => (
+            "SideEffect",
+            format!("its UID is that of {owner}; correct or remove that reference first"),
+        ),
+        Owner::Unknown(error) => ("OwnerUnknown", format!("that owner could not be read: {error}")),
+        _ => ("OwnerUnknown", "that owner has not been read".into()),
+    };
+    let message = format!(
+        "the reference to {} stays at {}: a rewrite could make the garbage collector drop the \
+         reference to {}, or delete this object; {cure}",
+        first.label(),
+        first.reference.api_version,
+        endangered.label(),
+    );
+    rulings.push((0, endangered, Ruling::Report(reason, message)));
+    Vec::new()
 }
 
 fn rule(snapshot: &Snapshot, link: &Link, keeper: Option<&Arc<Seen>>, rules: &Rules) -> Ruling {
@@ -145,13 +195,13 @@ fn relink(snapshot: &Snapshot, link: &Link, namesake: &Seen) -> Ruling {
 }
 
 /// Puts all of an object's rewrites into one patch, so that the collector sees them at once.
-fn assemble<'a>(
+fn assemble(
     snapshot: &Snapshot,
-    rulings: impl Iterator<Item = (usize, &'a Link, Ruling)>,
+    rulings: Vec<(usize, &Link, Ruling)>,
+    mut all_facts: Vec<Fact>,
 ) -> Plan {
     let (mut plan, target) = (Plan::new(), snapshot.object.target());
-    let (mut patch, mut first_reason, mut changes, mut all_facts) =
-        (Patch::new(), None, Vec::new(), Vec::new());
+    let (mut patch, mut first_reason, mut changes) = (Patch::new(), None, Vec::new());
     for (index, link, ruling) in rulings {
         match ruling {
             Ruling::Keep => {}
@@ -166,7 +216,7 @@ fn assemble<'a>(
                     || matches!(link.owner, Owner::Gone(_))
                         && snapshot.links.iter().any(|it| matches!(it.owner, Owner::Unknown(_)));
                 plan.incomplete |= is_in_doubt;
-                let is_namesake = matches!(link.owner, Owner::Namesake(_));
+                let is_namesake = matches!(link.owner, Owner::Namesake(_) | Owner::Elsewhere(_));
                 let retries = [
                     link.truce,
                     is_in_doubt.then_some(RETRY_UNKNOWN),

@@ -4,7 +4,6 @@ mod fact;
 mod note;
 mod patch;
 mod step;
-mod target;
 
 use std::{convert::Infallible, time::Duration};
 
@@ -12,7 +11,7 @@ pub use fact::{Expect, Fact};
 pub use note::Note;
 pub use patch::Patch;
 pub use step::{Action, Announcement, Step};
-pub use target::Target;
+pub use vocabulary::Target;
 
 /// The outcome of planning one key. `E` is the controller's own kind of effect, if it has one.
 #[derive(Debug, Clone)]

@@ -27,7 +27,8 @@ pub enum Action<E> {
     Patch(Patch),
     /// A patch to the status subresource. Its paths start with `/status`.
     Status(Patch),
-    /// In the background, unless `foreground`.
+    /// Unless `foreground`, as the object's own `orphan` or `foregroundDeletion` finalizer asks, and
+    /// else in the background.
     Delete {
         foreground: bool,
     },
@@ -108,7 +109,7 @@ impl<E> Step<E> {
         Self::new(target, Action::Status(patch), reason, message)
     }
 
-    /// A background delete, announced by an Event on the object unless that is in another cluster.
+    /// A delete, announced by an Event on the object unless that is in another cluster.
     pub fn delete(target: &Target, reason: &'static str, message: impl Into<String>) -> Self {
         let step = Self::new(target, Action::Delete { foreground: false }, reason, message);
         if target.cluster.is_none() { step.event(target) } else { step }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
+use vocabulary::group_path;
 
 use super::{Cluster, JSON};
-use crate::{Error, Kind, Resource, Result, api::group_path, text::url_part};
+use crate::{Error, Kind, Resource, Result, text::url_part};
 
 #[derive(Deserialize)]
 struct Group {

@@ -6,7 +6,6 @@ pub mod discovery;
 mod item;
 mod live;
 mod protobuf;
-mod query;
 mod sources;
 pub mod watch;
 
@@ -14,5 +13,5 @@ pub use cache::{Cache, Change};
 pub use client::{Cluster, Pages};
 pub(crate) use client::{JSON, METADATA, Request};
 pub use item::{Item, Manager, Page};
-pub use query::Query;
 pub use sources::{Need, Source, Sources};
+pub use vocabulary::Query;

@@ -63,7 +63,7 @@ impl<C: Controller> Engine<C> {
             });
             let outcome = match &report.ending {
                 Ending::Done | Ending::Braked => "ok",
-                Ending::Stale => "stale",
+                Ending::Stale(_) => "stale",
                 Ending::Failed(error) if error.category == "Panic" => "panic",
                 Ending::Failed(_) => "error",
             };
@@ -85,7 +85,7 @@ impl<C: Controller> Engine<C> {
             None => Ending::Done,
             Some((Stop::Stale(why), _)) => {
                 tracing::debug!("looking again: {why}");
-                Ending::Stale
+                Ending::Stale(why)
             }
             Some((Stop::Braked(delay), step)) => {
                 wake = Some(wake.map_or(delay, |wake| wake.min(delay)));
@@ -104,7 +104,7 @@ impl<C: Controller> Engine<C> {
                 Ending::Failed(error)
             }
         };
-        self.tell(key, &notes, ending != Ending::Stale);
+        self.tell(key, &notes, !matches!(ending, Ending::Stale(_)));
         Report { ending, done, again_in: wake }
     }
 

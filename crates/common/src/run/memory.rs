@@ -12,7 +12,7 @@ use crate::{Backoff, Error, Note, metrics::SHARED};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
     Done,
-    Stale,
+    Stale(String),
     Braked,
     Failed(Error),
 }
@@ -65,7 +65,7 @@ impl<K: Key> Memory<K> {
             let (first, longest, failed) = match ending {
                 Ending::Done | Ending::Braked => return None,
                 // The watch usually brings the key back sooner.
-                Ending::Stale => (Duration::from_millis(50), Duration::from_secs(30), false),
+                Ending::Stale(_) => (Duration::from_millis(50), Duration::from_secs(30), false),
                 Ending::Failed(_) => (Duration::from_millis(250), Duration::from_secs(120), true),
             };
             let before = before.filter(|backoff| backoff.1 == failed);

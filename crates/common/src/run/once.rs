@@ -127,7 +127,7 @@ impl<C: Controller> Once<C> {
     /// Returns the number of writes, and whether the plan was done in the end.
     async fn settle(&self, key: C::Key) -> (usize, bool) {
         let mut writes = 0;
-        for _ in 0..TRIES {
+        for tries in 1..=TRIES {
             let report = self.engine.reconcile(&key).await;
             writes += report.done;
             match report.ending {
@@ -135,7 +135,10 @@ impl<C: Controller> Once<C> {
                 Ending::Braked => break,
                 // The server has said no, and will say so again.
                 Ending::Failed(Error { code: Some(400..429), .. }) => break,
-                Ending::Stale | Ending::Failed(_) => tokio::select! {
+                Ending::Stale(why) if tries == TRIES => {
+                    tracing::warn!(%key, reason = "Conflict", "gave up after {TRIES} tries: {why}");
+                }
+                Ending::Stale(_) | Ending::Failed(_) => tokio::select! {
                     () = tokio::time::sleep(report.again_in.unwrap_or_default()) => {}
                     () = self.engine.context.gate.closed() => break,
                 },

@@ -123,12 +123,15 @@ impl Writer {
         };
         let checks = async {
             self.rate.wait().await;
+            let policy =
+                request::policy(&cluster(&step.target.cluster)?, &step.target, &step.action)
+                    .await?;
             // Long lists first, so that the other answers do not grow old waiting for them.
             read(true).await?;
-            read(false).await
+            read(false).await.map(|answered| (policy, answered))
         };
         let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());
-        let answered = tokio::select! {
+        let (policy, answered) = tokio::select! {
             checked = checks => checked?,
             () = self.gate.closed() => return Err(deposed()),
         };
@@ -141,7 +144,9 @@ impl Writer {
         }
         let result = match &step.action {
             Action::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),
-            action => request::send(&cluster(&step.target.cluster)?, &step.target, action).await,
+            action => {
+                request::send(&cluster(&step.target.cluster)?, &step.target, action, policy).await
+            }
         };
         // A delete counts unless the server has said that it did not happen.
         let refused = |stop: &Stop| match stop {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use http::Method;
+use ownership::collector::Propagation;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -16,10 +17,35 @@ use crate::{
     read::{Item, METADATA, Request},
 };
 
+/// A delete's policy replaces the finalizers `orphan` and `foregroundDeletion`, so `Background` would
+/// delete dependents that the object asks to keep. With no policy, a Job would orphan its pods.
+/// The delete names the resourceVersion, so this answer cannot grow old.
+pub async fn policy<E>(
+    cluster: &Cluster,
+    target: &Target,
+    action: &Action<E>,
+) -> Result<Propagation, Stop> {
+    match action {
+        Action::Delete { foreground: true } => Ok(Propagation::Foreground),
+        Action::Delete { foreground: false } => {
+            for item in &*cluster.read(&target.query().metadata()).await? {
+                let meta = item.outline()?;
+                if meta.uid == target.uid {
+                    return Ok(Propagation::of(&meta.finalizers));
+                }
+            }
+            Err(Stop::Stale(format!("{target} has changed or gone")))
+        }
+        _ => Ok(Propagation::Background),
+    }
+}
+
+/// `policy` counts only for a delete.
 pub async fn send<E>(
     cluster: &Cluster,
     target: &Target,
     action: &Action<E>,
+    policy: Propagation,
 ) -> Result<Option<Target>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
@@ -35,8 +61,7 @@ pub async fn send<E>(
         Action::Status(patch) => {
             (Method::PATCH, path + "/status", patch.pinned(uid, resource_version))
         }
-        Action::Delete { foreground } => {
-            let policy = if *foreground { "Foreground" } else { "Background" };
+        Action::Delete { .. } => {
             let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
             let options = json!({"preconditions": preconditions, "propagationPolicy": policy});
             (Method::DELETE, path, options.to_string())

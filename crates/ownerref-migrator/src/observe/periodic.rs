@@ -3,14 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use common::{Result, Task};
+use inventory::audit::{Audit, Auditor, Case, STUCK_AFTER};
 use tokio::time::sleep;
 
 use super::{Key, Migrator};
-use crate::{
-    audit::{Audit, Auditor, STUCK_AFTER},
-    metrics,
-    plan::collect,
-};
+use crate::{metrics, plan::collect};
 
 /// The first audit waits for this at most, so that it does not count what is about to be mended.
 const HEAD_START: Duration = Duration::from_secs(60);
@@ -37,11 +34,9 @@ pub async fn audits(migrator: Migrator, interval: Duration) {
 pub async fn audit(migrator: &Migrator) -> Result<Audit> {
     let (state, filter) = (&migrator.0, migrator.filter());
     let audit = Auditor::new(&state.context.cluster, filter).await?.settled(STUCK_AFTER).await?;
-    let is_due = |case: &&Arc<crate::audit::Case>| {
-        collect::task(&case.snapshot, &state.rules, filter).is_some()
-    };
+    let is_due = |case: &&Arc<Case>| collect::task(&case.snapshot, &state.rules, filter).is_some();
     let due: Vec<_> = audit.cases.iter().filter(is_due).cloned().collect();
-    let former = migrator.hand_over(&due, false);
+    let former = migrator.hand_over(&due, false).await;
     state
         .context
         .queue

@@ -1,47 +1,123 @@
-//! The complete, unfiltered scan that must come before a foreground delete is released.
+//! The unfiltered scans of the whole cluster that some writes must wait for.
 
-use common::{Cluster, Query, Result};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use common::{Cluster, Result, Task};
+use inventory::{Survey, discovery, lookup, scan};
+use ownership::{
+    Inventory,
+    builtin::Builtin,
+    catalog::Catalog,
+    guard,
+    side_effects::{self, Write},
+    snapshot::{Owner, Search, Seen},
+};
 use tokio::sync::Mutex;
 
-use crate::{catalog::Catalog, snapshot::Search};
+use crate::args::Rules;
 
-/// Lets one scan run at a time, so that many stuck owners do not swamp the API server.
+/// Objects that come due together share a scan for this long. The write reads its facts anew.
+const SHARED_FOR: Duration = Duration::from_secs(5);
+
+/// Lets one scan run at a time, so that many objects do not swamp the API server.
 #[derive(Default)]
-pub struct Searches(Mutex<()>);
+pub struct Searches {
+    recent: Arc<Mutex<Option<(Arc<Inventory>, Task)>>>,
+}
 
 impl Searches {
-    /// Looks for a dependent that blocks the owner with this UID. Any gap in the scan is an error.
-    pub async fn dependents(
+    /// What stands in the way of this write to an object, if anything does.
+    pub async fn before(
         &self,
-        cluster: &Cluster,
-        catalog: &Catalog,
-        uid: &str,
+        (cluster, catalog): (&Cluster, &Catalog),
+        rules: &Rules,
+        object: &Seen,
+        write: Write,
     ) -> Result<Search> {
-        let _turn = self.0.lock().await;
-        let catalog = catalog.rediscover(cluster).await?;
-        let mut failure = catalog.gaps(|_| true).pop();
-        let mut search = Search::default();
-        for ty in catalog.types().filter(|ty| ty.supports(&["list", "delete"])) {
-            search.scanned.push(ty.current().clone());
-            match blocker(cluster, &Query::all(ty.current(), "").metadata(), uid).await {
-                Ok(None) => {}
-                Ok(blocker) => return Ok(Search { blocker, ..search }),
-                Err(error) => failure = failure.or(Some(error)),
+        let inventory = self.inventory(cluster, catalog).await?;
+        let (graph, uid) = (&inventory.graph, &object.meta.uid);
+        let blocker = match write {
+            Write::FinishForeground => {
+                graph.blockers(uid).next().map(|node| node.seen().to_string())
             }
+            _ => None,
+        };
+        let loss = || {
+            let may_delete =
+                |resource: &_| rules.collect_resources.iter().any(|it| it.matches(resource));
+            side_effects::of_collection(&inventory, inventory.find(uid)?.id, write, may_delete)
+        };
+        let blocker = blocker.or_else(|| loss().map(|loss| loss.to_string()));
+        // A plain delete may go ahead on what the account can list. These two may not.
+        let needs_all = matches!(write, Write::FinishForeground) || is_container(object);
+        let gap =
+            graph.unseen.iter().find(|gap| needs_all || gap.code.is_some_and(|code| code != 403));
+        if let (None, Some(gap)) = (&blocker, gap) {
+            return Err(gap.clone());
         }
-        failure.map_or(Ok(search), Err)
+        let types = inventory.catalog.types().filter(|ty| ty.supports(&["list", "delete"]));
+        Ok(Search { scanned: types.map(|ty| ty.current().clone()).collect(), blocker })
+    }
+
+    /// Makes the next search scan again.
+    pub async fn forget(&self) {
+        self.recent.lock().await.take();
+    }
+
+    async fn inventory(&self, cluster: &Cluster, catalog: &Catalog) -> Result<Arc<Inventory>> {
+        let mut recent = self.recent.lock().await;
+        if let Some((inventory, _)) = &*recent {
+            return Ok(inventory.clone());
+        }
+        let catalog = Arc::new(discovery::reload(cluster, catalog).await?);
+        let mut survey = Survey::quiet(cluster, catalog).await;
+        survey.read(vec![guard::query()]).await;
+        let (inventory, slot) = (Arc::new(survey.inventory), self.recent.clone());
+        let expiry = Task::spawn(async move {
+            tokio::time::sleep(SHARED_FOR).await;
+            slot.lock().await.take();
+        });
+        *recent = Some((inventory.clone(), expiry));
+        Ok(inventory)
     }
 }
 
-async fn blocker(cluster: &Cluster, query: &Query, uid: &str) -> Result<Option<String>> {
-    let mut pages = cluster.pages(query);
-    while let Some(page) = pages.next().await? {
-        for item in &page.items {
-            let meta = item.outline()?;
-            if crate::api::blocks(&meta, uid) {
-                return Ok(Some(format!("{} {}", query.resource, meta.key())));
-            }
+/// Whether deleting it deletes more than its dependents.
+pub fn is_container(object: &Seen) -> bool {
+    Builtin::Namespace.is(&object.resource) || Builtin::Crd.is(&object.resource)
+}
+
+/// Where the UIDs that faulty references name have been found. No UID is ever given twice, so
+/// "nowhere" stays true.
+#[derive(Default)]
+pub struct Whereabouts(Mutex<HashMap<String, Option<Seen>>>);
+
+impl Whereabouts {
+    /// The object that has this UID, among those that may be listed. One scan also answers for the
+    /// UIDs in `others`.
+    pub async fn find(
+        &self,
+        (cluster, catalog): (&Cluster, &Catalog),
+        namespaces: &[String],
+        uid: &str,
+        others: impl FnOnce() -> HashSet<String>,
+    ) -> Option<Owner> {
+        let mut known = self.0.lock().await;
+        if !known.contains_key(uid) {
+            let wanted = others().into_iter().chain([uid.into()]);
+            let graph = scan::everything(cluster, catalog, namespaces, &scan::no_progress()).await;
+            let place = |uid: String| {
+                let found = graph.with_uid(&uid).next().map(|node| node.seen());
+                (uid, found)
+            };
+            *known = wanted.map(place).collect();
         }
+        let found = known.get(uid)?.clone()?;
+        drop(known);
+        lookup::elsewhere(cluster, &found).await
     }
-    Ok(None)
 }

@@ -14,17 +14,17 @@ use common::{
         watch::{self, Event, Sink},
     },
 };
+use inventory::{
+    Child,
+    discovery::{CRD_PAGE, discover},
+    filter::Filter,
+};
+use ownership::{builtin::Builtin, catalog::Catalog};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
 use super::{Key, fights::Fights, is_suspect};
-use crate::{
-    api,
-    args::Rules,
-    catalog::{CRD_PAGE, Catalog, discover},
-    filter::Filter,
-    snapshot::Child,
-};
+use crate::args::Rules;
 
 /// Discovery lags behind a CRD's change, so it is read again after each of these pauses, in
 /// seconds. The last one repeats, for what no watch announces.
@@ -80,6 +80,18 @@ impl Watches {
             .collect()
     }
 
+    /// The UIDs that the flagged objects with several owners name.
+    pub fn shared_owners(&self) -> HashSet<String> {
+        let mut uids = HashSet::new();
+        for part in self.parts.lock().values() {
+            let part = part.lock();
+            let owners =
+                part.flagged.values().map(|(child, _)| &child.object.meta.owner_references);
+            uids.extend(owners.filter(|all| all.len() > 1).flatten().map(|it| it.uid.clone()));
+        }
+        uids
+    }
+
     pub fn start(self: &Arc<Self>, rules: Rules) {
         let crds = Cache::<Crd>::new(Crd::resource()).page_size(CRD_PAGE);
         let notify = || {
@@ -91,7 +103,7 @@ impl Watches {
         };
         let (on_crd, on_service) = (notify(), notify());
         self.context.watch(&crds, move |_| on_crd());
-        let services = Cache::<Partial>::new(api::api_services()).metadata();
+        let services = Cache::<Partial>::new(Builtin::ApiService.resource().clone()).metadata();
         self.context.watch_as(Need::Optional, &services, move |_| on_service());
         let source = self.context.sources.register("discovery", Need::Required);
         self.context.spawn(self.clone().supervise(crds, source, Arc::new(rules)));

@@ -1,15 +1,17 @@
 //! The rules of `--collect`: finishing what a stuck garbage collector should have done.
 
 use common::{Fact, Note, Partial, Patch, Plan, Query, Step, text};
-
-use super::{RETRY_UNKNOWN, absent};
-use crate::{
-    api::{self, FOREGROUND, in_foreground_deletion},
-    args::{Collect, Rules},
+use inventory::{filter::Filter, guards::guards};
+use ownership::{
     catalog::Verdict,
-    filter::Filter,
+    collector::Propagation,
+    finalizers::{FOREGROUND, blocks, in_foreground_deletion},
+    side_effects::{self, Write},
     snapshot::{Collecting, Link, Owner, Search, Seen, Snapshot},
 };
+
+use super::{RETRY_NAMESAKE, RETRY_UNKNOWN, absent};
+use crate::args::{Collect, Rules};
 
 /// The reason of the note that says "not yet".
 pub const GRACE: &str = "Grace";
@@ -91,13 +93,18 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan>
         let plan = Plan::from(Note::info(object, GRACE, message));
         return Some(plan.waking_in(rules.grace - collecting.waited));
     }
-    let unguarded = Fact::absent(api::guards(&object.resource));
+    let unguarded = Fact::absent(guards(&object.resource));
     Some(match (task, &collecting.search) {
-        (Task::Delete, _) => delete(snapshot, collecting).given(unguarded).into(),
-        (Task::Release, None) => Plan::new(),
-        (Task::Release, Some(Err(error))) => {
+        (_, Some(Err(error))) => {
             unknown(object, format!("cannot search everywhere for its dependents: {error}"))
         }
+        (Task::Delete, Some(Ok(Search { blocker: Some(loss), .. }))) => {
+            let why = format!("not collected: that would also destroy {loss}");
+            let note = Note::warning(object, "SideEffect", why).event(&object.target());
+            Plan::from(note).waking_in(RETRY_NAMESAKE)
+        }
+        (Task::Delete, _) => delete(snapshot, collecting).given(unguarded).into(),
+        (Task::Release, None) => Plan::new(),
         (Task::Release, Some(Ok(Search { blocker: Some(blocker), .. }))) => {
             let why = format!("its foreground deletion waits for {blocker}");
             Plan::from(Note::info(object, "Blocked", why))
@@ -105,6 +112,20 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan>
         }
         (Task::Release, Some(Ok(search))) => release(object, search).given(unguarded).into(),
     })
+}
+
+/// The write that does a task, as the collector would send it.
+pub(crate) fn write(
+    task: Task,
+    Snapshot { object, links, .. }: &Snapshot,
+    collecting: &Collecting,
+) -> Write {
+    let policy =
+        side_effects::collectors_policy(links, &object.meta.finalizers, collecting.has_dependents);
+    match task {
+        Task::Delete => Write::Delete(policy.unwrap_or(Propagation::Background)),
+        Task::Release => Write::FinishForeground,
+    }
 }
 
 fn delete(snapshot: &Snapshot, collecting: &Collecting) -> Step {
@@ -120,9 +141,10 @@ fn delete(snapshot: &Snapshot, collecting: &Collecting) -> Step {
     }
     let message = format!("collected, as the garbage collector did not: {}", causes.join(", "));
     let mut step = Step::delete(&snapshot.object.target(), "Collected", message).given_all(facts);
-    // As the collector does, so that an owner in foreground deletion outlives its whole tree.
-    let is_awaited = snapshot.links.iter().any(|link| link.found().is_some());
-    step.action = common::Action::Delete { foreground: is_awaited && collecting.has_dependents };
+    // Otherwise the write path goes by the object's own finalizers, as the collector does.
+    let foreground =
+        matches!(write(Task::Delete, snapshot, collecting), Write::Delete(Propagation::Foreground));
+    step.action = common::Action::Delete { foreground };
     step
 }
 
@@ -132,7 +154,7 @@ fn release(owner: &Seen, search: &Search) -> Step {
         Fact::none(
             Query::all(resource, "").metadata(),
             "holds no blocking dependent",
-            move |item| Ok(api::blocks(&item.outline()?, &uid)),
+            move |item| Ok(blocks(&item.outline()?, &uid)),
         )
     };
     let (target, patch) =

@@ -1,14 +1,14 @@
 use common::{Action, Error, Meta, plan::Expect};
+use ownership::{
+    catalog::Verdict::*,
+    finalizers::FOREGROUND,
+    snapshot::{Collecting, Writer},
+};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use super::*;
-use crate::{
-    api::FOREGROUND,
-    args::Collect,
-    catalog::Verdict::*,
-    snapshot::{Collecting, Writer},
-};
+use crate::args::Collect;
 
 /// What is behind a reference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,6 +117,20 @@ fn the_rules() {
         (&plain, &[(Unserved, Gone), (Current, Dying)], "OwnerMissing"),
         (&plain, &[(Unserved, Namesake), (Current, Alive)], "UidMismatch"),
         (&plain, &[(Unserved, Unknown), (Behind, Alive)], "StaleVersion OwnerUnknown"),
+        (&plain, &[(Unserved, Waiting), (Current, Namesake)], "SideEffect"),
+        (&plain, &[(Unserved, Alive), (Current, Namesake)], "SideEffect"),
+        (&plain, &[(Unserved, Alive), (Current, Elsewhere)], "SideEffect"),
+        (&plain, &[(Unserved, Gone), (Current, Alive), (Current, Namesake)], "SideEffect"),
+        (
+            &plain,
+            &[(Unserved, Alive), (Behind, Alive), (Current, Namesake)],
+            "StaleVersion SideEffect",
+        ),
+        (&plain, &[(Unserved, Alive), (Current, Unknown)], "OwnerUnknown"),
+        (&plain, &[(Unserved, Alive), (Current, Gone)], "UnservedVersion"),
+        (&plain, &[(Unserved, Alive), (Unserved, Namesake)], "UnservedVersion UidMismatch"),
+        (&relink, &[(Unserved, Waiting), (Current, Namesake)], "UnservedVersion"),
+        (&relink, &[(Unserved, Namesake), (Current, Elsewhere)], "SideEffect"),
         (&broken, &[(Behind, Alive)], ""),
         (&broken, &[(Unserved, Alive)], "UnservedVersion"),
         (&relink, &[(Current, Namesake)], "Relinked"),

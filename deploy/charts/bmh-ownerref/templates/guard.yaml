@@ -21,7 +21,7 @@ spec:
         apiVersions: ["*"]
         resources: [baremetalhosts]
         operations: [DELETE]
-  {{- /* The controller looks for the first two word for word; see its guard.rs. */}}
+  {{- /* The controller looks for the first two word for word; see RULES in crates/ownership/src/guard.rs. */}}
   validations:
     - message: {{ $message }}
       reason: Forbidden

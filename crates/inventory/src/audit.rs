@@ -1,0 +1,162 @@
+//! A look at everything in scope: scan the metadata, then confirm each doubt live.
+
+mod conclude;
+mod confirm;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use common::{Cluster, Error, OwnerRef, Result};
+use indicatif::ProgressBar;
+use ownership::{
+    catalog::Catalog,
+    collector::Standing,
+    finalizers::in_foreground_deletion,
+    findings::Finding,
+    graph::Graph,
+    snapshot::{Owner, Seen, Snapshot},
+};
+
+use crate::{Child, discovery, filter::Filter, reread, scan};
+
+/// The default age at which a foreground delete that is not moving counts as stuck.
+pub const STUCK_AFTER: Duration = Duration::from_secs(30);
+/// A working collector gets this long to act on what the scan saw, and as long again while it does.
+const SETTLE: Duration = Duration::from_secs(2);
+const SETTLE_ROUNDS: usize = 30;
+pub(crate) const LOOKUPS_AT_ONCE: usize = 16;
+
+/// An object that needs attention.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Case {
+    pub snapshot: Snapshot,
+    pub findings: Vec<Finding>,
+    pub has_dependents: bool,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Audit {
+    pub catalog: Arc<Catalog>,
+    pub cases: Vec<Arc<Case>>,
+    /// What could not be read, each cause once.
+    pub unseen: Vec<Error>,
+    pub objects: usize,
+}
+
+impl Audit {
+    pub fn findings(&self) -> impl Iterator<Item = (&Seen, &Finding)> {
+        self.cases
+            .iter()
+            .flat_map(|case| case.findings.iter().map(|finding| (&case.snapshot.object, finding)))
+    }
+}
+
+/// A reference, and the namespace of the children that hold it.
+type Asked = (OwnerRef, String);
+
+pub struct Auditor<'a> {
+    cluster: &'a Cluster,
+    filter: &'a Filter,
+    catalog: Arc<Catalog>,
+    progress: ProgressBar,
+    /// What is in scope.
+    graph: Graph,
+    /// Everything, scanned only if the scope is narrower and a question needs it.
+    wide: Option<Graph>,
+    owners: HashMap<Asked, Owner>,
+    unseen: Vec<Error>,
+}
+
+impl<'a> Auditor<'a> {
+    pub async fn new(cluster: &'a Cluster, filter: &'a Filter) -> Result<Self> {
+        Ok(Self::scan(cluster, filter, discovery::load(cluster).await?, ProgressBar::hidden())
+            .await)
+    }
+
+    pub async fn scan(
+        cluster: &'a Cluster,
+        filter: &'a Filter,
+        catalog: Catalog,
+        progress: ProgressBar,
+    ) -> Self {
+        let graph = scan::scope(cluster, &catalog, filter, &progress).await;
+        let (catalog, unseen) = (Arc::new(catalog), graph.unseen.clone());
+        Self {
+            cluster,
+            filter,
+            catalog,
+            progress,
+            graph,
+            wide: None,
+            owners: HashMap::new(),
+            unseen,
+        }
+    }
+
+    /// For repairs, whose writes check their own facts: nothing is waited out.
+    pub async fn at_once(mut self) -> Result<Audit> {
+        let children = self.confirm().await?;
+        Ok(self.conclude(&children, &HashMap::new()))
+    }
+
+    /// For reports: what the collector is busy with is no finding.
+    pub async fn settled(mut self, stuck_after: Duration) -> Result<Audit> {
+        let mut children = self.confirm().await?;
+        let is_pending = |child: &Child, this: &Self| {
+            let is_lost = |link| Standing::of(link) == Some(Standing::Dangling);
+            let snapshot = this.snapshot(child);
+            let meta = &child.object.meta;
+            in_foreground_deletion(meta)
+                || !meta.is_deleting() && snapshot.links.iter().any(is_lost)
+        };
+        for _ in 0..SETTLE_ROUNDS {
+            let pending: Vec<_> =
+                children.extract_if(.., |child| is_pending(child, &self)).collect();
+            if pending.is_empty() {
+                break;
+            }
+            self.progress.set_message("giving the garbage collector a moment");
+            tokio::time::sleep(SETTLE).await;
+            let again = self.reread(pending.iter().map(|child| child.object.target())).await;
+            let unmoved = again.iter().filter(|child| is_pending(child, &self)).count();
+            children.extend(again);
+            if unmoved == pending.len() {
+                break;
+            }
+        }
+        let mut stuck = HashMap::new();
+        for child in children.iter().filter(|child| in_foreground_deletion(&child.object.meta)) {
+            if let Some(finding) = self.stuck(&child.object, stuck_after).await {
+                stuck.insert(child.object.meta.uid.clone(), finding);
+            }
+        }
+        Ok(self.conclude(&children, &stuck))
+    }
+
+    async fn widen(&mut self) {
+        if self.wide.is_none() && self.filter.is_narrowed() {
+            let fallback = &self.filter.scope.namespaces;
+            self.wide =
+                Some(scan::everything(self.cluster, &self.catalog, fallback, &self.progress).await);
+        }
+    }
+
+    fn everything(&self) -> &Graph {
+        self.wide.as_ref().unwrap_or(&self.graph)
+    }
+
+    async fn reread(&mut self, objects: impl IntoIterator<Item = common::Target>) -> Vec<Child> {
+        let (children, failures) =
+            reread::reread(self.cluster, objects.into_iter().collect(), &self.progress).await;
+        self.unseen.extend(failures);
+        children
+    }
+
+    fn snapshot(&self, child: &Child) -> Snapshot {
+        child.snapshot(|reference| {
+            let owner = self.owners.get(&(reference.clone(), child.object.meta.namespace.clone()));
+            (self.catalog.verdict(reference), owner.cloned().unwrap_or(Owner::Unasked))
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads what a cluster serves.
+
+use std::{collections::HashMap, sync::Arc};
+
+use common::{
+    Cluster, Meta, Name, Query, Result,
+    api::{Crd, CrdSpec, CrdStatus},
+};
+use ownership::{
+    catalog::{Catalog, Type},
+    discovery::{DiscoveredGroup, Discovery},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+
+/// CRDs carry their schemas, which can run to a megabyte each.
+pub const CRD_PAGE: u32 = 10;
+
+/// Reads discovery and the CRDs.
+pub async fn load(cluster: &Cluster) -> Result<Catalog> {
+    let (groups, crds) = tokio::join!(discover(cluster), list_crds(cluster));
+    Ok(match crds {
+        Ok((crds, conversions)) => Catalog::new(groups?, &crds).with_conversions(conversions),
+        Err(error) => Catalog::new(groups?, &[]).without_crds(Some(error)),
+    })
+}
+
+/// Reads discovery again, and the CRDs only if the types have changed.
+pub async fn reload(cluster: &Cluster, catalog: &Catalog) -> Result<Catalog> {
+    match catalog.rediscovered(discover(cluster).await?) {
+        Some(catalog) => Ok(catalog),
+        None => load(cluster).await,
+    }
+}
+
+pub async fn discover(cluster: &Cluster) -> Result<Vec<DiscoveredGroup>> {
+    let (core, named) = documents::<Discovery>(cluster).await?;
+    Ok(core.items.into_iter().chain(named.items).collect())
+}
+
+async fn documents<T: DeserializeOwned>(cluster: &Cluster) -> Result<(T, T)> {
+    let read = |path| cluster.document(path, Discovery::ACCEPT);
+    tokio::try_join!(read("/api"), read("/apis"))
+}
+
+/// The types in one of kubectl's categories, such as `all`.
+pub async fn category<'a>(
+    cluster: &Cluster,
+    catalog: &'a Catalog,
+    name: &str,
+) -> Result<Vec<&'a Type>> {
+    use serde_json::Value;
+    fn list<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+        value[field].as_array().into_iter().flatten()
+    }
+    let (core, named) = documents::<Value>(cluster).await?;
+    let is_member = |ty: &&Type| {
+        let resource = ty.current();
+        let groups = list(&core, "items").chain(list(&named, "items"));
+        let groups =
+            groups.filter(|it| it["metadata"]["name"].as_str().unwrap_or("") == resource.group);
+        let entries =
+            groups.flat_map(|it| list(it, "versions")).flat_map(|it| list(it, "resources"));
+        let entries = entries.filter(|entry| entry["resource"] == *resource.plural);
+        entries.flat_map(|entry| list(entry, "categories")).any(|category| category == name)
+    };
+    Ok(catalog.types().filter(is_member).collect())
+}
+
+/// Also gives the Service of each conversion webhook, by the name of its CRD.
+async fn list_crds(cluster: &Cluster) -> Result<(Vec<Arc<Crd>>, HashMap<String, Name>)> {
+    #[derive(Deserialize)]
+    struct Whole {
+        metadata: Meta,
+        spec: Spec,
+        status: Option<CrdStatus>,
+    }
+    // Not flattened around a `CrdSpec`, which would hold every schema in memory.
+    #[derive(Deserialize)]
+    struct Spec {
+        group: String,
+        names: common::api::CrdNames,
+        versions: Vec<common::api::CrdVersion>,
+        #[serde(default)]
+        conversion: serde_json::Value,
+    }
+    let query = Query { page_size: CRD_PAGE, ..Query::all(&Crd::resource(), "") };
+    let (mut pages, mut crds, mut conversions) =
+        (cluster.pages(&query), Vec::new(), HashMap::new());
+    while let Some(page) = pages.next().await? {
+        for item in page.items {
+            let Whole { metadata, spec: Spec { group, names, versions, conversion }, status } =
+                item.parse()?;
+            let service = &conversion["webhook"]["clientConfig"]["service"];
+            if let (Some(namespace), Some(name)) =
+                (service["namespace"].as_str(), service["name"].as_str())
+            {
+                conversions.insert(metadata.name.clone(), Name::new(namespace, name));
+            }
+            crds.push(Arc::new(Crd { metadata, spec: CrdSpec { group, names, versions }, status }));
+        }
+    }
+    Ok((crds, conversions))
+}

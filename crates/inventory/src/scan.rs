@@ -1,0 +1,171 @@
+//! Lists many types' metadata into a graph.
+
+use std::{collections::HashSet, time::Duration};
+
+use common::{Cluster, Error, Meta, Query, Result};
+use futures::{FutureExt, StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use ownership::{catalog::Catalog, graph::Graph};
+use parking_lot::Mutex;
+
+use crate::filter::Filter;
+
+/// What a delete can reach. The namespace controller needs no `watch`, as the collector does.
+const VERBS: &[&str] = &["list", "delete"];
+/// Each takes a connection, and TLS handshakes are most of what a small cluster costs.
+const LISTS_AT_ONCE: usize = 4;
+
+/// A bar on standard error, drawn only if that is a terminal.
+pub fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} [{bar:30}] {pos}/{len} {wide_msg}");
+    let bar =
+        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(150));
+    }
+    bar.with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+pub fn no_progress() -> ProgressBar {
+    ProgressBar::hidden()
+}
+
+pub(crate) fn phase(progress: &ProgressBar, name: &'static str, steps: usize) {
+    progress.set_position(0);
+    progress.set_length(steps as u64);
+    progress.set_message(name);
+}
+
+pub async fn scope(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    filter: &Filter,
+    progress: &ProgressBar,
+) -> Graph {
+    let gaps = catalog.gaps(|group| filter.may_cover(group));
+    list(cluster, filter.queries(catalog, VERBS), &[], gaps, progress).await
+}
+
+/// The whole cluster. A type that may not be listed everywhere is tried in the `fallback` namespaces.
+pub async fn everything(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    fallback: &[String],
+    progress: &ProgressBar,
+) -> Graph {
+    list(
+        cluster,
+        Filter::default().queries(catalog, VERBS),
+        fallback,
+        catalog.gaps(|_| true),
+        progress,
+    )
+    .await
+}
+
+/// These namespaces, and the cluster-scoped types.
+pub async fn around(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    namespaces: &[String],
+    progress: &ProgressBar,
+) -> Graph {
+    let queries = Filter::default().queries(catalog, VERBS).into_iter();
+    let queries = queries.flat_map(|Query { resource, .. }| {
+        let places = Query::spread(if resource.namespaced { namespaces } else { &[] });
+        places.map(move |namespace| Query::all(&resource, namespace).metadata())
+    });
+    list(cluster, queries.collect(), &[], catalog.gaps(|_| true), progress).await
+}
+
+async fn list(
+    cluster: &Cluster,
+    queries: Vec<Query>,
+    fallback: &[String],
+    gaps: Vec<Error>,
+    progress: &ProgressBar,
+) -> Graph {
+    phase(progress, "listing", queries.len());
+    let graph = Mutex::new(Graph::default());
+    let mut lists = Vec::new();
+    for query in queries {
+        let graph = &graph;
+        lists.push(
+            async move {
+                let failure = list_type(cluster, &query, graph, progress).await.err();
+                if failure.as_ref().is_some_and(|error| error.code == Some(403))
+                    && query.resource.namespaced
+                {
+                    for namespace in fallback {
+                        // The failure above stands for these too.
+                        let _ = list_type(
+                            cluster,
+                            &Query::all(&query.resource, namespace).metadata(),
+                            graph,
+                            progress,
+                        )
+                        .await;
+                    }
+                }
+                progress.inc(1);
+                failure
+            }
+            .boxed(),
+        );
+    }
+    let failures: Vec<_> = stream::iter(lists).buffer_unordered(LISTS_AT_ONCE).collect().await;
+    let mut graph = graph.into_inner().indexed();
+    graph.unseen = gaps.into_iter().chain(failures.into_iter().flatten()).collect();
+    graph.unseen.sort_by(|a, b| a.message.cmp(&b.message));
+    graph.unseen.dedup();
+    graph
+}
+
+async fn list_type(
+    cluster: &Cluster,
+    query: &Query,
+    graph: &Mutex<Graph>,
+    progress: &ProgressBar,
+) -> Result<()> {
+    // Twice the usual page: a scan keeps no connection, so a large buffer is soon given back.
+    let query = Query { page_size: 1000, ..query.clone() };
+    match list_pages(cluster, &query, graph, &HashSet::new(), progress).await {
+        // The server has dropped the list's snapshot. Start again, and add only what is new.
+        Err(error) if error.code == Some(410) => {
+            let known = {
+                let graph = graph.lock();
+                graph
+                    .nodes()
+                    .filter(|node| *node.resource() == query.resource)
+                    .map(|node| node.uid().into())
+                    .collect()
+            };
+            let query = Query { page_size: query.page_size * Query::GROWTH, ..query };
+            list_pages(cluster, &query, graph, &known, progress).await
+        }
+        result => result,
+    }
+}
+
+async fn list_pages(
+    cluster: &Cluster,
+    query: &Query,
+    graph: &Mutex<Graph>,
+    known: &HashSet<String>,
+    progress: &ProgressBar,
+) -> Result<()> {
+    let (mut pages, mut meta) = (cluster.pages(query), Meta::default());
+    while let Some(page) = pages.next().await? {
+        let mut graph = graph.lock();
+        for item in &page.items {
+            item.outline_into(&mut meta)
+                .map_err(|error| error.context(format!("listing {query}")))?;
+            if !known.contains(&meta.uid) {
+                graph.add(&query.resource, &meta);
+            }
+        }
+        progress.set_message(format!("types listed, {} objects", graph.len()));
+    }
+    graph.lock().cover(query);
+    Ok(())
+}

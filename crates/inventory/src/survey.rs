@@ -1,0 +1,212 @@
+//! An inventory of a live cluster that grows as the model asks for more.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use common::{Cluster, Error, Meta, Query, Resource, Result, read::Item};
+use futures::{FutureExt, StreamExt, stream};
+use indicatif::ProgressBar;
+use ownership::{
+    Inventory,
+    catalog::Catalog,
+    collector::Propagation,
+    graph::{Graph, Id},
+    impact::{self, Impact, Trigger},
+    snapshot::Seen,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{scan, unseen};
+
+const READS_AT_ONCE: usize = 8;
+
+pub struct Survey {
+    pub inventory: Inventory,
+    cluster: Cluster,
+    /// What the cluster serves now. The inventory's catalog may be one that is yet to come.
+    served: Arc<Catalog>,
+    /// The namespaces that the question is about.
+    namespaces: Vec<String>,
+    is_whole_cluster: bool,
+    asked: HashSet<Query>,
+    progress: ProgressBar,
+}
+
+impl Survey {
+    /// Scans these namespaces and the cluster-scoped types, or else the whole cluster. Where the
+    /// whole cluster may not be listed, it falls back on the namespaces.
+    pub async fn new(
+        cluster: &Cluster,
+        catalog: Arc<Catalog>,
+        namespaces: Vec<String>,
+        is_whole_cluster: bool,
+        progress: ProgressBar,
+    ) -> Self {
+        let mut survey = Self {
+            inventory: Inventory::new(catalog.clone(), Graph::default()),
+            cluster: cluster.clone(),
+            served: catalog,
+            namespaces,
+            is_whole_cluster,
+            asked: HashSet::new(),
+            progress,
+        };
+        let version = cluster.document::<Value>("/version", "application/json");
+        let ((), version) = tokio::join!(survey.scan(), version);
+        let minor =
+            version.ok().and_then(|it| it["minor"].as_str()?.trim_end_matches('+').parse().ok());
+        survey.inventory.pods_go_first = minor.is_none_or(|minor: u32| minor >= 33);
+        survey
+    }
+
+    /// Of the whole cluster, with no progress bar.
+    pub async fn quiet(cluster: &Cluster, catalog: Arc<Catalog>) -> Self {
+        Self::new(cluster, catalog, Vec::new(), true, scan::no_progress()).await
+    }
+
+    async fn scan(&mut self) {
+        let Self { cluster, served, namespaces, progress, .. } = &*self;
+        let graph = match self.is_whole_cluster {
+            true => scan::everything(cluster, served, namespaces, progress).await,
+            false => scan::around(cluster, served, namespaces, progress).await,
+        };
+        (self.inventory.graph, self.inventory.details) = (graph, Default::default());
+        self.asked.clear();
+    }
+
+    /// Scans the whole cluster, unless that has been done. Returns whether it did, and so whether
+    /// every [`Id`] has changed.
+    pub async fn widen(&mut self) -> bool {
+        let was_whole = std::mem::replace(&mut self.is_whole_cluster, true);
+        if !was_whole {
+            self.scan().await;
+        }
+        !was_whole
+    }
+
+    /// The places of these objects in the graph. It adds those that the scan did not take in.
+    pub fn place(&mut self, objects: &[Seen]) -> Vec<Id> {
+        let inventory = &mut self.inventory;
+        let missing: Vec<_> =
+            objects.iter().filter(|it| inventory.find(&it.meta.uid).is_none()).collect();
+        if !missing.is_empty() {
+            missing.iter().for_each(|object| inventory.graph.add(&object.resource, &object.meta));
+            inventory.graph = std::mem::take(&mut inventory.graph).indexed();
+        }
+        objects.iter().filter_map(|object| Some(inventory.find(&object.meta.uid)?.id)).collect()
+    }
+
+    /// What deleting these objects would do.
+    pub async fn foretell(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
+        self.impact(objects, |ids| Trigger::Delete(ids, policy)).await
+    }
+
+    /// What the garbage collector would do to these objects if the cluster served `catalog`.
+    pub async fn foretell_serving(&mut self, catalog: Catalog, objects: &[Seen]) -> Impact {
+        self.inventory.catalog = Arc::new(catalog);
+        self.impact(objects, |ids| Trigger::Resolvable(ids)).await
+    }
+
+    async fn impact(&mut self, objects: &[Seen], trigger: impl Fn(&[Id]) -> Trigger<'_>) -> Impact {
+        loop {
+            let ids = self.place(objects);
+            let mut impact = impact::foretell(&self.inventory, trigger(&ids));
+            let has_widened = impact.reaches_far && self.widen().await;
+            if !has_widened && !self.read(std::mem::take(&mut impact.wants)).await {
+                return impact;
+            }
+        }
+    }
+
+    /// Makes those of the reads that have not been made yet. Returns whether there were any.
+    pub async fn read(&mut self, mut wants: Vec<Query>) -> bool {
+        wants.retain(|query| self.asked.insert(query.clone()));
+        scan::phase(&self.progress, "reading details", wants.len());
+        let (cluster, served, progress) = (&self.cluster, &self.served, &self.progress);
+        let found = Mutex::new(Found { inventory: &mut self.inventory, added: HashSet::new() });
+        let reads: Vec<_> =
+            wants.iter().map(|query| read(cluster, served, query, &found).boxed()).collect();
+        let results = stream::iter(reads).buffered(READS_AT_ONCE).inspect(|_| progress.inc(1));
+        let results: Vec<_> = results.collect().await;
+        let Found { inventory, added } = found.into_inner();
+        inventory.graph.unseen.extend(results.into_iter().filter_map(Result::err));
+        if !added.is_empty() {
+            inventory.graph = std::mem::take(&mut inventory.graph).indexed();
+        }
+        !wants.is_empty()
+    }
+
+    /// Ends the progress bar, and gives what could not be read, each cause once.
+    pub fn finish(&self) -> Vec<Error> {
+        self.progress.finish_and_clear();
+        unseen::distinct(self.inventory.graph.unseen.clone())
+    }
+}
+
+struct Found<'a> {
+    inventory: &'a mut Inventory,
+    /// The UIDs that the graph's index does not have yet.
+    added: HashSet<String>,
+}
+
+async fn read(
+    cluster: &Cluster,
+    served: &Catalog,
+    wanted: &Query,
+    found: &Mutex<Found<'_>>,
+) -> Result<()> {
+    // A type that is yet to come has no objects, and a version that is yet to come cannot be read.
+    if let Some(ty) = served.type_of(&wanted.resource) {
+        let is_served = ty.versions().any(|version| version == wanted.resource.version);
+        let resource = if is_served { &wanted.resource } else { ty.current() };
+        let query = Query { resource: resource.clone(), ..wanted.clone() };
+        let mut pages = cluster.pages(&query);
+        while let Some(page) = pages.next().await? {
+            let mut found = found.lock();
+            let added = page.items.iter().try_for_each(|item| found.add(&query, item));
+            added.map_err(|error| error.context(format!("listing {query}")))?;
+        }
+    }
+    let inventory = &mut found.lock().inventory;
+    inventory.graph.cover(wanted);
+    if !wanted.metadata_only {
+        inventory.details.cover(wanted);
+    }
+    Ok(())
+}
+
+impl Found<'_> {
+    fn add(&mut self, query: &Query, item: &Item) -> Result<()> {
+        let meta = item.meta()?;
+        self.add_to_graph(&query.resource, &meta);
+        match item {
+            Item::Json(json) if !query.metadata_only => {
+                self.inventory.details.add(&query.resource, &meta.uid, json)
+            }
+            _ => {
+                self.inventory.details.add_metadata(&meta, finalizer_managers(&meta, item)?);
+                Ok(())
+            }
+        }
+    }
+
+    fn add_to_graph(&mut self, resource: &Arc<Resource>, meta: &Meta) {
+        if self.inventory.find(&meta.uid).is_none() && self.added.insert(meta.uid.clone()) {
+            self.inventory.graph.add(resource, meta);
+        }
+    }
+}
+
+fn finalizer_managers(meta: &Meta, item: &Item) -> Result<BTreeMap<String, String>> {
+    let managers = if meta.finalizers.is_empty() { Vec::new() } else { item.managers()? };
+    let manager = |finalizer: &String| {
+        let key = format!("v:{}", Value::from(finalizer.as_str()));
+        let found =
+            managers.iter().find(|it| !it.fields["f:metadata"]["f:finalizers"][&key].is_null());
+        Some((finalizer.clone(), found?.manager.clone()))
+    };
+    Ok(meta.finalizers.iter().filter_map(manager).collect())
+}

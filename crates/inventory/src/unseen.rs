@@ -1,0 +1,19 @@
+//! What could not be read.
+
+use std::collections::HashSet;
+
+use common::Error;
+
+/// Each cause once. One forbidden type fails every look-up in it, and is still one cause.
+pub fn distinct(mut errors: Vec<Error>) -> Vec<Error> {
+    let mut causes = HashSet::new();
+    errors.retain(|error| causes.insert((error.category, subject(error).to_owned())));
+    errors
+}
+
+/// A failed list's type, without the name of the object that was asked for.
+fn subject(error: &Error) -> &str {
+    let resource =
+        error.message.strip_prefix("listing ").and_then(|rest| rest.split([' ', ':']).next());
+    resource.unwrap_or(&error.message)
+}

@@ -1,0 +1,174 @@
+//! `impact`: a dry run of a delete.
+
+mod json;
+mod selection;
+mod text;
+
+use clap::{Args, ValueEnum};
+use common::{
+    Error, Result,
+    cli::{Exit, output},
+};
+use inventory::filter::Glob;
+use ownership::{
+    Inventory,
+    catalog::Catalog,
+    collector::Propagation,
+    graph::Node,
+    impact::{Entry, Impact, Outcome, Reason},
+    snapshot::Seen,
+};
+use selection::Selection;
+
+use crate::{
+    Program, conclude,
+    subject::{Place, PlaceArgs},
+    warn,
+};
+
+#[derive(Debug, Args)]
+pub struct Flags {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    cascade: CascadeArgs,
+
+    /// Exit with status 3 if one of these resources would be deleted: globs on resource.group (repeatable)
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    protect: Vec<Glob>,
+
+    /// A summary, the summary with every object, or one JSON document
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[value(alias = "table")]
+    Text,
+    Wide,
+    Json,
+}
+
+#[derive(Debug, Args)]
+pub struct CascadeArgs {
+    /// What the delete does to dependents, as in kubectl delete
+    #[arg(long, value_name = "POLICY", default_value = "background", num_args = 0..=1, default_missing_value = "background")]
+    cascade: Cascade,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Cascade {
+    #[value(alias = "true")]
+    Background,
+    Foreground,
+    #[value(alias = "false")]
+    Orphan,
+}
+
+impl CascadeArgs {
+    pub fn policy(&self) -> Propagation {
+        match self.cascade {
+            Cascade::Background => Propagation::Background,
+            Cascade::Foreground => Propagation::Foreground,
+            Cascade::Orphan => Propagation::Orphan,
+        }
+    }
+}
+
+/// All that is printed.
+struct Answer<'a> {
+    inventory: &'a Inventory,
+    impact: &'a Impact,
+    named: &'a [Seen],
+    policy: Propagation,
+    /// The objects that `--protect` names, and that may be deleted.
+    protected: Vec<Node<'a>>,
+    is_complete: bool,
+}
+
+impl<'a> Answer<'a> {
+    /// By namespace, kind and name.
+    fn objects(&self) -> Vec<(Node<'a>, &'a Entry)> {
+        let entries = self.impact.entries.iter();
+        let mut objects: Vec<_> =
+            entries.map(|it| (self.inventory.graph.node(it.id), it)).collect();
+        objects.sort_by_key(|(node, _)| (node.namespace(), &node.resource().kind, node.name()));
+        objects
+    }
+
+    /// The warnings that make a delete unsafe. To lose a volume can be just what is meant.
+    fn alarms(&self) -> usize {
+        self.impact
+            .warnings
+            .iter()
+            .filter(|warning| warning.reason != Reason::VolumeDeleted)
+            .count()
+    }
+
+    fn exit(&self) -> Exit {
+        let troubles = self.impact.count(Outcome::Stuck) + self.impact.count(Outcome::Leaked);
+        if troubles + self.alarms() + self.protected.len() > 0 {
+            Exit::Findings
+        } else if !self.is_complete || self.impact.count(Outcome::Unknown) > 0 {
+            Exit::Failed
+        } else {
+            Exit::Success
+        }
+    }
+}
+
+pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
+    let (selection, policy) = (flags.selection.checked()?, flags.cascade.policy());
+    let place = Place::connect(program, flags.place).await?;
+    let protect = protected_types(&place.catalog, flags.protect)?;
+    let named = selection.objects(&place).await?;
+    let mut survey = place.survey(&named, policy == Propagation::Foreground).await;
+    let impact = survey.foretell(&named, policy).await;
+    let (unseen, inventory) = (survey.finish(), &survey.inventory);
+
+    let going = impact.entries.iter().filter(|entry| entry.is_doomed());
+    let going = going.map(|entry| inventory.graph.node(entry.id));
+    let protected =
+        going.filter(|node| protect.iter().any(|it| it.matches(node.resource()))).collect();
+    let is_complete = unseen.is_empty();
+    let answer =
+        Answer { inventory, impact: &impact, named: &named, policy, protected, is_complete };
+    conclude(&unseen, Exit::Success);
+    match flags.output {
+        Format::Text => output::print(&text::summary(&answer, true))?,
+        Format::Wide => {
+            text::table(&answer)?;
+            output::print(&format!("\n{}", text::summary(&answer, false)))?;
+        }
+        Format::Json => {
+            json::print(&answer)?;
+            output::say(&text::verdict(&answer));
+        }
+    }
+    Ok(answer.exit())
+}
+
+/// A typo must not let a delete pass, so a name that no type has is an error. kubectl's names for
+/// a type, such as `pvc`, are taken too.
+fn protected_types(catalog: &Catalog, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+    let resolve = |glob: Glob| {
+        let text = glob.to_string();
+        if catalog.types().any(|ty| glob.matches(ty.current())) {
+            return Ok(glob);
+        }
+        if text.contains(['*', '?']) {
+            warn(&format!("--protect {glob} matches no resource that the cluster serves"));
+            return Ok(glob);
+        }
+        let named = catalog.named(&text).and_then(|ty| ty.current().to_string().parse().ok());
+        named.ok_or_else(|| {
+            Error::usage(format!("--protect {glob} names no resource that the cluster serves"))
+        })
+    };
+    globs.into_iter().map(resolve).collect()
+}

@@ -1,0 +1,184 @@
+//! Which objects the delete names: the arguments and flags of `kubectl delete`.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use clap::Args;
+use common::{Error, Name, Query, Result, Selector, api::split_api_version, text::count};
+use futures::{StreamExt, TryStreamExt, stream};
+use inventory::manifests::objects::{self, Named};
+use ownership::{catalog::dead_group, snapshot::Seen};
+
+use crate::{
+    subject::{Place, kinds_and_names, not_found},
+    warn,
+};
+
+const READS_AT_ONCE: usize = 8;
+
+#[derive(Debug, Args)]
+pub struct Selection {
+    /// The objects, as kubectl delete takes them: ns/shop, `cluster a b`, or deploy,sts with -l or --all
+    #[arg(value_name = "KIND/NAME", required_unless_present = "filename")]
+    objects: Vec<String>,
+
+    /// Delete the objects in this manifest: a YAML or JSON file, a folder, or - for standard input (repeatable)
+    #[arg(short, long, value_name = "PATH", conflicts_with_all = ["objects", "all", "all_namespaces"])]
+    filename: Vec<PathBuf>,
+
+    /// With -f, also read a folder's subfolders
+    #[arg(short = 'R', long)]
+    recursive: bool,
+
+    /// Delete the objects of these kinds that have these labels, such as app=db
+    #[arg(short = 'l', long, conflicts_with = "all")]
+    selector: Option<Selector>,
+
+    /// Delete every object of these kinds
+    #[arg(long)]
+    all: bool,
+
+    /// With -l or --all, look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+
+    /// Pass over a named object that is not there, and succeed if none is
+    #[arg(long)]
+    ignore_not_found: bool,
+}
+
+/// A selection that makes sense, with its files read.
+pub struct Checked(Selection, Vec<Named>);
+
+impl Selection {
+    pub fn checked(self) -> Result<Checked> {
+        if !self.filename.is_empty() {
+            let named = objects::read(&self.filename, self.recursive)?;
+            return Ok(Checked(self, named));
+        }
+        let only_kinds = matches!(&self.objects[..], [kinds] if !kinds.contains('/'));
+        let problem = match (self.all || self.selector.is_some(), only_kinds) {
+            (true, true) if self.selector.as_ref().is_some_and(Selector::is_empty) => {
+                "the selector is empty; to take every object, give --all"
+            }
+            (true, true) => return Ok(Checked(self, Vec::new())),
+            (true, false) => "with -l or --all, give kinds and no names, such as deploy,sts",
+            (false, true) => "give a name too, or -l, or --all",
+            (false, false) if self.all_namespaces => {
+                "-A needs -l or --all, as a name is looked up in one namespace"
+            }
+            (false, false) => {
+                return kinds_and_names(&self.objects)
+                    .map(drop)
+                    .map(|()| Checked(self, Vec::new()));
+            }
+        };
+        Err(Error::usage(problem))
+    }
+}
+
+impl Checked {
+    /// Each object once, in the order in which kubectl would delete them.
+    pub async fn objects(self, place: &Place) -> Result<Vec<Seen>> {
+        let Self(flags, manifest) = &self;
+        let mut absent = Vec::new();
+        let queries = if !manifest.is_empty() {
+            in_manifest(place, manifest, &mut absent)?
+        } else if flags.all || flags.selector.is_some() {
+            self.lists(place).await?
+        } else {
+            place.queries(&flags.objects).await?
+        };
+        let reads = stream::iter(&queries).map(|query| read(place, query)).buffered(READS_AT_ONCE);
+        let answers: Vec<_> = reads.try_collect().await?;
+        for (query, _) in queries.iter().zip(&answers).filter(|(_, found)| found.is_empty()) {
+            match &query.name {
+                Some(_) if manifest.is_empty() && !flags.ignore_not_found => {
+                    return Err(not_found(query));
+                }
+                Some(name) => absent.push(format!(
+                    "{} {}",
+                    query.resource.kind,
+                    Name::new(&query.namespace, name)
+                )),
+                None => {}
+            }
+        }
+        let mut said = HashSet::new();
+        absent.retain(|name| said.insert(name.clone()));
+        if !absent.is_empty() {
+            warn(&format!("not in the cluster, and passed over: {}", absent.join(", ")));
+        }
+        let kept = manifest.iter().filter(|named| named.is_kept_by_helm).count();
+        if kept > 0 {
+            warn(&format!(
+                "`helm uninstall` would leave {} annotated helm.sh/resource-policy: keep; like \
+                 `kubectl delete`, this answer does not",
+                count(kept, "object")
+            ));
+        }
+
+        let selector = flags.selector.clone().unwrap_or_default();
+        let mut uids = HashSet::new();
+        let is_wanted =
+            |it: &Seen| selector.matches(&it.meta.labels) && uids.insert(it.meta.uid.clone());
+        let objects: Vec<_> = answers.into_iter().flatten().filter(is_wanted).collect();
+        if objects.is_empty() && !flags.ignore_not_found {
+            let scope = if flags.all_namespaces {
+                "any namespace".into()
+            } else {
+                format!("the namespace {}", place.namespace)
+            };
+            return Err(Error::new(
+                "NotFound",
+                format!("no object matches, in {scope} or cluster-scoped"),
+            ));
+        }
+        Ok(objects)
+    }
+
+    async fn lists(&self, place: &Place) -> Result<Vec<Query>> {
+        let namespace = if self.0.all_namespaces { "" } else { &place.namespace };
+        let labels = self.0.selector.as_ref().map(ToString::to_string).unwrap_or_default();
+        let mut queries = Vec::new();
+        for kind in self.0.objects[0].split(',') {
+            let types = place.types(kind).await?.into_iter();
+            queries.extend(
+                types.map(|ty| Query::all(ty.current(), namespace).metadata().labels(&*labels)),
+            );
+        }
+        Ok(queries)
+    }
+}
+
+/// An object's own namespace comes before `-n`, as it does for `helm uninstall`.
+fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> Result<Vec<Query>> {
+    let mut queries = Vec::new();
+    for Named { api_version, kind, namespace, name, .. } in manifest {
+        let (group, _) = split_api_version(api_version);
+        match place.catalog.find(group, kind) {
+            Some(ty) => {
+                let namespace = if namespace.is_empty() { &place.namespace } else { namespace };
+                queries.push(Query::one(ty.current(), namespace, name).metadata());
+            }
+            None if place.catalog.unavailable().any(|it| it == group) => {
+                return Err(dead_group(group));
+            }
+            None => absent.push(format!(
+                "{kind} {} (no such type in {api_version})",
+                Name::new(namespace, name)
+            )),
+        }
+    }
+    Ok(queries)
+}
+
+async fn read(place: &Place, query: &Query) -> Result<Vec<Seen>> {
+    let (mut pages, mut found) = (place.cluster.pages(query), Vec::new());
+    while let Some(page) = pages.next().await? {
+        for item in &page.items {
+            let meta = common::Meta { annotations: Default::default(), ..item.meta()? };
+            found.push(Seen { resource: query.resource.clone(), meta });
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,220 @@
+//! `impact` for a person: the verdict and the counts first, and all of it on one screen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use common::{
+    Resource, Result,
+    cli::output,
+    text::{count, printable},
+};
+use ownership::{
+    builtin::Builtin,
+    collector::Propagation,
+    graph::Node,
+    impact::{Entry, Outcome},
+};
+
+use super::Answer;
+
+/// How many kinds, names of one kind, and causes of one outcome the short form shows.
+const KINDS: usize = 10;
+const NAMES: usize = 3;
+const CAUSES: usize = 3;
+
+const CAVEAT: &str =
+    "Not foreseen: what controllers delete by their own logic, and what webhooks answer.";
+
+/// With `is_short`, long lists are cut.
+pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
+    let mut page = Page { lines: vec![headline(answer)], is_short, is_cut: false };
+    let objects = answer.objects();
+    // An object that is sure to go counts as deleted, even if a race decides when.
+    page.kinds(objects.iter().filter(|(_, entry)| entry.must_go).map(|(node, _)| *node));
+    page.groups(
+        "Protected, and would be deleted:",
+        answer.protected.iter().map(|node| (*node, "--protect".into())),
+    );
+    let waiting = objects.iter().filter(|(_, entry)| entry.may_go).flat_map(|(node, _)| {
+        answer.inventory.foreign_finalizers(*node).map(|name| (*node, name.to_owned()))
+    });
+    page.groups("Waits until a controller takes its finalizer off:", waiting);
+    for (title, outcome) in [
+        ("Stuck terminating:", Outcome::Stuck),
+        ("Leaked:", Outcome::Leaked),
+        ("Not known:", Outcome::Unknown),
+        ("Kept:", Outcome::Kept),
+    ] {
+        let with_outcome = objects.iter().filter(|(_, entry)| entry.outcome == outcome);
+        page.groups(
+            title,
+            with_outcome.map(|(node, entry)| (*node, entry.cause(answer.inventory))),
+        );
+    }
+    page.warnings(answer);
+    page.lines.push(String::new());
+    if page.is_cut {
+        page.lines.push("-o wide lists every object.".into());
+    }
+    page.lines.extend([CAVEAT.into(), verdict(answer)]);
+    page.lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn headline(answer: &Answer<'_>) -> String {
+    let named = match answer.named {
+        [one] => format!("{} {}", one.resource.kind, one.meta.key()),
+        several => count(several.len(), "object"),
+    };
+    let how = match answer.policy {
+        Propagation::Foreground => " in the foreground",
+        Propagation::Orphan => " and orphaning dependents",
+        _ => "",
+    };
+    let tally =
+        |is_it: fn(&Entry) -> bool| answer.impact.entries.iter().filter(|it| is_it(it)).count();
+    let rest = [
+        ("leave", tally(|it| it.outcome == Outcome::Stuck), " stuck"),
+        ("leak", tally(|it| it.outcome == Outcome::Leaked), ""),
+        ("keep", tally(|it| it.outcome == Outcome::Kept), ""),
+        ("leave", tally(|it| it.outcome == Outcome::Unknown && !it.must_go), " in doubt"),
+    ];
+    let rest = rest.iter().filter(|(_, number, _)| *number > 0);
+    let rest: String =
+        rest.map(|(verb, number, state)| format!(", {verb} {number}{state}")).collect();
+    format!("Deleting {named}{how} would delete {}{rest}.", count(tally(|it| it.must_go), "object"))
+}
+
+/// The last line, which agrees with the exit status.
+pub(super) fn verdict(answer: &Answer<'_>) -> String {
+    let outcomes = |outcome| answer.impact.count(outcome);
+    let troubles = [
+        (answer.protected.len(), "protected object", " deleted"),
+        (outcomes(Outcome::Stuck), "object", " stuck"),
+        (outcomes(Outcome::Leaked), "object", " leaked"),
+        (answer.alarms(), "warning", ""),
+    ];
+    let troubles = troubles.iter().filter(|(number, ..)| *number > 0);
+    let troubles: Vec<_> =
+        troubles.map(|(number, noun, state)| count(*number, noun) + state).collect();
+    if !troubles.is_empty() {
+        format!("This delete is not clean: {}.", troubles.join(", "))
+    } else if !answer.is_complete {
+        "This answer may be incomplete, as not everything could be read.".into()
+    } else if outcomes(Outcome::Unknown) > 0 {
+        format!("The outcome for {} is not known.", count(outcomes(Outcome::Unknown), "object"))
+    } else {
+        "Nothing would be stuck or leaked.".into()
+    }
+}
+
+/// Every object.
+pub(super) fn table(answer: &Answer<'_>) -> Result<()> {
+    let inventory = answer.inventory;
+    let rows = answer.objects().into_iter().map(|(node, entry)| {
+        let finalizers: BTreeSet<_> =
+            entry.waits_for(inventory).into_iter().map(|(_, name)| name).collect();
+        [
+            entry.outcome.to_string(),
+            node.namespace().into(),
+            format!("{}/{}", node.resource().kind, node.name()),
+            Vec::from_iter(finalizers).join(","),
+            entry.cause(inventory),
+        ]
+    });
+    output::table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)
+}
+
+struct Page {
+    lines: Vec<String>,
+    is_short: bool,
+    is_cut: bool,
+}
+
+impl Page {
+    /// How many of a list to show. One more line would do as well as "and 1 more".
+    fn shown(&mut self, length: usize, limit: usize) -> usize {
+        let is_cut = self.is_short && length > limit + 1;
+        self.is_cut |= is_cut;
+        if is_cut { limit } else { length }
+    }
+
+    fn title(&mut self, title: &str) {
+        self.lines.extend([String::new(), title.into()]);
+    }
+
+    fn kinds<'a>(&mut self, nodes: impl Iterator<Item = Node<'a>>) {
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        nodes.for_each(|node| kinds.entry(node.resource()).or_default().push(node.name()));
+        let mut kinds = Vec::from_iter(kinds);
+        kinds.sort_by_key(|(resource, names)| {
+            (data_rank(resource), usize::MAX - names.len(), &resource.kind)
+        });
+        let (shown, rest) = kinds.split_at(self.shown(kinds.len(), KINDS));
+        let Some(width) = shown.iter().map(|(resource, _)| resource.kind.len()).max() else {
+            return;
+        };
+        self.title("Deleted:");
+        for (resource, names) in shown {
+            self.is_cut |= self.is_short && names.len() > NAMES;
+            let more = names.len().checked_sub(NAMES).filter(|more| *more > 0);
+            let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+            let first = names[..names.len().min(NAMES)].join(", ");
+            self.lines.push(format!("{:>6}  {:width$}  {first}{more}", names.len(), resource.kind));
+        }
+        if !rest.is_empty() {
+            let objects: usize = rest.iter().map(|(_, names)| names.len()).sum();
+            self.lines.push(format!("{objects:>6}  of {} other kinds", rest.len()));
+        }
+    }
+
+    /// A line for each text, with the objects that have it.
+    fn groups<'a>(&mut self, title: &str, objects: impl Iterator<Item = (Node<'a>, String)>) {
+        let mut groups = BTreeMap::<_, (Node<'_>, usize)>::new();
+        for (node, text) in objects {
+            groups.entry((text, node.resource())).or_insert((node, 0)).1 += 1;
+        }
+        let mut groups = Vec::from_iter(groups);
+        groups
+            .sort_by_key(|((_, resource), (_, number))| (data_rank(resource), usize::MAX - number));
+        let (shown, rest) = groups.split_at(self.shown(groups.len(), CAUSES));
+        if !shown.is_empty() {
+            self.title(title);
+        }
+        for ((text, _), (first, number)) in shown {
+            self.is_cut |= self.is_short && *number > 1;
+            let more =
+                if *number > 1 { format!(" and {} more", number - 1) } else { String::new() };
+            self.lines.push(format!("  {first}{more}: {text}"));
+        }
+        if !rest.is_empty() {
+            let objects: usize = rest.iter().map(|(_, (_, number))| number).sum();
+            self.lines.push(format!("  and {objects} more"));
+        }
+    }
+
+    fn warnings(&mut self, answer: &Answer<'_>) {
+        for warnings in answer.impact.warnings.chunk_by(|a, b| a.reason == b.reason) {
+            let (shown, rest) = warnings.split_at(self.shown(warnings.len(), CAUSES - 1));
+            self.title(&format!("Warning {}:", warnings[0].reason));
+            for warning in shown {
+                self.lines
+                    .extend([format!("  {}.", warning.message), format!("    {}", warning.remedy)]);
+            }
+            if !rest.is_empty() {
+                self.lines.push(format!("  and {} more", rest.len()));
+            }
+        }
+    }
+}
+
+/// What holds data comes first, so that it is never cut.
+fn data_rank(resource: &Resource) -> u8 {
+    match Builtin::of(resource) {
+        Some(Builtin::Namespace) => 0,
+        Some(Builtin::Crd) => 1,
+        Some(Builtin::Volume) => 2,
+        Some(Builtin::Claim) => 3,
+        Some(Builtin::Secret) => 4,
+        _ if resource.plural == "baremetalhosts" => 5,
+        _ => 6,
+    }
+}

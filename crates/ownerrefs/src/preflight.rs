@@ -1,0 +1,264 @@
+//! `preflight`: what would an upgrade or an install of CRDs break or delete?
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use clap::Args;
+use common::{
+    Cluster, Error, OwnerRef, Result,
+    api::Crd,
+    cli::{Exit, Format, output},
+    text::{count, printable},
+};
+use inventory::{
+    Survey, discovery,
+    filter::{Filter, FilterArgs},
+    manifests::crds::{self, Definition},
+    reread::reread,
+    scan, unseen,
+};
+use ownership::{
+    catalog::{Catalog, Type, Verdict},
+    findings::{self, Class, Diagnostic, Finding},
+    graph::Graph,
+    snapshot::Seen,
+};
+
+use crate::{Pace, Program, conclude, report::report, warn};
+
+#[derive(Debug, Args)]
+pub struct Flags {
+    /// The new CRDs: a YAML or JSON file, a folder, or - for standard input (repeatable)
+    #[arg(short, long, value_name = "PATH", required_unless_present = "remove")]
+    filename: Vec<PathBuf>,
+
+    /// A version that will no longer be served, such as cluster.x-k8s.io/v1beta1 (repeatable)
+    #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',', value_parser = group_version)]
+    remove: Vec<(String, String)>,
+
+    /// A table, or one JSON object per reference
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+
+    #[command(flatten)]
+    filter: FilterArgs,
+
+    #[command(flatten)]
+    pace: Pace,
+}
+
+fn group_version(text: &str) -> Result<(String, String), String> {
+    match text.trim().split('/').collect::<Vec<_>>()[..] {
+        [group, version] if !group.is_empty() && !version.is_empty() => {
+            Ok((group.to_lowercase(), version.to_lowercase()))
+        }
+        _ => Err("write group/version, such as cluster.x-k8s.io/v1beta1".into()),
+    }
+}
+
+struct Upgrade {
+    /// By group and plural.
+    crds: BTreeMap<(String, String), Definition>,
+    removed: Vec<(String, String)>,
+}
+
+impl Upgrade {
+    fn crd(&self, ty: &Type) -> Option<&Crd> {
+        Some(&self.crds.get(&(ty.current().group.clone(), ty.current().plural.clone()))?.crd)
+    }
+
+    /// What the cluster serves once the CRDs are applied.
+    fn applied_to(&self, catalog: &Catalog) -> Catalog {
+        self.crds
+            .values()
+            .fold(catalog.clone(), |catalog, it| catalog.with_applied(&it.crd, it.namespaced))
+    }
+
+    fn removes(&self, group: &str, version: &str) -> bool {
+        self.removed.iter().any(|removed| removed.0 == group && removed.1 == version)
+    }
+
+    /// Whether the type is served at this version afterwards, given whether it is now.
+    fn serves(&self, ty: &Type, version: &str) -> bool {
+        let served = self
+            .crd(ty)
+            .map_or_else(|| ty.versions().any(|now| now == version), |crd| crd.serves(version));
+        served && !self.removes(&ty.current().group, version)
+    }
+
+    fn breaks(&self, catalog: &Catalog, reference: &OwnerRef) -> Option<Finding> {
+        let ty = catalog
+            .find(reference.group(), &reference.kind)
+            .filter(|_| catalog.verdict(reference).resolves())?;
+        if self.serves(ty, reference.version()) {
+            return None;
+        }
+        let mut future = self
+            .crd(ty)
+            .into_iter()
+            .flat_map(|crd| &crd.spec.versions)
+            .map(|version| &*version.name);
+        let can_move = catalog.verdict(reference) == Verdict::Behind;
+        let remedy = if can_move && self.serves(ty, &ty.current().version) {
+            "run `fix` before the upgrade"
+        } else if ty.versions().any(|version| self.serves(ty, version))
+            || future.any(|version| self.serves(ty, version))
+        {
+            "run `fix` right after the upgrade, or have the controller running during it"
+        } else {
+            "no version of the owner's type remains: delete the objects or remove their references first"
+        };
+        Some(Finding {
+            class: Class::UnservedVersion,
+            reference: reference.clone(),
+            message: format!(
+                "{} {} is named at {}, which the upgrade stops serving",
+                reference.kind, reference.name, reference.api_version
+            ),
+            consequence: "after the upgrade the object leaks when its owner goes, and a foreground delete of the owner hangs",
+            remedy,
+        })
+    }
+
+    fn warnings(&self, catalog: &Catalog) -> Vec<String> {
+        let (mut warnings, mut going) = (Vec::new(), BTreeSet::new());
+        for ty in catalog.types() {
+            let (resource, group) = (ty.current(), &ty.current().group);
+            going.extend(
+                ty.versions()
+                    .filter(|version| !self.serves(ty, version))
+                    .map(|version| format!("{group}/{version}")),
+            );
+            let status = ty.crd.as_ref().and_then(|crd| crd.status.as_ref());
+            for stored in
+                status.into_iter().flat_map(|status| status.stored_versions.iter().flatten())
+            {
+                let is_dropped = self.removes(group, stored)
+                    || self.crd(ty).is_some_and(|crd| crd.version(stored).is_none());
+                let consequence = match self.crd(ty) {
+                    _ if is_dropped => "the API server refuses to drop it from the CRD",
+                    Some(crd) if !crd.serves(stored) => "it cannot be dropped from the CRD later",
+                    _ => continue,
+                };
+                warnings.push(format!(
+                    "{stored} is still in status.storedVersions of {resource}: {consequence} until the stored objects are migrated"
+                ));
+            }
+        }
+        for name in self.removed.iter().map(|(group, version)| format!("{group}/{version}")) {
+            if !going.contains(&name) {
+                warnings.push(format!("{name} is not served now, so removing it changes nothing"));
+            }
+        }
+        if !going.is_empty() {
+            warnings.push(format!(
+                "once {} goes, the garbage collector may stall on those types even where every reference is right; \
+                 restart kube-controller-manager after the upgrade, or use --collect=stalled",
+                Vec::from_iter(going).join(", ")
+            ));
+        }
+        warnings
+    }
+}
+
+pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
+    let upgrade = Upgrade { crds: crds::read(&flags.filename)?, removed: flags.remove };
+    let (cluster, filter) = (program.connect(&flags.pace).await?, Filter::from(flags.filter));
+    let (catalog, progress) = (Arc::new(discovery::load(&cluster).await?), scan::progress_bar());
+    filter.warn_of_misses(&catalog, &[]);
+    let graph = scan::scope(&cluster, &catalog, &filter, &progress).await;
+    let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
+    let hit = graph.nodes().filter(|node| {
+        node.references().filter(in_scope).any(|r| upgrade.breaks(&catalog, r).is_some())
+    });
+    let (mut children, failures) =
+        reread(&cluster, hit.map(|node| node.seen().target()).collect(), &progress).await;
+    progress.finish_and_clear();
+    children.sort_by_key(|child| (child.object.resource.clone(), child.object.meta.key()));
+
+    let mut findings = Vec::new();
+    for object in children.iter().map(|child| &child.object) {
+        let broken = object
+            .meta
+            .owner_references
+            .iter()
+            .filter(in_scope)
+            .filter_map(|r| upgrade.breaks(&catalog, r));
+        findings.extend(broken.map(|finding| (object, Diagnostic::from(finding))));
+    }
+    let breaking = count(findings.len(), "reference");
+    let (doomed, gaps) = deletions(&cluster, &catalog, &upgrade, &filter, &graph).await;
+    findings.extend(doomed.iter().map(|(object, finding)| (object, finding.clone())));
+    let deleted = match doomed.len() {
+        0 => String::new(),
+        number => format!(" The install would delete {}.", count(number, "object")),
+    };
+    let total = format!("{breaking} would break, in {}.{deleted}", count(graph.len(), "object"));
+    report(&findings, flags.output, &total)?;
+    if !upgrade.crds.is_empty() {
+        let installed = catalog.types().filter(|ty| upgrade.crd(ty).is_some()).count();
+        output::say(&printable(&format!(
+            "Read {}; {installed} installed now.",
+            count(upgrade.crds.len(), "CRD")
+        )));
+    }
+    upgrade.warnings(&catalog).iter().for_each(|warning| warn(warning));
+    let broken = graph
+        .nodes()
+        .flat_map(|node| node.references())
+        .filter(in_scope)
+        .filter(|r| !catalog.verdict(r).resolves())
+        .count();
+    if broken > 0 {
+        warn(&format!(
+            "{} cannot be resolved even now; see `check`",
+            count(broken, "other reference")
+        ));
+    }
+    let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
+    Ok(conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit))
+}
+
+/// What the garbage collector would delete once it can resolve references that it cannot today,
+/// and what could not be read to tell.
+async fn deletions(
+    cluster: &Cluster,
+    catalog: &Arc<Catalog>,
+    upgrade: &Upgrade,
+    filter: &Filter,
+    scope: &Graph,
+) -> (Vec<(Seen, Diagnostic)>, Vec<Error>) {
+    let future = upgrade.applied_to(catalog);
+    let awakes = |reference: &&OwnerRef| {
+        !catalog.verdict(reference).resolves()
+            && future.verdict(reference).resolves()
+            && !upgrade.removes(reference.group(), reference.version())
+            && filter.covers_owner_group(reference.group())
+    };
+    let awoken = scope.nodes().filter(|node| node.references().any(|it| awakes(&it)));
+    let awoken: Vec<_> = awoken.map(|node| node.seen()).collect();
+    if awoken.is_empty() {
+        return Default::default();
+    }
+    let namespaces = filter.scope.namespaces.clone();
+    let is_whole = namespaces.is_empty();
+    let mut survey =
+        Survey::new(cluster, catalog.clone(), namespaces, is_whole, scan::progress_bar()).await;
+    let impact = survey.foretell_serving(future.clone(), &awoken).await;
+    let going = impact.entries.iter().filter(|entry| entry.is_doomed());
+    let mut doomed = Vec::new();
+    for entry in going {
+        let node = survey.inventory.graph.node(entry.id);
+        let (object, cause) = (node.seen(), entry.cause(&survey.inventory));
+        let reference = node.references().find(awakes).filter(|_| entry.goes_with().is_none());
+        if !object.meta.is_deleting() {
+            let finding = findings::deleted_on_install(&object, reference, &cause);
+            doomed.push((object, finding));
+        }
+    }
+    doomed.sort_by_key(|(object, _)| (object.resource.clone(), object.meta.key()));
+    (doomed, survey.finish())
+}

@@ -1,0 +1,141 @@
+//! Finds the objects that a command line names, as kubectl does.
+
+use std::sync::Arc;
+
+use clap::Args;
+use common::{Cluster, Error, Name, Query, Result, cli::dns_label};
+use inventory::{Survey, discovery, lookup, scan};
+use ownership::{
+    builtin::Builtin,
+    catalog::{Catalog, Type},
+    snapshot::Seen,
+};
+
+use crate::{Pace, Program};
+
+#[derive(Debug, Args)]
+pub struct PlaceArgs {
+    /// The namespace of the named objects [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = dns_label)]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    pace: Pace,
+}
+
+/// A cluster, and the namespace in which names are looked up.
+pub struct Place {
+    pub cluster: Cluster,
+    pub catalog: Arc<Catalog>,
+    pub namespace: String,
+}
+
+impl Place {
+    pub async fn connect(program: Program<'_>, args: PlaceArgs) -> Result<Self> {
+        let cluster = program.connect(&args.pace).await?;
+        let catalog = Arc::new(discovery::load(&cluster).await?);
+        let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace().into());
+        Ok(Self { cluster, catalog, namespace })
+    }
+
+    /// The types that a word names: one, or all of a category such as `all`.
+    pub async fn types(&self, word: &str) -> Result<Vec<&Type>> {
+        let types = match self.catalog.named(word) {
+            Some(ty) => vec![ty],
+            None => discovery::category(&self.cluster, &self.catalog, word).await?,
+        };
+        if types.is_empty() {
+            return Err(Error::new(
+                "NoSuchType",
+                format!("the cluster serves no resource type {word:?}"),
+            ));
+        }
+        Ok(types)
+    }
+
+    /// The reads for `KIND/NAME ...` or `KIND[,KIND] NAME ...`.
+    pub async fn queries(&self, words: &[String]) -> Result<Vec<Query>> {
+        let mut queries = Vec::new();
+        for (kind, name) in kinds_and_names(words)? {
+            let one = |ty: &Type| Query::one(ty.current(), &self.namespace, name).metadata();
+            queries.extend(self.types(kind).await?.into_iter().map(one));
+        }
+        Ok(queries)
+    }
+
+    /// The one object that `KIND/NAME` or `KIND NAME` names.
+    pub async fn object(&self, words: &[String]) -> Result<Seen> {
+        let [query] = &self.queries(words).await?[..] else {
+            return Err(Error::usage("name one object, such as deploy/web"));
+        };
+        let found = lookup::read(&self.cluster, query).await?;
+        found.map(Arc::unwrap_or_clone).ok_or_else(|| not_found(query))
+    }
+
+    /// Scans the objects' namespaces and the cluster-scoped types, or the whole cluster if one of
+    /// them is cluster-scoped or `is_far`.
+    pub async fn survey(&self, objects: &[Seen], is_far: bool) -> Survey {
+        let home = |object: &Seen| match Builtin::Namespace.is(&object.resource) {
+            true => object.meta.name.clone(),
+            false => object.meta.namespace.clone(),
+        };
+        let mut namespaces: Vec<_> = objects.iter().map(home).filter(|it| !it.is_empty()).collect();
+        namespaces.sort();
+        namespaces.dedup();
+        let is_whole =
+            is_far || namespaces.len() > 4 || objects.iter().any(|it| !it.resource.namespaced);
+        Survey::new(&self.cluster, self.catalog.clone(), namespaces, is_whole, scan::progress_bar())
+            .await
+    }
+}
+
+pub fn not_found(Query { resource, namespace, name, .. }: &Query) -> Error {
+    let name = Name::new(namespace, name.as_deref().unwrap_or_default());
+    Error::new("NotFound", format!("there is no {resource} {name}"))
+}
+
+pub fn kinds_and_names(words: &[String]) -> Result<Vec<(&str, &str)>> {
+    let wrong =
+        |word: &str| Error::usage(format!("{word:?} should read KIND/NAME, such as deploy/web"));
+    let pairs: Vec<_> = match words {
+        [kinds, names @ ..]
+            if !names.is_empty() && !words.iter().any(|word| word.contains('/')) =>
+        {
+            kinds
+                .split(',')
+                .flat_map(|kind| names.iter().map(move |name| (kind, &**name)))
+                .collect()
+        }
+        _ => words
+            .iter()
+            .map(|word| word.split_once('/').ok_or_else(|| wrong(word)))
+            .collect::<Result<_>>()?,
+    };
+    match pairs.iter().find(|(kind, name)| kind.is_empty() || name.is_empty()) {
+        Some((kind, name)) => Err(wrong(&format!("{kind}/{name}"))),
+        None => Ok(pairs),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn objects_are_named_as_kubectl_names_them() {
+        let parse = |line: &str| {
+            let words: Vec<_> = line.split(' ').map(String::from).collect();
+            let pairs = super::kinds_and_names(&words).ok()?;
+            Some(
+                pairs
+                    .iter()
+                    .map(|(kind, name)| format!("{kind}/{name}"))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            )
+        };
+        assert_eq!(parse("deploy/a cm/b").as_deref(), Some("deploy/a cm/b"));
+        assert_eq!(parse("deploy,svc a b").as_deref(), Some("deploy/a deploy/b svc/a svc/b"));
+        for wrong in ["deploy", "deploy/", "/a", "deploy a cm/b", "deploy, a"] {
+            assert_eq!(parse(wrong), None, "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Which requests an admission policy or a webhook applies to.
+
+use std::{collections::BTreeMap, fmt};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube_core::{Selector, SelectorExt};
+use serde::Deserialize;
+use vocabulary::Resource;
+
+use crate::catalog::Type;
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Update,
+    Delete,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Update { "update" } else { "delete" })
+    }
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Matching {
+    namespace_selector: LabelSelector,
+    object_selector: LabelSelector,
+    /// In a binding, none means all that the policy matches.
+    #[serde(alias = "rules")]
+    resource_rules: Vec<Rule>,
+    exclude_resource_rules: Vec<Rule>,
+}
+
+/// What is known of the object of a request.
+pub(crate) struct Subject<'a> {
+    pub operation: Operation,
+    pub ty: &'a Type,
+    pub name: &'a str,
+    pub labels: Option<&'a Labels>,
+    /// Those of its namespace, or its own if it is one. Not asked for a cluster-scoped object.
+    pub namespace_labels: Option<&'a Labels>,
+}
+
+impl Matching {
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.resource_rules.is_empty()
+    }
+
+    pub(crate) fn selects_objects(&self) -> bool {
+        narrows(&self.object_selector)
+    }
+
+    pub(crate) fn selects_namespaces(&self) -> bool {
+        narrows(&self.namespace_selector)
+    }
+
+    /// Whether it applies to this operation on any object of the type.
+    pub(crate) fn may_match(&self, operation: Operation, ty: &Type) -> bool {
+        !self.has_rules() || self.resource_rules.iter().any(|rule| rule.matches(operation, ty))
+    }
+
+    /// `None` if that depends on labels that are not known.
+    pub(crate) fn matches(&self, subject: &Subject<'_>) -> Option<bool> {
+        let applies = |rule: &Rule| {
+            rule.matches(subject.operation, subject.ty)
+                && (rule.resource_names.is_empty()
+                    || rule.resource_names.iter().any(|name| name == subject.name))
+        };
+        let resource = subject.ty.current();
+        let has_namespace = resource.namespaced || crate::builtin::Builtin::Namespace.is(resource);
+        all([
+            Some(!self.has_rules() || self.resource_rules.iter().any(applies)),
+            Some(!self.exclude_resource_rules.iter().any(applies)),
+            selects(&self.object_selector, subject.labels),
+            match has_namespace {
+                true => selects(&self.namespace_selector, subject.namespace_labels),
+                false => Some(true),
+            },
+        ])
+    }
+
+    /// Whether it applies to the delete of every object of this type, at any version.
+    pub(crate) fn matches_every_delete(&self, resource: &Resource) -> bool {
+        let is_whole = |rule: &Rule| {
+            rule.names(Operation::Delete, resource)
+                && has(&rule.api_versions, "*")
+                && rule.resource_names.is_empty()
+        };
+        !narrows(&self.namespace_selector)
+            && !narrows(&self.object_selector)
+            && self.exclude_resource_rules.is_empty()
+            && (!self.has_rules() || self.resource_rules.iter().any(is_whole))
+    }
+}
+
+/// "And", where `None` is "not known".
+pub(crate) fn all(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+    answers.into_iter().fold(Some(true), |so_far, next| match (so_far, next) {
+        (Some(false), _) | (_, Some(false)) => Some(false),
+        (so_far, next) => so_far.and(next),
+    })
+}
+
+fn narrows(selector: &LabelSelector) -> bool {
+    selector.match_labels.as_ref().is_some_and(|labels| !labels.is_empty())
+        || selector.match_expressions.as_ref().is_some_and(|terms| !terms.is_empty())
+}
+
+fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> Option<bool> {
+    if !narrows(selector) {
+        return Some(true);
+    }
+    Some(Selector::try_from(selector.clone()).ok()?.matches(labels?))
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Rule {
+    api_groups: Vec<String>,
+    api_versions: Vec<String>,
+    operations: Vec<String>,
+    resources: Vec<String>,
+    resource_names: Vec<String>,
+    scope: String,
+}
+
+impl Rule {
+    /// By the default `matchPolicy`, a rule for one served version applies to them all.
+    fn matches(&self, operation: Operation, ty: &Type) -> bool {
+        self.names(operation, ty.current())
+            && ty.versions().any(|version| has(&self.api_versions, version))
+    }
+
+    fn names(&self, operation: Operation, resource: &Resource) -> bool {
+        let operation = match operation {
+            Operation::Update => "UPDATE",
+            Operation::Delete => "DELETE",
+        };
+        // `pods/*` takes in `pods` itself.
+        let is_it = |entry: &String| {
+            let entry = entry.strip_suffix("/*").unwrap_or(entry);
+            entry == "*" || entry == resource.plural
+        };
+        has(&self.api_groups, &resource.group)
+            && has(&self.operations, operation)
+            && self.resources.iter().any(is_it)
+            && self.scope != if resource.namespaced { "Cluster" } else { "Namespaced" }
+    }
+}
+
+/// Whether a rule's list has this entry, or the wildcard.
+pub(crate) fn has(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|entry| entry == "*" || entry == wanted)
+}

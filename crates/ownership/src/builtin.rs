@@ -1,0 +1,129 @@
+//! The built-in types that take part in a delete.
+
+use std::sync::Arc;
+
+use vocabulary::{Crd, Resource};
+
+use crate::guard;
+
+/// A type that the model knows by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Builtin {
+    Namespace,
+    Crd,
+    Node,
+    Pod,
+    Claim,
+    Volume,
+    Secret,
+    ServiceAccount,
+    Service,
+    EndpointSlice,
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    Role,
+    RoleBinding,
+    ClusterRole,
+    ClusterRoleBinding,
+    ApiService,
+    ValidatingWebhooks,
+    MutatingWebhooks,
+    Policy,
+    PolicyBinding,
+}
+
+use Builtin::*;
+
+impl Builtin {
+    const ALL: [Self; 22] = [
+        Namespace,
+        Self::Crd,
+        Node,
+        Pod,
+        Claim,
+        Volume,
+        Secret,
+        ServiceAccount,
+        Service,
+        EndpointSlice,
+        Deployment,
+        StatefulSet,
+        DaemonSet,
+        Role,
+        RoleBinding,
+        ClusterRole,
+        ClusterRoleBinding,
+        ApiService,
+        ValidatingWebhooks,
+        MutatingWebhooks,
+        Policy,
+        PolicyBinding,
+    ];
+
+    /// What runs a controller or stands behind a Service.
+    pub(crate) const WORKLOADS: [Self; 4] = [Deployment, StatefulSet, DaemonSet, Pod];
+
+    pub fn of(resource: &Resource) -> Option<Self> {
+        Self::ALL.into_iter().find(|builtin| builtin.is(resource))
+    }
+
+    pub fn is(self, resource: &Resource) -> bool {
+        self.resource().same_type(resource)
+    }
+
+    pub fn resource(self) -> &'static Arc<Resource> {
+        static RESOURCES: std::sync::LazyLock<[Arc<Resource>; 22]> =
+            std::sync::LazyLock::new(|| Builtin::ALL.map(Builtin::describe));
+        &RESOURCES[self as usize]
+    }
+
+    fn describe(self) -> Arc<Resource> {
+        const RBAC: &str = "rbac.authorization.k8s.io/v1";
+        const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+        let (api_version, kind, namespaced) = match self {
+            Self::Crd => return Crd::resource(),
+            Policy => return guard::policies(),
+            PolicyBinding => return guard::bindings(),
+            Namespace => ("v1", "Namespace", false),
+            Node => ("v1", "Node", false),
+            Pod => ("v1", "Pod", true),
+            Claim => ("v1", "PersistentVolumeClaim", true),
+            Volume => ("v1", "PersistentVolume", false),
+            Secret => ("v1", "Secret", true),
+            ServiceAccount => ("v1", "ServiceAccount", true),
+            Service => ("v1", "Service", true),
+            EndpointSlice => ("discovery.k8s.io/v1", "EndpointSlice", true),
+            Deployment => ("apps/v1", "Deployment", true),
+            StatefulSet => ("apps/v1", "StatefulSet", true),
+            DaemonSet => ("apps/v1", "DaemonSet", true),
+            Role => (RBAC, "Role", true),
+            RoleBinding => (RBAC, "RoleBinding", true),
+            ClusterRole => (RBAC, "ClusterRole", false),
+            ClusterRoleBinding => (RBAC, "ClusterRoleBinding", false),
+            ApiService => ("apiregistration.k8s.io/v1", "APIService", false),
+            ValidatingWebhooks => (ADMISSION, "ValidatingWebhookConfiguration", false),
+            MutatingWebhooks => (ADMISSION, "MutatingWebhookConfiguration", false),
+        };
+        Resource::new(api_version, kind, &format!("{}s", kind.to_lowercase()), namespaced)
+    }
+}
+
+pub fn is_event(resource: &Resource) -> bool {
+    resource.plural == "events" && matches!(&*resource.group, "" | "events.k8s.io")
+}
+
+/// Whether the type is in a group that Kubernetes keeps for itself.
+pub(crate) fn is_kubernetes_own(resource: &Resource) -> bool {
+    !resource.group.contains('.') || resource.group.ends_with(".k8s.io")
+}
+
+/// Whether Kubernetes makes this object in every namespace.
+pub(crate) fn is_in_every_namespace(resource: &Resource, name: &str) -> bool {
+    resource.group.is_empty()
+        && matches!(
+            (&*resource.plural, name),
+            ("serviceaccounts", "default") | ("configmaps", "kube-root-ca.crt")
+        )
+}

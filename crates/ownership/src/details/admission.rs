@@ -1,0 +1,82 @@
+//! Admission webhooks and aggregated APIs: what the API server has to call.
+
+use serde::{Deserialize, de::IgnoredAny};
+use vocabulary::{Meta, Name, Result};
+
+use super::{Details, Specified, parse};
+use crate::{admission::Matching, builtin::Builtin};
+
+/// A webhook that refuses every request which it cannot be asked about.
+pub(crate) struct Webhook {
+    /// The type, name and UID of its configuration.
+    pub configuration: (Builtin, String, String),
+    pub name: String,
+    /// `None` if it is called at a URL.
+    pub service: Option<Name>,
+    pub matching: Matching,
+    /// Its `matchConditions` are CEL, which is not evaluated.
+    pub has_conditions: bool,
+}
+
+/// An API that is served from behind a Service.
+pub(crate) struct ApiService {
+    pub name: String,
+    pub uid: String,
+    pub service: Name,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Client {
+    service: Option<ServiceRef>,
+}
+
+#[derive(Deserialize)]
+struct ServiceRef {
+    namespace: String,
+    name: String,
+}
+
+impl Client {
+    fn service(&self) -> Option<Name> {
+        self.service.as_ref().map(|service| Name::new(&service.namespace, &service.name))
+    }
+}
+
+impl Details {
+    pub(super) fn add_webhooks(&mut self, builtin: Builtin, json: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Configuration {
+            metadata: Meta,
+            #[serde(default)]
+            webhooks: Vec<Entry>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Entry {
+            name: String,
+            failure_policy: String,
+            client_config: Client,
+            match_conditions: Vec<IgnoredAny>,
+            #[serde(flatten)]
+            matching: Matching,
+        }
+        let Configuration { metadata, webhooks } = parse(json)?;
+        let fails_closed =
+            |entry: &Entry| entry.failure_policy != "Ignore" && entry.matching.has_rules();
+        self.webhooks.extend(webhooks.into_iter().filter(fails_closed).map(|entry| Webhook {
+            configuration: (builtin, metadata.name.clone(), metadata.uid.clone()),
+            service: entry.client_config.service(),
+            has_conditions: !entry.match_conditions.is_empty(),
+            name: entry.name,
+            matching: entry.matching,
+        }));
+        Ok(())
+    }
+
+    pub(super) fn add_api_service(&mut self, json: &[u8]) -> Result<()> {
+        let Specified::<Client> { metadata: Meta { name, uid, .. }, spec, .. } = parse(json)?;
+        self.api_services.extend(spec.service().map(|service| ApiService { name, uid, service }));
+        Ok(())
+    }
+}

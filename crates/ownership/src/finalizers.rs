@@ -1,0 +1,44 @@
+//! The finalizers that Kubernetes itself puts on and takes off.
+
+use vocabulary::Meta;
+
+/// The garbage collector's finalizer on an owner whose dependents must go first.
+pub const FOREGROUND: &str = "foregroundDeletion";
+/// Its finalizer on an owner whose dependents must be set free first.
+pub const ORPHAN: &str = "orphan";
+/// In a Namespace's `spec.finalizers`, until it is empty.
+pub(crate) const NAMESPACE: &str = "kubernetes";
+/// On a terminating CRD, until its objects are gone.
+pub(crate) const CRD_CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
+/// On a claim, while a pod names it.
+pub(crate) const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
+/// On a volume, while it is bound to a claim.
+pub(crate) const VOLUME_PROTECTION: &str = "kubernetes.io/pv-protection";
+
+/// Those whose controllers the simulator does not play. It takes them to come off by themselves.
+const UNPLAYED: [&str; 6] = [
+    "batch.kubernetes.io/job-tracking",
+    "kubernetes.io/pv-controller",
+    "kubernetes.io/vac-protection",
+    "networking.k8s.io/service-cidr-finalizer",
+    "resource.kubernetes.io/delete-protection",
+    "service.kubernetes.io/load-balancer-cleanup",
+];
+
+/// Whether some other controller than Kubernetes' own has to take it off.
+pub fn is_foreign(finalizer: &str) -> bool {
+    let played = [FOREGROUND, ORPHAN, NAMESPACE, CRD_CLEANUP, CLAIM_PROTECTION, VOLUME_PROTECTION];
+    !played.contains(&finalizer) && !UNPLAYED.contains(&finalizer)
+}
+
+pub fn in_foreground_deletion(meta: &Meta) -> bool {
+    meta.is_deleting() && meta.has_finalizer(FOREGROUND)
+}
+
+/// Whether an object holds up the foreground deletion of the owner with this UID.
+pub fn blocks(dependent: &Meta, owner: &str) -> bool {
+    dependent
+        .owner_references
+        .iter()
+        .any(|r| r.uid == owner && r.block_owner_deletion == Some(true))
+}

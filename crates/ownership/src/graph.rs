@@ -1,0 +1,365 @@
+//! Every scanned object and its references, in about a hundred bytes an object.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    hash::Hash,
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
+
+use jiff::Timestamp;
+use vocabulary::{Error, Meta, Name, OwnerRef, Query, Resource};
+
+use crate::{finalizers::FOREGROUND, snapshot::Seen};
+
+/// An object's place in its [`Graph`].
+pub type Id = u32;
+
+#[derive(Default, Clone)]
+#[non_exhaustive]
+pub struct Graph {
+    records: Vec<Record>,
+    /// Each object's UID and then its name.
+    text: String,
+    /// Each object's references, as places in `references`.
+    edges: Vec<u32>,
+    shapes: Interned<Shape>,
+    resources: Interned<Arc<Resource>>,
+    namespaces: Interned<String>,
+    finalizers: Interned<Box<[String]>>,
+    references: Interned<OwnerRef>,
+    /// The few objects that are terminating, and since when.
+    deletions: HashMap<Id, Timestamp>,
+    /// A digest of each UID with its object, sorted.
+    by_uid: Vec<(u32, Id)>,
+    /// The same of each name. Few questions need it.
+    by_name: OnceLock<Vec<(u32, Id)>>,
+    /// Where the graph holds every object. Nothing can be called gone anywhere else.
+    covered: Coverage,
+    /// What could not be listed.
+    pub unseen: Vec<Error>,
+}
+
+/// Its text and edges end where the next record's begin.
+#[derive(Clone)]
+struct Record {
+    shape: u32,
+    uid: u32,
+    name: u32,
+    edges: u32,
+}
+
+/// What many objects have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Shape {
+    resource: u32,
+    namespace: u32,
+    finalizers: u32,
+}
+
+/// The lists that were read to their end.
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Coverage(HashSet<(String, String, Option<String>)>);
+
+impl Coverage {
+    pub(crate) fn add(&mut self, query: &Query) {
+        self.0.insert((query.resource.to_string(), query.namespace.clone(), query.name.clone()));
+    }
+
+    /// Whether the lists held all that this query would find.
+    pub(crate) fn has(&self, query: &Query) -> bool {
+        let places = [("", &None), (&*query.namespace, &None), (&*query.namespace, &query.name)];
+        places.into_iter().any(|(namespace, name)| {
+            self.0.contains(&(query.resource.to_string(), namespace.into(), name.clone()))
+        })
+    }
+}
+
+/// Each distinct value once.
+#[derive(Clone)]
+struct Interned<T> {
+    values: Vec<Arc<T>>,
+    places: HashMap<Arc<T>, u32>,
+    /// Neighbours in a list mostly share their values, and comparing is cheaper than hashing.
+    last: u32,
+}
+
+impl<T> Default for Interned<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), places: HashMap::new(), last: 0 }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Interned<T> {
+    fn place(&mut self, value: &T) -> u32 {
+        if self.values.get(self.last as usize).is_none_or(|last| **last != *value) {
+            self.last = self.places.get(value).copied().unwrap_or_else(|| {
+                let (value, place) = (Arc::new(value.clone()), self.values.len() as u32);
+                self.values.push(value.clone());
+                self.places.insert(value, place);
+                place
+            });
+        }
+        self.last
+    }
+
+    fn get(&self, place: u32) -> &T {
+        &self.values[place as usize]
+    }
+}
+
+impl Graph {
+    pub fn of<'a>(objects: impl Iterator<Item = &'a Seen>) -> Self {
+        let mut graph = Self::default();
+        objects.for_each(|object| graph.add(&object.resource, &object.meta));
+        graph.indexed()
+    }
+
+    pub fn add(&mut self, resource: &Arc<Resource>, meta: &Meta) {
+        if let Some(since) = meta.deletion_timestamp {
+            self.deletions.insert(self.records.len() as Id, since);
+        }
+        let shape = Shape {
+            resource: self.resources.place(resource),
+            namespace: self.namespaces.place(&meta.namespace),
+            finalizers: self.finalizers.place(&meta.finalizers),
+        };
+        self.records.push(Record {
+            shape: self.shapes.place(&shape),
+            uid: self.text.len() as u32,
+            name: (self.text.len() + meta.uid.len()) as u32,
+            edges: self.edges.len() as u32,
+        });
+        self.text.extend([&*meta.uid, &meta.name]);
+        self.edges
+            .extend(meta.owner_references.iter().map(|reference| self.references.place(reference)));
+    }
+
+    /// Records that every object which this query finds has been added.
+    pub fn cover(&mut self, query: &Query) {
+        if query.labels.is_empty() {
+            self.covered.add(query);
+        }
+    }
+
+    /// Whether the graph holds every object that this query would find.
+    pub fn covers(&self, query: &Query) -> bool {
+        self.covered.has(query)
+    }
+
+    /// Call it after the last [`Graph::add`], before anything is looked up.
+    #[must_use]
+    pub fn indexed(mut self) -> Self {
+        self.by_uid = self.index(Node::uid);
+        self.by_name.take();
+        self
+    }
+
+    fn index<'a>(&'a self, key: fn(Node<'a>) -> &'a str) -> Vec<(u32, Id)> {
+        let mut index: Vec<_> = self.nodes().map(|node| (digest(key(node)), node.id)).collect();
+        index.sort_unstable();
+        index
+    }
+
+    fn look_up<'a>(
+        &'a self,
+        index: &'a [(u32, Id)],
+        wanted: u32,
+    ) -> impl Iterator<Item = Node<'a>> {
+        let from = &index[index.partition_point(|(digest, _)| *digest < wanted)..];
+        from.iter().take_while(move |(digest, _)| *digest == wanted).map(|(_, id)| self.node(*id))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn node(&self, id: Id) -> Node<'_> {
+        Node { graph: self, id }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        (0..self.records.len() as u32).map(|id| self.node(id))
+    }
+
+    /// Several, where an object is served under more than one type.
+    pub fn with_uid<'a>(&'a self, uid: &str) -> impl Iterator<Item = Node<'a>> {
+        self.look_up(&self.by_uid, digest(uid)).filter(move |node| node.uid() == uid)
+    }
+
+    /// The object of this type and name. The namespace counts only for a namespaced type.
+    pub fn named(&self, resource: &Resource, namespace: &str, name: &str) -> Option<Node<'_>> {
+        let index = self.by_name.get_or_init(|| self.index(Node::name));
+        self.look_up(index, digest(name)).find(|node| node.is_at(resource, namespace, name))
+    }
+
+    /// The objects whose UID another has too: one object, served under several types.
+    pub(crate) fn twins(&self) -> impl Iterator<Item = Node<'_>> {
+        let runs = self.by_uid.chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 1);
+        let nodes = runs.flatten().map(|(_, id)| self.node(*id));
+        nodes.filter(|node| self.with_uid(node.uid()).nth(1).is_some())
+    }
+
+    /// The types that have objects, in the order of [`Node::resource_id`].
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources.values.iter().map(|resource| &**resource)
+    }
+
+    /// The namespaces that have objects, in the order of [`Node::namespace_id`].
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.values.iter().map(|namespace| namespace.as_str())
+    }
+
+    /// The distinct references, in the order of [`Node::reference_ids`].
+    pub(crate) fn references(&self) -> impl Iterator<Item = &OwnerRef> {
+        self.references.values.iter().map(|reference| &**reference)
+    }
+
+    /// The UIDs that any reference names.
+    pub fn owner_uids(&self) -> HashSet<&str> {
+        self.references.values.iter().map(|reference| &*reference.uid).collect()
+    }
+
+    /// The objects that hold up the foreground deletion of the owner with this UID.
+    pub fn blockers<'a>(&'a self, uid: &str) -> impl Iterator<Item = Node<'a>> {
+        let blocks = move |r: &OwnerRef| r.block_owner_deletion == Some(true) && r.uid == uid;
+        self.nodes().filter(move |node| node.references().any(blocks))
+    }
+}
+
+/// Eight bytes at a time, as UIDs are random already. Equal digests are told apart by their texts.
+fn digest(uid: &str) -> u32 {
+    let (words, rest) = uid.as_bytes().as_chunks();
+    let words = words
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
+        .chain(rest.iter().map(|byte| u64::from(*byte)));
+    (words.fold(0, |hash, word| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 32) as u32
+}
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    graph: &'a Graph,
+    pub id: Id,
+}
+
+impl<'a> Node<'a> {
+    pub fn resource(self) -> &'a Arc<Resource> {
+        self.graph.resources.get(self.resource_id())
+    }
+
+    pub(crate) fn resource_id(self) -> u32 {
+        self.shape().resource
+    }
+
+    pub fn namespace(self) -> &'a str {
+        self.graph.namespaces.get(self.namespace_id())
+    }
+
+    pub fn namespace_id(self) -> u32 {
+        self.shape().namespace
+    }
+
+    pub fn uid(self) -> &'a str {
+        &self.graph.text[self.record().uid as usize..self.record().name as usize]
+    }
+
+    pub fn name(self) -> &'a str {
+        &self.graph.text[self.span(self.record().name, |next| next.uid, self.graph.text.len())]
+    }
+
+    pub fn key(self) -> Name {
+        Name::new(self.namespace(), self.name())
+    }
+
+    /// Reads this object.
+    pub fn query(self) -> Query {
+        Query::one(self.resource(), self.namespace(), self.name())
+    }
+
+    /// Whether a read of this type and name, from this namespace, finds this object.
+    pub(crate) fn is_at(self, resource: &Resource, namespace: &str, name: &str) -> bool {
+        self.name() == name
+            && self.resource().same_type(resource)
+            && ["", namespace].contains(&self.namespace())
+    }
+
+    pub fn finalizers(self) -> &'a [String] {
+        self.graph.finalizers.get(self.shape().finalizers)
+    }
+
+    /// Its `deletionTimestamp`.
+    pub fn deleted_at(self) -> Option<Timestamp> {
+        self.graph.deletions.get(&self.id).copied()
+    }
+
+    /// Where its references stand among those of all objects.
+    pub(crate) fn edges(self) -> Range<usize> {
+        self.span(self.record().edges, |next| next.edges, self.graph.edges.len())
+    }
+
+    /// The reference at one of those places.
+    pub(crate) fn reference_at(self, edge: usize) -> &'a OwnerRef {
+        self.graph.references.get(self.graph.edges[edge])
+    }
+
+    /// Each reference with a number that equal references share.
+    pub fn reference_ids(self) -> impl Iterator<Item = (u32, &'a OwnerRef)> {
+        let edges = &self.graph.edges[self.edges()];
+        edges.iter().map(move |place| (*place, self.graph.references.get(*place)))
+    }
+
+    pub fn references(self) -> impl Iterator<Item = &'a OwnerRef> {
+        self.reference_ids().map(|(_, reference)| reference)
+    }
+
+    pub fn has_duplicate(self) -> bool {
+        let repeats = |(index, r): (usize, &OwnerRef)| {
+            self.references().take(index).any(|earlier| earlier.uid == r.uid)
+        };
+        self.references().enumerate().any(repeats)
+    }
+
+    pub fn is_in_foreground_deletion(self) -> bool {
+        self.deleted_at().is_some() && self.finalizers().iter().any(|name| name == FOREGROUND)
+    }
+
+    /// All that the graph holds of it: no resourceVersion, labels or annotations.
+    pub fn seen(self) -> Seen {
+        let meta = Meta {
+            name: self.name().into(),
+            namespace: self.namespace().into(),
+            uid: self.uid().into(),
+            deletion_timestamp: self.deleted_at(),
+            finalizers: self.finalizers().into(),
+            owner_references: self.references().cloned().collect(),
+            ..Meta::default()
+        };
+        Seen { resource: self.resource().clone(), meta }
+    }
+
+    fn shape(self) -> &'a Shape {
+        self.graph.shapes.get(self.record().shape)
+    }
+
+    fn record(self) -> &'a Record {
+        &self.graph.records[self.id as usize]
+    }
+
+    fn span(self, start: u32, end: fn(&Record) -> u32, last: usize) -> Range<usize> {
+        start as usize
+            ..self.graph.records.get(self.id as usize + 1).map_or(last, |next| end(next) as usize)
+    }
+}
+
+/// `Kind namespace/name`, for messages.
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.resource().kind, self.key())
+    }
+}

@@ -1,0 +1,197 @@
+//! What a delete would do: the outcome for every object that it reaches, once every controller
+//! has done its part.
+
+mod causes;
+mod needs;
+mod tally;
+mod waits;
+mod warnings;
+
+use std::{fmt, sync::Arc};
+
+use serde::Serialize;
+use tally::Tally;
+use vocabulary::Query;
+pub use warnings::{Reason, Warning};
+
+use crate::{
+    Inventory,
+    builtin::Builtin,
+    collector::Propagation,
+    graph::{Id, Node},
+    simulator::{Assume, Order, Wiring, World},
+    wants::Wants,
+};
+
+/// What sets Kubernetes going.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Trigger<'a> {
+    /// These objects are deleted, one after the other.
+    Delete(&'a [Id], Propagation),
+    /// These objects have references that the garbage collector could not resolve until now.
+    Resolvable(&'a [Id]),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    Deleted,
+    /// It lives on rightly: it has another owner, is orphaned, or is guarded.
+    Kept,
+    /// It lives on although its owners are gone.
+    Leaked,
+    /// It stays terminating, as Kubernetes itself cannot finish it.
+    Stuck,
+    /// It depends on something that could not be read, or on a race.
+    Unknown,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[non_exhaustive]
+pub struct Impact {
+    /// The named objects and all that they reach, in the order of the graph.
+    pub entries: Vec<Entry>,
+    pub warnings: Vec<Warning>,
+    /// Reads that could change the answer. Add what they find to the inventory, and ask again.
+    pub wants: Vec<Query>,
+    /// Whether an object in any namespace could take part, and not only one in those of the
+    /// named objects.
+    pub reaches_far: bool,
+}
+
+#[non_exhaustive]
+pub struct Entry {
+    pub id: Id,
+    pub outcome: Outcome,
+    /// Whether any order of events deletes it, and whether every one does. The second can hold of
+    /// an unknown outcome, where only the wait for a finalizer is in doubt.
+    pub may_go: bool,
+    pub must_go: bool,
+    /// Whether any order leaves it terminating, or in a namespace that is.
+    is_held_up: bool,
+    /// The nearest objects whose finalizers, not Kubernetes' own, must come off before it can go.
+    waits_for: Box<[Id]>,
+    cause: Cause,
+}
+
+/// Most causes are one of a few, and cost no text.
+#[derive(Clone)]
+enum Cause {
+    Named,
+    Owner(Id),
+    Container(Id),
+    Text(Arc<str>),
+}
+
+impl Entry {
+    /// Whether it may be deleted, be it only once a stall has ended.
+    pub fn is_doomed(&self) -> bool {
+        self.may_go || self.is_held_up
+    }
+
+    /// Why it has this outcome, as a clause.
+    pub fn cause(&self, inventory: &Inventory) -> String {
+        let node = |id: &Id| inventory.graph.node(*id);
+        match &self.cause {
+            Cause::Named => "the delete names it".into(),
+            Cause::Owner(id) => format!("its owner {} is deleted", node(id)),
+            Cause::Container(id) => match Builtin::of(node(id).resource()) {
+                Some(Builtin::Namespace) => format!("its namespace {} is deleted", node(id).name()),
+                Some(Builtin::Crd) => format!("its CRD {} is deleted", node(id).name()),
+                _ => format!(
+                    "its claim {} is deleted, and its reclaim policy is Delete",
+                    node(id).key()
+                ),
+            },
+            Cause::Text(text) => text.to_string(),
+        }
+    }
+
+    /// The owner, Namespace, CRD or claim whose deletion takes this object along.
+    pub fn goes_with(&self) -> Option<Id> {
+        match self.cause {
+            Cause::Owner(id) | Cause::Container(id) => Some(id),
+            Cause::Named | Cause::Text(_) => None,
+        }
+    }
+
+    /// The finalizers that must come off before it can go, each with the object that has it.
+    /// There are none exactly when it goes with no other controller's help.
+    pub fn waits_for<'a>(&self, inventory: &'a Inventory) -> Vec<(Node<'a>, &'a str)> {
+        let nodes = self.waits_for.iter().map(|id| inventory.graph.node(*id));
+        nodes
+            .flat_map(|node| inventory.foreign_finalizers(node).map(move |it| (node, it)))
+            .collect()
+    }
+}
+
+impl Impact {
+    pub fn entry(&self, id: Id) -> Option<&Entry> {
+        Some(&self.entries[self.entries.binary_search_by_key(&id, |entry| entry.id).ok()?])
+    }
+
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.entries.iter().filter(|entry| entry.outcome == outcome).count()
+    }
+}
+
+pub fn foretell(inventory: &Inventory, trigger: Trigger<'_>) -> Impact {
+    foretell_in_orders(inventory, trigger, None)
+}
+
+/// With this many orders of events, for the test that the usual number is enough.
+#[doc(hidden)]
+pub fn foretell_in_orders(
+    inventory: &Inventory,
+    trigger: Trigger<'_>,
+    orders: Option<u16>,
+) -> Impact {
+    let wiring = Wiring::new(inventory);
+    let mut world = World::new(&wiring);
+    let tally = Tally::of(&mut world, trigger, orders);
+
+    // The causes are read off the plainest order.
+    start(&mut world, trigger, Order::AsTheyCome, Assume::ThatItKeeps);
+    world.run();
+    let mut waits = waits::nearest(&world, &tally);
+    world.let_operators_work();
+    world.run();
+    let causes = causes::Causes::new(&world, &tally);
+    let entry = |id| Entry {
+        id,
+        outcome: tally.outcome(id),
+        may_go: tally.may_go(id),
+        must_go: tally.must_go(id),
+        is_held_up: [Some(id), wiring.namespace(id)]
+            .into_iter()
+            .flatten()
+            .any(|it| tally.may_stick(it)),
+        waits_for: waits.remove(&id).unwrap_or_default(),
+        cause: causes.of(id),
+    };
+    let entries = tally.affected().map(entry).collect();
+
+    let mut wants = Wants::default();
+    let mut impact =
+        Impact { entries, warnings: Vec::new(), wants: Vec::new(), reaches_far: false };
+    impact.reaches_far = needs::add(&world, &tally, &mut wants);
+    impact.warnings = warnings::of(&world, &impact, &mut wants);
+    impact.wants = wants.queries(inventory);
+    impact
+}
+
+fn start<'a>(world: &mut World<'a>, trigger: Trigger<'a>, order: Order, assume: Assume) {
+    world.restart(order, assume);
+    match trigger {
+        Trigger::Delete(objects, policy) => world.request(objects, policy),
+        Trigger::Resolvable(objects) => world.revisit(objects),
+    }
+    world.resume();
+}

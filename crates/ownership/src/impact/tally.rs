@@ -1,0 +1,164 @@
+//! Plays a delete in as many ways as could make a difference, and counts how each object ends.
+//! An outcome is stated only if every run agrees.
+
+use super::{Outcome, Trigger, start};
+use crate::{
+    admission::Operation,
+    collector::{Decision, Standing},
+    graph::Id,
+    simulator::{Actor, Assume, Life, Order, World},
+};
+
+/// How many orders are played where there can be a race: fewer for a large delete, as each order
+/// tips all of its races at once.
+const MOST_ORDERS: usize = 600;
+const FEWEST_ORDERS: usize = 48;
+const OBJECTS_TO_PLAY: usize = 3_000_000;
+
+pub(super) struct Tally {
+    counts: Vec<Count>,
+    runs: u16,
+    /// Those in which the operators waited until nothing else moved.
+    patient_runs: u16,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Count {
+    deleted: u16,
+    stuck: u16,
+    leaked: u16,
+    /// The patient runs in which it went before any operator acted.
+    unaided: u16,
+    is_affected: bool,
+    has_orphaned: bool,
+    /// Whether it was in foreground deletion in any run.
+    has_waited: bool,
+}
+
+impl Tally {
+    pub(super) fn of<'a>(world: &mut World<'a>, trigger: Trigger<'a>, orders: Option<u16>) -> Self {
+        let counts = vec![Count::default(); world.wiring.inventory.graph.len()];
+        let mut tally = Self { counts, runs: 0, patient_runs: 0 };
+        for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
+            tally.play(world, trigger, Order::AsTheyCome, assume, true);
+            let usual =
+                (OBJECTS_TO_PLAY / world.touched().len().max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
+            let orders = if world.can_race { orders.map_or(usual, usize::from) } else { 0 };
+            for seed in 0..orders as u64 {
+                tally.play(world, trigger, Order::Seeded(seed), assume, seed % 4 != 0);
+            }
+            if !world.has_assumed {
+                break;
+            }
+        }
+        tally
+    }
+
+    fn play<'a>(
+        &mut self,
+        world: &mut World<'a>,
+        trigger: Trigger<'a>,
+        order: Order,
+        assume: Assume,
+        is_patient: bool,
+    ) {
+        start(world, trigger, order, assume);
+        if is_patient {
+            world.run();
+            self.patient_runs += 1;
+            for &id in world.touched() {
+                self.counts[id as usize].unaided += u16::from(world.state(id).life == Life::Gone);
+            }
+        }
+        world.let_operators_work();
+        world.run();
+        self.runs += 1;
+        for &id in world.touched() {
+            let (count, state) = (&mut self.counts[id as usize], world.state(id));
+            count.is_affected |= state.is_affected;
+            count.has_orphaned |= state.has_orphaned;
+            count.has_waited |= state.deletes_dependents;
+            match state.life {
+                Life::Gone => count.deleted += 1,
+                Life::Terminating => count.stuck += 1,
+                Life::Alive => {
+                    count.leaked += u16::from(state.is_affected && has_leaked(world, id))
+                }
+            }
+        }
+    }
+
+    pub(super) fn affected(&self) -> impl Iterator<Item = Id> {
+        (0..self.counts.len() as Id).filter(|id| self.count(*id).is_affected)
+    }
+
+    pub(super) fn is_affected(&self, id: Id) -> bool {
+        self.count(id).is_affected
+    }
+
+    fn count(&self, id: Id) -> &Count {
+        &self.counts[id as usize]
+    }
+
+    pub(super) fn outcome(&self, id: Id) -> Outcome {
+        let Count { deleted, stuck, leaked, unaided, .. } = *self.count(id);
+        if deleted == self.runs && [0, self.patient_runs].contains(&unaided) {
+            Outcome::Deleted
+        } else if stuck == self.runs {
+            Outcome::Stuck
+        } else if leaked == self.runs {
+            Outcome::Leaked
+        } else if deleted + stuck + leaked == 0 {
+            Outcome::Kept
+        } else {
+            Outcome::Unknown
+        }
+    }
+
+    pub(super) fn may_go(&self, id: Id) -> bool {
+        self.count(id).deleted > 0
+    }
+
+    pub(super) fn must_go(&self, id: Id) -> bool {
+        self.count(id).deleted == self.runs
+    }
+
+    pub(super) fn may_stick(&self, id: Id) -> bool {
+        self.count(id).stuck > 0
+    }
+
+    /// Whether some run leaves it terminating, and every other deletes it.
+    pub(super) fn may_hang(&self, id: Id) -> bool {
+        self.may_stick(id) && self.count(id).stuck + self.count(id).deleted == self.runs
+    }
+
+    pub(super) fn has_orphaned(&self, id: Id) -> bool {
+        self.count(id).has_orphaned
+    }
+
+    pub(super) fn has_waited(&self, id: Id) -> bool {
+        self.count(id).has_waited
+    }
+}
+
+/// Whether a living object has references, no owner to show for any, and no guard.
+fn has_leaked(world: &World<'_>, id: Id) -> bool {
+    let is_guarded = matches!(world.decision(id), Decision::Delete(_))
+        && world
+            .refusal(id, Operation::Delete, Actor::Collector)
+            .is_some_and(|(gate, _)| gate.is_guard());
+    world.references(id).next().is_some() && !is_guarded && keeper(world, id).is_none()
+}
+
+/// A reference whose owner is there and does not wait for this object, even if the garbage
+/// collector cannot follow it.
+pub(super) fn keeper(world: &World<'_>, id: Id) -> Option<usize> {
+    let is_there = |edge: &usize| match world.standing(*edge) {
+        Standing::Solid => true,
+        Standing::Unresolvable => world.wiring.edges[*edge]
+            .by_uid
+            .is_some_and(|it| world.standing_of(it) == Standing::Solid),
+        Standing::Waiting | Standing::Dangling => false,
+    };
+    world.references(id).find(is_there)
+}

@@ -1,0 +1,58 @@
+//! What was seen of one cluster.
+
+use std::sync::Arc;
+
+use crate::{
+    builtin::Builtin,
+    catalog::Catalog,
+    details::Details,
+    finalizers::is_foreign,
+    graph::{Graph, Node},
+    snapshot::Link,
+};
+
+#[non_exhaustive]
+pub struct Inventory {
+    pub catalog: Arc<Catalog>,
+    /// A compact record of every object, and where those records are complete.
+    pub graph: Graph,
+    /// The few facts that take a whole object, for the objects in question.
+    pub details: Details,
+    /// Whether the namespace controller deletes pods before all else, as it does from 1.33 on.
+    pub pods_go_first: bool,
+}
+
+impl Inventory {
+    pub fn new(catalog: Arc<Catalog>, graph: Graph) -> Self {
+        Self { catalog, graph, details: Details::default(), pods_go_first: true }
+    }
+
+    /// The object with this UID. Where several types serve it, under the one that the garbage
+    /// collector uses.
+    pub fn find(&self, uid: &str) -> Option<Node<'_>> {
+        let mut nodes = self.graph.with_uid(uid).peekable();
+        let first = nodes.next()?;
+        if nodes.peek().is_none() {
+            return Some(first);
+        }
+        let is_collected = |node: &Node<'_>| {
+            self.catalog.type_of(node.resource()).is_some_and(|ty| ty.is_collected())
+        };
+        Some([first].into_iter().chain(nodes).find(is_collected).unwrap_or(first))
+    }
+
+    /// The object's finalizers that are not Kubernetes' own. A Namespace can have some in its `spec`.
+    pub fn foreign_finalizers<'a>(&'a self, node: Node<'a>) -> impl Iterator<Item = &'a str> {
+        let namespace = Builtin::Namespace
+            .is(node.resource())
+            .then(|| self.details.namespaces.get(node.name()));
+        let in_spec = namespace.flatten().into_iter().flat_map(|namespace| &namespace.finalizers);
+        node.finalizers().iter().chain(in_spec).map(String::as_str).filter(|name| is_foreign(name))
+    }
+
+    /// Each of the object's references, with its owner.
+    pub fn links(&self, node: Node<'_>) -> Vec<Link> {
+        let link = |reference| self.graph.link(&self.catalog, node.namespace(), reference);
+        node.references().map(link).collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! One model of what Kubernetes does with an owner and a delete. It does no I/O and reads no clock.
+//!
+//! An [`Inventory`] holds what was seen of a cluster, and what was not. Every question is put to it:
+//!
+//! | Question | Module |
+//! |---|---|
+//! | Whom does this reference name? | [`resolve`] |
+//! | What does the garbage collector do with this object? | [`collector`] |
+//! | What is wrong with this reference? | [`findings`] |
+//! | What would this delete do? | [`impact`] |
+//! | What would a write of ours set off? | [`side_effects`] |
+//!
+//! The last two play the `simulator`, which has a file for each part of Kubernetes that acts.
+
+mod admission;
+pub mod builtin;
+pub mod catalog;
+pub mod collector;
+pub mod cycles;
+pub mod details;
+pub mod discovery;
+pub mod finalizers;
+pub mod findings;
+pub mod graph;
+pub mod guard;
+pub mod impact;
+mod inventory;
+mod operators;
+pub mod resolve;
+pub mod side_effects;
+mod simulator;
+pub mod snapshot;
+mod wants;
+
+pub use inventory::Inventory;

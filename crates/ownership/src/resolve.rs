@@ -1,0 +1,117 @@
+//! Whom a reference names. The rules are the same whether the reads are live or from a [`Graph`].
+
+use std::sync::Arc;
+
+use vocabulary::{Error, OwnerRef, Query, Resource, Result};
+
+use crate::{
+    catalog::{Catalog, Verdict, dead_group},
+    graph::{Graph, Node},
+    snapshot::{Link, Owner, Seen},
+};
+
+/// The search for one owner.
+pub struct Resolver<'a> {
+    reference: &'a OwnerRef,
+    /// The dependent's; empty if that is cluster-scoped.
+    namespace: &'a str,
+    verdict: Verdict,
+    /// The type of that kind in the reference's group, at whichever version.
+    named: Option<&'a Arc<Resource>>,
+    /// The types of that kind in other groups.
+    others: Vec<&'a Arc<Resource>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(catalog: &'a Catalog, namespace: &'a str, reference: &'a OwnerRef) -> Self {
+        let named = catalog.find(reference.group(), &reference.kind).map(|ty| ty.current());
+        let others = catalog.of_kind(&reference.kind).filter(|ty| ty.supports(&["list", "delete"]));
+        let others = others.map(|ty| ty.current()).filter(|other| Some(*other) != named).collect();
+        Self { reference, namespace, verdict: catalog.verdict(reference), named, others }
+    }
+
+    /// The reads to make, in order, up to the first that finds the reference's UID.
+    pub fn queries(&self) -> Vec<Query> {
+        let types = self.named.iter().chain(&self.others).filter(|ty| self.reaches(ty));
+        let types = types.filter(|_| self.verdict != Verdict::Unsure);
+        types.map(|ty| Query::one(ty, self.namespace, &self.reference.name).metadata()).collect()
+    }
+
+    /// The owner, given the answers to [`Resolver::queries`].
+    pub fn conclude(
+        &self,
+        answers: impl IntoIterator<Item = (Query, Result<Option<Arc<Seen>>>)>,
+    ) -> Owner {
+        if self.verdict == Verdict::Unsure {
+            return Owner::Unknown(dead_group(self.reference.group()).into());
+        }
+        // A group without a dot was never a CRD's, so `core` or `extensions` can only have meant the
+        // one type of that kind. Any other unknown group may be a type that is gone.
+        let is_renamed = self.others.len() == 1 && !self.reference.group().contains('.');
+        let meant = self.named.or(self.others.first().copied().filter(|_| is_renamed));
+        let (mut namesake, mut failure) = (None, None);
+        for (Query { resource, .. }, answer) in answers {
+            match answer {
+                Ok(Some(found)) if found.meta.uid == self.reference.uid => {
+                    return Owner::There(found);
+                }
+                Ok(found) if Some(&resource) == meant => namesake = found,
+                Ok(_) => {}
+                // Where the reference resolves, the collector itself would look no further.
+                Err(error) if Some(&resource) == self.named || !self.verdict.resolves() => {
+                    failure = failure.or(Some(error));
+                }
+                Err(_) => {}
+            }
+        }
+        match (failure, namesake, meant) {
+            (Some(error), ..) => Owner::Unknown(error.into()),
+            (None, Some(namesake), _) => Owner::Namesake(namesake),
+            (None, None, Some(meant)) if self.reaches(meant) => Owner::Gone(meant.clone()),
+            (None, None, Some(_)) => Owner::Namespaced,
+            (None, None, None) => Owner::NoType,
+        }
+    }
+
+    fn reaches(&self, resource: &Resource) -> bool {
+        !resource.namespaced || !self.namespace.is_empty()
+    }
+}
+
+impl Graph {
+    /// The object that a reference in this namespace names by group, kind, name and UID.
+    pub fn owner(
+        &self,
+        catalog: &Catalog,
+        namespace: &str,
+        reference: &OwnerRef,
+    ) -> Option<Node<'_>> {
+        let resource = catalog.find(reference.group(), &reference.kind)?.current();
+        self.with_uid(&reference.uid).find(|node| node.is_at(resource, namespace, &reference.name))
+    }
+
+    /// A reference in this namespace with its owner, as far as the graph can tell.
+    pub fn link(&self, catalog: &Catalog, namespace: &str, reference: &OwnerRef) -> Link {
+        let resolver = Resolver::new(catalog, namespace, reference);
+        let answer = |query: Query| {
+            let answer = match self.named(&query.resource, namespace, &reference.name) {
+                None if !self.covers(&query) => {
+                    Err(Error::new("NotSeen", format!("{query} could not be read")))
+                }
+                found => Ok(found.map(|node| Arc::new(node.seen()))),
+            };
+            (query, answer)
+        };
+        let owner = resolver.conclude(resolver.queries().into_iter().map(answer));
+        let elsewhere = self.with_uid(&reference.uid).next().filter(|_| owner.is_missed());
+        let owner = elsewhere.map_or(owner, |node| Owner::Elsewhere(node.seen().into()));
+        Link::new(reference, resolver.verdict, owner)
+    }
+}
+
+impl Owner {
+    /// Whether it is not where the reference says, so that its UID may yet be on another object.
+    pub fn is_missed(&self) -> bool {
+        matches!(self, Self::Namesake(_) | Self::Gone(_) | Self::NoType | Self::Namespaced)
+    }
+}

@@ -1,0 +1,156 @@
+//! Safety rule 11: a write sets off only what it names.
+//!
+//! Before Kinship changes a reference or deletes, this says whether Kubernetes would go on to
+//! destroy an object or a reference that its user has not asked to lose, and could still save.
+
+use std::fmt;
+
+use vocabulary::Resource;
+
+use crate::{
+    Inventory,
+    builtin::is_in_every_namespace,
+    collector::{Decision, Propagation, Standing, decide},
+    graph::{Id, Node},
+    guard,
+    simulator::{Actor, Assume, Life, Order, Reach, Wiring, World},
+    snapshot::{Link, Owner},
+};
+
+/// How many orders of events are tried, besides the plainest, where there can be a race.
+const ORDERS: u64 = 24;
+
+/// Whether the collector takes this reference's owner for gone, or might, although the reference
+/// could be mended: the owner has been restored, is named wrongly, or could not be read.
+fn could_be_saved(links: &[Link], link: &Link) -> bool {
+    match (Standing::of(link), &link.owner) {
+        (None, _) => true,
+        (Some(Standing::Dangling), Owner::Namesake(namesake)) => {
+            let is_named = links.iter().any(|other| other.reference.uid == namesake.meta.uid);
+            !namesake.meta.is_deleting() && !is_named
+        }
+        (Some(Standing::Dangling), Owner::There(owner) | Owner::Elsewhere(owner)) => {
+            !owner.meta.is_deleting()
+        }
+        _ => false,
+    }
+}
+
+/// Whether rewriting these of an object's references leaves none that the collector cannot resolve,
+/// where there was one. Until then it skips the object, and acts on none of the others.
+pub fn unshields(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
+    let is_shield = |link| Standing::of(link) == Some(Standing::Unresolvable);
+    let mut shields = links.iter().enumerate().filter(|(_, link)| is_shield(link)).peekable();
+    shields.peek().is_some() && shields.all(|(index, _)| is_rewritten(index))
+}
+
+/// The reference that the collector would drop, or delete the object despite, if these references
+/// were rewritten to lead to their owners.
+pub fn of_rewrite(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> Option<&Link> {
+    let untouched = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
+    let endangered = untouched.map(|(_, link)| link).find(|link| could_be_saved(links, link));
+    endangered.filter(|_| unshields(links, &is_rewritten))
+}
+
+/// The policy with which the collector would delete an object whose owners have all let go.
+pub fn collectors_policy(
+    links: &[Link],
+    finalizers: &[String],
+    has_dependents: bool,
+) -> Option<Propagation> {
+    let standing =
+        |link: &Link| link.found().map_or(Standing::Dangling, |it| Standing::of_owner(&it.meta));
+    match decide(links.iter().map(standing), Propagation::of(finalizers), has_dependents) {
+        Decision::Delete(policy) => Some(policy),
+        _ => None,
+    }
+}
+
+/// A write that does the garbage collector's job.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Write {
+    Delete(Propagation),
+    /// Takes `foregroundDeletion` off.
+    FinishForeground,
+}
+
+/// What a write would destroy.
+#[non_exhaustive]
+pub enum Loss<'a> {
+    /// An object, or its reference to an owner that is there.
+    Mendable(Node<'a>, Box<Link>),
+    /// An object that would go with its Namespace or CRD, and is guarded.
+    Guarded(Node<'a>),
+    /// The same of an object that we have not been allowed to delete.
+    Content(Node<'a>),
+}
+
+impl fmt::Display for Loss<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mendable(node, link) => {
+                let cure = match link.owner {
+                    Owner::Namesake(_) => "`fix --relink` could still mend",
+                    _ => "is wrong but could still be mended",
+                };
+                write!(f, "{node}, whose reference to {} {cure}", link.label())
+            }
+            Self::Guarded(node) => write!(f, "{node}, which a {} policy protects", guard::LABEL),
+            Self::Content(node) => {
+                write!(f, "{node}, and {} is not in --collect-resources", node.resource())
+            }
+        }
+    }
+}
+
+/// What this write to one object would destroy, beyond the dependents that have no other owner.
+/// `may_delete` says which types may go with a Namespace or a CRD.
+pub fn of_collection<'a>(
+    inventory: &'a Inventory,
+    object: Id,
+    write: Write,
+    may_delete: impl Fn(&Resource) -> bool,
+) -> Option<Loss<'a>> {
+    let (wiring, objects) = (Wiring::new(inventory), [object]);
+    let mut world = World::new(&wiring);
+    let loss = |world: &World<'_>, id: Id| {
+        let (node, state) = (inventory.graph.node(id), world.state(id));
+        if matches!(state.deleted_by, Some(Actor::NamespaceController | Actor::CrdFinalizer)) {
+            let (resource, guarded) = (node.resource(), guard::label_values(node.resource()));
+            let mut labels = inventory
+                .details
+                .policies
+                .iter()
+                .filter_map(|it| it.metadata.labels.get(guard::LABEL));
+            if labels.any(|label| guarded.iter().any(|name| name == label)) {
+                return Some(Loss::Guarded(node));
+            }
+            let is_allowed = may_delete(resource) || is_in_every_namespace(resource, node.name());
+            return (!is_allowed).then_some(Loss::Content(node));
+        }
+        let is_hit = state.life != Life::Alive || world.references(id).count() < node.edges().len();
+        let has_dangling = node.edges().any(|edge| wiring.edges[edge].reach == Reach::Nothing);
+        if id == object || node.deleted_at().is_some() || !is_hit || !has_dangling {
+            return None;
+        }
+        let links = inventory.links(node);
+        let is_mendable =
+            |link: &&Link| Standing::of(link).is_some() && could_be_saved(&links, link);
+        links.iter().find(is_mendable).map(|link| Loss::Mendable(node, link.clone().into()))
+    };
+    for order in [Order::AsTheyCome].into_iter().chain((0..ORDERS).map(Order::Seeded)) {
+        world.restart(order, Assume::ThatItDoesNot);
+        match write {
+            Write::Delete(policy) => world.request(&objects, policy),
+            Write::FinishForeground => world.remove_foreground_finalizer(object),
+        }
+        world.let_operators_work();
+        world.run();
+        let found = world.touched().iter().find_map(|id| loss(&world, *id));
+        if found.is_some() || !world.can_race {
+            return found;
+        }
+    }
+    None
+}

@@ -1,0 +1,275 @@
+//! Plays a delete. A [`World`] is a small state machine over the objects of an inventory, and runs
+//! until nothing moves. Each part of Kubernetes that acts has a file:
+//!
+//! | File | Stands for |
+//! |---|---|
+//! | `api_server` | what a delete does to one object, and when an object is removed |
+//! | `gates` | the guards and the dead webhooks that refuse a request |
+//! | `garbage_collector` | the garbage collector |
+//! | `namespace_controller` | the controller that empties a namespace |
+//! | `crd_finalizer` | the controller that deletes a CRD's objects |
+//! | `storage` | the protection finalizers, and the reclaiming of volumes |
+//! | `kubelet` | the stopping of pods |
+//! | `operators` | whoever takes the other finalizers off |
+//!
+//! They act concurrently, so `order` chooses whose turn it is. Whatever is left terminating is
+//! stuck, and `holds` says which rule could not fire.
+
+mod api_server;
+mod crd_finalizer;
+mod garbage_collector;
+mod gates;
+mod holds;
+mod kubelet;
+mod namespace_controller;
+mod operators;
+mod order;
+mod storage;
+mod wiring;
+
+pub(crate) use gates::Gate;
+pub(crate) use holds::Hold;
+use order::Agenda;
+pub(crate) use order::Order;
+pub(crate) use wiring::{Reach, Wiring};
+
+use crate::{
+    collector::{Propagation, Standing},
+    graph::Id,
+};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Life {
+    #[default]
+    Alive,
+    Terminating,
+    Gone,
+}
+
+/// Who sends a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Actor {
+    User,
+    Collector,
+    NamespaceController,
+    CrdFinalizer,
+    Provisioner,
+}
+
+/// What to make of an owner that was not seen, and of a gate that may or may not refuse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Assume {
+    ThatItKeeps,
+    ThatItDoesNot,
+}
+
+/// One object, as the run has left it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct State {
+    pub life: Life,
+    /// Who deleted it during this run.
+    pub deleted_by: Option<Actor>,
+    /// Whether the user's delete has reached it.
+    pub is_affected: bool,
+    /// Whether the user names it.
+    pub is_named: bool,
+    /// Whether the collector has set its dependents free.
+    pub has_orphaned: bool,
+    /// It has the finalizer `orphan`.
+    orphan: bool,
+    /// It has the finalizer `foregroundDeletion`.
+    foreground: bool,
+    /// It has a finalizer that is not Kubernetes' own.
+    foreign: bool,
+    /// It has Kubernetes' finalizer for a Namespace, CRD, claim or volume, until `users` is 0.
+    protected: bool,
+    /// It is a pod that its kubelet has yet to stop.
+    running: bool,
+    /// The collector has seen it in foreground deletion, and never forgets that.
+    pub deletes_dependents: bool,
+    is_queued: bool,
+    is_touched: bool,
+    /// A Namespace's content, a CRD's objects, a claim's pods, or a volume's claim.
+    users: u32,
+    /// Those of a Namespace's content that are pods.
+    pods: u32,
+    dependents: u32,
+    /// Those of its dependents' references that have `blockOwnerDeletion`.
+    blockers: u32,
+}
+
+/// One reference, as the run has left it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Tie {
+    #[default]
+    Holds,
+    Blocks,
+    Removed,
+}
+
+/// One turn of one actor.
+#[derive(Debug, Clone, Copy)]
+enum Task {
+    /// The user deletes the named object that has this place in the list.
+    Request(usize),
+    Collect(Id),
+    Orphan(Id),
+    EmptyNamespace(Id),
+    DeleteContent(Id),
+    EmptyCrd(Id),
+    DeleteInstance(Id),
+    Unprotect(Id),
+    Reclaim(Id),
+    StopPod(Id),
+    Finalize(Id),
+}
+
+pub(crate) struct World<'a> {
+    pub wiring: &'a Wiring<'a>,
+    states: Vec<State>,
+    ties: Vec<Tie>,
+    /// The objects that this run has changed. Starting again costs only as much as the run did.
+    touched: Vec<Id>,
+    agenda: Agenda,
+    request: (&'a [Id], Propagation),
+    assume: Assume,
+    operators_work: bool,
+    /// Tasks that a gate has refused. They are tried again when a gate goes.
+    refused: Vec<Task>,
+    /// Whether any run has met an orphan or foreground deletion. Without those, every order of
+    /// events ends the same way.
+    pub can_race: bool,
+    /// Whether any run has had to [`Assume`].
+    pub has_assumed: bool,
+}
+
+impl<'a> World<'a> {
+    /// The cluster as it was seen.
+    pub(crate) fn new(wiring: &'a Wiring<'a>) -> Self {
+        Self {
+            wiring,
+            states: wiring.states.clone(),
+            ties: wiring.edges.iter().map(wiring::Edge::tie).collect(),
+            touched: Vec::new(),
+            agenda: Agenda::new(Order::AsTheyCome),
+            request: (&[], Propagation::Background),
+            assume: Assume::ThatItKeeps,
+            operators_work: false,
+            refused: Vec::new(),
+            can_race: false,
+            has_assumed: false,
+        }
+    }
+
+    /// Goes back to the cluster as it was seen, for another run.
+    pub(crate) fn restart(&mut self, order: Order, assume: Assume) {
+        for id in self.touched.drain(..) {
+            self.states[id as usize] = self.wiring.states[id as usize];
+            for edge in self.wiring.node(id).edges() {
+                self.ties[edge] = self.wiring.edges[edge].tie();
+            }
+        }
+        self.refused.clear();
+        (self.agenda, self.assume, self.operators_work) = (Agenda::new(order), assume, false);
+    }
+
+    /// Takes up what Kubernetes had not finished when the cluster was seen.
+    pub(crate) fn resume(&mut self) {
+        for &id in &self.wiring.unfinished {
+            match self.state_mut(id).life {
+                Life::Terminating => self.on_terminating(id),
+                _ => self.enqueue(id),
+            }
+        }
+    }
+
+    /// The user deletes these objects, one after the other.
+    pub(crate) fn request(&mut self, objects: &'a [Id], policy: Propagation) {
+        self.request = (objects, policy);
+        for &id in objects {
+            let state = self.state_mut(id);
+            (state.is_affected, state.is_named) = (true, true);
+        }
+        self.agenda.push(Task::Request(0));
+    }
+
+    /// Something that no delete did makes the collector look at these objects again.
+    pub(crate) fn revisit(&mut self, objects: &[Id]) {
+        for &id in objects {
+            self.state_mut(id).is_affected = true;
+            self.enqueue(id);
+        }
+    }
+
+    /// Plays until nothing moves.
+    pub(crate) fn run(&mut self) {
+        while let Some(task) = self.agenda.pop() {
+            match task {
+                Task::Request(place) => self.send_request(place),
+                Task::Collect(id) => self.attempt_to_delete(id),
+                Task::Orphan(id) => self.orphan_dependents(id),
+                Task::EmptyNamespace(id) => self.empty_namespace(id),
+                Task::DeleteContent(id) => self.delete_content(id),
+                Task::EmptyCrd(id) => self.empty_crd(id),
+                Task::DeleteInstance(id) => self.delete_instance(id),
+                Task::Unprotect(id) => self.unprotect(id),
+                Task::Reclaim(id) => self.reclaim(id),
+                Task::StopPod(id) => self.stop_pod(id),
+                Task::Finalize(id) => self.finalize(id),
+            }
+        }
+    }
+
+    fn send_request(&mut self, place: usize) {
+        let (objects, policy) = self.request;
+        if let Some(&id) = objects.get(place) {
+            self.delete(id, Actor::User, Some(policy));
+            self.agenda.push(Task::Request(place + 1));
+        }
+    }
+
+    pub(crate) fn touched(&self) -> &[Id] {
+        &self.touched
+    }
+
+    pub(crate) fn state(&self, id: Id) -> &State {
+        &self.states[id as usize]
+    }
+
+    fn state_mut(&mut self, id: Id) -> &mut State {
+        let state = &mut self.states[id as usize];
+        if !std::mem::replace(&mut state.is_touched, true) {
+            self.touched.push(id);
+        }
+        state
+    }
+
+    /// What happens to `from` has consequences for `to`.
+    fn affect(&mut self, from: Id, to: Id) {
+        self.state_mut(to).is_affected |= self.states[from as usize].is_affected;
+    }
+
+    /// The references that the object still has, as places in [`Wiring::edges`].
+    pub(crate) fn references(&self, id: Id) -> impl Iterator<Item = usize> {
+        self.wiring.node(id).edges().filter(|edge| self.ties[*edge] != Tie::Removed)
+    }
+
+    /// What the collector would make of this reference now.
+    pub(crate) fn standing(&self, edge: usize) -> Standing {
+        match (self.wiring.edges[edge].reach, self.assume) {
+            (Reach::Owner(owner), _) => self.standing_of(owner),
+            (Reach::Unresolvable, _) => Standing::Unresolvable,
+            (Reach::Unseen, Assume::ThatItKeeps) => Standing::Solid,
+            (Reach::Nothing | Reach::Unseen, _) => Standing::Dangling,
+        }
+    }
+
+    /// The same of any reference that leads to this owner.
+    pub(crate) fn standing_of(&self, owner: Id) -> Standing {
+        match self.state(owner) {
+            State { life: Life::Gone, .. } => Standing::Dangling,
+            State { life: Life::Terminating, foreground: true, .. } => Standing::Waiting,
+            _ => Standing::Solid,
+        }
+    }
+}

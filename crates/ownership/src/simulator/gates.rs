@@ -1,0 +1,186 @@
+//! Admission: the guards and the dead webhooks that refuse a request. What a live webhook or any
+//! other policy answers cannot be known.
+
+use super::{Actor, Assume, Life, World};
+use crate::{
+    Inventory,
+    admission::{Matching, Operation, Subject, all},
+    builtin::{Builtin, is_kubernetes_own},
+    details::Webhook,
+    graph::{Id, Node},
+    guard,
+};
+
+/// The API server refuses to delete these.
+const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
+
+pub(crate) struct Gate<'a> {
+    pub kind: GateKind<'a>,
+    /// It refuses for as long as all of these are there.
+    pub rests_on: Vec<Id>,
+    matching: Vec<&'a Matching>,
+    /// Whether it is sure to refuse what it matches.
+    is_sure: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum GateKind<'a> {
+    /// The policy's name, and the resource that its label names.
+    Guard(&'a str, &'a str),
+    /// The policies or their bindings could not be read.
+    UnreadGuards,
+    /// The webhook, and what is wrong with its Service.
+    Webhook(&'a Webhook, &'static str),
+    ImmortalNamespace,
+}
+
+pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
+    let details = &inventory.details;
+    let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(inventory.find(uid)?.id)).collect();
+    let plain = |kind, is_sure| Gate { kind, rests_on: Vec::new(), matching: Vec::new(), is_sure };
+    let mut gates = vec![plain(GateKind::ImmortalNamespace, true)];
+
+    let is_unread = |builtin: Builtin| {
+        inventory.catalog.type_of(builtin.resource()).is_some()
+            && !details.covers(builtin, "", None)
+    };
+    if is_unread(Builtin::Policy)
+        || !details.policies.is_empty() && is_unread(Builtin::PolicyBinding)
+    {
+        gates.push(plain(GateKind::UnreadGuards, false));
+    }
+    for policy in &details.policies {
+        let (meta, spec) = (&policy.metadata, &policy.spec);
+        let Some(resource) = meta.labels.get(guard::LABEL) else { continue };
+        let bindings = details.bindings.iter().filter(|binding| binding.spec.denies(&meta.name));
+        gates.extend(bindings.map(|binding| Gate {
+            kind: GateKind::Guard(&meta.name, resource),
+            rests_on: ids(&[&meta.uid, &binding.metadata.uid]),
+            matching: vec![&spec.match_constraints, &binding.spec.match_resources],
+            is_sure: spec.doubt().is_none(),
+        }));
+    }
+    for webhook in &details.webhooks {
+        let fault = webhook.service.as_ref().and_then(|service| details.service_fault(service));
+        gates.extend(fault.map(|fault| Gate {
+            kind: GateKind::Webhook(webhook, fault),
+            rests_on: ids(&[&webhook.configuration.2]),
+            matching: vec![&webhook.matching],
+            is_sure: !webhook.has_conditions,
+        }));
+    }
+    gates
+}
+
+impl Gate<'_> {
+    /// `None` if it may or may not.
+    fn refuses(
+        &self,
+        world: &World<'_>,
+        node: Node<'_>,
+        operation: Operation,
+        by: Actor,
+    ) -> Option<bool> {
+        let (inventory, resource) = (world.wiring.inventory, node.resource());
+        let builtin = world.wiring.builtin(node.id);
+        let is_collected = operation == Operation::Delete && by == Actor::Collector;
+        let applies = match self.kind {
+            GateKind::ImmortalNamespace => {
+                operation == Operation::Delete
+                    && builtin == Some(Builtin::Namespace)
+                    && IMMORTAL.contains(&node.name())
+            }
+            GateKind::Guard(_, label) => {
+                is_collected && guard::label_values(resource).iter().any(|name| name == label)
+            }
+            // Kinship guards none of Kubernetes' own types.
+            GateKind::UnreadGuards => is_collected && !is_kubernetes_own(resource),
+            // No webhook is asked about webhooks or policies, lest it could not be removed.
+            GateKind::Webhook(..) => {
+                by != Actor::CrdFinalizer && resource.group != "admissionregistration.k8s.io"
+            }
+        };
+        if !applies || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone) {
+            return Some(false);
+        }
+        let home = if builtin == Some(Builtin::Namespace) { node.name() } else { node.namespace() };
+        let subject = Subject {
+            operation,
+            ty: inventory.catalog.type_of(resource)?,
+            name: node.name(),
+            labels: inventory.details.metadata(node.uid()).map(|metadata| &metadata.labels),
+            namespace_labels: inventory.details.namespaces.get(home).map(|found| &found.labels),
+        };
+        let matches = self.matching.iter().map(|matching| matching.matches(&subject));
+        all(matches.chain([self.is_sure.then_some(true)]))
+    }
+
+    pub(crate) fn is_guard(&self) -> bool {
+        matches!(self.kind, GateKind::Guard(..) | GateKind::UnreadGuards)
+    }
+
+    /// Whether its answer could depend on this object's labels.
+    pub(crate) fn reads_labels(&self, inventory: &Inventory, node: Node<'_>) -> bool {
+        let may_match = |ty| {
+            let all = |operation| self.matching.iter().all(|it| it.may_match(operation, ty));
+            all(Operation::Delete) || all(Operation::Update)
+        };
+        self.matching.iter().any(|matching| matching.selects_objects())
+            && inventory.catalog.type_of(node.resource()).is_some_and(may_match)
+    }
+
+    pub(crate) fn selects_namespaces(&self) -> bool {
+        self.matching.iter().any(|matching| matching.selects_namespaces())
+    }
+
+    /// Its refusal, as a clause about the object.
+    pub(crate) fn describe(&self, operation: Operation) -> String {
+        match self.kind {
+            GateKind::Guard(..) | GateKind::UnreadGuards => "a policy guards it".into(),
+            GateKind::ImmortalNamespace => "the API server refuses to delete this namespace".into(),
+            GateKind::Webhook(Webhook { name, service, .. }, fault) => {
+                let service = service.as_ref().map(ToString::to_string).unwrap_or_default();
+                format!(
+                    "the webhook {name} refuses to {operation} it, as the Service {service} {fault}"
+                )
+            }
+        }
+    }
+
+    /// The same, where it may or may not refuse.
+    pub(crate) fn describe_doubt(&self, operation: Operation) -> String {
+        match self.kind {
+            GateKind::Guard(policy, _) => {
+                format!(
+                    "the policy {policy} may guard it, but differs from the guard that Kinship installs"
+                )
+            }
+            GateKind::UnreadGuards => {
+                "a policy may guard it, and the policies could not be read".into()
+            }
+            _ => format!("it may be that {}", self.describe(operation)),
+        }
+    }
+}
+
+impl<'a> World<'a> {
+    /// The gate that refuses this request, and whether that is certain.
+    pub(crate) fn refusal(
+        &self,
+        id: Id,
+        operation: Operation,
+        by: Actor,
+    ) -> Option<(&'a Gate<'a>, bool)> {
+        let node = self.wiring.node(id);
+        let answers =
+            self.wiring.gates.iter().map(|gate| (gate, gate.refuses(self, node, operation, by)));
+        let refusals = answers.filter(|(_, answer)| *answer != Some(false));
+        refusals.map(|(gate, answer)| (gate, answer.is_some())).min_by_key(|(_, is_sure)| !is_sure)
+    }
+
+    pub(super) fn refuses(&mut self, id: Id, operation: Operation, by: Actor) -> bool {
+        let Some((_, is_sure)) = self.refusal(id, operation, by) else { return false };
+        self.has_assumed |= !is_sure;
+        is_sure || self.assume == Assume::ThatItKeeps
+    }
+}

@@ -1,0 +1,24 @@
+//! The kubelet. A pod that runs is removed only once its node confirms that it has stopped.
+
+use super::{Wiring, World};
+use crate::graph::Id;
+
+impl World<'_> {
+    pub(super) fn stop_pod(&mut self, pod: Id) {
+        if self.state(pod).running && self.wiring.dead_node(pod).is_none() {
+            self.state_mut(pod).running = false;
+            self.release_claims(pod, true);
+            self.delete_content_again(pod);
+            self.remove_if_finalized(pod);
+        }
+    }
+}
+
+impl<'a> Wiring<'a> {
+    /// The pod's node and what is wrong with it, if it is known to be gone or not ready.
+    pub(crate) fn dead_node(&self, pod: Id) -> Option<(&'a str, &'static str)> {
+        let details = &self.inventory.details;
+        let node = &details.pods.get(self.node(pod).uid())?.node;
+        Some((node, details.node_fault(node)?))
+    }
+}

@@ -1,0 +1,61 @@
+//! The namespace controller. It deletes all that is in a terminating namespace, in the background,
+//! whatever owns or guards it.
+
+use super::{Actor, Life, Task, World};
+use crate::{builtin::Builtin, collector::Propagation, graph::Id};
+
+impl World<'_> {
+    pub(super) fn empty_namespace(&mut self, namespace: Id) {
+        for &id in self.wiring.users(namespace) {
+            if self.state(id).life != Life::Gone {
+                self.affect(namespace, id);
+                if self.is_due_in(namespace, id) {
+                    self.agenda.push(Task::DeleteContent(id));
+                }
+            }
+        }
+        // It cannot call a namespace empty while any API does not answer discovery.
+        let is_sure = self.wiring.inventory.catalog.unavailable().next().is_none();
+        if self.state(namespace).users == 0 && is_sure {
+            self.state_mut(namespace).protected = false;
+            self.remove_if_finalized(namespace);
+        }
+    }
+
+    /// Pods go first, and nothing else until they are gone.
+    pub(super) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
+        let state = self.state(namespace);
+        let waits_for_pods = self.wiring.inventory.pods_go_first
+            && state.pods > 0
+            && self.wiring.builtin(id) != Some(Builtin::Pod);
+        state.life == Life::Terminating && state.protected && !waits_for_pods
+    }
+
+    pub(super) fn delete_content(&mut self, id: Id) {
+        if !self.delete(id, Actor::NamespaceController, Some(Propagation::Background)) {
+            self.refused.push(Task::DeleteContent(id));
+        }
+    }
+
+    /// It goes round until the namespace is empty, so no other policy lasts there.
+    pub(super) fn delete_content_again(&mut self, id: Id) {
+        let state = self.state(id);
+        if (state.orphan || state.foreground)
+            && self.wiring.namespace(id).is_some_and(|namespace| self.is_due_in(namespace, id))
+        {
+            self.agenda.push(Task::DeleteContent(id));
+        }
+    }
+
+    pub(super) fn leave_namespace(&mut self, id: Id) {
+        let Some(namespace) = self.wiring.namespace(id) else { return };
+        let is_empty = self.leave(id, namespace);
+        let is_pod = self.wiring.builtin(id) == Some(Builtin::Pod);
+        let state = self.state_mut(namespace);
+        state.pods -= u32::from(is_pod);
+        if is_empty || is_pod && state.pods == 0 && state.life == Life::Terminating {
+            self.affect(id, namespace);
+            self.agenda.push(Task::EmptyNamespace(namespace));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The protection finalizers: a claim stays while a pod names it, and a volume while it is bound.
+//! A volume whose reclaim policy is `Delete` goes with its claim.
+
+use super::{Actor, Task, World};
+use crate::{builtin::Builtin, graph::Id};
+
+impl World<'_> {
+    pub(super) fn unprotect(&mut self, id: Id) {
+        if self.state(id).users == 0 && self.update(id, Task::Unprotect(id)) {
+            self.state_mut(id).protected = false;
+            self.remove_if_finalized(id);
+        }
+    }
+
+    pub(super) fn reclaim(&mut self, volume: Id) {
+        if !self.delete(volume, Actor::Provisioner, None) {
+            self.refused.push(Task::Reclaim(volume));
+        }
+    }
+
+    /// An object is gone.
+    pub(super) fn release_storage(&mut self, id: Id) {
+        match self.wiring.builtin(id) {
+            Some(Builtin::Pod) => self.release_claims(id, false),
+            Some(Builtin::Claim) => self.release_volume(id),
+            _ => {}
+        }
+    }
+
+    pub(super) fn release_claims(&mut self, pod: Id, ephemeral: bool) {
+        for &(claim, _) in self.wiring.claims(pod).iter().filter(|claim| claim.1 == ephemeral) {
+            if self.leave(pod, claim) {
+                self.agenda.push(Task::Unprotect(claim));
+            }
+        }
+    }
+
+    fn release_volume(&mut self, claim: Id) {
+        let Some(volume) = self.wiring.volume(claim) else { return };
+        if self.leave(claim, volume) {
+            self.agenda.push(Task::Unprotect(volume));
+        }
+        if self.wiring.reclaims(volume) {
+            self.affect(claim, volume);
+            self.agenda.push(Task::Reclaim(volume));
+        }
+    }
+}
+
+impl super::Wiring<'_> {
+    /// Whether this volume is deleted once its claim is gone.
+    pub(crate) fn reclaims(&self, volume: Id) -> bool {
+        let found = self.inventory.details.volumes.get(self.node(volume).name());
+        found.is_some_and(|volume| volume.goes_with_its_claim())
+    }
+}

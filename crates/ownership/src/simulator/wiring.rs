@@ -1,0 +1,317 @@
+//! What no run changes: who names whom, what contains what, and each object's state at the start.
+
+use std::collections::{HashMap, HashSet};
+
+use vocabulary::Query;
+
+use super::{Gate, Life, State, Tie, gates};
+use crate::{
+    Inventory,
+    builtin::Builtin,
+    catalog::Verdict,
+    finalizers,
+    graph::{Id, Node},
+};
+
+/// What the garbage collector finds where a reference points.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Owner(Id),
+    Nothing,
+    Unresolvable,
+    /// We could not look there.
+    Unseen,
+}
+
+/// One reference of one object.
+pub(crate) struct Edge {
+    pub dependent: Id,
+    /// The object with the reference's UID. The collector's graph goes by that alone, so even a
+    /// reference that does not lead there can block that object, and is removed when it orphans.
+    pub by_uid: Option<Id>,
+    pub reach: Reach,
+    blocks: bool,
+}
+
+impl Edge {
+    pub(super) fn tie(&self) -> Tie {
+        if self.blocks { Tie::Blocks } else { Tie::Holds }
+    }
+}
+
+struct TypeInfo {
+    builtin: Option<Builtin>,
+    is_collected: bool,
+    crd: Option<Id>,
+}
+
+/// Lists of numbers, one for each object, in two allocations.
+struct Lists {
+    starts: Vec<u32>,
+    values: Vec<u32>,
+}
+
+impl Lists {
+    fn new<I: Iterator<Item = (Id, u32)>>(objects: usize, pairs: impl Fn() -> I) -> Self {
+        let mut starts = vec![0; objects + 2];
+        pairs().for_each(|(id, _)| starts[id as usize + 2] += 1);
+        (2..starts.len()).for_each(|place| starts[place] += starts[place - 1]);
+        let mut values = vec![0; starts[objects + 1] as usize];
+        for (id, value) in pairs() {
+            let next = &mut starts[id as usize + 1];
+            values[*next as usize] = value;
+            *next += 1;
+        }
+        Self { starts, values }
+    }
+
+    fn of(&self, id: Id) -> &[u32] {
+        &self.values[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]
+    }
+}
+
+pub(crate) struct Wiring<'a> {
+    pub inventory: &'a Inventory,
+    /// In the order of [`Node::edges`].
+    pub edges: Vec<Edge>,
+    pub gates: Vec<Gate<'a>>,
+    pub(super) states: Vec<State>,
+    /// The objects that are terminating, or have a reference that is not solid.
+    pub(super) unfinished: Vec<Id>,
+    types: Vec<TypeInfo>,
+    /// The Namespace of each of the graph's namespaces.
+    namespaces: Vec<Option<Id>>,
+    /// The edges that have each object's UID.
+    dependents: Lists,
+    /// What Kubernetes' own finalizer on each object waits for.
+    users: Lists,
+    /// The claims of each pod, and whether it needs each only while it runs.
+    claims: HashMap<Id, Vec<(Id, bool)>>,
+    /// The volume of each claim.
+    volumes: HashMap<Id, Id>,
+}
+
+impl<'a> Wiring<'a> {
+    pub(crate) fn new(inventory: &'a Inventory) -> Self {
+        let Inventory { graph, catalog, .. } = inventory;
+        // One object that several types serve plays under one of them.
+        let is_copy = |node: &Node<'_>| inventory.find(node.uid()).is_some_and(|n| n.id != node.id);
+        let copies: HashSet<Id> = graph.twins().filter(is_copy).map(|node| node.id).collect();
+        let containers = |builtin: Builtin| {
+            let places: Vec<_> = graph.resources().map(|resource| builtin.is(resource)).collect();
+            let nodes = graph.nodes().filter(move |node| places[node.resource_id() as usize]);
+            nodes.map(|node| (node.name(), node.id)).collect::<HashMap<_, _>>()
+        };
+        let (namespaces, crds) = (containers(Builtin::Namespace), containers(Builtin::Crd));
+        let types = graph.resources().map(|resource| TypeInfo {
+            builtin: Builtin::of(resource),
+            is_collected: catalog.type_of(resource).is_some_and(|ty| ty.is_collected()),
+            crd: crds.get(&*resource.to_string()).copied(),
+        });
+        let empty = || Lists { starts: Vec::new(), values: Vec::new() };
+        let mut wiring = Self {
+            inventory,
+            edges: edges(inventory),
+            gates: gates::of(inventory),
+            states: Vec::new(),
+            unfinished: Vec::new(),
+            types: types.collect(),
+            namespaces: graph.namespaces().map(|name| namespaces.get(name).copied()).collect(),
+            dependents: empty(),
+            users: empty(),
+            claims: claims(inventory),
+            volumes: volumes(inventory),
+        };
+        let originals = || graph.nodes().map(|node| node.id).filter(|id| !copies.contains(id));
+        wiring.dependents = Lists::new(graph.len(), || {
+            let edges = originals().flat_map(|id| wiring.node(id).edges());
+            edges.filter_map(|edge| Some((wiring.edges[edge].by_uid?, edge as u32)))
+        });
+        wiring.users = Lists::new(graph.len(), || {
+            originals().flat_map(|id| wiring.used_by(id).map(move |used| (used, id)))
+        });
+        wiring.states = graph.nodes().map(|node| wiring.initial_state(node)).collect();
+        wiring.unfinished = originals().filter(|id| wiring.is_unfinished(*id)).collect();
+        wiring
+    }
+
+    fn initial_state(&self, node: Node<'_>) -> State {
+        let has = |wanted| node.finalizers().iter().any(|name| name == wanted);
+        let (id, details) = (node.id, &self.inventory.details);
+        let is_terminating = node.deleted_at().is_some();
+        let known =
+            || self.dependents(id).filter(|edge| self.is_collected(self.edges[*edge].dependent));
+        let is_pod = |id: &&Id| self.builtin(**id) == Some(Builtin::Pod);
+        State {
+            life: if is_terminating { Life::Terminating } else { Life::Alive },
+            orphan: has(finalizers::ORPHAN),
+            foreground: has(finalizers::FOREGROUND),
+            foreign: self.inventory.foreign_finalizers(node).next().is_some(),
+            protected: match self.builtin(id) {
+                Some(Builtin::Namespace) => {
+                    details.namespaces.get(node.name()).is_none_or(|found| {
+                        found.finalizers.iter().any(|name| name == finalizers::NAMESPACE)
+                    })
+                }
+                Some(Builtin::Crd) => has(finalizers::CRD_CLEANUP),
+                Some(Builtin::Claim) => has(finalizers::CLAIM_PROTECTION),
+                Some(Builtin::Volume) => {
+                    has(finalizers::VOLUME_PROTECTION)
+                        && details.volumes.get(node.name()).is_none_or(|volume| volume.is_bound)
+                }
+                _ => false,
+            },
+            running: is_pod(&&id) && details.pods.get(node.uid()).is_some_and(|pod| pod.is_running),
+            deletes_dependents: is_terminating && has(finalizers::FOREGROUND),
+            users: self.users(id).len() as u32,
+            pods: self.users(id).iter().filter(is_pod).count() as u32,
+            dependents: known().count() as u32,
+            blockers: known().filter(|edge| self.edges[*edge].blocks).count() as u32,
+            ..State::default()
+        }
+    }
+
+    fn is_unfinished(&self, id: Id) -> bool {
+        self.states[id as usize].life == Life::Terminating
+            || self.node(id).edges().any(|edge| self.edges[edge].reach == Reach::Nothing)
+    }
+
+    pub(crate) fn node(&self, id: Id) -> Node<'a> {
+        self.inventory.graph.node(id)
+    }
+
+    fn type_info(&self, id: Id) -> &TypeInfo {
+        &self.types[self.node(id).resource_id() as usize]
+    }
+
+    pub(crate) fn builtin(&self, id: Id) -> Option<Builtin> {
+        self.type_info(id).builtin
+    }
+
+    /// Whether the garbage collector knows the object.
+    pub(crate) fn is_collected(&self, id: Id) -> bool {
+        self.type_info(id).is_collected
+    }
+
+    pub(crate) fn namespace(&self, id: Id) -> Option<Id> {
+        self.namespaces[self.node(id).namespace_id() as usize]
+    }
+
+    pub(crate) fn crd(&self, id: Id) -> Option<Id> {
+        self.type_info(id).crd
+    }
+
+    /// The volume that a claim is bound to.
+    pub(crate) fn volume(&self, claim: Id) -> Option<Id> {
+        self.volumes.get(&claim).copied()
+    }
+
+    /// The claims of a pod, and whether it needs each only while it runs.
+    pub(super) fn claims(&self, pod: Id) -> &[(Id, bool)] {
+        self.claims.get(&pod).map_or(&[], Vec::as_slice)
+    }
+
+    /// The references that have this object's UID, as places in [`Wiring::edges`].
+    pub(crate) fn dependents(&self, id: Id) -> impl Iterator<Item = usize> {
+        self.dependents.of(id).iter().map(|edge| *edge as usize)
+    }
+
+    /// A Namespace's content, a CRD's objects, a claim's pods, or a volume's claim.
+    pub(crate) fn users(&self, id: Id) -> &[Id] {
+        self.users.of(id)
+    }
+
+    /// The objects of whose [`Wiring::users`] this is one.
+    fn used_by(&self, id: Id) -> impl Iterator<Item = Id> {
+        let (claims, volume) = match self.builtin(id) {
+            Some(Builtin::Pod) => (self.claims(id), None),
+            Some(Builtin::Claim) => (&[][..], self.volume(id)),
+            _ => (&[][..], None),
+        };
+        let claims = claims.iter().map(|(claim, _)| *claim);
+        [self.namespace(id), self.crd(id), volume].into_iter().flatten().chain(claims)
+    }
+
+    /// The reference behind an edge.
+    pub(crate) fn reference(&self, edge: usize) -> &'a vocabulary::OwnerRef {
+        self.node(self.edges[edge].dependent).reference_at(edge)
+    }
+}
+
+fn edges(inventory: &Inventory) -> Vec<Edge> {
+    let Inventory { graph, catalog, .. } = inventory;
+    // Many objects share a reference, so what does not depend on the object is worked out once.
+    let mut types = HashMap::new();
+    let targets = graph.references().map(|reference| {
+        let key = (&reference.api_version, &reference.kind);
+        let (verdict, ty) = *types.entry(key).or_insert_with(|| {
+            (catalog.verdict(reference), catalog.find(reference.group(), &reference.kind))
+        });
+        (verdict, ty.map(|ty| ty.current()), inventory.find(&reference.uid))
+    });
+    let targets: Vec<_> = targets.collect();
+    let edge = |node: Node<'_>, (place, reference): (u32, &vocabulary::OwnerRef)| {
+        let (verdict, resource, by_uid) = targets[place as usize];
+        let (namespace, name) = (node.namespace(), &reference.name);
+        let reach = match (resource, by_uid) {
+            _ if verdict == Verdict::Unsure => Reach::Unseen,
+            (None, _) => Reach::Unresolvable,
+            (Some(resource), _)
+                if !verdict.resolves() || resource.namespaced && namespace.is_empty() =>
+            {
+                Reach::Unresolvable
+            }
+            (Some(resource), Some(owner))
+                if owner.is_at(resource, namespace, name)
+                    || graph.owner(catalog, namespace, reference).is_some() =>
+            {
+                Reach::Owner(owner.id)
+            }
+            (Some(resource), _) if graph.covers(&Query::one(resource, namespace, name)) => {
+                Reach::Nothing
+            }
+            _ => Reach::Unseen,
+        };
+        let blocks = reference.block_owner_deletion == Some(true);
+        Edge { dependent: node.id, by_uid: by_uid.map(|owner| owner.id), reach, blocks }
+    };
+    let edge = &edge;
+    graph.nodes().flat_map(|node| node.reference_ids().map(move |it| edge(node, it))).collect()
+}
+
+/// A pod holds its claims from the moment it is scheduled, and even once it has finished.
+fn claims(inventory: &Inventory) -> HashMap<Id, Vec<(Id, bool)>> {
+    let mut claims = HashMap::<_, Vec<_>>::new();
+    for (uid, pod) in inventory.details.pods.iter().filter(|(_, pod)| !pod.node.is_empty()) {
+        let Some(node) = inventory.find(uid) else { continue };
+        let ephemeral = pod.ephemeral_claims.iter().filter(|_| pod.is_running);
+        let names =
+            pod.claims.iter().map(|name| (name, false)).chain(ephemeral.map(|name| (name, true)));
+        for (name, is_ephemeral) in names {
+            let claim = inventory.graph.named(Builtin::Claim.resource(), &pod.namespace, name);
+            claims.entry(node.id).or_default().extend(claim.map(|claim| (claim.id, is_ephemeral)));
+        }
+    }
+    claims
+}
+
+fn volumes(inventory: &Inventory) -> HashMap<Id, Id> {
+    let Inventory { graph, details, .. } = inventory;
+    let volume = |name: &str| graph.named(Builtin::Volume.resource(), "", name);
+    let mut volumes = HashMap::new();
+    for (uid, claim) in &details.claims {
+        let is_free = details.volumes.get(&claim.volume_name).is_some_and(|volume| {
+            volume.claim_ref.as_ref().is_none_or(|to| ["", uid].contains(&&*to.uid))
+        });
+        let pair = inventory.find(uid).zip(volume(&claim.volume_name)).filter(|_| is_free);
+        volumes.extend(pair.map(|(claim, volume)| (claim.id, volume.id)));
+    }
+    for (name, found) in details.volumes.iter().filter(|(_, volume)| volume.is_bound) {
+        let claim = found.claim_ref.as_ref().and_then(|to| {
+            let claim = graph.named(Builtin::Claim.resource(), &to.namespace, &to.name);
+            claim.filter(|claim| ["", claim.uid()].contains(&&*to.uid))
+        });
+        volumes.extend(claim.zip(volume(name)).map(|(claim, volume)| (claim.id, volume.id)));
+    }
+    volumes
+}

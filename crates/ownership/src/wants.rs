@@ -1,0 +1,61 @@
+//! The reads that an answer still needs. The model names them, and its caller makes them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use vocabulary::{Query, Resource};
+
+use crate::{Inventory, builtin::Builtin};
+
+/// From this many objects in a namespace, or this many namespaces, one list is cheaper.
+const LIST_FROM: usize = 20;
+
+/// By namespace. `None` stands for all that is in it.
+type Names = BTreeMap<String, BTreeSet<Option<String>>>;
+
+/// By type, label selector, and whether metadata is enough.
+#[derive(Default)]
+pub(crate) struct Wants(BTreeMap<(Arc<Resource>, String, bool), Names>);
+
+impl Wants {
+    /// Every object of the type in a namespace, whole.
+    pub(crate) fn all(&mut self, builtin: Builtin, namespace: &str) {
+        self.add(Query::all(builtin.resource(), namespace));
+    }
+
+    /// One object, whole.
+    pub(crate) fn one(&mut self, builtin: Builtin, namespace: &str, name: &str) {
+        self.add(Query::one(builtin.resource(), namespace, name));
+    }
+
+    pub(crate) fn add(&mut self, query: Query) {
+        let Query { resource, namespace, name, labels, metadata_only, .. } = query;
+        let names = self.0.entry((resource, labels, metadata_only)).or_default();
+        names.entry(namespace).or_default().insert(name);
+    }
+
+    /// Leaves out the types that the cluster does not serve, and the details that are there.
+    pub(crate) fn queries(self, Inventory { catalog, details, .. }: &Inventory) -> Vec<Query> {
+        let mut queries = Vec::new();
+        for ((resource, labels, metadata_only), mut places) in self.0 {
+            if places.len() >= LIST_FROM || resource.namespaced && places.contains_key("") {
+                places = Names::from([(String::new(), [None].into())]);
+            }
+            for (namespace, mut names) in places {
+                if names.len() >= LIST_FROM || names.contains(&None) {
+                    names = [None].into();
+                }
+                let all = Query::all(&resource, &namespace).labels(&*labels);
+                let all = if metadata_only { all.metadata() } else { all };
+                queries.extend(names.into_iter().map(|name| Query { name, ..all.clone() }));
+            }
+        }
+        queries.retain(|query| {
+            catalog.type_of(&query.resource).is_some()
+                && (query.metadata_only || !details.has(query))
+        });
+        queries
+    }
+}

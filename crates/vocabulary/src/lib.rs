@@ -1,0 +1,26 @@
+//! The plain values in which every Kinship crate speaks of Kubernetes: metadata, resource types,
+//! queries and errors. Nothing here does I/O or reads a clock, so the `ownership` model can use it.
+//! Controllers reach all of it through `common`.
+
+mod condition;
+mod crd;
+mod error;
+mod meta;
+mod name;
+mod pairs;
+mod query;
+mod resource;
+mod selector;
+mod target;
+pub mod text;
+
+pub use condition::Condition;
+pub use crd::{Crd, CrdNames, CrdSpec, CrdStatus, CrdVersion, current_version, is_newer};
+pub use error::{Error, Result};
+pub use meta::{IGNORE, Meta, Object, OwnerRef, Partial, split_api_version};
+pub use name::Name;
+pub use pairs::Pairs;
+pub use query::Query;
+pub use resource::{Kind, Resource, group_path};
+pub use selector::Selector;
+pub use target::Target;
