@@ -9,6 +9,7 @@ mod faults;
 mod guestoptions_gc;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
+mod ownership;
 mod plane;
 mod publish_controller;
 mod vsphere;

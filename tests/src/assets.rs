@@ -19,6 +19,11 @@ const HELM: &str = "3.19.0";
 const ETCD_FROM_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "v3.5.21";
 
+/// The values that `KINSHIP_KUBERNETES` takes.
+pub fn minors() -> impl Iterator<Item = &'static str> {
+    KUBERNETES.into_iter().map(|(minor, _)| minor)
+}
+
 /// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` or `helm`.
 #[track_caller]
 pub fn program(name: &str) -> PathBuf {

@@ -22,6 +22,7 @@ mod controller;
 mod crd;
 mod credentials;
 mod etcd;
+pub mod graphs;
 mod http;
 mod metrics;
 mod object;
@@ -41,6 +42,7 @@ pub mod metal3;
 pub mod migrator;
 pub mod publish;
 pub mod vcenter;
+pub mod workloads;
 
 pub use audit::Request;
 pub use binary::{Binary, Output, use_release_binaries};

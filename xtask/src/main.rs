@@ -11,12 +11,12 @@ use xtask::{bench, charts, demo, e2e, fuzz, image, interop, lint, release, test,
 enum Verb {
     /// Show each fault happen on a local control plane, and the controller mend it
     Demo {
-        /// Only this controller's scene
+        /// Only this controller's scene, or `impact`
         controller: Option<String>,
     },
     /// Check formatting, lints and charts, and run all tests
     Test {
-        /// Try every schedule of the fault campaign, and not a sample
+        /// Try every schedule of the fault campaign, and 2,000 random graphs on each Kubernetes version
         #[arg(long)]
         full: bool,
     },

@@ -23,5 +23,18 @@ pub fn run(full: bool) -> Result<()> {
     cargo(&shell).arg("build").args(everything).run()?;
     harness::assets::find("kube-apiserver")?;
     cargo(&shell).arg("test").args(everything).arg("--no-fail-fast").run()?;
+    if full { sweep() } else { Ok(()) }
+}
+
+/// Holds the ownership model to every Kubernetes that we test on, or to the one in `KINSHIP_ASSETS`.
+fn sweep() -> Result<()> {
+    let shell = shell()?;
+    let is_given = shell.var("KINSHIP_ASSETS").is_ok_and(|folder| !folder.is_empty());
+    for minor in harness::assets::minors().take(if is_given { 1 } else { usize::MAX }) {
+        let test = ["test", "--workspace", "--locked", "--test=integration", "--"];
+        let sweep =
+            cargo(&shell).args(test).args(["ownership::", "--nocapture", "--test-threads=1"]);
+        sweep.env("KINSHIP_KUBERNETES", minor).env("KINSHIP_GRAPHS", "2000").run()?;
+    }
     Ok(())
 }

@@ -139,7 +139,7 @@ pub fn of_collection<'a>(
             |link: &&Link| Standing::of(link).is_some() && could_be_saved(&links, link);
         links.iter().find(is_mendable).map(|link| Loss::Mendable(node, link.clone().into()))
     };
-    for order in [Order::AsTheyCome].into_iter().chain((0..ORDERS).map(Order::Seeded)) {
+    for order in [Order::AsTheyCome].into_iter().chain((0..ORDERS).map(Order::Unlikely)) {
         world.restart(order, Assume::ThatItDoesNot);
         match write {
             Write::Delete(policy) => world.request(&objects, policy),

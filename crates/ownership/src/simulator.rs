@@ -108,7 +108,7 @@ enum Tie {
 }
 
 /// One turn of one actor.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Task {
     /// The user deletes the named object that has this place in the list.
     Request(usize),

@@ -13,6 +13,20 @@ fn without(label: &str) -> Value {
 }
 
 #[test]
+fn a_mirror_that_asks_to_orphan_its_dependents_is_deleted_that_way() {
+    let planes = PLANES.get();
+    let (hosted, release) = planes.site(json!({}));
+    let mirror =
+        hosted.mirror("orphaning", "gone").with(metadata(json!({"finalizers": ["orphan"]})));
+    let mirror = planes.guests.create(&mirror);
+    let _controller = release.run(&[]);
+    assert_eq!(
+        planes.guests.wait(&mirror, "it is deleted", Object::terminating).finalizers(),
+        ["orphan"]
+    );
+}
+
+#[test]
 fn every_row_of_the_table_in_plan_dry_run_and_run() {
     let planes = PLANES.get();
     let Planes { management, guests, .. } = &*planes;

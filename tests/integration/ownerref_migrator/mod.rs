@@ -5,13 +5,15 @@ mod collect;
 mod discovery;
 mod explain;
 mod fix;
+mod impact;
 mod lists;
 mod preflight;
 mod rewrite;
 mod runtime;
+mod side_effects;
 
 use harness::migrator::{NAME, WIDGET, at, child, cluster_api, gadgets, widgets};
-use harness::{Binary, Kind, Object, Output, Plane, Shared, Value, json};
+use harness::{Binary, Kind, Object, Output, Plane, Shared, Value, json, workloads};
 
 /// With a garbage collector.
 static PLANE: Shared<Plane> = Shared::new(|| {
@@ -35,6 +37,14 @@ const UNSERVED: &str = "example.com/v1alpha1";
 /// The binary, as the administrator.
 fn admin(plane: &Plane) -> Binary {
     Binary::new(NAME).kubeconfig(plane.kubeconfig())
+}
+
+/// The binary, as a ServiceAccount.
+fn account_binary(plane: &Plane, namespace: &str, account: &str) -> Binary {
+    let file = plane.folder().join(format!("kubeconfig-{namespace}-{account}"));
+    let kubeconfig = plane.kubeconfig_for(&plane.token(namespace, account), namespace);
+    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    Binary::new(NAME).kubeconfig(file)
 }
 
 /// Runs a command line, given as one string, in a namespace.
@@ -94,11 +104,8 @@ fn refuse(plane: &Plane, namespace: &str, operation: &str) -> Value {
 
 /// Registers an aggregated API that nothing answers for, and waits until discovery says so.
 fn add_dead_api(plane: &Plane) -> Value {
-    let service = Kind("apiregistration.k8s.io/v1", "APIService").named("", "v1.dead.example.com");
-    let service = plane.create(&service.with(json!({"spec": {
-        "group": "dead.example.com", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1,
-        "service": {"namespace": "default", "name": "nothing"}, "insecureSkipTLSVerify": true,
-    }})));
+    let nothing = workloads::SERVICE.named("default", "nothing");
+    let service = plane.create(&workloads::api_service("dead.example.com", &nothing));
     harness::eventually("discovery calls the group stale", || {
         admin(plane).exec(&["check", "--include=*.dead.example.com"]).code == 1
     });

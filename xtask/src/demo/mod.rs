@@ -1,9 +1,10 @@
-//! `cargo xtask demo`: a scene for each controller, on a control plane of its own.
+//! `cargo xtask demo`: a scene for each controller and one for `impact`, each on its own control plane.
 //!
 //! A scene checks everything that it says, and panics where something is not so.
 
 mod bmh_ownerref;
 mod guestoptions_gc;
+mod impact;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
 mod publish_controller;
@@ -12,6 +13,9 @@ use anyhow::Result;
 
 use crate::{narrate, workspace};
 
+/// The one scene that is about a command, and not a controller.
+const IMPACT: &str = "impact";
+
 #[rustfmt::skip]
 const SCENES: &[(&str, fn())] = &[
     ("ownerref-migrator", ownerref_migrator::scene),
@@ -19,12 +23,14 @@ const SCENES: &[(&str, fn())] = &[
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
     ("publish-controller", publish_controller::scene),
+    (IMPACT, impact::scene),
 ];
 
-/// Plays one controller's scene, or all.
+/// Plays one scene, or all.
 pub fn run(controller: Option<&str>) -> Result<()> {
     let scenes = workspace::select(SCENES, controller)?;
-    workspace::build(&workspace::names(&scenes))?;
+    let binary = |name| if name == IMPACT { harness::migrator::NAME } else { name };
+    workspace::build(&Vec::from_iter(workspace::names(&scenes).into_iter().map(binary)))?;
     harness::assets::find("kube-apiserver")?;
     for (name, scene) in scenes {
         narrate::title(name);

@@ -32,7 +32,7 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     page.kinds(objects.iter().filter(|(_, entry)| entry.must_go).map(|(node, _)| *node));
     page.groups(
         "Protected, and would be deleted:",
-        answer.protected.iter().map(|node| (*node, "--protect".into())),
+        answer.protected.iter().map(|node| (*node, "matches --protect".into())),
     );
     let waiting = objects.iter().filter(|(_, entry)| entry.may_go).flat_map(|(node, _)| {
         answer.inventory.foreign_finalizers(*node).map(|name| (*node, name.to_owned()))
@@ -78,9 +78,14 @@ fn headline(answer: &Answer<'_>) -> String {
         ("leave", tally(|it| it.outcome == Outcome::Unknown && !it.must_go), " in doubt"),
     ];
     let rest = rest.iter().filter(|(_, number, _)| *number > 0);
-    let rest: String =
-        rest.map(|(verb, number, state)| format!(", {verb} {number}{state}")).collect();
-    format!("Deleting {named}{how} would delete {}{rest}.", count(tally(|it| it.must_go), "object"))
+    let mut rest: Vec<_> =
+        rest.map(|(verb, number, state)| format!("{verb} {number}{state}")).collect();
+    let last = rest.pop().map(|last| format!(" and {last}")).unwrap_or_default();
+    let rest: String = rest.iter().map(|part| format!(", {part}")).collect();
+    format!(
+        "Deleting {named}{how} would delete {}{rest}{last}.",
+        count(tally(|it| it.must_go), "object")
+    )
 }
 
 /// The last line, which agrees with the exit status.

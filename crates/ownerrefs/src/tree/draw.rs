@@ -103,9 +103,8 @@ fn text(tree: &Tree, edges: &[(usize, usize)], up: bool) -> String {
 
 fn label(entry: &Entry, root: &Entry) -> String {
     let mut label = format!("{}/{}", entry.kind, entry.name);
-    if !entry.namespace.is_empty()
-        && (entry.namespace != root.namespace || entry.fate == Fate::Root)
-    {
+    let home = if root.kind == "Namespace" { &root.name } else { &root.namespace };
+    if !entry.namespace.is_empty() && (entry.namespace != *home || entry.fate == Fate::Root) {
         label += &format!(" in {}", entry.namespace);
     }
     if entry.terminating {

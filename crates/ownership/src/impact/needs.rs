@@ -17,7 +17,8 @@ use crate::{
 pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     let wiring = world.wiring;
     admission(wiring, wants);
-    // What becomes of an object also depends on its other owners, and on theirs.
+    // What becomes of an object also depends on its other owners, on a container that is going
+    // anyway, and on whatever those wait for.
     let mut relevant: Vec<_> = tally.affected().collect();
     let mut known = HashSet::new();
     let mut place = 0;
@@ -25,7 +26,13 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
         place += 1;
         object(wiring, id, wants);
         let owners = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
-        relevant.extend(owners.filter(|owner| !tally.is_affected(*owner) && known.insert(*owner)));
+        let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id);
+        let containers =
+            [wiring.namespace(id), wiring.crd(id)].into_iter().flatten().filter(is_going);
+        let dependents = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+        let awaited = is_going(&id).then(|| dependents.chain(wiring.users(id).iter().copied()));
+        let next = owners.chain(containers).chain(awaited.into_iter().flatten());
+        relevant.extend(next.filter(|next| !tally.is_affected(*next) && known.insert(*next)));
     }
     // A cluster-scoped owner can have dependents anywhere, and a reference from any namespace can
     // block a foreground deletion.

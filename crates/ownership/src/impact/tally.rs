@@ -1,5 +1,7 @@
 //! Plays a delete in as many ways as could make a difference, and counts how each object ends.
-//! An outcome is stated only if every run agrees.
+//!
+//! An outcome is stated only if every likely order of events agrees on it. That an object lives is
+//! stated only if the unlikely orders agree too, so no delete comes unannounced.
 
 use super::{Outcome, Trigger, start};
 use crate::{
@@ -9,11 +11,11 @@ use crate::{
     simulator::{Actor, Assume, Life, Order, World},
 };
 
-/// How many orders are played where there can be a race: fewer for a large delete, as each order
+/// How many orders of each sort are played where there can be a race: fewer for a large delete, as each order
 /// tips all of its races at once.
-const MOST_ORDERS: usize = 600;
+const MOST_ORDERS: usize = 300;
 const FEWEST_ORDERS: usize = 48;
-const OBJECTS_TO_PLAY: usize = 3_000_000;
+const OBJECTS_TO_PLAY: usize = 1_500_000;
 
 pub(super) struct Tally {
     counts: Vec<Count>,
@@ -29,6 +31,8 @@ struct Count {
     leaked: u16,
     /// The patient runs in which it went before any operator acted.
     unaided: u16,
+    /// Whether any unlikely order deletes it.
+    is_at_risk: bool,
     is_affected: bool,
     has_orphaned: bool,
     /// Whether it was in foreground deletion in any run.
@@ -45,7 +49,8 @@ impl Tally {
                 (OBJECTS_TO_PLAY / world.touched().len().max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
             let orders = if world.can_race { orders.map_or(usual, usize::from) } else { 0 };
             for seed in 0..orders as u64 {
-                tally.play(world, trigger, Order::Seeded(seed), assume, seed % 4 != 0);
+                tally.play(world, trigger, Order::Likely(seed), assume, seed % 4 != 0);
+                tally.look_for_losses(world, trigger, seed, assume);
             }
             if !world.has_assumed {
                 break;
@@ -88,6 +93,28 @@ impl Tally {
         }
     }
 
+    fn look_for_losses<'a>(
+        &mut self,
+        world: &mut World<'a>,
+        trigger: Trigger<'a>,
+        seed: u64,
+        assume: Assume,
+    ) {
+        start(world, trigger, Order::Unlikely(seed), assume);
+        if seed.is_multiple_of(2) {
+            world.run();
+        }
+        world.let_operators_work();
+        world.run();
+        for &id in world.touched() {
+            let (count, state) = (&mut self.counts[id as usize], world.state(id));
+            count.has_orphaned |= state.has_orphaned;
+            if state.is_affected && state.life == Life::Gone {
+                (count.is_affected, count.is_at_risk) = (true, true);
+            }
+        }
+    }
+
     pub(super) fn affected(&self) -> impl Iterator<Item = Id> {
         (0..self.counts.len() as Id).filter(|id| self.count(*id).is_affected)
     }
@@ -101,11 +128,13 @@ impl Tally {
     }
 
     pub(super) fn outcome(&self, id: Id) -> Outcome {
-        let Count { deleted, stuck, leaked, unaided, .. } = *self.count(id);
+        let Count { deleted, stuck, leaked, unaided, is_at_risk, .. } = *self.count(id);
         if deleted == self.runs && [0, self.patient_runs].contains(&unaided) {
             Outcome::Deleted
         } else if stuck == self.runs {
             Outcome::Stuck
+        } else if is_at_risk {
+            Outcome::Unknown
         } else if leaked == self.runs {
             Outcome::Leaked
         } else if deleted + stuck + leaked == 0 {
@@ -116,7 +145,7 @@ impl Tally {
     }
 
     pub(super) fn may_go(&self, id: Id) -> bool {
-        self.count(id).deleted > 0
+        self.count(id).deleted > 0 || self.count(id).is_at_risk
     }
 
     pub(super) fn must_go(&self, id: Id) -> bool {

@@ -70,7 +70,12 @@ impl World<'_> {
                     if !self.update(id, task) {
                         return;
                     }
+                    let has_changed = edges.clone().any(|edge| self.ties[edge] == Tie::Blocks);
                     edges.for_each(|edge| self.untie(edge, Tie::Holds));
+                    // A newer collector's delete names the version from before that patch, and fails.
+                    if has_changed && self.agenda.toss() {
+                        return self.agenda.push(task);
+                    }
                 }
                 if !self.delete(id, Actor::Collector, Some(policy)) {
                     self.refused.push(task);
@@ -95,7 +100,26 @@ impl World<'_> {
             && self.agenda.is_turn_of(Act::FinishForeground, task)
             && self.update(id, task)
         {
+            self.let_dependents_look(id);
             self.remove_foreground_finalizer(id);
+        }
+    }
+
+    /// The dependents were queued before their owner, and finishing takes it three requests. So a
+    /// dependent with no other owner reads that one in time. One with several may be busy.
+    fn let_dependents_look(&mut self, owner: Id) {
+        let wiring = self.wiring;
+        for edge in
+            wiring.dependents(owner).filter(|_| !self.agenda.is_unlikely()).collect::<Vec<_>>()
+        {
+            let dependent = wiring.edges[edge].dependent;
+            let state = self.state(dependent);
+            if state.is_queued
+                && state.life == Life::Alive
+                && wiring.node(dependent).edges().len() == 1
+            {
+                self.collect(dependent);
+            }
         }
     }
 
@@ -165,7 +189,10 @@ impl World<'_> {
         if self.wiring.is_collected(id)
             && !std::mem::replace(&mut self.state_mut(id).is_queued, true)
         {
-            self.agenda.push(Task::Collect(id));
+            // It reads each owner in turn, and a look that is under way has to end first.
+            let is_slow =
+                self.state(id).life == Life::Alive && self.wiring.node(id).edges().len() > 1;
+            self.agenda.push_within(Task::Collect(id), if is_slow { 4 } else { 2 });
         }
     }
 }

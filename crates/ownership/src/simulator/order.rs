@@ -1,11 +1,10 @@
 //! Whose turn it is. Kubernetes' controllers run side by side, and some deletes end differently by
 //! who comes first.
-//!
-//! An order ranks the *kinds* of act, such as "all orphaning before any dropping of references".
-//! One run therefore tips every race between two kinds the same way, however many a graph has, and
-//! the number of orders needed does not grow with the graph.
 
-use std::collections::VecDeque;
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+};
 
 use fastrand::Rng;
 
@@ -16,8 +15,14 @@ use crate::collector::Propagation;
 pub(crate) enum Order {
     /// First come, first served.
     AsTheyCome,
-    /// Ranks drawn from this seed.
-    Seeded(u64),
+    /// An order that a real control plane takes. The collector's workers share one queue, so one of
+    /// its tasks can overtake a neighbour, but not one that is two steps ahead. Every other actor
+    /// has a pace of its own, drawn from this seed.
+    Likely(u64),
+    /// An order that takes a worker to be held up, as by a failed request. It ranks the *kinds* of
+    /// act, such as "all orphaning before any dropping of references". So one run tips every race
+    /// between two kinds the same way, and a larger graph needs no more runs.
+    Unlikely(u64),
 }
 
 /// What a task is about to do.
@@ -36,6 +41,8 @@ pub(super) enum Act {
 
 const KINDS: usize = 10;
 const RANKS: usize = 8;
+/// The least time that a task of the collector takes.
+const STEP: u64 = 100;
 
 impl Act {
     fn kind(self) -> usize {
@@ -69,53 +76,110 @@ impl Act {
     }
 }
 
-/// The tasks that wait. The lowest rank goes first.
-pub(super) struct Agenda {
-    queues: [VecDeque<Task>; RANKS],
+/// The tasks that wait.
+pub(super) enum Agenda {
+    Queue(VecDeque<Task>),
+    Timed(Timed),
+    Ranked(Box<Ranked>),
+}
+
+pub(super) struct Timed {
+    due: BinaryHeap<Reverse<(u64, Task)>>,
+    now: u64,
+    /// The least time that each kind of act takes.
+    paces: [u64; KINDS],
+    rng: Rng,
+}
+
+/// The lowest rank goes first.
+pub(super) struct Ranked {
+    queues: [Vec<Task>; RANKS],
     ranks: [usize; KINDS],
     /// The rank of the task that is under way.
     current: usize,
-    /// Picks among tasks of one rank, and gives a few another rank.
-    chance: Option<(Rng, f32)>,
+    /// The share of tasks that get another rank than that of their kind.
+    strays: f32,
+    rng: Rng,
 }
 
 impl Agenda {
     pub(super) fn new(order: Order) -> Self {
-        let mut agenda =
-            Self { queues: Default::default(), ranks: [0; KINDS], current: 0, chance: None };
-        if let Order::Seeded(seed) = order {
-            let mut rng = Rng::with_seed(seed);
-            agenda.ranks.fill_with(|| rng.usize(..RANKS));
-            agenda.ranks[Act::Look.kind()] = 0;
-            let strays = [0.0, 0.2, 0.5][(seed % 3) as usize];
-            agenda.chance = Some((rng, strays));
+        match order {
+            Order::AsTheyCome => Self::Queue(VecDeque::new()),
+            Order::Likely(seed) => {
+                let (mut rng, mut paces) = (Rng::with_seed(seed), [STEP; KINDS]);
+                paces[Act::Request.kind()] = [STEP / 10, STEP / 2, STEP, 3 * STEP][rng.usize(..4)];
+                paces[Act::Orphan.kind()] = [STEP / 2, STEP][rng.usize(..2)];
+                for act in [Act::Empty, Act::Finalize] {
+                    paces[act.kind()] = [STEP / 4, STEP, 3 * STEP, 10_000 * STEP][rng.usize(..4)];
+                }
+                Self::Timed(Timed { due: BinaryHeap::new(), now: 0, paces, rng })
+            }
+            Order::Unlikely(seed) => {
+                let mut rng = Rng::with_seed(seed);
+                let mut ranks = [0; KINDS].map(|_| rng.usize(..RANKS));
+                ranks[Act::Look.kind()] = 0;
+                let (queues, strays) = (Default::default(), [0.0, 0.2, 0.5][(seed % 3) as usize]);
+                Self::Ranked(Box::new(Ranked { queues, ranks, current: 0, strays, rng }))
+            }
         }
-        agenda
     }
 
     pub(super) fn push(&mut self, task: Task) {
-        let stray = self
-            .chance
-            .as_mut()
-            .and_then(|(rng, strays)| (rng.f32() < *strays).then(|| rng.usize(..RANKS)));
-        self.queues[stray.unwrap_or(self.ranks[Act::of(task).kind()])].push_back(task);
+        self.push_within(task, 2);
+    }
+
+    /// For a task that can take up to this many times the least that its kind takes.
+    pub(super) fn push_within(&mut self, task: Task, times: u64) {
+        let kind = Act::of(task).kind();
+        match self {
+            Self::Queue(queue) => queue.push_back(task),
+            Self::Timed(Timed { due, now, paces, rng }) => {
+                due.push(Reverse((*now + rng.u64(paces[kind]..times * paces[kind]), task)));
+            }
+            Self::Ranked(ranked) => {
+                let stray = (ranked.rng.f32() < ranked.strays).then(|| ranked.rng.usize(..RANKS));
+                ranked.queues[stray.unwrap_or(ranked.ranks[kind])].push(task);
+            }
+        }
     }
 
     pub(super) fn pop(&mut self) -> Option<Task> {
-        self.current = self.queues.iter().position(|queue| !queue.is_empty())?;
-        let queue = &mut self.queues[self.current];
-        match &mut self.chance {
-            Some((rng, _)) => queue.swap_remove_back(rng.usize(..queue.len())),
-            None => queue.pop_front(),
+        match self {
+            Self::Queue(queue) => queue.pop_front(),
+            Self::Timed(timed) => {
+                let Reverse((time, task)) = timed.due.pop()?;
+                timed.now = time;
+                Some(task)
+            }
+            Self::Ranked(ranked) => {
+                ranked.current = ranked.queues.iter().position(|queue| !queue.is_empty())?;
+                let queue = &mut ranked.queues[ranked.current];
+                Some(queue.swap_remove(ranked.rng.usize(..queue.len())))
+            }
         }
     }
 
     /// Whether `task` may do this now. If not, it is put off until its rank comes.
     pub(super) fn is_turn_of(&mut self, act: Act, task: Task) -> bool {
-        let rank = self.ranks[act.kind()];
-        if rank > self.current {
-            self.queues[rank].push_back(task);
+        let Self::Ranked(ranked) = self else { return true };
+        let rank = ranked.ranks[act.kind()];
+        if rank > ranked.current {
+            ranked.queues[rank].push(task);
         }
-        rank <= self.current
+        rank <= ranked.current
+    }
+
+    /// Settles what differs between releases of Kubernetes.
+    pub(super) fn toss(&mut self) -> bool {
+        match self {
+            Self::Queue(_) => false,
+            Self::Timed(timed) => timed.rng.bool(),
+            Self::Ranked(ranked) => ranked.rng.bool(),
+        }
+    }
+
+    pub(super) fn is_unlikely(&self) -> bool {
+        matches!(self, Self::Ranked(_))
     }
 }

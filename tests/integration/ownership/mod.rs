@@ -1,0 +1,26 @@
+//! The ownership model on random graphs: against the real control plane, and against itself.
+
+mod orders;
+mod side_effects;
+
+use harness::graphs::{Graph, differential, seeds};
+
+#[test]
+fn impact_foretells_what_the_real_control_plane_does() {
+    let score = differential(seeds(60).map(Graph::new));
+    println!("{score}");
+    let stated = score.listed() - score.unknown();
+    if score.unannounced + score.unexplained > 0 || score.wrong * 1000 > stated {
+        panic!("{score}\nThe first of those, shrunk:\n{}", score.shrunk().unwrap_or_default());
+    }
+    // Races come several objects at a time, so a small sample says little about their share.
+    let allowed = if score.graphs >= 1000 { 0.02 } else { 0.05 };
+    assert!(score.unknown() as f64 <= allowed * score.listed() as f64, "{score}");
+    if score.graphs >= 60 {
+        let kinds = ["deleted", "kept", "leaked", "stuck"];
+        assert!(
+            kinds.iter().all(|it| score.outcomes.contains_key(*it)) && score.waiting > 0,
+            "{score}"
+        );
+    }
+}
