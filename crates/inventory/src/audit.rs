@@ -7,18 +7,20 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use common::{Cluster, Error, OwnerRef, Result};
 use indicatif::ProgressBar;
+use jiff::Timestamp;
 use ownership::{
     catalog::Catalog,
     collector::Standing,
     finalizers::in_foreground_deletion,
-    findings::Finding,
+    findings::Diagnostic,
     graph::Graph,
     snapshot::{Owner, Seen, Snapshot},
+    stall::Patience,
 };
 
 use crate::{Child, discovery, filter::Filter, reread, scan};
 
-/// The default age at which a foreground delete that is not moving counts as stuck.
+/// The default age at which an object that is terminating counts as stuck.
 pub const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// A working collector gets this long to act on what the scan saw, and as long again while it does.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -30,7 +32,7 @@ pub(crate) const LOOKUPS_AT_ONCE: usize = 16;
 #[non_exhaustive]
 pub struct Case {
     pub snapshot: Snapshot,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Diagnostic>,
     pub has_dependents: bool,
 }
 
@@ -45,7 +47,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn findings(&self) -> impl Iterator<Item = (&Seen, &Finding)> {
+    pub fn findings(&self) -> impl Iterator<Item = (&Seen, &Diagnostic)> {
         self.cases
             .iter()
             .flat_map(|case| case.findings.iter().map(|finding| (&case.snapshot.object, finding)))
@@ -96,13 +98,13 @@ impl<'a> Auditor<'a> {
 
     /// For repairs, whose writes check their own facts: nothing is waited out.
     pub async fn at_once(mut self) -> Result<Audit> {
-        let children = self.confirm().await?;
-        Ok(self.conclude(&children, &HashMap::new()))
+        let children = self.confirm(None).await?;
+        Ok(self.conclude(&children, Patience::new(Timestamp::now(), STUCK_AFTER), false).await)
     }
 
     /// For reports: what the collector is busy with is no finding.
     pub async fn settled(mut self, stuck_after: Duration) -> Result<Audit> {
-        let mut children = self.confirm().await?;
+        let mut children = self.confirm(Some(Patience::new(Timestamp::now(), stuck_after))).await?;
         let is_pending = |child: &Child, this: &Self| {
             let is_lost = |link| Standing::of(link) == Some(Standing::Dangling);
             let snapshot = this.snapshot(child);
@@ -125,13 +127,7 @@ impl<'a> Auditor<'a> {
                 break;
             }
         }
-        let mut stuck = HashMap::new();
-        for child in children.iter().filter(|child| in_foreground_deletion(&child.object.meta)) {
-            if let Some(finding) = self.stuck(&child.object, stuck_after).await {
-                stuck.insert(child.object.meta.uid.clone(), finding);
-            }
-        }
-        Ok(self.conclude(&children, &stuck))
+        Ok(self.conclude(&children, Patience::new(Timestamp::now(), stuck_after), true).await)
     }
 
     async fn widen(&mut self) {

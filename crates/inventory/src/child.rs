@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use common::{Meta, OwnerRef, Resource, Result, read::Item};
+use common::{
+    Meta, OwnerRef, Resource, Result,
+    read::{Item, Manager},
+};
 use ownership::{
     catalog::Verdict,
     snapshot::{Link, Owner, Seen, Snapshot, Writer},
@@ -23,18 +26,7 @@ impl Child {
         if meta.is_ignored() {
             return Ok(None);
         }
-        let managers = item.managers()?;
-        let writer = |reference: &OwnerRef| {
-            let key = format!("k:{}", serde_json::json!({"uid": reference.uid}));
-            let owns = |fields: &serde_json::Value| {
-                !fields["f:metadata"]["f:ownerReferences"][&key].is_null()
-            };
-            let writers = managers.iter().filter(|manager| owns(&manager.fields));
-            let writers = writers
-                .map(|m| Writer { name: m.manager.clone(), applies: m.operation == "Apply" });
-            writers.max_by_key(|writer| writer.applies)
-        };
-        let writers = meta.owner_references.iter().map(writer).collect();
+        let writers = writers(&meta, &item.managers()?);
         let (labels, annotations) = Default::default();
         let object =
             Seen { resource: resource.clone(), meta: Meta { labels, annotations, ..meta } };
@@ -50,4 +42,18 @@ impl Child {
         let links = self.object.meta.owner_references.iter().zip(&self.writers).map(link).collect();
         Snapshot { object: self.object.clone(), links, collecting: None }
     }
+}
+
+/// The field manager that last wrote each of the object's references.
+pub(crate) fn writers(meta: &Meta, managers: &[Manager]) -> Vec<Option<Writer>> {
+    let writer = |reference: &OwnerRef| {
+        let key = format!("k:{}", serde_json::json!({"uid": reference.uid}));
+        let owns =
+            |fields: &serde_json::Value| !fields["f:metadata"]["f:ownerReferences"][&key].is_null();
+        let writers = managers.iter().filter(|manager| owns(&manager.fields));
+        let writers =
+            writers.map(|m| Writer { name: m.manager.clone(), applies: m.operation == "Apply" });
+        writers.max_by_key(|writer| writer.applies)
+    };
+    meta.owner_references.iter().map(writer).collect()
 }

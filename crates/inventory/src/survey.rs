@@ -5,11 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use common::{Cluster, Error, Meta, Query, Resource, Result, read::Item};
+use common::{
+    Cluster, Error, Meta, Query, Resource, Result,
+    read::{Item, Manager},
+};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::ProgressBar;
 use ownership::{
     Inventory,
+    builtin::is_event,
     catalog::Catalog,
     collector::Propagation,
     graph::{Graph, Id},
@@ -19,7 +23,7 @@ use ownership::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{scan, unseen};
+use crate::{child::writers, scan, unseen};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -181,13 +185,18 @@ async fn read(
 impl Found<'_> {
     fn add(&mut self, query: &Query, item: &Item) -> Result<()> {
         let meta = item.meta()?;
-        self.add_to_graph(&query.resource, &meta);
+        if !is_event(&query.resource) {
+            self.add_to_graph(&query.resource, &meta);
+        }
         match item {
             Item::Json(json) if !query.metadata_only => {
                 self.inventory.details.add(&query.resource, &meta.uid, json)
             }
             _ => {
-                self.inventory.details.add_metadata(&meta, finalizer_managers(&meta, item)?);
+                let managers = item.managers()?;
+                let (finalizers, writers) =
+                    (finalizer_managers(&meta, &managers), writers(&meta, &managers));
+                self.inventory.details.add_metadata(&meta, finalizers, writers);
                 Ok(())
             }
         }
@@ -200,13 +209,12 @@ impl Found<'_> {
     }
 }
 
-fn finalizer_managers(meta: &Meta, item: &Item) -> Result<BTreeMap<String, String>> {
-    let managers = if meta.finalizers.is_empty() { Vec::new() } else { item.managers()? };
+fn finalizer_managers(meta: &Meta, managers: &[Manager]) -> BTreeMap<String, String> {
     let manager = |finalizer: &String| {
         let key = format!("v:{}", Value::from(finalizer.as_str()));
         let found =
             managers.iter().find(|it| !it.fields["f:metadata"]["f:finalizers"][&key].is_null());
         Some((finalizer.clone(), found?.manager.clone()))
     };
-    Ok(meta.finalizers.iter().filter_map(manager).collect())
+    meta.finalizers.iter().filter_map(manager).collect()
 }

@@ -11,6 +11,11 @@ pub fn distinct(mut errors: Vec<Error>) -> Vec<Error> {
     errors
 }
 
+/// Whether it is the failure of this API group's discovery, or of a list of this `resource.group`.
+pub fn is_about(error: &Error, name: &str) -> bool {
+    subject(error) == name || *error == ownership::catalog::dead_group(name)
+}
+
 /// A failed list's type, without the name of the object that was asked for.
 fn subject(error: &Error) -> &str {
     let resource =

@@ -1,5 +1,7 @@
 //! `fix`: the controller's work, once, with a person's consent.
 
+mod left;
+
 use std::{
     collections::HashSet,
     io::{IsTerminal, Write},
@@ -77,8 +79,9 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
         let audit =
             once.interruptible(audit(&cluster, &filter, (look == 1).then_some(&rules))).await?;
         let keys = hand_over(&once, &audit).await;
-        let (lines, unplanned) =
+        let (mut lines, unplanned) =
             once.interruptible(async { Ok(once.lines(keys.clone()).await) }).await?;
+        left::explain(&mut lines, &audit, &rules, &filter);
         let is_waiting = lines.iter().any(|line| line.reason == GRACE);
         let writing: HashSet<_> =
             lines.iter().filter(|line| line.is_write).map(|line| line.key.clone()).collect();

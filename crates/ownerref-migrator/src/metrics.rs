@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use common::metrics::{self, IntGauge, IntGaugeVec};
 use inventory::audit::Audit;
-use ownership::findings::Class;
+use ownership::findings::{Class, Code};
 
 static FINDINGS: LazyLock<IntGaugeVec> =
     LazyLock::new(|| metrics::gauges("findings", "Findings of the last audit.", &["finding"]));
@@ -15,13 +15,19 @@ static FINISHED: LazyLock<IntGauge> =
     LazyLock::new(|| metrics::gauge("audit_timestamp_seconds", "When the last audit finished."));
 
 pub fn export(audit: &Audit) {
-    for (class, name) in Class::ALL {
-        let count = audit.findings().filter(|(_, finding)| finding.class == class).count();
-        FINDINGS.with_label_values(&[name]).set(count as i64);
+    let codes = Class::ALL.into_iter().map(|(class, _)| Code::Class(class));
+    for code in codes.chain([Code::StuckTerminating]) {
+        let count = audit.findings().filter(|(_, finding)| finding.code == code).count();
+        FINDINGS.with_label_values(&[code.to_string()]).set(count as i64);
     }
     UNSEEN.set(audit.unseen.len() as i64);
     FINISHED.set(jiff::Timestamp::now().as_second());
     tracing::debug!(objects = audit.objects, findings = audit.findings().count(), "audited");
+}
+
+/// An audit that fails has not seen everything either.
+pub fn fail() {
+    UNSEEN.set(UNSEEN.get().max(1));
 }
 
 /// Two replicas' counts would be summed, and a standby's go stale.

@@ -104,7 +104,10 @@ impl Migrator {
             };
             if let Some(snapshot) = snapshot {
                 let collecting = self.prepare_collection(key, &snapshot, &case).await;
-                if collecting.is_some() || self.0.watches.flagged(key).is_none() {
+                if collecting.is_some()
+                    || has_mangled_kind(&snapshot)
+                    || self.0.watches.flagged(key).is_none()
+                {
                     return Ok(Some(Snapshot { collecting, ..snapshot }));
                 }
             }
@@ -224,6 +227,11 @@ impl Migrator {
         }
         Some(collecting)
     }
+}
+
+/// Whether it has a reference that only a search for the owner's UID can mend.
+fn has_mangled_kind(Snapshot { object, links, .. }: &Snapshot) -> bool {
+    links.iter().any(|link| link.found().is_none() && link.owner_to_name(object).is_some())
 }
 
 /// Whether a reference of this verdict may need a rewrite.

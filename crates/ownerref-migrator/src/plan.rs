@@ -47,7 +47,7 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Plan {
     let keeper = snapshot.links.iter().find_map(|link| {
         let works = link.verdict.resolves() && !link.has_wrong_group()
             || in_scope(link) && link.truce.is_none();
-        link.found().filter(|owner| works && !owner.meta.is_deleting())
+        link.owner_to_name(&snapshot.object).filter(|owner| works && !owner.meta.is_deleting())
     });
     let links = snapshot.links.iter().enumerate().filter(|(_, link)| in_scope(link));
     let rule = |(index, link)| (index, link, rule(snapshot, link, keeper, rules));
@@ -132,6 +132,12 @@ fn rule(snapshot: &Snapshot, link: &Link, keeper: Option<&Arc<Seen>>, rules: &Ru
     }
     let stays = |why: String| format!("the reference to {label} stays at {api_version}: {why}");
     match (&link.owner, keeper) {
+        // Its kind is no kind at all, such as a plural or a Go type's name.
+        (Owner::Elsewhere(owner), _) if link.owner_to_name(&snapshot.object).is_some() => Ruling::Rewrite {
+            reason: "WrongKind",
+            to: OwnerRef { kind: owner.resource.kind.clone(), ..at(&link.reference, &owner.resource) },
+            facts: vec![Fact::present(owner.query(), &owner.meta.uid)],
+        },
         (Owner::There(owner), _) => Ruling::Rewrite {
             reason: if link.has_wrong_group() {
                 "WrongGroup"
@@ -154,7 +160,7 @@ fn rule(snapshot: &Snapshot, link: &Link, keeper: Option<&Arc<Seen>>, rules: &Ru
         },
         (Owner::Gone(_), None) => Report(
             "OwnerMissing",
-            stays("the owner is gone, so a rewrite would arm this object's deletion".into()),
+            stays("the owner is gone, so after a rewrite the garbage collector would delete this object".into()),
         ),
         (Owner::Namesake(_), _) => Report(
             "UidMismatch",
@@ -241,6 +247,7 @@ fn assemble(
 fn describe(link: &Link, to: &OwnerRef) -> String {
     let fields = [
         ("apiVersion", &link.reference.api_version, &to.api_version),
+        ("kind", &link.reference.kind, &to.kind),
         ("uid", &link.reference.uid, &to.uid),
     ];
     let changed = fields.iter().filter(|(_, old, new)| old != new);

@@ -14,7 +14,7 @@ use inventory::{
     filter::{Filter, FilterArgs},
     scan,
 };
-use ownership::findings::{Diagnostic, Level};
+use ownership::findings::Level;
 
 use crate::{Pace, Program, conclude, report::report};
 
@@ -28,7 +28,7 @@ pub struct Flags {
     #[arg(long, value_name = "LEVEL", default_value = "error")]
     fail_on: FailOn,
 
-    /// The age at which a foreground delete that is not moving counts as stuck
+    /// How long an object has to be terminating to count as stuck
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     stuck_after: Duration,
 
@@ -52,8 +52,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     filter.warn_of_misses(&catalog, &[]);
     let auditor = Auditor::scan(&cluster, &filter, catalog, scan::progress_bar()).await;
     let audit = auditor.settled(flags.stuck_after).await?;
-    let findings: Vec<_> =
-        audit.findings().map(|(object, it)| (object, Diagnostic::from(it.clone()))).collect();
+    let findings: Vec<_> = audit.findings().map(|(object, it)| (object, it.clone())).collect();
     let at = |level| findings.iter().filter(|(_, finding)| finding.code.level() == level).count();
     let (errors, warnings) = (at(Level::Error), at(Level::Warning));
     let total = format!(

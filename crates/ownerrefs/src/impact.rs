@@ -22,7 +22,7 @@ use selection::Selection;
 
 use crate::{
     Program, conclude,
-    subject::{Place, PlaceArgs},
+    subject::{Place, PlaceArgs, reaches_far},
     warn,
 };
 
@@ -127,7 +127,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
     let protect = protected_types(&place.catalog, flags.protect)?;
     let named = selection.objects(&place).await?;
-    let mut survey = place.survey(&named, policy == Propagation::Foreground).await;
+    let mut survey = place.survey(&named, reaches_far(&named, policy)).await;
     let impact = survey.foretell(&named, policy).await;
     let (unseen, inventory) = (survey.finish(), &survey.inventory);
 

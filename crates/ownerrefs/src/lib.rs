@@ -34,7 +34,7 @@ pub fn commands() -> [Command; 5] {
         ),
         command(
             "why",
-            "Say why an object is stuck terminating, or is still there",
+            "Say why objects are stuck terminating or still there, and what ends it; reads only",
             why::Flags::augment_args,
         ),
         command(

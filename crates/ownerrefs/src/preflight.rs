@@ -1,7 +1,7 @@
 //! `preflight`: what would an upgrade or an install of CRDs break or delete?
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
     path::PathBuf,
     sync::Arc,
 };
@@ -14,17 +14,19 @@ use common::{
     text::{count, printable},
 };
 use inventory::{
-    Survey, discovery,
+    Child, Survey, discovery,
     filter::{Filter, FilterArgs},
+    lookup,
     manifests::crds::{self, Definition},
     reread::reread,
     scan, unseen,
 };
 use ownership::{
-    catalog::{Catalog, Type, Verdict},
-    findings::{self, Class, Diagnostic, Finding},
+    catalog::{Catalog, Type},
+    findings::{self, Diagnostic},
     graph::Graph,
-    snapshot::Seen,
+    remedy::Remains,
+    snapshot::{Link, Owner, Seen},
 };
 
 use crate::{Pace, Program, conclude, report::report, warn};
@@ -89,38 +91,22 @@ impl Upgrade {
         served && !self.removes(&ty.current().group, version)
     }
 
-    fn breaks(&self, catalog: &Catalog, reference: &OwnerRef) -> Option<Finding> {
+    /// What is left of the reference's type, if the reference resolves now and will not.
+    fn breaks(&self, catalog: &Catalog, reference: &OwnerRef) -> Option<Remains> {
         let ty = catalog
             .find(reference.group(), &reference.kind)
             .filter(|_| catalog.verdict(reference).resolves())?;
+        let future =
+            self.crd(ty).into_iter().flat_map(|crd| &crd.spec.versions).map(|it| &*it.name);
         if self.serves(ty, reference.version()) {
-            return None;
-        }
-        let mut future = self
-            .crd(ty)
-            .into_iter()
-            .flat_map(|crd| &crd.spec.versions)
-            .map(|version| &*version.name);
-        let can_move = catalog.verdict(reference) == Verdict::Behind;
-        let remedy = if can_move && self.serves(ty, &ty.current().version) {
-            "run `fix` before the upgrade"
-        } else if ty.versions().any(|version| self.serves(ty, version))
-            || future.any(|version| self.serves(ty, version))
-        {
-            "run `fix` right after the upgrade, or have the controller running during it"
+            None
+        } else if self.serves(ty, &ty.current().version) {
+            Some(Remains::CurrentVersion)
+        } else if ty.versions().chain(future).any(|version| self.serves(ty, version)) {
+            Some(Remains::AnotherVersion)
         } else {
-            "no version of the owner's type remains: delete the objects or remove their references first"
-        };
-        Some(Finding {
-            class: Class::UnservedVersion,
-            reference: reference.clone(),
-            message: format!(
-                "{} {} is named at {}, which the upgrade stops serving",
-                reference.kind, reference.name, reference.api_version
-            ),
-            consequence: "after the upgrade the object leaks when its owner goes, and a foreground delete of the owner hangs",
-            remedy,
-        })
+            Some(Remains::Nothing)
+        }
     }
 
     fn warnings(&self, catalog: &Catalog) -> Vec<String> {
@@ -179,15 +165,32 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     progress.finish_and_clear();
     children.sort_by_key(|child| (child.object.resource.clone(), child.object.meta.key()));
 
-    let mut findings = Vec::new();
-    for object in children.iter().map(|child| &child.object) {
-        let broken = object
-            .meta
-            .owner_references
-            .iter()
-            .filter(in_scope)
-            .filter_map(|r| upgrade.breaks(&catalog, r));
-        findings.extend(broken.map(|finding| (object, Diagnostic::from(finding))));
+    let (mut findings, mut owners) = (Vec::new(), HashMap::new());
+    for Child { object, writers } in &children {
+        let namespace = &object.meta.namespace;
+        for (reference, writer) in object.meta.owner_references.iter().zip(writers) {
+            let Some(remains) =
+                upgrade.breaks(&catalog, reference).filter(|_| in_scope(&reference))
+            else {
+                continue;
+            };
+            // The advice depends on whether `fix` would find the owner.
+            if let Entry::Vacant(entry) = owners.entry((reference, namespace)) {
+                entry.insert(match graph.owner(&catalog, namespace, reference) {
+                    Some(owner) => Owner::There(owner.seen().into()),
+                    None => lookup::owner(&cluster, &catalog, namespace, reference).await,
+                });
+            }
+            let link = Link::new(
+                reference,
+                catalog.verdict(reference),
+                owners[&(reference, namespace)].clone(),
+            );
+            findings.push((
+                object,
+                findings::breaks_on_upgrade(&Link { writer: writer.clone(), ..link }, remains),
+            ));
+        }
     }
     let breaking = count(findings.len(), "reference");
     let (doomed, gaps) = deletions(&cluster, &catalog, &upgrade, &filter, &graph).await;

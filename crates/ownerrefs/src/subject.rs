@@ -8,6 +8,7 @@ use inventory::{Survey, discovery, lookup, scan};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
+    collector::Propagation,
     snapshot::Seen,
 };
 
@@ -63,17 +64,17 @@ impl Place {
         Ok(queries)
     }
 
-    /// The one object that `KIND/NAME` or `KIND NAME` names.
-    pub async fn object(&self, words: &[String]) -> Result<Seen> {
-        let [query] = &self.queries(words).await?[..] else {
-            return Err(Error::usage("name one object, such as deploy/web"));
-        };
-        let found = lookup::read(&self.cluster, query).await?;
-        found.map(Arc::unwrap_or_clone).ok_or_else(|| not_found(query))
+    /// The objects that those words name. Each must be there.
+    pub async fn objects(&self, words: &[String]) -> Result<Vec<Seen>> {
+        let mut objects = Vec::new();
+        for query in self.queries(words).await? {
+            let found = lookup::read(&self.cluster, &query).await?;
+            objects.push(found.map(Arc::unwrap_or_clone).ok_or_else(|| not_found(&query))?);
+        }
+        Ok(objects)
     }
 
-    /// Scans the objects' namespaces and the cluster-scoped types, or the whole cluster if one of
-    /// them is cluster-scoped or `is_far`.
+    /// Scans the objects' namespaces and the cluster-scoped types, or with `is_far` the whole cluster.
     pub async fn survey(&self, objects: &[Seen], is_far: bool) -> Survey {
         let home = |object: &Seen| match Builtin::Namespace.is(&object.resource) {
             true => object.meta.name.clone(),
@@ -82,11 +83,15 @@ impl Place {
         let mut namespaces: Vec<_> = objects.iter().map(home).filter(|it| !it.is_empty()).collect();
         namespaces.sort();
         namespaces.dedup();
-        let is_whole =
-            is_far || namespaces.len() > 4 || objects.iter().any(|it| !it.resource.namespaced);
+        let is_whole = is_far || namespaces.len() > 4;
         Survey::new(&self.cluster, self.catalog.clone(), namespaces, is_whole, scan::progress_bar())
             .await
     }
+}
+
+/// Whether the delete is sure to reach beyond its objects' namespaces, so that one scan will do.
+pub fn reaches_far(objects: &[Seen], policy: Propagation) -> bool {
+    policy == Propagation::Foreground || objects.iter().any(|object| !object.resource.namespaced)
 }
 
 pub fn not_found(Query { resource, namespace, name, .. }: &Query) -> Error {

@@ -12,7 +12,6 @@ use common::{
 };
 use inventory::lookup;
 use ownership::{
-    collector::Propagation,
     findings,
     impact::Outcome,
     snapshot::{Link, Owner, Seen},
@@ -22,7 +21,7 @@ use serde::Serialize;
 use crate::{
     Program, conclude,
     impact::CascadeArgs,
-    subject::{Place, PlaceArgs},
+    subject::{Place, PlaceArgs, reaches_far},
 };
 
 #[derive(Debug, Args)]
@@ -123,12 +122,15 @@ impl Entry {
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
-    let root = [place.object(&flags.object).await?];
+    let root = place.objects(&flags.object).await?;
+    if root.len() > 1 {
+        return Err(Error::usage("tree draws one object; `impact` takes several"));
+    }
     let (tree, unseen) = if flags.up {
         owners(&place, &root[0]).await
     } else {
         let policy = flags.cascade.policy();
-        let mut survey = place.survey(&root, policy == Propagation::Foreground).await;
+        let mut survey = place.survey(&root, reaches_far(&root, policy)).await;
         let impact = survey.foretell(&root, policy).await;
         let root = survey.place(&root)[0];
         (dependents::tree(&survey.inventory, &impact, root), survey.finish())

@@ -1,23 +1,21 @@
-//! `why`: follows a stuck deletion, or a survival, to its cause, and gives the command that mends it.
+//! `why`: the root cause of whatever is stuck terminating, and the commands that end it.
 
-mod advice;
+mod commands;
+mod print;
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use advice::Advice;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use common::{
     Error, Result,
-    cli::{Exit, output},
-    text::{count, printable},
+    cli::{Exit, duration},
 };
+use inventory::{Survey, scan, unseen};
+use jiff::Timestamp;
 use ownership::{
-    Inventory,
-    collector::{Decision, Propagation, Standing, decide},
-    finalizers::{FOREGROUND, ORPHAN},
-    findings::{self, Level},
+    builtin::Builtin,
     graph::Node,
-    snapshot::{Owner, Seen},
+    stall::{self, Patience},
 };
 
 use crate::{
@@ -25,192 +23,104 @@ use crate::{
     subject::{Place, PlaceArgs},
 };
 
-/// Of many blockers, this many are explained; the rest mostly have the same cause.
-const SHOWN: usize = 5;
-const MAX_DEPTH: usize = 30;
-
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// The object, as kubectl takes it: deploy/web, or machinesets.cluster.x-k8s.io/workers
-    #[arg(value_name = "KIND/NAME", required = true, num_args = 1..=2)]
-    object: Vec<String>,
+    /// The objects, as kubectl takes them: ns/shop, or `machine a b` [default: all that are stuck terminating]
+    #[arg(value_name = "KIND/NAME")]
+    objects: Vec<String>,
+
+    /// With no object, cover the whole cluster and not one namespace
+    #[arg(short = 'A', long, conflicts_with = "objects")]
+    all_namespaces: bool,
+
+    /// How long an object has to be terminating to count as stuck
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    stuck_after: Duration,
+
+    /// Text, the same with no list cut short, or one JSON document
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
 
     #[command(flatten)]
     place: PlaceArgs,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[value(alias = "table")]
+    Text,
+    Wide,
+    Json,
+}
+
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
-    let object = [place.object(&flags.object).await?];
-    let survey = place.survey(&object, false).await;
-    let mut story = Story {
-        inventory: &survey.inventory,
-        advice: Advice::new(program),
-        text: String::new(),
-        told: HashSet::new(),
-        unseen: survey.finish(),
+    let named = place.objects(&flags.objects).await?;
+    let scope = Some(&*place.namespace).filter(|_| !flags.all_namespaces);
+    let mut survey = match named.is_empty() {
+        true => {
+            let namespaces = Vec::from_iter(scope.map(String::from));
+            Survey::new(
+                &place.cluster,
+                place.catalog.clone(),
+                namespaces,
+                scope.is_none(),
+                scan::progress_bar(),
+            )
+            .await
+        }
+        false => place.survey(&named, false).await,
     };
-    story.explain(&object[0], 0).await;
-    output::print(&story.text)?;
-    Ok(conclude(&story.unseen, Exit::Success))
+    let patience = Patience::new(Timestamp::now(), flags.stuck_after);
+    let (subjects, explanation) = loop {
+        let mut subjects = survey.place(&named);
+        let inventory = &survey.inventory;
+        if named.is_empty() {
+            let is_stuck = |node: &Node<'_>| {
+                patience.is_over(node.deleted_at())
+                    && scope.is_none_or(|scope| home(*node) == scope)
+                    && inventory.find(node.uid()).is_some_and(|it| it.id == node.id)
+            };
+            subjects.extend(inventory.graph.nodes().filter(is_stuck).map(|node| node.id));
+        }
+        subjects.sort_unstable();
+        subjects.dedup();
+        let mut explanation = stall::explain(inventory, &subjects, patience);
+        let has_widened = explanation.reaches_far && survey.widen().await;
+        if !has_widened && !survey.read(std::mem::take(&mut explanation.wants)).await {
+            break (subjects, explanation);
+        }
+    };
+    let mut unseen = survey.finish();
+    let graph = &survey.inventory.graph;
+    if let Some(scope) = scope.filter(|_| named.is_empty()) {
+        let namespaces = Builtin::Namespace.resource();
+        if graph.covers(&common::Query::all(namespaces, ""))
+            && graph.named(namespaces, "", scope).is_none()
+        {
+            return Err(Error::new("NotFound", format!("there is no namespace {scope}")));
+        }
+    }
+    // What cannot be read for the very reason that is given leaves no doubt about the answer.
+    unseen
+        .retain(|gap| !explanation.explained.iter().any(|subject| unseen::is_about(gap, subject)));
+
+    let exit = conclude(&unseen, Exit::Success);
+    let answer = print::Answer {
+        graph,
+        causes: &explanation.causes,
+        subjects: &subjects,
+        scope: named.is_empty().then_some((scope, flags.stuck_after)),
+        shell: commands::Shell::new(program),
+    };
+    match flags.output {
+        Format::Json => answer.json()?,
+        format => answer.text(format == Format::Text)?,
+    }
+    Ok(exit)
 }
 
-struct Story<'a> {
-    inventory: &'a Inventory,
-    advice: Advice,
-    text: String,
-    told: HashSet<String>,
-    unseen: Vec<Error>,
-}
-
-impl<'a> Story<'a> {
-    fn say(&mut self, depth: usize, line: &str) {
-        self.text += &format!("{}{}\n", "  ".repeat(depth), printable(line));
-    }
-
-    fn mend(&mut self, depth: usize, when: &str, command: &str) {
-        self.say(depth, &format!("{when}:"));
-        self.say(depth + 1, command);
-    }
-
-    async fn explain(&mut self, object: &Seen, depth: usize) {
-        if !self.told.insert(object.meta.uid.clone()) || depth > MAX_DEPTH {
-            return self.say(depth, &format!("{object}: see above."));
-        }
-        match object.meta.deletion_timestamp {
-            Some(since) => {
-                self.say(depth, &format!("{object} has been terminating since {since}."));
-                Box::pin(self.terminating(object, depth + 1)).await;
-            }
-            None => {
-                self.say(depth, &format!("{object} is not being deleted."));
-                Box::pin(self.surviving(object, depth + 1)).await;
-            }
-        }
-    }
-
-    async fn terminating(&mut self, object: &Seen, depth: usize) {
-        let (graph, uid) = (&self.inventory.graph, &object.meta.uid);
-        for (index, finalizer) in object.meta.finalizers.iter().enumerate() {
-            if finalizer == FOREGROUND {
-                let blockers: Vec<_> = graph.blockers(uid).collect();
-                if blockers.is_empty() {
-                    self.stalled(
-                        object,
-                        depth,
-                        "No dependent that could be seen blocks its foreground deletion",
-                    );
-                }
-                self.waits_for(blockers, "Its foreground deletion waits for", "dependent", depth)
-                    .await;
-            } else if finalizer == ORPHAN {
-                self.say(depth, "It waits for the garbage collector to set its dependents free. If that lasts, restart kube-controller-manager.");
-            } else {
-                self.say(depth, &format!("The finalizer {finalizer} holds it, until the controller that set it has cleaned up. Look at that controller first."));
-                let command = self.advice.remove(
-                    object,
-                    &format!("/metadata/finalizers/{index}"),
-                    "",
-                    finalizer,
-                );
-                self.mend(
-                    depth,
-                    "Only if that controller is gone for good, and its clean-up may be skipped",
-                    &command,
-                );
-            }
-        }
-        let is = |group: &str, plural: &str| {
-            object.resource.group == group && object.resource.plural == plural
-        };
-        if is("", "namespaces") {
-            let content: Vec<_> =
-                graph.nodes().filter(|node| node.namespace() == object.meta.name).collect();
-            if content.is_empty() {
-                self.say(depth, "Nothing that could be seen is left in it. An API that does not answer holds it too; see its status.conditions.");
-            }
-            self.waits_for(content, "It still holds", "object", depth).await;
-        } else if is("apiextensions.k8s.io", "customresourcedefinitions") {
-            let instances =
-                graph.nodes().filter(|node| node.resource().to_string() == object.meta.name);
-            self.waits_for(instances.collect(), "It still has", "object", depth).await;
-        } else if object.meta.finalizers.is_empty() {
-            self.say(depth, "No finalizer holds it. A pod waits for its grace period, and for its node to confirm that it has stopped.");
-        }
-    }
-
-    async fn waits_for(
-        &mut self,
-        mut blockers: Vec<Node<'a>>,
-        lead: &str,
-        noun: &str,
-        depth: usize,
-    ) {
-        if blockers.is_empty() {
-            return;
-        }
-        self.say(depth, &format!("{lead} {}:", count(blockers.len(), noun)));
-        blockers.sort_by_key(|node| (node.resource(), node.name()));
-        for node in blockers.iter().take(SHOWN) {
-            self.explain(&node.seen(), depth + 1).await;
-        }
-        if blockers.len() > SHOWN {
-            self.say(depth + 1, &format!("... and {} more.", blockers.len() - SHOWN));
-        }
-    }
-
-    async fn surviving(&mut self, object: &Seen, depth: usize) {
-        let Inventory { catalog, graph, .. } = self.inventory;
-        if object.meta.owner_references.is_empty() {
-            return self.mend(
-                depth,
-                "It has no owner, so nothing collects it. To delete it",
-                &self.advice.kubectl("delete", object),
-            );
-        }
-        let link = |it| graph.link(catalog, &object.meta.namespace, it);
-        let links: Vec<_> = object.meta.owner_references.iter().map(link).collect();
-        let standings: Option<Vec<_>> = links.iter().map(Standing::of).collect();
-        let decision = standings.map(|all| decide(all, Propagation::Background, false));
-        let is_due = matches!(decision, Some(Decision::Delete(_)));
-        for (index, link) in links.into_iter().enumerate() {
-            if let Some(finding) = findings::of_link(object, &link)
-                .filter(|finding| finding.class.level() == Level::Error)
-            {
-                self.say(
-                    depth,
-                    &format!("{}: {}; {}.", finding.class, finding.message, finding.consequence),
-                );
-                for (when, command) in self.advice.for_link(object, index, &link) {
-                    self.mend(depth, when, &command);
-                }
-            }
-            match &link.owner {
-                Owner::There(owner) if Standing::of_owner(&owner.meta) == Standing::Solid => {
-                    self.say(depth, "It stays for as long as this owner does:");
-                    self.explain(owner, depth + 1).await;
-                }
-                Owner::Unknown(_) => {
-                    self.say(depth, &format!("Its owner {} could not be read.", link.label()));
-                }
-                _ => {}
-            }
-        }
-        if is_due {
-            self.stalled(
-                object,
-                depth,
-                "Every owner is gone or in foreground deletion, and the references are right",
-            );
-        }
-    }
-
-    fn stalled(&mut self, object: &Seen, depth: usize, state: &str) {
-        self.say(depth, &format!("{state}, so the garbage collector is behind or stuck."));
-        self.mend(
-            depth,
-            "If this lasts, restart kube-controller-manager, or run",
-            &self.advice.collect("stalled", object),
-        );
-    }
+/// A Namespace counts as being in itself.
+fn home(node: Node<'_>) -> &str {
+    if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() }
 }

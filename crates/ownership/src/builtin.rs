@@ -17,6 +17,7 @@ pub enum Builtin {
     Claim,
     Volume,
     Secret,
+    Event,
     ServiceAccount,
     Service,
     EndpointSlice,
@@ -37,7 +38,7 @@ pub enum Builtin {
 use Builtin::*;
 
 impl Builtin {
-    const ALL: [Self; 22] = [
+    const ALL: [Self; 23] = [
         Namespace,
         Self::Crd,
         Node,
@@ -45,6 +46,7 @@ impl Builtin {
         Claim,
         Volume,
         Secret,
+        Event,
         ServiceAccount,
         Service,
         EndpointSlice,
@@ -74,7 +76,7 @@ impl Builtin {
     }
 
     pub fn resource(self) -> &'static Arc<Resource> {
-        static RESOURCES: std::sync::LazyLock<[Arc<Resource>; 22]> =
+        static RESOURCES: std::sync::LazyLock<[Arc<Resource>; 23]> =
             std::sync::LazyLock::new(|| Builtin::ALL.map(Builtin::describe));
         &RESOURCES[self as usize]
     }
@@ -92,6 +94,7 @@ impl Builtin {
             Claim => ("v1", "PersistentVolumeClaim", true),
             Volume => ("v1", "PersistentVolume", false),
             Secret => ("v1", "Secret", true),
+            Event => ("v1", "Event", true),
             ServiceAccount => ("v1", "ServiceAccount", true),
             Service => ("v1", "Service", true),
             EndpointSlice => ("discovery.k8s.io/v1", "EndpointSlice", true),

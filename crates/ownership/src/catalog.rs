@@ -1,7 +1,7 @@
 //! What a cluster serves, and what that means for a reference's `apiVersion` and `kind`.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -81,8 +81,8 @@ pub struct Catalog {
     types: Vec<Type>,
     /// By kind in lower case.
     kinds: HashMap<String, Vec<usize>>,
-    /// Groups of which some version does not answer.
-    unsure: BTreeSet<String>,
+    /// The versions that do not answer, by group.
+    unsure: BTreeMap<String, Vec<String>>,
     /// Why the CRDs could not be read. Storage versions are then unknown.
     crd_failure: Option<Error>,
 }
@@ -94,7 +94,7 @@ impl Catalog {
             let mut places = BTreeMap::new();
             for version in versions {
                 if version.freshness == "Stale" {
-                    catalog.unsure.insert(metadata.name.clone());
+                    catalog.unsure.entry(metadata.name.clone()).or_default().push(version.version);
                     continue;
                 }
                 for found in version.resources {
@@ -203,7 +203,11 @@ impl Catalog {
 
     /// The API groups of which some version does not answer.
     pub fn unavailable(&self) -> impl Iterator<Item = &str> {
-        self.unsure.iter().map(String::as_str)
+        self.unsure.keys().map(String::as_str)
+    }
+
+    pub(crate) fn unavailable_versions(&self, group: &str) -> impl Iterator<Item = &String> {
+        self.unsure.get(group).into_iter().flatten()
     }
 
     pub fn types(&self) -> impl Iterator<Item = &Type> {
@@ -230,7 +234,7 @@ impl Catalog {
 
     pub fn judge(&self, api_version: &str, kind: &str) -> Verdict {
         let (group, version) = split_api_version(api_version);
-        let is_unsure = self.unsure.contains(group);
+        let is_unsure = self.unsure.contains_key(group);
         let ty = match self.find(group, kind) {
             Some(ty) if ty.versions().any(|served| served == version) => ty,
             _ if is_unsure => return Verdict::Unsure,
@@ -252,7 +256,7 @@ impl Catalog {
 
     /// What is missing from the picture, as far as `matters` cares for the group.
     pub fn gaps(&self, matters: impl Fn(&str) -> bool) -> Vec<Error> {
-        let unsure = self.unsure.iter().filter(|group| matters(group));
+        let unsure = self.unsure.keys().filter(|group| matters(group));
         unsure.map(|group| dead_group(group)).chain(self.crd_failure.clone()).collect()
     }
 

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// What a delete does to the object's dependents.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[non_exhaustive]
 pub enum Propagation {
     Background,

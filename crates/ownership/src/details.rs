@@ -2,6 +2,7 @@
 //! objects in question alone. No Secret is ever read whole.
 
 mod admission;
+mod custom;
 mod rbac;
 mod storage;
 mod workloads;
@@ -19,7 +20,8 @@ use crate::{
     admission::Labels,
     builtin::Builtin,
     graph::Coverage,
-    guard::{BindingSpec, PolicySpec},
+    guard::{self, BindingSpec, PolicySpec},
+    snapshot::Writer,
 };
 
 #[derive(Default)]
@@ -47,6 +49,10 @@ pub struct Details {
     pub(crate) policies: Vec<Specified<PolicySpec>>,
     pub(crate) bindings: Vec<Specified<BindingSpec>>,
     pub(crate) rbac: Rbac,
+    /// By UID.
+    pub(crate) customs: HashMap<String, custom::Custom>,
+    /// The last Event about each UID.
+    pub(crate) events: HashMap<String, (jiff::Timestamp, String)>,
 }
 
 /// What the compact record leaves out of an object's metadata.
@@ -54,6 +60,16 @@ pub(crate) struct Metadata {
     pub labels: Labels,
     /// The field manager that put each finalizer on.
     pub managers: BTreeMap<String, String>,
+    /// The one that wrote each reference, by the owner's UID.
+    pub writers: BTreeMap<String, Writer>,
+    /// Only ours, and those that pause an object.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Metadata {
+    pub(crate) fn is_ignored(&self) -> bool {
+        self.annotations.get(vocabulary::IGNORE).is_some_and(|value| value == "true")
+    }
 }
 
 /// The parts of an object that are wanted.
@@ -77,6 +93,9 @@ pub(crate) struct Namespace {
     pub labels: Labels,
     /// Its `spec.finalizers`.
     pub finalizers: Vec<String>,
+    /// What its conditions say has failed in the deletion of its content, and what is left of that.
+    pub failure: String,
+    pub remains: String,
 }
 
 impl Details {
@@ -87,13 +106,25 @@ impl Details {
         struct NamespaceSpec {
             finalizers: Vec<String>,
         }
-        let is_new = self.added.insert(uid.into());
-        let Some(builtin) = Builtin::of(resource).filter(|_| is_new) else { return Ok(()) };
+        if !self.added.insert(uid.into()) {
+            return Ok(());
+        }
+        let Some(builtin) = Builtin::of(resource) else { return self.add_custom(uid, json) };
         match builtin {
             Builtin::Namespace => {
-                let Specified::<NamespaceSpec> { metadata, spec, .. } = parse(json)?;
-                let namespace =
-                    Namespace { labels: labels(&metadata), finalizers: spec.finalizers };
+                let Specified::<NamespaceSpec, Conditions> { metadata, spec, status } =
+                    parse(json)?;
+                let says = |r#type| {
+                    let condition =
+                        Condition::find(&status.conditions, r#type).filter(|it| it.is_true());
+                    condition.map(|it| it.message.clone()).unwrap_or_default()
+                };
+                let namespace = Namespace {
+                    labels: labels(&metadata),
+                    finalizers: spec.finalizers,
+                    failure: says("NamespaceDeletionContentFailure"),
+                    remains: says("NamespaceContentRemaining"),
+                };
                 self.namespaces.insert(metadata.name, namespace);
             }
             Builtin::Node => {
@@ -101,6 +132,7 @@ impl Details {
                 let ready = Condition::find(&node.status.conditions, "Ready");
                 self.nodes.insert(node.metadata.name, ready.is_some_and(Condition::is_true));
             }
+            Builtin::Event => self.add_event(json)?,
             Builtin::Pod => self.add_pod(json)?,
             Builtin::Deployment | Builtin::StatefulSet | Builtin::DaemonSet => {
                 self.add_workload(json)?;
@@ -122,9 +154,36 @@ impl Details {
         Ok(())
     }
 
-    /// Takes an object's whole metadata, and the field manager that put each finalizer on.
-    pub fn add_metadata(&mut self, meta: &Meta, managers: BTreeMap<String, String>) {
-        self.metadata.insert(meta.uid.clone(), Metadata { labels: labels(meta), managers });
+    /// Takes an object's whole metadata, the field manager that put each finalizer on, and the one
+    /// that wrote each reference.
+    pub fn add_metadata(
+        &mut self,
+        meta: &Meta,
+        managers: BTreeMap<String, String>,
+        writers: Vec<Option<Writer>>,
+    ) {
+        let writers = meta.owner_references.iter().zip(writers);
+        let annotations = meta
+            .annotations
+            .iter()
+            .filter(|(key, _)| key.starts_with("kinship.dev/") || key.ends_with("/paused"));
+        let metadata = Metadata {
+            labels: labels(meta),
+            managers,
+            writers: writers
+                .filter_map(|(reference, writer)| Some((reference.uid.clone(), writer?)))
+                .collect(),
+            annotations: annotations.map(|(key, value)| (key.into(), value.into())).collect(),
+        };
+        self.metadata.insert(meta.uid.clone(), metadata);
+    }
+
+    /// Whether any policy is labelled as a guard of this resource, sound or not. `--collect` leaves
+    /// such a resource alone.
+    pub(crate) fn has_guard_for(&self, resource: &Resource) -> bool {
+        let names = guard::label_values(resource);
+        let mut labels = self.policies.iter().filter_map(|it| it.metadata.labels.get(guard::LABEL));
+        labels.any(|label| names.iter().any(|name| name == label))
     }
 
     /// Records that every whole object which this query finds has been added.

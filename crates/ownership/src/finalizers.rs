@@ -28,7 +28,15 @@ const UNPLAYED: [&str; 6] = [
 /// Whether some other controller than Kubernetes' own has to take it off.
 pub fn is_foreign(finalizer: &str) -> bool {
     let played = [FOREGROUND, ORPHAN, NAMESPACE, CRD_CLEANUP, CLAIM_PROTECTION, VOLUME_PROTECTION];
-    !played.contains(&finalizer) && !UNPLAYED.contains(&finalizer)
+    !played.contains(&finalizer) && !is_unplayed(finalizer)
+}
+
+pub(crate) fn is_collectors(finalizer: &str) -> bool {
+    [FOREGROUND, ORPHAN].contains(&finalizer)
+}
+
+pub(crate) fn is_unplayed(finalizer: &str) -> bool {
+    UNPLAYED.contains(&finalizer)
 }
 
 pub fn in_foreground_deletion(meta: &Meta) -> bool {

@@ -1,13 +1,13 @@
 //! What is wrong with a reference, what follows from it, and what to do about it.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use serde::{Serialize, Serializer};
 use vocabulary::OwnerRef;
 
 use crate::{
     catalog::Verdict,
-    side_effects,
+    remedy::{self, Remedy},
     snapshot::{Link, Owner, Seen, Snapshot},
 };
 
@@ -44,6 +44,22 @@ impl Class {
         (Self::Cycle, "cycle"),
         (Self::StuckOwner, "stuck-owner"),
     ];
+
+    /// Its name as one CamelCase word.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::StaleVersion => "StaleVersion",
+            Self::UnservedVersion => "UnservedVersion",
+            Self::WrongType => "WrongType",
+            Self::MissingOwner => "MissingOwner",
+            Self::UidMismatch => "UidMismatch",
+            Self::CrossNamespace => "CrossNamespace",
+            Self::NamespacedOwner => "NamespacedOwner",
+            Self::Duplicate => "Duplicate",
+            Self::Cycle => "Cycle",
+            Self::StuckOwner => "StuckOwner",
+        }
+    }
 
     pub fn level(self) -> Level {
         match self {
@@ -82,6 +98,8 @@ pub enum Code {
     Class(Class),
     /// Installing a CRD would make the garbage collector delete the object.
     DeletedOnInstall,
+    /// The object has been terminating for too long.
+    StuckTerminating,
 }
 
 impl Code {
@@ -89,6 +107,7 @@ impl Code {
         match self {
             Self::Class(class) => class.level(),
             Self::DeletedOnInstall => Level::Error,
+            Self::StuckTerminating => Level::Warning,
         }
     }
 }
@@ -98,6 +117,7 @@ impl fmt::Display for Code {
         match self {
             Self::Class(class) => class.fmt(f),
             Self::DeletedOnInstall => f.write_str("deleted-on-install"),
+            Self::StuckTerminating => f.write_str("stuck-terminating"),
         }
     }
 }
@@ -120,92 +140,78 @@ impl From<Finding> for Diagnostic {
     }
 }
 
+const STAYS: &str = "the object stays terminating, and its name and namespace stay taken";
+const ASK_WHY: &str = "`why -A` names the causes, and gives the commands that end them";
 const SKIPPED: &str = "the garbage collector skips the object: it leaks when its owner goes, and a foreground delete of the owner hangs";
 const LEAKED: &str =
     "the garbage collector skips the object, so it has leaked unless another owner keeps it";
 const DOOMED: &str = "the garbage collector takes the owner for gone, and may delete the object at any time unless another owner keeps it";
 const DORMANT: &str = "the garbage collector skips the object, so it has leaked unless another owner keeps it; if that type is installed again, the collector deletes it, with its dependents and all that it contains";
-const FIX: &str = "run `fix`, or install the controller";
-const RELINK_TOO: &str = "run `fix --relink`: a plain `fix` waits, as the garbage collector would then drop the object's reference to a restored owner, or delete the object";
-const MEND_THE_OTHER: &str = "first correct or remove the object's other faulty reference: `fix` waits, as the garbage collector would then drop that one, or delete the object";
 
 /// The findings on an object's references, but for cycles, which no single object shows.
 pub fn of(snapshot: &Snapshot) -> Vec<Finding> {
-    let links = snapshot.links.iter().enumerate();
-    let is_mendable = |index: usize| snapshot.links[index].found().is_some();
-    let endangered = side_effects::of_rewrite(&snapshot.links, is_mendable);
-    let endangered = endangered.filter(|_| !snapshot.object.meta.is_deleting());
-    let of_each = links.flat_map(|(index, link)| {
-        let is_repeat = snapshot.links[..index]
-            .iter()
-            .any(|earlier| earlier.reference.uid == link.reference.uid);
-        let finding = of_link(&snapshot.object, link).map(|finding| match endangered {
-            Some(other) if finding.remedy == FIX && !link.verdict.resolves() => {
-                let is_namesake = matches!(other.owner, Owner::Namesake(_));
-                Finding { remedy: if is_namesake { RELINK_TOO } else { MEND_THE_OTHER }, ..finding }
-            }
-            _ => finding,
-        });
-        finding.into_iter().chain(is_repeat.then(|| duplicate(link)))
-    });
-    of_each.collect()
+    of_links(&snapshot.object, &snapshot.links, false).into_iter().map(|(_, it)| it).collect()
 }
 
+/// The same, each with the index of its reference. `is_guarded` says that a policy protects the
+/// object's resource.
+pub fn of_links(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<(usize, Finding)> {
+    let (mut findings, mut uids) = (Vec::new(), HashSet::new());
+    for (index, (link, remedy)) in
+        links.iter().zip(remedy::of(child, links, is_guarded)).enumerate()
+    {
+        let repeat = (!uids.insert(&link.reference.uid)).then(|| duplicate(link));
+        findings.extend(judge(child, link, remedy).into_iter().chain(repeat).map(|it| (index, it)));
+    }
+    findings
+}
+
+/// Its remedy is that for an object with no other reference.
 pub fn of_link(child: &Seen, link: &Link) -> Option<Finding> {
+    judge(child, link, remedy::of(child, std::slice::from_ref(link), false)[0])
+}
+
+fn judge(child: &Seen, link: &Link, remedy: Remedy) -> Option<Finding> {
     let (label, api_version) = (link.label(), &link.reference.api_version);
-    let resolves = link.verdict.resolves();
-    let (misled, lost) = if resolves { (DOOMED, DOOMED) } else { (SKIPPED, LEAKED) };
-    let (class, message, consequence, remedy) = match &link.owner {
+    let (misled, lost) = if link.verdict.resolves() { (DOOMED, DOOMED) } else { (SKIPPED, LEAKED) };
+    let namespaced = || {
+        let message = format!("{label} is namespaced, and this object is cluster-scoped");
+        (Class::NamespacedOwner, message, "the garbage collector never collects the object")
+    };
+    let (class, message, consequence) = match &link.owner {
         Owner::Unasked | Owner::Unknown(_) => return None,
         Owner::There(owner) => {
             let current = owner.resource.api_version();
-            let stale = |remedy| {
-                let message =
-                    format!("{label} is named at {api_version}; the current version is {current}");
-                (
-                    Class::StaleVersion,
-                    message,
-                    "none today; it breaks when that version is no longer served",
-                    remedy,
-                )
-            };
             match link.verdict {
                 _ if link.has_wrong_group() => (
                     Class::WrongType,
                     format!("{label} is named at {api_version}, but is in {current}"),
                     misled,
-                    FIX,
                 ),
                 Verdict::Current => return None,
-                Verdict::Ahead => {
-                    stale("none needed unless that version is to go: references only move forward")
-                }
-                Verdict::Behind if link.writer.as_ref().is_some_and(|writer| writer.applies) => {
-                    stale("change the version in what its server-side-apply manager applies")
-                }
-                Verdict::Behind => stale(FIX),
-                _ => {
-                    let message = format!(
+                Verdict::Ahead | Verdict::Behind => (
+                    Class::StaleVersion,
+                    format!("{label} is named at {api_version}; the current version is {current}"),
+                    "none today; it breaks when that version is no longer served",
+                ),
+                _ => (
+                    Class::UnservedVersion,
+                    format!(
                         "{label} is named at {api_version}, which is not served; the current version is {current}"
-                    );
-                    (Class::UnservedVersion, message, SKIPPED, FIX)
-                }
+                    ),
+                    SKIPPED,
+                ),
             }
         }
-        Owner::Namespaced => namespaced(&label),
+        Owner::Namespaced => namespaced(),
         Owner::Elsewhere(owner) if owner.resource.namespaced && !child.resource.namespaced => {
-            namespaced(&label)
+            namespaced()
         }
-        Owner::Elsewhere(owner)
-            if owner.resource.namespaced && owner.meta.namespace != child.meta.namespace =>
-        {
-            (
-                Class::CrossNamespace,
-                format!("{label} is in the namespace {}", owner.meta.namespace),
-                misled,
-                "remove the reference: an owner must be in its child's namespace, or cluster-scoped",
-            )
-        }
+        Owner::Elsewhere(owner) if !owner.can_own(child) => (
+            Class::CrossNamespace,
+            format!("{label} is in the namespace {}", owner.meta.namespace),
+            misled,
+        ),
         Owner::Elsewhere(owner) => (
             if owner.meta.name == link.reference.name {
                 Class::WrongType
@@ -214,7 +220,6 @@ pub fn of_link(child: &Seen, link: &Link) -> Option<Finding> {
             },
             format!("there is no {label} at {api_version} with that UID; it is that of {owner}"),
             misled,
-            "correct the reference; `why` gives the command",
         ),
         // The collector has done its part; the rest is up to the object's finalizers.
         _ if child.meta.is_deleting() => return None,
@@ -222,38 +227,23 @@ pub fn of_link(child: &Seen, link: &Link) -> Option<Finding> {
             Class::UidMismatch,
             format!("{label} is there with another UID, {}", namesake.meta.uid),
             misled,
-            "run `fix --relink` if that object is the rightful owner",
         ),
-        Owner::Gone(_) if link.verdict != Verdict::NoType => (
-            Class::MissingOwner,
-            format!("there is no {label}"),
-            lost,
-            match resolves {
-                true => {
-                    "if it lingers, restart kube-controller-manager or run `fix --collect=stalled`; to keep the object, remove the reference"
-                }
-                false => {
-                    "run `fix` if another owner should keep the object, else `fix --collect=all` to delete it; or remove the reference"
-                }
-            },
-        ),
+        Owner::Gone(_) if link.verdict != Verdict::NoType => {
+            (Class::MissingOwner, format!("there is no {label}"), lost)
+        }
         Owner::Gone(_) | Owner::NoType => (
             Class::MissingOwner,
             format!("there is no {label}, and no such type in {api_version}"),
             DORMANT,
-            "remove the reference before that type is installed again, or delete the object; `preflight -f` lists what the install would delete",
         ),
     };
-    Some(Finding { class, reference: link.reference.clone(), message, consequence, remedy })
-}
-
-fn namespaced(label: &str) -> (Class, String, &'static str, &'static str) {
-    (
-        Class::NamespacedOwner,
-        format!("{label} is namespaced, and this object is cluster-scoped"),
-        "the garbage collector never collects the object",
-        "remove the reference, and let the owner's controller delete the object under a finalizer",
-    )
+    Some(Finding {
+        class,
+        reference: link.reference.clone(),
+        message,
+        consequence,
+        remedy: remedy.text(),
+    })
 }
 
 fn duplicate(link: &Link) -> Finding {
@@ -290,8 +280,41 @@ pub fn stuck(owner: &Seen, blocker: Option<&str>) -> Finding {
             }
             None => "nothing blocks its foreground deletion, yet it is not finishing".into(),
         },
-        consequence: "the object stays terminating, and its name and namespace stay taken",
-        remedy: "`why` names the cause; mostly `fix`, then a restart of kube-controller-manager or `fix --collect=stalled`",
+        consequence: STAYS,
+        remedy: ASK_WHY,
+    }
+}
+
+/// For an object that has been terminating for too long, whatever holds it.
+pub fn stuck_terminating(Seen { resource, meta }: &Seen) -> Diagnostic {
+    let finalizers = match &*meta.finalizers {
+        [] => String::new(),
+        names => format!(", and has the finalizers {}", names.join(", ")),
+    };
+    Diagnostic {
+        code: Code::StuckTerminating,
+        reference: OwnerRef::to(resource, meta),
+        message: format!(
+            "it has been terminating since {}{finalizers}",
+            meta.deletion_timestamp.unwrap_or_default()
+        ),
+        consequence: STAYS,
+        remedy: ASK_WHY,
+    }
+}
+
+/// For a reference that resolves now, and will not after an upgrade.
+pub fn breaks_on_upgrade(link: &Link, remains: remedy::Remains) -> Diagnostic {
+    Diagnostic {
+        code: Code::Class(Class::UnservedVersion),
+        reference: link.reference.clone(),
+        message: format!(
+            "{} is named at {}, which the upgrade stops serving",
+            link.label(),
+            link.reference.api_version
+        ),
+        consequence: "after the upgrade the object leaks when its owner goes, and a foreground delete of the owner hangs",
+        remedy: remedy::before_upgrade(link, remains).text(),
     }
 }
 

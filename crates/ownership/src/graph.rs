@@ -45,6 +45,8 @@ pub struct Graph {
 #[derive(Clone)]
 struct Record {
     shape: u32,
+    /// In seconds since 1970.
+    created: u32,
     uid: u32,
     name: u32,
     edges: u32,
@@ -127,6 +129,7 @@ impl Graph {
         };
         self.records.push(Record {
             shape: self.shapes.place(&shape),
+            created: meta.creation_timestamp.map_or(0, |time| time.as_second() as u32),
             uid: self.text.len() as u32,
             name: (self.text.len() + meta.uid.len()) as u32,
             edges: self.edges.len() as u32,
@@ -291,6 +294,10 @@ impl<'a> Node<'a> {
 
     pub fn finalizers(self) -> &'a [String] {
         self.graph.finalizers.get(self.shape().finalizers)
+    }
+
+    pub fn created_at(self) -> Timestamp {
+        Timestamp::from_second(self.record().created.into()).unwrap_or_default()
     }
 
     /// Its `deletionTimestamp`.

@@ -2,7 +2,7 @@
 //! has done its part.
 
 mod causes;
-mod needs;
+mod reach;
 mod tally;
 mod waits;
 mod warnings;
@@ -181,7 +181,7 @@ pub fn foretell_in_orders(
     let mut wants = Wants::default();
     let mut impact =
         Impact { entries, warnings: Vec::new(), wants: Vec::new(), reaches_far: false };
-    impact.reaches_far = needs::add(&world, &tally, &mut wants);
+    impact.reaches_far = reach::add(&world, &tally, &mut wants);
     impact.warnings = warnings::of(&world, &impact, &mut wants);
     impact.wants = wants.queries(inventory);
     impact

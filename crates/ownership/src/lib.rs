@@ -7,10 +7,12 @@
 //! | Whom does this reference name? | [`resolve`] |
 //! | What does the garbage collector do with this object? | [`collector`] |
 //! | What is wrong with this reference? | [`findings`] |
+//! | What would mend it? | [`remedy`] |
 //! | What would this delete do? | [`impact`] |
+//! | Why is this object stuck? | [`stall`] |
 //! | What would a write of ours set off? | [`side_effects`] |
 //!
-//! The last two play the `simulator`, which has a file for each part of Kubernetes that acts.
+//! The last three play the `simulator`, which has a file for each part of Kubernetes that acts.
 
 mod admission;
 pub mod builtin;
@@ -25,11 +27,14 @@ pub mod graph;
 pub mod guard;
 pub mod impact;
 mod inventory;
+mod needs;
 mod operators;
+pub mod remedy;
 pub mod resolve;
 pub mod side_effects;
 mod simulator;
 pub mod snapshot;
+pub mod stall;
 mod wants;
 
 pub use inventory::Inventory;

@@ -22,6 +22,8 @@ pub(crate) struct Controllers<'a> {
     pub manager: Option<&'a str>,
     /// The workloads that fit best. If there are none, the controller is likely gone.
     pub suspects: Vec<Suspect<'a>>,
+    /// Whether anything speaks for them but rights that many workloads have.
+    pub is_likely: bool,
 }
 
 pub(crate) struct Suspect<'a> {
@@ -77,7 +79,7 @@ pub(crate) fn infer<'a>(
     let fits = |(rank, _): &(_, _)| *rank == best && (is_likely || telling.is_empty());
     let mut suspects: Vec<_> = ranked.into_iter().filter(fits).map(|(_, it)| it).collect();
     suspects.sort_by_key(|suspect| (suspect.node.namespace(), suspect.node.name()));
-    Some(Controllers { manager, suspects })
+    Some(Controllers { manager, suspects, is_likely })
 }
 
 impl Controllers<'_> {

@@ -25,10 +25,7 @@ const ORDERS: u64 = 24;
 fn could_be_saved(links: &[Link], link: &Link) -> bool {
     match (Standing::of(link), &link.owner) {
         (None, _) => true,
-        (Some(Standing::Dangling), Owner::Namesake(namesake)) => {
-            let is_named = links.iter().any(|other| other.reference.uid == namesake.meta.uid);
-            !namesake.meta.is_deleting() && !is_named
-        }
+        (Some(Standing::Dangling), Owner::Namesake(_)) => link.relinkable(links).is_some(),
         (Some(Standing::Dangling), Owner::There(owner) | Owner::Elsewhere(owner)) => {
             !owner.meta.is_deleting()
         }
@@ -117,13 +114,8 @@ pub fn of_collection<'a>(
     let loss = |world: &World<'_>, id: Id| {
         let (node, state) = (inventory.graph.node(id), world.state(id));
         if matches!(state.deleted_by, Some(Actor::NamespaceController | Actor::CrdFinalizer)) {
-            let (resource, guarded) = (node.resource(), guard::label_values(node.resource()));
-            let mut labels = inventory
-                .details
-                .policies
-                .iter()
-                .filter_map(|it| it.metadata.labels.get(guard::LABEL));
-            if labels.any(|label| guarded.iter().any(|name| name == label)) {
+            let resource = node.resource();
+            if inventory.details.has_guard_for(resource) {
                 return Some(Loss::Guarded(node));
             }
             let is_allowed = may_delete(resource) || is_in_every_namespace(resource, node.name());

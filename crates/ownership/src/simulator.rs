@@ -11,6 +11,7 @@
 //! | `storage` | the protection finalizers, and the reclaiming of volumes |
 //! | `kubelet` | the stopping of pods |
 //! | `operators` | whoever takes the other finalizers off |
+//! | `remedies` | a person who follows the advice of `why` |
 //!
 //! They act concurrently, so `order` chooses whose turn it is. Whatever is left terminating is
 //! stuck, and `holds` says which rule could not fire.
@@ -24,11 +25,14 @@ mod kubelet;
 mod namespace_controller;
 mod operators;
 mod order;
+mod remedies;
 mod storage;
 mod wiring;
 
+use std::collections::HashSet;
+
 pub(crate) use gates::Gate;
-pub(crate) use holds::Hold;
+pub(crate) use holds::{Hold, Idler};
 use order::Agenda;
 pub(crate) use order::Order;
 pub(crate) use wiring::{Reach, Wiring};
@@ -136,6 +140,10 @@ pub(crate) struct World<'a> {
     operators_work: bool,
     /// Tasks that a gate has refused. They are tried again when a gate goes.
     refused: Vec<Task>,
+    /// What a person has mended: gates, objects' references, and discovery.
+    opened: Vec<usize>,
+    mended: HashSet<Id>,
+    discovery_works: bool,
     /// Whether any run has met an orphan or foreground deletion. Without those, every order of
     /// events ends the same way.
     pub can_race: bool,
@@ -156,6 +164,9 @@ impl<'a> World<'a> {
             assume: Assume::ThatItKeeps,
             operators_work: false,
             refused: Vec::new(),
+            opened: Vec::new(),
+            mended: HashSet::new(),
+            discovery_works: wiring.inventory.catalog.unavailable().next().is_none(),
             can_race: false,
             has_assumed: false,
         }
@@ -256,12 +267,20 @@ impl<'a> World<'a> {
 
     /// What the collector would make of this reference now.
     pub(crate) fn standing(&self, edge: usize) -> Standing {
-        match (self.wiring.edges[edge].reach, self.assume) {
+        let wiring::Edge { dependent, by_uid, reach, .. } = self.wiring.edges[edge];
+        if self.is_mended(dependent) && reach != Reach::Unseen {
+            return by_uid.map_or(Standing::Dangling, |owner| self.standing_of(owner));
+        }
+        match (reach, self.assume) {
             (Reach::Owner(owner), _) => self.standing_of(owner),
             (Reach::Unresolvable, _) => Standing::Unresolvable,
             (Reach::Unseen, Assume::ThatItKeeps) => Standing::Solid,
             (Reach::Nothing | Reach::Unseen, _) => Standing::Dangling,
         }
+    }
+
+    pub(crate) fn is_mended(&self, id: Id) -> bool {
+        !self.mended.is_empty() && self.mended.contains(&id)
     }
 
     /// The same of any reference that leads to this owner.

@@ -30,6 +30,11 @@ impl Seen {
     pub fn query(&self) -> Query {
         self.target().query().metadata()
     }
+
+    /// Whether a reference from that object can lead to this one.
+    pub(crate) fn can_own(&self, dependent: &Self) -> bool {
+        ["", &dependent.meta.namespace].contains(&&*self.meta.namespace)
+    }
 }
 
 impl fmt::Display for Seen {
@@ -108,6 +113,29 @@ impl Link {
         }
     }
 
+    /// The owner that a rewrite would make the reference lead to: one that was [found](Link::found),
+    /// or one with the reference's name and UID where its kind is no kind at all, such as a plural.
+    pub fn owner_to_name(&self, dependent: &Seen) -> Option<&Arc<Seen>> {
+        match &self.owner {
+            Owner::Elsewhere(owner)
+                if self.verdict == Verdict::NoType
+                    && owner.meta.name == self.reference.name
+                    && owner.can_own(dependent) =>
+            {
+                Some(owner)
+            }
+            _ => self.found(),
+        }
+    }
+
+    /// The object with the owner's name that the reference could be pointed at. `links` are all of
+    /// the dependent's.
+    pub(crate) fn relinkable(&self, links: &[Self]) -> Option<&Arc<Seen>> {
+        let Owner::Namesake(namesake) = &self.owner else { return None };
+        let is_named = links.iter().any(|other| other.reference.uid == namesake.meta.uid);
+        (!namesake.meta.is_deleting() && !is_named).then_some(namesake)
+    }
+
     /// Whether the owner was found, but under another group than the reference names.
     pub fn has_wrong_group(&self) -> bool {
         self.found().is_some_and(|owner| owner.resource.group != self.reference.group())
@@ -115,7 +143,13 @@ impl Link {
 
     /// The group of the owner where it was found, else the one that the reference names.
     pub fn groups(&self) -> impl Iterator<Item = &str> {
-        let found = self.found().map(|owner| &*owner.resource.group);
+        let found = match &self.owner {
+            Owner::There(owner) => Some(&*owner.resource.group),
+            Owner::Elsewhere(owner) if self.verdict == Verdict::NoType => {
+                Some(&*owner.resource.group)
+            }
+            _ => None,
+        };
         found.into_iter().chain([self.reference.group()])
     }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use vocabulary::{Query, Resource};
+use vocabulary::{Name, Query, Resource};
 
 use crate::{Inventory, builtin::Builtin};
 
@@ -28,6 +28,12 @@ impl Wants {
     /// One object, whole.
     pub(crate) fn one(&mut self, builtin: Builtin, namespace: &str, name: &str) {
         self.add(Query::one(builtin.resource(), namespace, name));
+    }
+
+    /// What it takes to tell whether a Service answers.
+    pub(crate) fn service(&mut self, service: &Name) {
+        self.one(Builtin::Service, service.namespace(), service.name());
+        self.all(Builtin::EndpointSlice, service.namespace());
     }
 
     pub(crate) fn add(&mut self, query: Query) {

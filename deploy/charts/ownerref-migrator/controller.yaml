@@ -70,6 +70,18 @@ clusterRules:
     verbs: [list]
   {{- end }}
 
+{{- $series := include "kinship.series" . }}
+# Longer than the usual audit interval, so that two audits have to agree.
+alerts:
+  - alert: KinshipOwnershipErrors
+    expr: sum(kinship_findings{ {{- $series -}} , finding!~"stale-version|duplicate|cycle|stuck-terminating"}) > 0
+    for: 45m
+    summary: Some owner references are broken, or a foreground deletion is stuck.
+  - alert: KinshipAuditIncomplete
+    expr: max(kinship_audit_unseen{ {{- $series -}} } and kinship_leader == 1) > 0
+    for: 45m
+    summary: The audit could not read everything, so it may have missed errors.
+
 notes: |
   {{- if or (not .Values.apiGroups) (has "core" .Values.apiGroups) }}
   Its account can list Secrets. Set `apiGroups` to narrow its rights.

@@ -68,7 +68,10 @@ fn it_reports_each_finding_and_nothing_else() {
         "missing missing-owner".into(),
         "restored uid-mismatch".into(),
         "stale stale-version".into(),
+        "patient stuck-terminating".into(),
+        "slow stuck-terminating".into(),
         "stuck stuck-owner".into(),
+        "stuck stuck-terminating".into(),
         "twice duplicate".into(),
         "typeless missing-owner".into(),
         "unserved unserved-version".into(),
@@ -90,12 +93,14 @@ fn it_reports_each_finding_and_nothing_else() {
         })
     );
     let table = check(&["--fail-on=never"]).expect(0).stdout;
-    assert_has(&table, &["OWNER_UID", "Warning cycle: 2", "Remedy:", "9 errors and 4 warnings"]);
+    assert_has(&table, &["OWNER_UID", "Warning cycle: 2", "Remedy:", "9 errors and 7 warnings"]);
 
     let migrator =
         plane.release(NAME).install().run(&[&selector, "--dry-run", "--audit-interval=1s"]);
     migrator.wait_metric("kinship_findings", &[("finding", "missing-owner")], |count| count == 2.0);
     assert_eq!(migrator.metric("kinship_findings", &[("finding", "cycle")]), 2.0);
+    migrator
+        .wait_metric("kinship_findings", &[("finding", "stuck-terminating")], |count| count == 3.0);
 }
 
 #[test]

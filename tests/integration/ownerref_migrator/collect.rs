@@ -37,7 +37,10 @@ fn it_finishes_for_a_collector_that_remembers_a_removed_version() {
     let check = exec(&plane, &by_fix, "check -o json --stuck-after=1s").expect(3).json();
     let found: Vec<_> =
         check.iter().map(|line| (line.text("/name"), line.text("/finding"))).collect();
-    assert_eq!(found, [("back-child", "missing-owner"), ("fore", "stuck-owner")]);
+    assert_eq!(
+        found,
+        [("back-child", "missing-owner"), ("fore", "stuck-owner"), ("fore", "stuck-terminating")]
+    );
 
     exec(
         &plane,

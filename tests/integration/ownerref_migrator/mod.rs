@@ -3,7 +3,6 @@
 mod check;
 mod collect;
 mod discovery;
-mod explain;
 mod fix;
 mod impact;
 mod lists;
@@ -11,6 +10,8 @@ mod preflight;
 mod rewrite;
 mod runtime;
 mod side_effects;
+mod tree;
+mod why;
 
 use harness::migrator::{NAME, WIDGET, at, child, cluster_api, gadgets, widgets};
 use harness::{Binary, Kind, Object, Output, Plane, Shared, Value, json, workloads};

@@ -6,7 +6,7 @@ use harness::{Object, Value};
 
 /// Most of the danger is where one object has two faulty references.
 fn graphs() -> Vec<Vec<Graph>> {
-    batches(seeds(60).map(|seed| Graph::with_faults(seed, 0.45)))
+    batches(seeds(60).take(480).map(|seed| Graph::with_faults(seed, 0.45)))
 }
 
 fn is_alive(state: &State, object: &Value) -> bool {

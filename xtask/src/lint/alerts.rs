@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use harness::{Binary, Chart, Object, Value, assets, json, process::Scratch};
 
-/// For each shared alert, its metric: the samples of an hour in which it must fire, and of one in
-/// which it must not.
-const CASES: [(&str, &str, &str, &str); 7] = [
+/// For each alert, its metric and any `finding` label: the samples of an hour in which it must fire,
+/// if any, and of one in which it must not.
+const CASES: [(&str, &str, &str, &str); 10] = [
     ("KinshipNoLeader", "leader", "0x60", "1x30 0 1x30"),
     ("KinshipNotReady", "ready", "0x60", "0x5 1x55"),
     ("KinshipStalled", "queue_oldest_seconds", "0+60x60", "30x60"),
@@ -13,6 +13,9 @@ const CASES: [(&str, &str, &str, &str); 7] = [
     ("KinshipSourcesFailing", "sources_failing", "1x60", "0x50 1x10"),
     ("KinshipDeleteBrake", "deletes_braked_total", "0x55 3x5", "0x5 3x55"),
     ("KinshipVCenterUnreachable", "vcenter_up", "0x60", "1x55 0x5"),
+    ("KinshipOwnershipErrors", "findings missing-owner", "2x60", "2x30 0x30"),
+    ("KinshipOwnershipErrors", "findings stuck-terminating", "", "2x60"),
+    ("KinshipAuditIncomplete", "audit_unseen", "1x60", "1x30 0x30"),
 ];
 
 /// Checks the PrometheusRule and the dashboard among `rendered`, if they are there.
@@ -42,9 +45,14 @@ pub fn check(chart: &Chart, rendered: &[Value]) -> Result<()> {
         if !rule.items("/spec/groups/0/rules").iter().any(|rule| rule["alert"] == alert) {
             continue;
         }
-        for (samples, firing) in [(bad, 1), (good, 0)] {
-            let mut series =
-                vec![json!({"series": format!("kinship_{metric}{labels}"), "values": samples})];
+        let name = match metric.split_once(' ') {
+            Some((metric, finding)) => {
+                format!("{metric}{}", labels.replace('}', &format!(r#", finding="{finding}"}}"#)))
+            }
+            None => format!("{metric}{labels}"),
+        };
+        for (samples, firing) in [(bad, 1), (good, 0)].into_iter().filter(|it| !it.0.is_empty()) {
+            let mut series = vec![json!({"series": format!("kinship_{name}"), "values": samples})];
             if metric != "leader" {
                 series.push(json!({"series": format!("kinship_leader{labels}"), "values": "1x60"}));
             }

@@ -101,7 +101,8 @@ pub fn launch(
     command: Command,
     body: impl AsyncFnOnce(&Global, &str, &ArgMatches) -> Result<Exit>,
 ) -> ExitCode {
-    let mut command = with_environment(command);
+    // As with kubectl, a flag that is given again replaces its first value.
+    let mut command = with_environment(command).args_override_self(true);
     let matches = command.get_matches_mut();
     let run = || {
         let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("name a command"))?;

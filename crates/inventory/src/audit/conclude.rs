@@ -1,38 +1,46 @@
 //! From confirmed objects to findings.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use jiff::Timestamp;
+use common::Resource;
 use ownership::{
+    collector::Standing,
     cycles,
-    finalizers::blocks,
-    findings::{self, Finding},
+    finalizers::{blocks, in_foreground_deletion},
+    findings::{self, Diagnostic, Finding},
     graph::Graph,
-    snapshot::{Link, Owner, Seen, Snapshot},
+    guard,
+    snapshot::{Link, Owner, Seen},
+    stall::Patience,
 };
 
 use super::{Audit, Auditor, Case};
-use crate::{Child, unseen};
+use crate::{Child, guards::all_guards, unseen};
 
 impl Auditor<'_> {
     /// Whether the collector has stopped working on a foreground delete.
-    pub(super) async fn stuck(&mut self, owner: &Seen, after: Duration) -> Option<Finding> {
-        let blockers: Vec<_> =
-            self.everything().blockers(&owner.meta.uid).map(|node| node.seen()).collect();
-        let is_unreachable = |blocker: &Seen| {
-            blocker.meta.owner_references.iter().any(|r| !self.catalog.verdict(r).resolves())
+    async fn stuck(&mut self, owner: &Seen, patience: Patience) -> Option<Finding> {
+        let graph = self.everything();
+        let blockers: Vec<_> = graph.blockers(&owner.meta.uid).map(|node| node.seen()).collect();
+        let is_skipped = |Seen { meta, .. }: &Seen| {
+            let mut links = meta
+                .owner_references
+                .iter()
+                .map(|it| graph.link(&self.catalog, &meta.namespace, it));
+            links.any(|link| Standing::of(&link) == Some(Standing::Unresolvable))
         };
-        let age =
-            owner.meta.deletion_timestamp.map(|since| Timestamp::now().duration_since(since))?;
-        if age.as_secs_f64() < after.as_secs_f64() && !blockers.iter().any(is_unreachable) {
+        if !patience.is_over(owner.meta.deletion_timestamp) && !blockers.iter().any(is_skipped) {
             return None;
         }
         if blockers.is_empty() {
-            return self.everything().unseen.is_empty().then(|| findings::stuck(owner, None));
+            // A dependent that was not seen may block it rightly, so this says that it cannot tell.
+            let doubt = |gap: &common::Error| {
+                gap.clone().context(format!("cannot tell whether {owner} is stuck"))
+            };
+            let doubt = graph.unseen.first().map(doubt);
+            let is_sure = doubt.is_none();
+            self.unseen.extend(doubt);
+            return is_sure.then(|| findings::stuck(owner, None));
         }
         // Those that are terminating wait for their own finalizers, not for the collector.
         let idle: Vec<_> = blockers
@@ -50,7 +58,49 @@ impl Auditor<'_> {
             .map(|blocker| findings::stuck(owner, Some(&blocker.to_string())))
     }
 
-    pub(super) fn conclude(self, children: &[Child], stuck: &HashMap<String, Finding>) -> Audit {
+    /// The resources that guards name. They bear only on advice, so a failure is passed over.
+    async fn guarded(&self) -> Vec<String> {
+        if !self.owners.values().any(|owner| matches!(owner, Owner::Gone(_))) {
+            return Vec::new();
+        }
+        let policies = self.cluster.read(&all_guards()).await.unwrap_or_default();
+        policies
+            .iter()
+            .filter_map(|it| Some(it.meta().ok()?.labels.get(guard::LABEL)?.into()))
+            .collect()
+    }
+
+    /// A report also says what has been terminating for too long, and where it cannot tell.
+    pub(super) async fn conclude(
+        mut self,
+        children: &[Child],
+        patience: Patience,
+        is_report: bool,
+    ) -> Audit {
+        let (mut stalls, known) = (BTreeMap::<_, Vec<Diagnostic>>::new(), self.unseen.len());
+        let is_in_scope = |object: &&Seen| self.filter.covers_owner_group(&object.resource.group);
+        for object in
+            children.iter().map(|child| &child.object).filter(is_in_scope).collect::<Vec<_>>()
+        {
+            if in_foreground_deletion(&object.meta) {
+                let stuck = self.stuck(object, patience).await;
+                stalls.entry(&object.meta.uid).or_default().extend(stuck.map(Diagnostic::from));
+            }
+            if is_report && patience.is_over(object.meta.deletion_timestamp) {
+                stalls
+                    .entry(&object.meta.uid)
+                    .or_default()
+                    .push(findings::stuck_terminating(object));
+            }
+        }
+        if !is_report {
+            self.unseen.truncate(known);
+        }
+        let guarded = self.guarded().await;
+        let is_guarded = |resource: &Resource| {
+            guard::label_values(resource).iter().any(|it| guarded.contains(it))
+        };
+
         // Cycles are judged again on the objects as they were last read.
         let confirmed = Graph::of(children.iter().map(|child| &child.object));
         let cyclic = cycles::members(&confirmed);
@@ -58,31 +108,26 @@ impl Auditor<'_> {
         let owners = self.everything().owner_uids();
         let (mut unseen, mut cases) = (self.unseen.clone(), BTreeMap::new());
         for child in children {
-            let (snapshot, uid) = (self.snapshot(child), &child.object.meta.uid);
+            let (snapshot, object) = (self.snapshot(child), &child.object);
+            let uid = &object.meta.uid;
             let in_scope =
                 |link: &&Link| link.groups().any(|group| self.filter.covers_owner_group(group));
-            let links: Vec<_> = snapshot.links.iter().filter(in_scope).cloned().collect();
-            unseen.extend(links.iter().filter_map(|link| match &link.owner {
+            let links = || snapshot.links.iter().filter(in_scope);
+            unseen.extend(links().filter_map(|link| match &link.owner {
                 Owner::Unknown(error) => Some((**error).clone()),
                 _ => None,
             }));
-            let in_ring = links
-                .iter()
+            let of_links =
+                findings::of_links(object, &snapshot.links, is_guarded(&object.resource))
+                    .into_iter();
+            let of_links =
+                of_links.filter(|(index, _)| in_scope(&&snapshot.links[*index])).map(|(_, it)| it);
+            let in_ring = links()
                 .filter(|link| ring(uid).is_some() && ring(uid) == ring(&link.reference.uid));
-            let rings: Vec<_> = in_ring.map(findings::cycle).collect();
-            let mut findings = findings::of(&Snapshot { links, ..snapshot.clone() });
-            findings.extend(rings);
-            findings.extend(
-                stuck
-                    .get(uid)
-                    .filter(|_| self.filter.covers_owner_group(&child.object.resource.group))
-                    .cloned(),
-            );
-            let has_dependents = owners.contains(&**uid);
-            cases.insert(
-                (child.object.resource.clone(), child.object.meta.key()),
-                Arc::new(Case { snapshot, findings, has_dependents }),
-            );
+            let findings = of_links.chain(in_ring.map(findings::cycle)).map(Diagnostic::from);
+            let findings = findings.chain(stalls.remove(uid).unwrap_or_default()).collect();
+            let case = Case { snapshot, findings, has_dependents: owners.contains(&**uid) };
+            cases.insert((object.resource.clone(), object.meta.key()), Arc::new(case));
         }
         self.progress.finish_and_clear();
         Audit {

@@ -13,6 +13,7 @@ use ownership::{
     finalizers::in_foreground_deletion,
     graph::Node,
     snapshot::{Owner, Seen},
+    stall::Patience,
 };
 
 use super::{Asked, Auditor, LOOKUPS_AT_ONCE};
@@ -20,11 +21,13 @@ use crate::{Child, discovery, lookup, scan};
 
 impl Auditor<'_> {
     /// Finds the objects that the scan casts doubt on, looks their owners up, and reads them again.
-    pub(super) async fn confirm(&mut self) -> Result<Vec<Child>> {
+    /// With `patience`, those include the objects that have been terminating for too long.
+    pub(super) async fn confirm(&mut self, patience: Option<Patience>) -> Result<Vec<Child>> {
         let cyclic = cycles::members(&self.graph);
         let is_doubtful = |node: Node<'_>| {
             cyclic.contains_key(&node.id)
                 || node.is_in_foreground_deletion()
+                || patience.is_some_and(|it| it.is_over(node.deleted_at()))
                 || node.has_duplicate()
         };
         let mut verdicts = HashMap::new();

@@ -2,6 +2,7 @@ use common::{Action, Error, Meta, plan::Expect};
 use ownership::{
     catalog::Verdict::*,
     finalizers::FOREGROUND,
+    remedy::{self, Remedy},
     snapshot::{Collecting, Writer},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -131,6 +132,8 @@ fn the_rules() {
         (&plain, &[(Unserved, Alive), (Unserved, Namesake)], "UnservedVersion UidMismatch"),
         (&relink, &[(Unserved, Waiting), (Current, Namesake)], "UnservedVersion"),
         (&relink, &[(Unserved, Namesake), (Current, Elsewhere)], "SideEffect"),
+        (&plain, &[(NoType, Elsewhere)], "WrongKind"),
+        (&plain, &[(Unserved, Elsewhere)], "OwnerElsewhere"),
         (&broken, &[(Behind, Alive)], ""),
         (&broken, &[(Unserved, Alive)], "UnservedVersion"),
         (&relink, &[(Current, Namesake)], "Relinked"),
@@ -200,11 +203,33 @@ proptest! {
         for (index, (new, old)) in references.iter().zip(&before.links).enumerate().filter(|(_, (new, old))| **new != old.reference) {
             prop_assert_eq!(new, &at(&old.reference, &widgets()));
             prop_assert!(steps[0].facts.iter().any(|fact| fact.query.name.as_ref() == Some(&new.name)));
-            let is_kept = links.iter().any(|(_, is)| *is == Alive) && steps[0].facts.iter().any(|f| matches!(f.expect, Expect::Test(_)));
-            prop_assert!(old.found().is_some() || links[index].1 == Gone && is_kept);
-            after[index].0 = Current;
+            let is_kept = links.iter().any(|link| link.1 == Alive || *link == (NoType, Elsewhere)) && steps[0].facts.iter().any(|f| matches!(f.expect, Expect::Test(_)));
+            prop_assert!(old.owner_to_name(&before.object).is_some() || links[index].1 == Gone && is_kept);
+            after[index] = (Current, if links[index].1 == Elsewhere { Alive } else { links[index].1 });
         }
         prop_assert!(plan(&snapshot(&after), &Rules::default(), &Filter::default()).steps.is_empty());
+    }
+
+    #[test]
+    fn a_command_is_advised_exactly_where_it_does_something(links in any_links()) {
+        let before = snapshot(&links);
+        let remedies = remedy::of(&before.object, &before.links, false);
+        let changes = |rules: Rules, index: usize| {
+            plan(&before, &rules, &Filter::default()).steps.iter().any(|step| match &step.action {
+                Action::Patch(patch) => json!(patch).to_string().contains(&format!("References/{index}/")),
+                _ => true,
+            })
+        };
+        for (index, remedy) in remedies.into_iter().enumerate() {
+            prop_assert_eq!(remedy == Remedy::Fix, changes(Rules::default(), index), "{} {:?}", index, remedy);
+            let advised = match remedy {
+                Remedy::Relink | Remedy::RelinkTheOther => Rules { relink: true, ..Rules::default() },
+                Remedy::CollectStalled => collecting(Collect::Stalled),
+                Remedy::CollectAll => collecting(Collect::All),
+                _ => continue,
+            };
+            prop_assert!(changes(advised, index), "{} {:?}", index, remedy);
+        }
     }
 
     #[test]

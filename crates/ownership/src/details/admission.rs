@@ -1,9 +1,9 @@
 //! Admission webhooks and aggregated APIs: what the API server has to call.
 
 use serde::{Deserialize, de::IgnoredAny};
-use vocabulary::{Meta, Name, Result};
+use vocabulary::{Condition, Meta, Name, Result};
 
-use super::{Details, Specified, parse};
+use super::{Conditions, Details, Specified, parse};
 use crate::{admission::Matching, builtin::Builtin};
 
 /// A webhook that refuses every request which it cannot be asked about.
@@ -23,6 +23,15 @@ pub(crate) struct ApiService {
     pub name: String,
     pub uid: String,
     pub service: Name,
+    /// Why it is not available, if it is not.
+    pub failure: String,
+}
+
+impl Webhook {
+    /// Whether an error says that this webhook could not be called.
+    pub(crate) fn is_quoted(&self, error: &str) -> bool {
+        error.contains(&format!("failed calling webhook \"{}\"", self.name))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -75,8 +84,16 @@ impl Details {
     }
 
     pub(super) fn add_api_service(&mut self, json: &[u8]) -> Result<()> {
-        let Specified::<Client> { metadata: Meta { name, uid, .. }, spec, .. } = parse(json)?;
-        self.api_services.extend(spec.service().map(|service| ApiService { name, uid, service }));
+        let Specified::<Client, Conditions> { metadata: Meta { name, uid, .. }, spec, status } =
+            parse(json)?;
+        let failure = Condition::find(&status.conditions, "Available").filter(|it| !it.is_true());
+        let failure = failure.map(|it| it.message.clone()).unwrap_or_default();
+        self.api_services.extend(spec.service().map(|service| ApiService {
+            name,
+            uid,
+            service,
+            failure,
+        }));
         Ok(())
     }
 }

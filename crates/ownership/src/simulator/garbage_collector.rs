@@ -157,7 +157,7 @@ impl World<'_> {
     }
 
     /// Removes a reference, or only its `blockOwnerDeletion`.
-    fn untie(&mut self, edge: usize, to: Tie) {
+    pub(super) fn untie(&mut self, edge: usize, to: Tie) {
         let (from, wired) = (self.ties[edge], &self.wiring.edges[edge]);
         if from == Tie::Removed {
             return;

@@ -15,16 +15,18 @@ use crate::{
 const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
 
 pub(crate) struct Gate<'a> {
-    pub kind: GateKind<'a>,
+    /// Its place among the gates.
+    pub place: usize,
+    kind: GateKind<'a>,
     /// It refuses for as long as all of these are there.
     pub rests_on: Vec<Id>,
     matching: Vec<&'a Matching>,
     /// Whether it is sure to refuse what it matches.
-    is_sure: bool,
+    pub is_sure: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum GateKind<'a> {
+enum GateKind<'a> {
     /// The policy's name, and the resource that its label names.
     Guard(&'a str, &'a str),
     /// The policies or their bindings could not be read.
@@ -37,7 +39,13 @@ pub(crate) enum GateKind<'a> {
 pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
     let details = &inventory.details;
     let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(inventory.find(uid)?.id)).collect();
-    let plain = |kind, is_sure| Gate { kind, rests_on: Vec::new(), matching: Vec::new(), is_sure };
+    let plain = |kind, is_sure| Gate {
+        place: 0,
+        kind,
+        rests_on: Vec::new(),
+        matching: Vec::new(),
+        is_sure,
+    };
     let mut gates = vec![plain(GateKind::ImmortalNamespace, true)];
 
     let is_unread = |builtin: Builtin| {
@@ -54,6 +62,7 @@ pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
         let Some(resource) = meta.labels.get(guard::LABEL) else { continue };
         let bindings = details.bindings.iter().filter(|binding| binding.spec.denies(&meta.name));
         gates.extend(bindings.map(|binding| Gate {
+            place: 0,
             kind: GateKind::Guard(&meta.name, resource),
             rests_on: ids(&[&meta.uid, &binding.metadata.uid]),
             matching: vec![&spec.match_constraints, &binding.spec.match_resources],
@@ -62,17 +71,29 @@ pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
     }
     for webhook in &details.webhooks {
         let fault = webhook.service.as_ref().and_then(|service| details.service_fault(service));
+        let is_quoted =
+            || details.namespaces.values().any(|namespace| webhook.is_quoted(&namespace.failure));
+        let fault = fault.or_else(|| is_quoted().then_some("does not answer"));
         gates.extend(fault.map(|fault| Gate {
+            place: 0,
             kind: GateKind::Webhook(webhook, fault),
             rests_on: ids(&[&webhook.configuration.2]),
             matching: vec![&webhook.matching],
             is_sure: !webhook.has_conditions,
         }));
     }
-    gates
+    gates.into_iter().enumerate().map(|(place, gate)| Gate { place, ..gate }).collect()
 }
 
-impl Gate<'_> {
+impl<'a> Gate<'a> {
+    /// The webhook that it is, and what is wrong with its server.
+    pub(crate) fn webhook(&self) -> Option<(&'a Webhook, &'static str)> {
+        match self.kind {
+            GateKind::Webhook(webhook, fault) => Some((webhook, fault)),
+            _ => None,
+        }
+    }
+
     /// `None` if it may or may not.
     fn refuses(
         &self,
@@ -100,7 +121,8 @@ impl Gate<'_> {
                 by != Actor::CrdFinalizer && resource.group != "admissionregistration.k8s.io"
             }
         };
-        if !applies || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone) {
+        let is_gone = || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone);
+        if !applies || is_gone() || world.opened.contains(&self.place) {
             return Some(false);
         }
         let home = if builtin == Some(Builtin::Namespace) { node.name() } else { node.namespace() };
@@ -139,10 +161,9 @@ impl Gate<'_> {
             GateKind::Guard(..) | GateKind::UnreadGuards => "a policy guards it".into(),
             GateKind::ImmortalNamespace => "the API server refuses to delete this namespace".into(),
             GateKind::Webhook(Webhook { name, service, .. }, fault) => {
-                let service = service.as_ref().map(ToString::to_string).unwrap_or_default();
-                format!(
-                    "the webhook {name} refuses to {operation} it, as the Service {service} {fault}"
-                )
+                let server =
+                    service.as_ref().map_or("its server".into(), |it| format!("the Service {it}"));
+                format!("the webhook {name} refuses to {operation} it, as {server} {fault}")
             }
         }
     }
@@ -171,11 +192,24 @@ impl<'a> World<'a> {
         operation: Operation,
         by: Actor,
     ) -> Option<(&'a Gate<'a>, bool)> {
+        self.refusals(id, operation, by).min_by_key(|(_, is_sure)| !is_sure)
+    }
+
+    pub(crate) fn refusals(
+        &self,
+        id: Id,
+        operation: Operation,
+        by: Actor,
+    ) -> impl Iterator<Item = (&'a Gate<'a>, bool)> {
         let node = self.wiring.node(id);
-        let answers =
-            self.wiring.gates.iter().map(|gate| (gate, gate.refuses(self, node, operation, by)));
-        let refusals = answers.filter(|(_, answer)| *answer != Some(false));
-        refusals.map(|(gate, answer)| (gate, answer.is_some())).min_by_key(|(_, is_sure)| !is_sure)
+        let answers = self
+            .wiring
+            .gates
+            .iter()
+            .map(move |gate| (gate, gate.refuses(self, node, operation, by)));
+        answers
+            .filter(|(_, answer)| *answer != Some(false))
+            .map(|(gate, answer)| (gate, answer.is_some()))
     }
 
     pub(super) fn refuses(&mut self, id: Id, operation: Operation, by: Actor) -> bool {

@@ -5,6 +5,7 @@ use crate::{
     admission::Operation,
     builtin::Builtin,
     collector::{Decision, Standing},
+    finalizers::is_unplayed,
     graph::Id,
 };
 
@@ -28,6 +29,21 @@ pub(crate) enum Hold<'a> {
     Node(&'a str, &'static str),
     /// The namespace controller cannot discover this API group.
     ApiDown(&'a str),
+    /// One of Kubernetes' own finalizers whose controller is not played.
+    OwnFinalizer(&'a str),
+    /// Nothing keeps this controller from acting. No run ends with that.
+    Idle(Idler),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Idler {
+    Kubelet,
+    Protection,
+    CrdFinalizer,
+    NamespaceController,
+    /// The garbage collector, which has dependents to set free.
+    Orphaning,
+    Collector,
 }
 
 impl Hold<'_> {
@@ -66,35 +82,57 @@ impl<'a> World<'a> {
             let edges = wiring.dependents(id).filter(move |edge| tie(self.ties[*edge]));
             edges.map(|edge| wiring.edges[edge].dependent).filter(|id| wiring.is_collected(*id))
         };
+        let builtin = wiring.builtin(id);
+        let is_namespace = builtin == Some(Builtin::Namespace);
+        // The finalizers of a Namespace and a CRD come off through a subresource.
+        let is_protected = state.protected && !is_namespace && builtin != Some(Builtin::Crd);
+        let needs_update = state.orphan || state.foreground || state.foreign || is_protected;
+        let refusal =
+            self.refused(id, Operation::Update, Actor::Collector).filter(|_| needs_update);
+        let mut rule = |idler, mut found: Vec<Hold<'a>>| {
+            found.extend((found.is_empty() && refusal.is_none()).then_some(Hold::Idle(idler)));
+            holds.extend(found);
+        };
         if state.foreground {
-            holds.extend(dependents(|tie| tie == Tie::Blocks).map(Hold::Dependent));
+            rule(
+                Idler::Collector,
+                dependents(|tie| tie == Tie::Blocks).map(Hold::Dependent).collect(),
+            );
         }
         if state.orphan {
             let refused = |id| self.refused(id, Operation::Update, Actor::Collector);
-            holds.extend(dependents(|tie| tie != Tie::Removed).filter_map(refused));
+            rule(
+                Idler::Orphaning,
+                dependents(|tie| tie != Tie::Removed).filter_map(refused).collect(),
+            );
         }
-        let builtin = wiring.builtin(id);
-        let is_namespace = builtin == Some(Builtin::Namespace);
         if state.protected {
             let is_awaited = |user: &&Id| {
                 self.state(**user).life != Life::Gone
                     && (!is_namespace || self.is_due_in(id, **user))
             };
-            holds.extend(wiring.users(id).iter().filter(is_awaited).map(|user| Hold::User(*user)));
-            if is_namespace {
-                holds.extend(wiring.inventory.catalog.unavailable().map(Hold::ApiDown));
-            }
+            let users = wiring.users(id).iter().filter(is_awaited).map(|user| Hold::User(*user));
+            let apis = wiring
+                .inventory
+                .catalog
+                .unavailable()
+                .filter(|_| is_namespace && !self.discovery_works);
+            let idler = match builtin {
+                Some(Builtin::Namespace) => Idler::NamespaceController,
+                Some(Builtin::Crd) => Idler::CrdFinalizer,
+                _ => Idler::Protection,
+            };
+            rule(idler, users.chain(apis.map(Hold::ApiDown)).collect());
         }
         if state.running {
-            holds.extend(wiring.dead_node(id).map(|(node, fault)| Hold::Node(node, fault)));
+            let dead = wiring.dead_node(id).map(|(node, fault)| Hold::Node(node, fault));
+            holds.push(dead.unwrap_or(Hold::Idle(Idler::Kubelet)));
         }
-        if state.foreign {
-            holds.push(Hold::Finalizer);
-        }
-        // The finalizers of these two come off through a subresource.
-        let is_protected = state.protected && !is_namespace && builtin != Some(Builtin::Crd);
-        if state.orphan || state.foreground || state.foreign || is_protected {
-            holds.extend(self.refused(id, Operation::Update, Actor::Collector));
+        holds.extend(state.foreign.then_some(Hold::Finalizer).into_iter().chain(refusal));
+        // Their controllers mostly wait for the others, as that of a Job does for its pod to stop.
+        if holds.is_empty() {
+            let unplayed = wiring.node(id).finalizers().iter().filter(|name| is_unplayed(name));
+            holds.extend(unplayed.map(|name| Hold::OwnFinalizer(name)));
         }
     }
 
@@ -122,7 +160,7 @@ impl<'a> World<'a> {
     }
 
     /// Why a living object is not deleted with its Namespace, its CRD or its claim.
-    pub(crate) fn container_holds(&self, id: Id, holds: &mut Vec<Hold<'a>>) {
+    fn container_holds(&self, id: Id, holds: &mut Vec<Hold<'a>>) {
         let wiring = self.wiring;
         holds.extend(wiring.namespace(id).and_then(
             |namespace| match self.is_due_in(namespace, id) {

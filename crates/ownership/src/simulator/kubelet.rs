@@ -5,7 +5,13 @@ use crate::graph::Id;
 
 impl World<'_> {
     pub(super) fn stop_pod(&mut self, pod: Id) {
-        if self.state(pod).running && self.wiring.dead_node(pod).is_none() {
+        if self.wiring.dead_node(pod).is_none() {
+            self.force_pod_to_stop(pod);
+        }
+    }
+
+    pub(crate) fn force_pod_to_stop(&mut self, pod: Id) {
+        if self.state(pod).running {
             self.state_mut(pod).running = false;
             self.release_claims(pod, true);
             self.delete_content_again(pod);

@@ -15,15 +15,14 @@ impl World<'_> {
             }
         }
         // It cannot call a namespace empty while any API does not answer discovery.
-        let is_sure = self.wiring.inventory.catalog.unavailable().next().is_none();
-        if self.state(namespace).users == 0 && is_sure {
+        if self.state(namespace).users == 0 && self.discovery_works {
             self.state_mut(namespace).protected = false;
             self.remove_if_finalized(namespace);
         }
     }
 
     /// Pods go first, and nothing else until they are gone.
-    pub(super) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
+    pub(crate) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
         let state = self.state(namespace);
         let waits_for_pods = self.wiring.inventory.pods_go_first
             && state.pods > 0

@@ -1,0 +1,119 @@
+//! `why`'s answer, as text and as JSON.
+
+use std::time::Duration;
+
+use common::{
+    Resource, Result,
+    cli::output,
+    text::{count, duration, printable},
+};
+use ownership::{
+    graph::{Graph, Id},
+    stall::{Cause, Step},
+};
+use serde_json::{Value, json};
+
+use super::commands::Shell;
+
+/// How many held objects, and commands of one step, the short form shows.
+const SHOWN: usize = 5;
+
+pub(super) struct Answer<'a> {
+    pub graph: &'a Graph,
+    pub causes: &'a [Cause],
+    pub subjects: &'a [Id],
+    /// Where no object was named: the namespace, if one, and `--stuck-after`.
+    pub scope: Option<(Option<&'a str>, Duration)>,
+    pub shell: Shell,
+}
+
+impl Answer<'_> {
+    fn commands(&self, step: &Step) -> Vec<String> {
+        step.actions.iter().flat_map(|action| self.shell.commands(action)).collect()
+    }
+
+    pub(super) fn json(&self) -> Result<()> {
+        let identity = |resource: &Resource, namespace: &str, name: &str, uid: &str| json!({"apiVersion": resource.api_version(), "kind": resource.kind, "namespace": namespace, "name": name, "uid": uid});
+        let cause = |Cause { reason, object, message, holds, steps, .. }: &Cause| {
+            let held = holds.iter().map(|id| self.graph.node(*id));
+            json!({
+                "reason": reason,
+                "object": identity(&object.resource, object.name.namespace(), object.name.name(), &object.uid),
+                "message": message,
+                "holds": Value::from_iter(held.map(|it| identity(it.resource(), it.namespace(), it.name(), it.uid()))),
+                "commands": Value::from_iter(steps.iter().flat_map(|step| self.commands(step))),
+                "steps": Value::from_iter(steps.iter().map(|it| json!({"text": it.text, "commands": self.commands(it)}))),
+            })
+        };
+        output::print(&format!(
+            "{:#}\n",
+            json!({"causes": Value::from_iter(self.causes.iter().map(cause))})
+        ))
+    }
+
+    /// With `is_short`, long lists are cut, and it says so.
+    pub(super) fn text(&self, is_short: bool) -> Result<()> {
+        let cut = |all: Vec<String>, noun| match all.len() {
+            length if is_short && length > SHOWN + 1 => {
+                let more = format!("and {} (-o wide shows them)", count(length - SHOWN, noun));
+                all.into_iter().take(SHOWN).chain([more]).collect()
+            }
+            _ => all,
+        };
+        let mut lines = self.headline();
+        for (place, cause) in self.causes.iter().enumerate() {
+            let number = if self.causes.len() > 1 {
+                format!(" {} of {}", place + 1, self.causes.len())
+            } else {
+                String::new()
+            };
+            lines.extend([
+                String::new(),
+                format!("Cause{number}: {}", cause.reason),
+                format!("  {}", cause.message),
+            ]);
+            let held: Vec<_> =
+                cause.holds.iter().map(|id| self.graph.node(*id).to_string()).collect();
+            if !held.is_empty() {
+                lines.push(format!(
+                    "  It holds up {}: {}.",
+                    count(held.len(), "object"),
+                    cut(held, "other").join(", ")
+                ));
+            }
+            for step in &cause.steps {
+                let commands = cut(self.commands(step), "more command");
+                lines.push(format!(
+                    "  {}{}",
+                    step.text,
+                    if commands.is_empty() { "" } else { ":" }
+                ));
+                lines.extend(commands.into_iter().map(|command| format!("    {command}")));
+            }
+        }
+        if self.causes.is_empty() && !self.subjects.is_empty() {
+            lines.push("No cause was found in what could be read.".into());
+        }
+        output::print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())
+    }
+
+    fn headline(&self) -> Vec<String> {
+        let Some((namespace, after)) = self.scope else {
+            let state = |id: &Id| match self.graph.node(*id) {
+                node if node.deleted_at().is_none() => format!("{node} is not being deleted."),
+                node => format!(
+                    "{node} has been terminating since {}.",
+                    node.deleted_at().unwrap_or_default()
+                ),
+            };
+            return self.subjects.iter().map(state).collect();
+        };
+        let place = namespace.map_or("the cluster".into(), |name| format!("the namespace {name}"));
+        let who = match self.subjects.len() {
+            0 => format!("Nothing in {place} has"),
+            1 => format!("1 object in {place} has"),
+            number => format!("{number} objects in {place} have"),
+        };
+        vec![format!("{who} been terminating for over {}.", duration(after))]
+    }
+}

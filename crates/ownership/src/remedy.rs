@@ -1,0 +1,194 @@
+//! What would mend a reference. `check`, `why`, `preflight` and `fix` all give this advice, and a
+//! command is named only if it would do something for this very object.
+
+use crate::{
+    catalog::Verdict,
+    collector::{Decision, Propagation, Standing, decide},
+    side_effects,
+    snapshot::{Link, Owner, Seen},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Remedy {
+    None,
+    Fix,
+    /// `fix` mends it, but a server-side-apply manager would put it back.
+    FixAndChangeApplier,
+    ChangeApplier,
+    Relink,
+    /// `fix` waits for another of the object's references, which `--relink` mends.
+    RelinkTheOther,
+    /// The same, where it takes a person.
+    MendTheOther,
+    /// The object asks `fix` to leave it alone.
+    Ignored,
+    CorrectByHand,
+    RemoveAcrossNamespaces,
+    RemoveNamespaced,
+    /// Its name is on an object that cannot be relinked to.
+    RemoveBesideNamesake,
+    /// The owner is gone, and nothing is to be deleted.
+    Remove,
+    RemoveBeforeInstall,
+    CollectStalled,
+    CollectAll,
+    FixBeforeUpgrade,
+    FixAfterUpgrade,
+    UpgradeInSteps,
+}
+
+impl Remedy {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::None => "none needed unless that version is to go: references only move forward",
+            Self::Fix => "run `fix`, or install the controller",
+            Self::FixAndChangeApplier => {
+                "run `fix`, and correct the reference in what its server-side-apply manager applies, or the next apply conflicts"
+            }
+            Self::ChangeApplier => {
+                "change the version in what its server-side-apply manager applies"
+            }
+            Self::Relink => "run `fix --relink` if that object is the rightful owner",
+            Self::RelinkTheOther => {
+                "run `fix --relink`: a plain `fix` waits, as the garbage collector would then drop the object's reference to a restored owner, or delete the object"
+            }
+            Self::MendTheOther => {
+                "first correct or remove the object's other faulty reference, which the garbage collector would otherwise drop, or delete the object for; `why` gives the command"
+            }
+            Self::Ignored => {
+                "correct the reference by hand, or take the annotation kinship.dev/ignore off the object; `why` gives the command"
+            }
+            Self::CorrectByHand => "correct the reference; `why` gives the command",
+            Self::RemoveAcrossNamespaces => {
+                "remove the reference: an owner must be in its child's namespace, or cluster-scoped"
+            }
+            Self::RemoveNamespaced => {
+                "remove the reference, and let the owner's controller delete the object under a finalizer"
+            }
+            Self::RemoveBesideNamesake => {
+                "remove the reference: the object that has that name is being deleted, or is an owner already"
+            }
+            Self::Remove => "remove the reference; `why` gives the command",
+            Self::RemoveBeforeInstall => {
+                "remove the reference before that type is installed again, or delete the object; `preflight -f` lists what the install would delete"
+            }
+            Self::CollectStalled => {
+                "if it lingers, restart kube-controller-manager or run `fix --collect=stalled`; to keep the object, remove the reference"
+            }
+            Self::CollectAll => {
+                "run `fix --collect=all` to delete the object; to keep it, remove the reference"
+            }
+            Self::FixBeforeUpgrade => "run `fix` before the upgrade",
+            Self::FixAfterUpgrade => {
+                "run `fix` right after the upgrade, or have the controller running during it"
+            }
+            Self::UpgradeInSteps => {
+                "no other version of the owner's type is served: first upgrade to a release that serves a newer one, and let the references move to it"
+            }
+        }
+    }
+}
+
+/// The remedy for each of an object's references. `is_guarded` says that a policy protects its
+/// resource, so that `--collect` leaves it.
+pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
+    let has_keeper =
+        links.iter().any(|link| link.owner_to_name(child).is_some_and(|it| !it.meta.is_deleting()));
+    let fix_mends = |index: usize| {
+        let link = &links[index];
+        link.owner_to_name(child).is_some()
+            || has_keeper && !link.verdict.resolves() && matches!(link.owner, Owner::Gone(_))
+    };
+    let relink_mends = |index: usize| fix_mends(index) || links[index].relinkable(links).is_some();
+    let waits = |mends: &dyn Fn(usize) -> bool| {
+        !child.meta.is_deleting() && side_effects::of_rewrite(links, mends).is_some()
+    };
+    let (fix_waits, relink_waits) = (waits(&fix_mends), waits(&relink_mends));
+    let have_let_go = |standing: fn(&Link) -> Option<Standing>| {
+        let standings: Option<Vec<_>> = links.iter().map(standing).collect();
+        let decision = standings.map(|all| decide(all, Propagation::Background, false));
+        !is_guarded && matches!(decision, Some(Decision::Delete(_)))
+    };
+    let (is_stalled, has_leaked) = (have_let_go(as_it_stands), have_let_go(once_served));
+
+    let remedy = |(index, link): (usize, &Link)| {
+        let is_applied = link.writer.as_ref().is_some_and(|writer| writer.applies);
+        let is_broken = !link.verdict.resolves() || link.has_wrong_group();
+        let remedy = match &link.owner {
+            Owner::There(_) if !is_broken && link.verdict != Verdict::Behind => Remedy::None,
+            Owner::There(_) if !is_broken && is_applied => Remedy::ChangeApplier,
+            _ if fix_mends(index) && !link.verdict.resolves() && fix_waits => {
+                if relink_waits {
+                    Remedy::MendTheOther
+                } else {
+                    Remedy::RelinkTheOther
+                }
+            }
+            _ if fix_mends(index) && is_applied => Remedy::FixAndChangeApplier,
+            _ if fix_mends(index) => Remedy::Fix,
+            Owner::Namesake(_) if !relink_mends(index) => Remedy::RemoveBesideNamesake,
+            Owner::Namesake(_) if is_broken && relink_waits => Remedy::MendTheOther,
+            Owner::Namesake(_) => Remedy::Relink,
+            Owner::Elsewhere(owner) if owner.can_own(child) => Remedy::CorrectByHand,
+            Owner::Elsewhere(_) if child.resource.namespaced => Remedy::RemoveAcrossNamespaces,
+            Owner::Elsewhere(_) | Owner::Namespaced => Remedy::RemoveNamespaced,
+            Owner::Gone(_) | Owner::NoType if link.verdict == Verdict::NoType => {
+                Remedy::RemoveBeforeInstall
+            }
+            Owner::Gone(_) if is_stalled => Remedy::CollectStalled,
+            Owner::Gone(_) if has_leaked => Remedy::CollectAll,
+            Owner::Gone(_) | Owner::NoType => Remedy::Remove,
+            Owner::There(_) | Owner::Unasked | Owner::Unknown(_) => Remedy::None,
+        };
+        use Remedy::{
+            CollectAll, CollectStalled, Fix, FixAndChangeApplier, Relink, RelinkTheOther,
+        };
+        match remedy {
+            CollectStalled | CollectAll if child.meta.is_ignored() => Remedy::Remove,
+            Fix | FixAndChangeApplier | Relink | RelinkTheOther if child.meta.is_ignored() => {
+                Remedy::Ignored
+            }
+            remedy => remedy,
+        }
+    };
+    links.iter().enumerate().map(remedy).collect()
+}
+
+/// As `--collect=stalled` sees a reference: `None` unless its owner is there or plainly gone.
+fn as_it_stands(link: &Link) -> Option<Standing> {
+    let is_plain =
+        matches!(link.owner, Owner::Gone(_)) || link.found().is_some() && !link.has_wrong_group();
+    Standing::of(link).filter(|_| is_plain)
+}
+
+/// As `--collect=all` sees it.
+fn once_served(link: &Link) -> Option<Standing> {
+    match (&link.owner, link.verdict) {
+        (Owner::Gone(_), Verdict::Unserved) => Some(Standing::Dangling),
+        _ => as_it_stands(link),
+    }
+}
+
+/// What an upgrade leaves of the type that a reference names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remains {
+    /// The version that is current now.
+    CurrentVersion,
+    AnotherVersion,
+    Nothing,
+}
+
+/// For a reference that resolves now, and will not after an upgrade.
+pub fn before_upgrade(link: &Link, remains: Remains) -> Remedy {
+    let is_applied = link.writer.as_ref().is_some_and(|writer| writer.applies);
+    match (&link.owner, remains) {
+        (_, Remains::Nothing) => Remedy::UpgradeInSteps,
+        (Owner::Namesake(_) | Owner::Elsewhere(_), _) => Remedy::CorrectByHand,
+        (Owner::Gone(_) | Owner::NoType, _) => Remedy::Remove,
+        (Owner::Namespaced, _) => Remedy::RemoveNamespaced,
+        _ if is_applied => Remedy::ChangeApplier,
+        (_, Remains::CurrentVersion) if link.verdict == Verdict::Behind => Remedy::FixBeforeUpgrade,
+        _ => Remedy::FixAfterUpgrade,
+    }
+}

@@ -1,0 +1,50 @@
+//! A person's remedies. `why` plays each one that it advises, to see what holds the deletion next.
+
+use super::{Actor, Gate, Task, Tie, World};
+use crate::{collector::Standing, graph::Id};
+
+impl World<'_> {
+    pub(crate) fn take_foreign_finalizers_off(&mut self, id: Id) {
+        self.state_mut(id).foreign = false;
+        self.remove_if_finalized(id);
+    }
+
+    /// Deletes in the background. Of an object in foreground deletion, that ends the wait.
+    pub(crate) fn delete_by_hand(&mut self, id: Id) {
+        self.delete(id, Actor::User, Some(crate::collector::Propagation::Background));
+    }
+
+    pub(crate) fn open(&mut self, gate: &Gate<'_>) {
+        self.opened.push(gate.place);
+        self.refused.drain(..).for_each(|task| self.agenda.push(task));
+    }
+
+    /// Every API answers discovery again.
+    pub(crate) fn mend_discovery(&mut self, namespace: Id) {
+        self.discovery_works = true;
+        self.agenda.push(Task::EmptyNamespace(namespace));
+    }
+
+    /// Makes each of the object's references lead to the object that has its UID.
+    pub(crate) fn mend_references(&mut self, id: Id) {
+        self.mended.insert(id);
+        self.enqueue(id);
+    }
+
+    /// Removes the object's references that are not solid.
+    pub(crate) fn unlink(&mut self, id: Id) {
+        self.state_mut(id);
+        let edges: Vec<_> =
+            self.references(id).filter(|it| self.standing(*it) != Standing::Solid).collect();
+        edges.into_iter().for_each(|edge| self.untie(edge, Tie::Removed));
+    }
+
+    /// Takes `blockOwnerDeletion` off the object's references to this owner.
+    pub(crate) fn unblock(&mut self, id: Id, owner: Id) {
+        self.state_mut(id);
+        let wiring = self.wiring;
+        let edges =
+            wiring.node(id).edges().filter(|edge| wiring.edges[*edge].by_uid == Some(owner));
+        edges.for_each(|edge| self.untie(edge, Tie::Holds));
+    }
+}

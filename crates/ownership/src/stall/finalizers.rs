@@ -1,0 +1,337 @@
+//! Why a finalizer that is not Kubernetes' own has not come off, and what to do about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+use vocabulary::Query;
+
+use super::{
+    Action, Cause, PatchForm, Step,
+    obstacle::{Controller, ControllerState, Obstacle},
+    target,
+    walk::Walker,
+    words::{patches, several, step},
+};
+use crate::{
+    admission::Operation,
+    builtin::{Builtin, is_kubernetes_own},
+    graph::{Id, Node},
+    operators,
+    simulator::World,
+};
+
+const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+const HOLDS_MACHINE: &str = "kinship.dev/bmh-ownerref";
+const HELD_FOR: &str = "kinship.dev/bmh-ownerref-hosts";
+
+impl<'a> Walker<'a> {
+    /// For an object that has such a finalizer, and is terminating or will be.
+    pub(super) fn finalizers(&mut self, world: &World<'a>, id: Id) {
+        let (wiring, node) = (self.wiring, self.wiring.node(id));
+        self.read_whole(node);
+        if let Some(paused) = self.paused(node) {
+            self.needs_admission(world, paused, Operation::Update);
+            return self.meet(Obstacle::Paused(paused), id);
+        }
+        let hosts = self.hosts(node);
+        for host in &hosts {
+            self.link(id, *host);
+            self.meet(Obstacle::Host(*host), *host);
+        }
+        // An operator takes its finalizer off last, when the dependents that it deleted are gone.
+        let is_awaited = |other: &Id| {
+            wiring.node(*other).deleted_at().is_some()
+                && self.ring(id).is_none_or(|ring| Some(ring) != self.ring(*other))
+        };
+        let dependents = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+        let awaited: Vec<_> = dependents.filter(is_awaited).collect();
+        awaited.iter().for_each(|next| self.waits(id, *next));
+        if !hosts.is_empty() || !awaited.is_empty() {
+            return self.patient.push(id);
+        }
+        for finalizer in wiring.inventory.foreign_finalizers(node) {
+            let controller = self.controller(node, finalizer);
+            let is_sure_to_hang = matches!(
+                controller.state,
+                ControllerState::Gone | ControllerState::ScaledToZero(_)
+            );
+            if node.deleted_at().is_some() || is_sure_to_hang {
+                self.wants.all(
+                    Builtin::Event,
+                    if node.namespace().is_empty() { "default" } else { node.namespace() },
+                );
+                self.meet(Obstacle::Finalizer(node.resource_id(), finalizer, controller), id);
+            } else {
+                self.patient.push(id);
+            }
+        }
+    }
+
+    fn read_whole(&mut self, node: Node<'_>) {
+        self.wants.add(node.query().metadata());
+        if !is_kubernetes_own(node.resource()) {
+            self.wants.add(node.query());
+        }
+    }
+
+    /// The object itself if it is paused, or else its Cluster API Cluster if that is.
+    fn paused(&mut self, node: Node<'a>) -> Option<Id> {
+        let inventory = self.wiring.inventory;
+        let is_paused = |node: &Node<'_>| {
+            pause_annotation(inventory, *node).is_some()
+                || inventory.details.customs.get(node.uid()).is_some_and(|it| it.is_paused)
+        };
+        let clusters = inventory.catalog.find("cluster.x-k8s.io", "Cluster").map(|ty| ty.current());
+        let label =
+            inventory.details.metadata(node.uid()).and_then(|it| it.labels.get(CLUSTER_NAME));
+        let labelled = clusters
+            .zip(label)
+            .and_then(|(ty, name)| inventory.graph.named(ty, node.namespace(), name));
+        let first_owner =
+            |node: &Node<'a>| node.references().find_map(|it| inventory.find(&it.uid));
+        let mut above = std::iter::successors(Some(node), first_owner).take(8);
+        let is_cluster = |node: &Node<'_>| clusters.is_some_and(|ty| ty.same_type(node.resource()));
+        let cluster = labelled.or_else(|| above.find(is_cluster));
+        cluster.inspect(|cluster| self.read_whole(*cluster));
+        [Some(node), cluster].into_iter().flatten().find(is_paused).map(|node| node.id)
+    }
+
+    /// The hosts for which bmh-ownerref holds this machine.
+    fn hosts(&mut self, machine: Node<'a>) -> Vec<Id> {
+        let inventory = self.wiring.inventory;
+        let ty = inventory.catalog.find("metal3.io", "BareMetalHost");
+        let Some(ty) = ty.filter(|_| machine.finalizers().iter().any(|it| it == HOLDS_MACHINE))
+        else {
+            return Vec::new();
+        };
+        let names =
+            inventory.details.metadata(machine.uid()).and_then(|it| it.annotations.get(HELD_FOR));
+        let mut hosts = Vec::new();
+        for name in names.into_iter().flat_map(|names| names.split(',')) {
+            self.wants.add(Query::one(ty.current(), machine.namespace(), name));
+            let host = inventory.graph.named(ty.current(), machine.namespace(), name);
+            let is_busy = |host: &Node<'_>| {
+                let found = inventory.details.customs.get(host.uid());
+                found.is_none_or(|it| {
+                    it.has_consumer && !matches!(&*it.state, "available" | "ready")
+                })
+            };
+            hosts.extend(host.filter(is_busy).map(|host| host.id));
+        }
+        hosts
+    }
+
+    fn controller(&mut self, node: Node<'a>, finalizer: &'a str) -> Controller {
+        let (wiring, key) = (self.wiring, (node.resource_id(), finalizer, node.namespace_id()));
+        if let Some(known) = self.controllers.get(&key) {
+            return known.clone();
+        }
+        let sample = wiring.node(*self.samples.entry((key.0, finalizer)).or_insert(node.id));
+        let controller =
+            match operators::infer(wiring.inventory, (node, sample), finalizer, &mut self.wants) {
+                None => Controller {
+                    state: ControllerState::Unknown,
+                    evidence: "the roles and workloads could not be read".into(),
+                },
+                Some(mut found) => {
+                    // A workload that is being deleted, with its namespace or by itself, is as good as gone.
+                    let is_going = |id: Id| wiring.node(id).deleted_at().is_some();
+                    found.suspects.retain(|it| {
+                        !is_going(it.node.id) && !wiring.namespace(it.node.id).is_some_and(is_going)
+                    });
+                    found.suspects.sort_by_key(|suspect| suspect.workload.is_scaled_to_zero);
+                    let state = match found.suspects.first() {
+                        None => ControllerState::Gone,
+                        Some(_) if !found.is_likely => ControllerState::Unknown,
+                        Some(it) if it.workload.is_scaled_to_zero => {
+                            ControllerState::ScaledToZero(it.node.id)
+                        }
+                        Some(it) => ControllerState::Installed(it.node.id),
+                    };
+                    let evidence = match state {
+                        ControllerState::Unknown => {
+                            "only workloads with broad rights may update its type".into()
+                        }
+                        _ => found.evidence(node),
+                    };
+                    Controller { state, evidence }
+                }
+            };
+        self.controllers.entry(key).or_insert(controller).clone()
+    }
+
+    /// What the object's status and its last Event since its deletion say, as sentences.
+    fn testimony(&self, node: Node<'_>) -> String {
+        let details = &self.wiring.inventory.details;
+        let complaint = details.customs.get(node.uid()).and_then(|it| it.complaint.as_ref());
+        let event =
+            details.events.get(node.uid()).filter(|(time, _)| Some(*time) >= node.deleted_at());
+        let status = complaint.map(|text| format!(" Its status says: {text:?}."));
+        let event = event.map(|(_, text)| format!(" Its last Event says: {text:?}."));
+        status.unwrap_or_default() + &event.unwrap_or_default()
+    }
+
+    pub(super) fn describe_paused(&self, id: Id) -> Cause {
+        let node = self.wiring.node(id);
+        let patch = match pause_annotation(self.wiring.inventory, node) {
+            Some(key) => {
+                json!({"metadata": {"annotations": {key: null}}, "spec": self.unpaused_spec(node)})
+            }
+            None => json!({"spec": {"paused": false}}),
+        };
+        let action = Action::Patch { objects: vec![target(node)], form: PatchForm::Merge, patch };
+        let text =
+            "If a `clusterctl move` is under way, let it finish instead. Otherwise unpause it";
+        let message = format!(
+            "{node} is paused, so no controller takes its finalizer off what belongs to it."
+        );
+        Cause::new("Paused", target(node), message, vec![step(text, [action])])
+    }
+
+    fn unpaused_spec(&self, node: Node<'_>) -> serde_json::Value {
+        let custom = self.wiring.inventory.details.customs.get(node.uid());
+        if custom.is_some_and(|it| it.is_paused) { json!({"paused": false}) } else { json!({}) }
+    }
+
+    pub(super) fn describe_host(&self, id: Id) -> Cause {
+        let host = self.wiring.node(id);
+        let custom = self.wiring.inventory.details.customs.get(host.uid());
+        let state = custom
+            .map_or("not known", |it| if it.state.is_empty() { "not set" } else { &it.state });
+        let message = format!(
+            "bmh-ownerref keeps the finalizer {HOLDS_MACHINE} on a machine until its host is deprovisioned, \
+             and the state of {host} is {state}.{}",
+            self.testimony(host)
+        );
+        let text = "The bare-metal operator has to deprovision the host, so check that it runs and can reach \
+                    the BMC. A host whose finalizer is taken off is neither wiped nor powered off";
+        Cause::new(
+            "HostNotDeprovisioned",
+            target(host),
+            message,
+            vec![step(text, [Action::Describe(target(host))])],
+        )
+    }
+
+    pub(super) fn describe_finalizer(
+        &self,
+        (name, controller): (&str, &Controller),
+        held: &[Id],
+        found: &BTreeMap<Obstacle<'a>, BTreeSet<Id>>,
+    ) -> Cause {
+        let (wiring, evidence) = (self.wiring, &controller.evidence);
+        let first = wiring.node(held[0]);
+        let (reason, about, mut steps) = match controller.state {
+            ControllerState::Installed(id) => {
+                let (workload, text) = (
+                    wiring.node(id),
+                    "Look at the object's Events, at that controller's pods, and at their logs",
+                );
+                let looks = [first, workload].map(|node| Action::Describe(target(node)));
+                (
+                    "FinalizerPending",
+                    format!("Its likely controller is {workload} ({evidence})."),
+                    vec![step(text, looks)],
+                )
+            }
+            ControllerState::ScaledToZero(id) => {
+                let workload = wiring.node(id);
+                let about =
+                    format!("Its likely controller, {workload}, is scaled to zero ({evidence}).");
+                (
+                    "ControllerScaledDown",
+                    about,
+                    vec![step("Start it", [Action::ScaleUp(target(workload))])],
+                )
+            }
+            ControllerState::Unknown => {
+                let text = "Find the controller that set it, and see why it has not cleaned up";
+                let about = format!("Its controller is not known: {evidence}.");
+                ("FinalizerPending", about, vec![step(text, [Action::Describe(target(first))])])
+            }
+            ControllerState::Gone => {
+                let about = format!("Its controller is likely gone ({evidence}).");
+                let text = match name.strip_prefix("kinship.dev/") {
+                    Some(ours) => format!("Install {ours} again, or run `{ours} uninstall`, which lets go safely."),
+                    None => "Install that controller again, and it cleans up. If it runs outside the cluster, look there.".into(),
+                };
+                ("ControllerGone", about, vec![step(text, [])])
+            }
+        };
+        let can_strip = |controller: &Controller| {
+            matches!(controller.state, ControllerState::Gone | ControllerState::Unknown)
+        };
+        if can_strip(controller) {
+            // The commands for earlier causes have moved this finalizer up the list.
+            let is_taken = |id: Id, other: &str| {
+                other < name
+                    && found.iter().any(|(obstacle, held)| {
+                        matches!(obstacle, Obstacle::Finalizer(_, it, by) if *it == other && can_strip(by))
+                            && held.contains(&id)
+                    })
+            };
+            let text = format!(
+                "Only if that controller is gone for good, take the finalizer off. {}",
+                loss(name)
+            );
+            steps.push(Step { text, actions: self.strip(name, held, is_taken) });
+        }
+        let verb = if first.deleted_at().is_some() { "holds" } else { "will next hold" };
+        let message = format!(
+            "The finalizer {name} {verb} {}. {about}{}",
+            several(wiring, held),
+            self.testimony(first)
+        );
+        Cause::new(reason, target(first), message, steps)
+    }
+
+    fn strip(&self, name: &str, held: &[Id], is_taken: impl Fn(Id, &str) -> bool) -> Vec<Action> {
+        let (mut actions, mut edits) = (Vec::new(), Vec::new());
+        for node in held.iter().map(|id| self.wiring.node(*id)) {
+            let removal = |list: &[String], path: &str| {
+                let index =
+                    list.iter().filter(|it| !is_taken(node.id, it)).position(|it| it == name)?;
+                let path = format!("{path}/{index}");
+                Some(
+                    json!([{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]),
+                )
+            };
+            let in_spec = self.wiring.inventory.details.namespaces.get(node.name());
+            let in_spec =
+                in_spec.filter(|_| self.wiring.builtin(node.id) == Some(Builtin::Namespace));
+            let finalize =
+                in_spec.and_then(|namespace| removal(&namespace.finalizers, "/spec/finalizers"));
+            actions.extend(finalize.map(|patch| Action::Finalize(target(node), patch)));
+            edits.extend(removal(node.finalizers(), "/metadata/finalizers").map(|patch| {
+                // By value where the type allows it, as Kubernetes' own may come off meanwhile.
+                match node.resource().group.contains('.') {
+                    true => (node, PatchForm::Json, patch),
+                    false => {
+                        let patch =
+                            json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [name]}});
+                        (node, PatchForm::Strategic, patch)
+                    }
+                }
+            }));
+        }
+        actions.extend(patches(edits));
+        actions
+    }
+}
+
+fn pause_annotation<'a>(inventory: &'a crate::Inventory, node: Node<'_>) -> Option<&'a String> {
+    inventory.details.metadata(node.uid())?.annotations.keys().find(|key| key.ends_with("/paused"))
+}
+
+/// What is lost if the finalizer is taken off by hand.
+fn loss(finalizer: &str) -> &'static str {
+    match finalizer {
+        HOLDS_MACHINE => "A host may then keep its reference to the machine",
+        "kinship.dev/guestoptions-gc" => {
+            "The guests then keep this version's entries, or are collected with it"
+        }
+        "kinship.dev/publish-controller" => "An upload that is running is then not cancelled",
+        "baremetalhost.metal3.io" => "The host is then neither wiped nor powered off",
+        _ => "Its clean-up is then skipped, and what it manages elsewhere is left behind",
+    }
+}
