@@ -15,7 +15,7 @@ use ownership::{
     snapshot::{Collecting, Link, Owner, Snapshot},
 };
 use parking_lot::Mutex;
-use search::{Searches, Whereabouts, is_container};
+use search::{Searches, Whereabouts};
 use watches::Watches;
 
 use crate::{
@@ -217,8 +217,9 @@ impl Migrator {
             has_dependents: case.has_dependents,
             search: None,
         };
-        let reaches_others =
-            task == collect::Task::Release || case.has_dependents || is_container(&snapshot.object);
+        let reaches_others = task == collect::Task::Release
+            || case.has_dependents
+            || ownership::side_effects::is_container(&snapshot.object.resource);
         if reaches_others && waited >= rules.grace {
             let (catalog, write) = (watches.catalog(), collect::write(task, snapshot, &collecting));
             let search =

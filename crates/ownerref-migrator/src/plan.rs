@@ -69,7 +69,22 @@ fn hold_back<'a>(
     if snapshot.object.meta.is_deleting() || !side_effects::unshields(links, is_rewritten) {
         return Vec::new();
     }
+    let is_held = |(_, link, ruling): &&mut (usize, &Link, Ruling)| {
+        is_rewrite(ruling) && !link.verdict.resolves()
+    };
     let Some(endangered) = side_effects::of_rewrite(links, is_rewritten) else {
+        if side_effects::empties(&snapshot.object, links, is_rewritten) {
+            for (_, link, ruling) in rulings.iter_mut().filter(is_held) {
+                let message = format!(
+                    "the reference to {} stays at {}: after a rewrite the garbage collector would \
+                     delete this object and all that belongs to it",
+                    link.label(),
+                    link.reference.api_version,
+                );
+                *ruling = Ruling::Report("SideEffect", message);
+            }
+            return Vec::new();
+        }
         let others = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
         let fact = |(_, link): (_, &Link)| match &link.owner {
             Owner::There(owner) => Some(Fact::present(owner.query(), &owner.meta.uid)),
@@ -78,8 +93,7 @@ fn hold_back<'a>(
         };
         return others.filter_map(fact).collect();
     };
-    let mut held =
-        rulings.extract_if(.., |(_, link, ruling)| is_rewrite(ruling) && !link.verdict.resolves());
+    let mut held = rulings.extract_if(.., |ruling| is_held(&ruling));
     let first = held.next().map_or(endangered, |(_, link, _)| link);
     held.for_each(drop);
     let (reason, cure) = match &endangered.owner {

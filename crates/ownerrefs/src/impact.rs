@@ -22,7 +22,7 @@ use selection::Selection;
 
 use crate::{
     Program, conclude,
-    subject::{Place, PlaceArgs, reaches_far},
+    subject::{Format, Place, PlaceArgs, reaches_far},
     warn,
 };
 
@@ -44,14 +44,6 @@ pub struct Flags {
 
     #[command(flatten)]
     place: PlaceArgs,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    #[value(alias = "table")]
-    Text,
-    Wide,
-    Json,
 }
 
 #[derive(Debug, Args)]

@@ -14,6 +14,15 @@ use ownership::{
 
 use crate::{Pace, Program};
 
+/// How `impact` and `why` print their answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "table")]
+    Text,
+    Wide,
+    Json,
+}
+
 #[derive(Debug, Args)]
 pub struct PlaceArgs {
     /// The namespace of the named objects [default: the context's]

@@ -5,7 +5,7 @@ mod print;
 
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use common::{
     Error, Result,
     cli::{Exit, duration},
@@ -20,7 +20,7 @@ use ownership::{
 
 use crate::{
     Program, conclude,
-    subject::{Place, PlaceArgs},
+    subject::{Format, Place, PlaceArgs},
 };
 
 #[derive(Debug, Args)]
@@ -43,14 +43,6 @@ pub struct Flags {
 
     #[command(flatten)]
     place: PlaceArgs,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    #[value(alias = "table")]
-    Text,
-    Wide,
-    Json,
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {

@@ -7,7 +7,7 @@ use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
 use vocabulary::Resource;
 
-use crate::catalog::Type;
+use crate::{builtin::Builtin, catalog::Type};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
@@ -15,11 +15,17 @@ pub(crate) type Labels = BTreeMap<String, String>;
 pub(crate) enum Operation {
     Update,
     Delete,
+    /// An update of a Namespace's `finalize` subresource, or of a CRD's `status`.
+    Finalize,
 }
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Update { "update" } else { "delete" })
+        f.write_str(match self {
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Finalize => "finalize",
+        })
     }
 }
 
@@ -70,7 +76,7 @@ impl Matching {
                     || rule.resource_names.iter().any(|name| name == subject.name))
         };
         let resource = subject.ty.current();
-        let has_namespace = resource.namespaced || crate::builtin::Builtin::Namespace.is(resource);
+        let has_namespace = resource.namespaced || Builtin::Namespace.is(resource);
         all([
             Some(!self.has_rules() || self.resource_rules.iter().any(applies)),
             Some(!self.exclude_resource_rules.iter().any(applies)),
@@ -98,10 +104,12 @@ impl Matching {
 
 /// "And", where `None` is "not known".
 pub(crate) fn all(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    answers.into_iter().fold(Some(true), |so_far, next| match (so_far, next) {
-        (Some(false), _) | (_, Some(false)) => Some(false),
-        (so_far, next) => so_far.and(next),
-    })
+    let answers: Vec<_> = answers.into_iter().collect();
+    if answers.contains(&Some(false)) {
+        Some(false)
+    } else {
+        answers.into_iter().min().unwrap_or(Some(true))
+    }
 }
 
 fn narrows(selector: &LabelSelector) -> bool {
@@ -135,14 +143,16 @@ impl Rule {
     }
 
     fn names(&self, operation: Operation, resource: &Resource) -> bool {
-        let operation = match operation {
-            Operation::Update => "UPDATE",
-            Operation::Delete => "DELETE",
+        let (operation, subresource) = match operation {
+            Operation::Update => ("UPDATE", ""),
+            Operation::Delete => ("DELETE", ""),
+            Operation::Finalize if Builtin::Namespace.is(resource) => ("UPDATE", "finalize"),
+            Operation::Finalize => ("UPDATE", "status"),
         };
         // `pods/*` takes in `pods` itself.
         let is_it = |entry: &String| {
-            let entry = entry.strip_suffix("/*").unwrap_or(entry);
-            entry == "*" || entry == resource.plural
+            let (plural, below) = entry.split_once('/').unwrap_or((entry, ""));
+            ["*", &resource.plural].contains(&plural) && ["*", subresource].contains(&below)
         };
         has(&self.api_groups, &resource.group)
             && has(&self.operations, operation)

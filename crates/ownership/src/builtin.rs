@@ -71,6 +71,11 @@ impl Builtin {
         Self::ALL.into_iter().find(|builtin| builtin.is(resource))
     }
 
+    /// Whether its going can make Kubernetes delete an object that has no reference to it.
+    pub(crate) fn acts_beyond_dependents(self) -> bool {
+        matches!(self, Namespace | Self::Crd | Claim | Service | ServiceAccount)
+    }
+
     pub fn is(self, resource: &Resource) -> bool {
         self.resource().same_type(resource)
     }

@@ -24,6 +24,9 @@ use crate::{
     snapshot::Writer,
 };
 
+/// On a token Secret, the name of its ServiceAccount.
+pub(crate) const TOKEN_OF: &str = "kubernetes.io/service-account.name";
+
 #[derive(Default)]
 pub struct Details {
     covered: Coverage,
@@ -163,10 +166,9 @@ impl Details {
         writers: Vec<Option<Writer>>,
     ) {
         let writers = meta.owner_references.iter().zip(writers);
-        let annotations = meta
-            .annotations
-            .iter()
-            .filter(|(key, _)| key.starts_with("kinship.dev/") || key.ends_with("/paused"));
+        let annotations = meta.annotations.iter().filter(|(key, _)| {
+            key.starts_with("kinship.dev/") || key.ends_with("/paused") || *key == TOKEN_OF
+        });
         let metadata = Metadata {
             labels: labels(meta),
             managers,

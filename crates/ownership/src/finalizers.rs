@@ -16,13 +16,17 @@ pub(crate) const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 pub(crate) const VOLUME_PROTECTION: &str = "kubernetes.io/pv-protection";
 
 /// Those whose controllers the simulator does not play. It takes them to come off by themselves.
-const UNPLAYED: [&str; 6] = [
+const UNPLAYED: [&str; 3] = [
     "batch.kubernetes.io/job-tracking",
     "kubernetes.io/pv-controller",
+    "service.kubernetes.io/load-balancer-cleanup",
+];
+
+/// Those that it does not play either, and that stay while something uses the object.
+const WHILE_IN_USE: [&str; 3] = [
     "kubernetes.io/vac-protection",
     "networking.k8s.io/service-cidr-finalizer",
     "resource.kubernetes.io/delete-protection",
-    "service.kubernetes.io/load-balancer-cleanup",
 ];
 
 /// Whether some other controller than Kubernetes' own has to take it off.
@@ -36,7 +40,11 @@ pub(crate) fn is_collectors(finalizer: &str) -> bool {
 }
 
 pub(crate) fn is_unplayed(finalizer: &str) -> bool {
-    UNPLAYED.contains(&finalizer)
+    UNPLAYED.contains(&finalizer) || waits_while_in_use(finalizer)
+}
+
+pub(crate) fn waits_while_in_use(finalizer: &str) -> bool {
+    WHILE_IN_USE.contains(&finalizer)
 }
 
 pub fn in_foreground_deletion(meta: &Meta) -> bool {

@@ -154,13 +154,13 @@ impl Graph {
     /// Call it after the last [`Graph::add`], before anything is looked up.
     #[must_use]
     pub fn indexed(mut self) -> Self {
-        self.by_uid = self.index(Node::uid);
+        self.by_uid = self.index(|node| digest(node.uid()));
         self.by_name.take();
         self
     }
 
-    fn index<'a>(&'a self, key: fn(Node<'a>) -> &'a str) -> Vec<(u32, Id)> {
-        let mut index: Vec<_> = self.nodes().map(|node| (digest(key(node)), node.id)).collect();
+    fn index(&self, key: fn(Node<'_>) -> u32) -> Vec<(u32, Id)> {
+        let mut index: Vec<_> = self.nodes().map(|node| (key(node), node.id)).collect();
         index.sort_unstable();
         index
     }
@@ -197,8 +197,11 @@ impl Graph {
 
     /// The object of this type and name. The namespace counts only for a namespaced type.
     pub fn named(&self, resource: &Resource, namespace: &str, name: &str) -> Option<Node<'_>> {
-        let index = self.by_name.get_or_init(|| self.index(Node::name));
-        self.look_up(index, digest(name)).find(|node| node.is_at(resource, namespace, name))
+        let index = self
+            .by_name
+            .get_or_init(|| self.index(|node| digest_of_name(node.namespace(), node.name())));
+        let wanted = digest_of_name(if resource.namespaced { namespace } else { "" }, name);
+        self.look_up(index, wanted).find(|node| node.is_at(resource, namespace, name))
     }
 
     /// The objects whose UID another has too: one object, served under several types.
@@ -223,6 +226,12 @@ impl Graph {
         self.references.values.iter().map(|reference| &**reference)
     }
 
+    /// A list that failed and could succeed: it was neither forbidden nor of an API that is down.
+    pub fn failure(&self, catalog: &crate::catalog::Catalog) -> Option<&Error> {
+        let down = catalog.gaps(|_| true);
+        self.unseen.iter().find(|gap| gap.code != Some(403) && !down.contains(gap))
+    }
+
     /// The UIDs that any reference names.
     pub fn owner_uids(&self) -> HashSet<&str> {
         self.references.values.iter().map(|reference| &*reference.uid).collect()
@@ -233,6 +242,10 @@ impl Graph {
         let blocks = move |r: &OwnerRef| r.block_owner_deletion == Some(true) && r.uid == uid;
         self.nodes().filter(move |node| node.references().any(blocks))
     }
+}
+
+fn digest_of_name(namespace: &str, name: &str) -> u32 {
+    digest(namespace).rotate_left(16) ^ digest(name)
 }
 
 /// Eight bytes at a time, as UIDs are random already. Equal digests are told apart by their texts.

@@ -105,6 +105,9 @@ impl Entry {
             Cause::Container(id) => match Builtin::of(node(id).resource()) {
                 Some(Builtin::Namespace) => format!("its namespace {} is deleted", node(id).name()),
                 Some(Builtin::Crd) => format!("its CRD {} is deleted", node(id).name()),
+                Some(Builtin::Service | Builtin::ServiceAccount) => {
+                    format!("Kubernetes deletes it with {}", node(id))
+                }
                 _ => format!(
                     "its claim {} is deleted, and its reclaim policy is Delete",
                     node(id).key()

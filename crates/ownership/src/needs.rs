@@ -57,6 +57,9 @@ pub(crate) fn object(wiring: &Wiring<'_>, id: Id, wants: &mut Wants) {
             bound.inspect(|claim| wants.one(Builtin::Volume, "", &claim.volume_name));
         }
         Some(Builtin::Volume) => wants.one(Builtin::Volume, "", name),
+        Some(Builtin::ServiceAccount) => {
+            wants.add(Query::all(Builtin::Secret.resource(), namespace).metadata());
+        }
         _ => {}
     }
 }

@@ -61,7 +61,7 @@ pub(crate) fn infer<'a>(
     let manager = manager.map(String::as_str);
     let (telling, hints) = (words(manager), words([finalizer]));
     let ranked = details.workloads.iter().filter_map(|workload| {
-        let grants: Vec<_> = grants.iter().filter(|it| it.account == workload.account).collect();
+        let grants: Vec<_> = grants.iter().filter(|it| it.is_for(&workload.account)).collect();
         let is_explicit = grants.iter().map(|grant| grant.is_explicit).max()?;
         let account = [workload.account.namespace(), workload.account.name()];
         let names = words(workload.names.iter().map(String::as_str).chain(account));

@@ -21,6 +21,10 @@ pub enum Remedy {
     RelinkTheOther,
     /// The same, where it takes a person.
     MendTheOther,
+    /// The same, where another owner could not be read.
+    ReadTheOther,
+    /// `fix` waits, as the collector would then delete this Namespace or CRD.
+    RemoveOrDelete,
     /// The object asks `fix` to leave it alone.
     Ignored,
     CorrectByHand,
@@ -55,6 +59,12 @@ impl Remedy {
             }
             Self::MendTheOther => {
                 "first correct or remove the object's other faulty reference, which the garbage collector would otherwise drop, or delete the object for; `why` gives the command"
+            }
+            Self::ReadTheOther => {
+                "run `fix` as someone who can read the object's other owner, or remove this reference"
+            }
+            Self::RemoveOrDelete => {
+                "remove the reference to keep the object, or delete the object yourself: `fix` waits, as the garbage collector would then delete all that belongs to it"
             }
             Self::Ignored => {
                 "correct the reference by hand, or take the annotation kinship.dev/ignore off the object; `why` gives the command"
@@ -119,11 +129,17 @@ pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
             Owner::There(_) if !is_broken && link.verdict != Verdict::Behind => Remedy::None,
             Owner::There(_) if !is_broken && is_applied => Remedy::ChangeApplier,
             _ if fix_mends(index) && !link.verdict.resolves() && fix_waits => {
-                if relink_waits {
-                    Remedy::MendTheOther
-                } else {
-                    Remedy::RelinkTheOther
+                match side_effects::of_rewrite(links, relink_mends).map(|other| &other.owner) {
+                    Some(Owner::Unknown(_)) => Remedy::ReadTheOther,
+                    Some(_) => Remedy::MendTheOther,
+                    None => Remedy::RelinkTheOther,
                 }
+            }
+            _ if fix_mends(index)
+                && !link.verdict.resolves()
+                && side_effects::empties(child, links, fix_mends) =>
+            {
+                Remedy::RemoveOrDelete
             }
             _ if fix_mends(index) && is_applied => Remedy::FixAndChangeApplier,
             _ if fix_mends(index) => Remedy::Fix,

@@ -3,18 +3,18 @@
 //! Before Kinship changes a reference or deletes, this says whether Kubernetes would go on to
 //! destroy an object or a reference that its user has not asked to lose, and could still save.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use vocabulary::Resource;
 
 use crate::{
     Inventory,
-    builtin::is_in_every_namespace,
+    builtin::{Builtin, is_in_every_namespace},
     collector::{Decision, Propagation, Standing, decide},
     graph::{Id, Node},
     guard,
     simulator::{Actor, Assume, Life, Order, Reach, Wiring, World},
-    snapshot::{Link, Owner},
+    snapshot::{Link, Owner, Seen},
 };
 
 /// How many orders of events are tried, besides the plainest, where there can be a race.
@@ -47,6 +47,55 @@ pub fn of_rewrite(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> Optio
     let untouched = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
     let endangered = untouched.map(|(_, link)| link).find(|link| could_be_saved(links, link));
     endangered.filter(|_| unshields(links, &is_rewritten))
+}
+
+/// Whether deleting an object of this type deletes more than its dependents.
+pub fn is_container(resource: &Resource) -> bool {
+    Builtin::Namespace.is(resource) || Builtin::Crd.is(resource)
+}
+
+/// Whether the collector would delete a Namespace or a CRD, with all that belongs to it, if these
+/// of its references were rewritten to lead to their owners.
+pub fn empties(child: &Seen, links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
+    let keeps = |(index, link): (usize, &Link)| {
+        let owner = link.owner_to_name(child).filter(|_| is_rewritten(index));
+        let standing = owner.map(|it| Standing::of_owner(&it.meta)).or_else(|| Standing::of(link));
+        let is_relinked = is_rewritten(index) && matches!(link.owner, Owner::Namesake(_));
+        is_relinked || standing == Some(Standing::Solid)
+    };
+    is_container(&child.resource)
+        && !child.meta.is_deleting()
+        && unshields(links, &is_rewritten)
+        && !links.iter().enumerate().any(keeps)
+}
+
+/// Whether a delete of it is more than the collector's plain due, so that only a person may decide.
+pub(crate) fn is_precious(inventory: &Inventory, node: Node<'_>) -> bool {
+    let links = inventory.links(node);
+    is_container(node.resource()) || links.iter().any(|link| could_be_saved(&links, link))
+}
+
+/// The objects at which [`of_collection`] could find anything: those that references tie to a
+/// Namespace, a CRD, a claim or a reference that could be mended. Asking about many objects then
+/// costs one pass over the inventory, and not one for each.
+pub fn at_risk(inventory: &Inventory) -> HashSet<Id> {
+    let wiring = Wiring::new(inventory);
+    let is_seed = |node: &Node<'_>| {
+        let is_going = |id: Id| wiring.node(id).deleted_at().is_some();
+        let dangles = node.edges().any(|edge| wiring.edges[edge].reach == Reach::Nothing);
+        is_container(node.resource())
+            || wiring.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
+            || wiring.namespace(node.id).into_iter().chain(wiring.crd(node.id)).any(is_going)
+            || dangles && is_precious(inventory, *node)
+    };
+    let mut pending: Vec<_> = inventory.graph.nodes().filter(is_seed).map(|node| node.id).collect();
+    let mut found: HashSet<_> = pending.iter().copied().collect();
+    while let Some(id) = pending.pop() {
+        let below = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+        let above = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
+        pending.extend(below.chain(above).filter(|next| found.insert(*next)));
+    }
+    found
 }
 
 /// The policy with which the collector would delete an object whose owners have all let go.

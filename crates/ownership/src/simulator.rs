@@ -9,6 +9,7 @@
 //! | `namespace_controller` | the controller that empties a namespace |
 //! | `crd_finalizer` | the controller that deletes a CRD's objects |
 //! | `storage` | the protection finalizers, and the reclaiming of volumes |
+//! | `companions` | the deletes of a Service's Endpoints and of a ServiceAccount's tokens |
 //! | `kubelet` | the stopping of pods |
 //! | `operators` | whoever takes the other finalizers off |
 //! | `remedies` | a person who follows the advice of `why` |
@@ -17,6 +18,7 @@
 //! stuck, and `holds` says which rule could not fire.
 
 mod api_server;
+mod companions;
 mod crd_finalizer;
 mod garbage_collector;
 mod gates;
@@ -58,6 +60,8 @@ pub(crate) enum Actor {
     NamespaceController,
     CrdFinalizer,
     Provisioner,
+    TokenController,
+    ApiServer,
 }
 
 /// What to make of an owner that was not seen, and of a gate that may or may not refuse.
@@ -124,6 +128,7 @@ enum Task {
     DeleteInstance(Id),
     Unprotect(Id),
     Reclaim(Id),
+    DeleteCompanion(Id),
     StopPod(Id),
     Finalize(Id),
 }
@@ -225,6 +230,7 @@ impl<'a> World<'a> {
                 Task::DeleteInstance(id) => self.delete_instance(id),
                 Task::Unprotect(id) => self.unprotect(id),
                 Task::Reclaim(id) => self.reclaim(id),
+                Task::DeleteCompanion(id) => self.delete_companion(id),
                 Task::StopPod(id) => self.stop_pod(id),
                 Task::Finalize(id) => self.finalize(id),
             }

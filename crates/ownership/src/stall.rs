@@ -4,10 +4,14 @@
 //! with no operator acting, and walks from each object to the rules that cannot fire. It then plays
 //! the remedies for those, and walks again, so that a cause which another hides is found too.
 
+mod conclude;
 mod discovery;
 mod finalizers;
+mod idle;
 mod obstacle;
 mod references;
+mod servers;
+mod steps;
 mod walk;
 mod words;
 

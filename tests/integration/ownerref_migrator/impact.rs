@@ -150,6 +150,14 @@ fn it_warns_of_a_finalizer_only_if_its_controller_goes_or_is_gone() {
     plane.operator(&plane.namespace("gitops"), "deployer", "*");
     assert_has(&warned(""), &["example.com/cleanup", "is gone already", "acme-controller"]);
 
+    let plain = plane
+        .apply(&with_finalizers(WIDGET.named(&home, "w"), &["example.com/cleanup"]), "manager");
+    assert_has(
+        &exec(&plane, &home, "impact wg/w").expect(3).stdout,
+        &["may be gone already", "broad rights"],
+    );
+    plane.merge(&plain, with_finalizers(json!({}), &[]));
+
     let operator = plane.operator(&home, "acme", "example.com");
     assert_eq!(warned(""), "");
     assert_has(&warned("deploy/acme"), &["Deployment", "goes in the same delete"]);
@@ -297,4 +305,35 @@ fn a_guard_counts_only_while_it_is_bound_and_can_be_read() {
     assert_eq!(fate(admin(&plane)), "collect");
     plane.delete(&machine);
     plane.wait_gone(&host);
+}
+
+#[test]
+fn it_lists_what_kubernetes_deletes_without_a_reference() {
+    let plane = Plane::start();
+    let key = plane.folder().join("service-account-signing-key-file");
+    let key = format!("--service-account-private-key-file={}", key.display());
+    plane.start_manager(&[
+        "--controllers=garbage-collector-controller,serviceaccount-token-controller",
+        &key,
+    ]);
+    let account = plane.create(&Kind("v1", "ServiceAccount").named("default", "ci"));
+    let token = plane.create(&Kind::SECRET.named("default", "token").with(json!({
+        "type": "kubernetes.io/service-account-token",
+        "metadata": {"annotations": {"kubernetes.io/service-account.name": "ci"}},
+    })));
+    let database = plane.create(&service("default", "db"));
+    let endpoints = plane.create(&Kind("v1", "Endpoints").named("default", "db"));
+    let foretold = impact(&plane, "default", "sa/ci svc/db --protect secrets").expect(3);
+    assert_eq!(said(&foretold).0, ["ci deleted", "db deleted", "db deleted", "token deleted"]);
+    for (principal, companion) in [(account, token), (database, endpoints)] {
+        plane.delete(&principal);
+        plane.wait_gone(&companion);
+    }
+
+    plane
+        .create(&with_finalizers(child("default", "gold", &[]), &["kubernetes.io/vac-protection"]));
+    let foretold = impact(&plane, "default", "cm/gold");
+    assert_eq!(said(&foretold).0, ["gold unknown"]);
+    assert_has(&foretold.stdout, &["holds it if it is in use"]);
+    assert_ne!(foretold.code, 0);
 }

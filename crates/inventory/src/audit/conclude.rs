@@ -106,6 +106,7 @@ impl Auditor<'_> {
         let cyclic = cycles::members(&confirmed);
         let ring = |uid: &str| confirmed.with_uid(uid).next().and_then(|node| cyclic.get(&node.id));
         let owners = self.everything().owner_uids();
+        let may_hide_dependents = self.everything().failure(&self.catalog).is_some();
         let (mut unseen, mut cases) = (self.unseen.clone(), BTreeMap::new());
         for child in children {
             let (snapshot, object) = (self.snapshot(child), &child.object);
@@ -126,7 +127,8 @@ impl Auditor<'_> {
                 .filter(|link| ring(uid).is_some() && ring(uid) == ring(&link.reference.uid));
             let findings = of_links.chain(in_ring.map(findings::cycle)).map(Diagnostic::from);
             let findings = findings.chain(stalls.remove(uid).unwrap_or_default()).collect();
-            let case = Case { snapshot, findings, has_dependents: owners.contains(&**uid) };
+            let has_dependents = may_hide_dependents || owners.contains(&**uid);
+            let case = Case { snapshot, findings, has_dependents };
             cases.insert((object.resource.clone(), object.meta.key()), Arc::new(case));
         }
         self.progress.finish_and_clear();

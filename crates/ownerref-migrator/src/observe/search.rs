@@ -10,10 +10,10 @@ use common::{Cluster, Result, Task};
 use inventory::{Survey, discovery, lookup, scan};
 use ownership::{
     Inventory,
-    builtin::Builtin,
     catalog::Catalog,
+    graph::Id,
     guard,
-    side_effects::{self, Write},
+    side_effects::{self, Write, is_container},
     snapshot::{Owner, Search, Seen},
 };
 use tokio::sync::Mutex;
@@ -26,7 +26,27 @@ const SHARED_FOR: Duration = Duration::from_secs(5);
 /// Lets one scan run at a time, so that many objects do not swamp the API server.
 #[derive(Default)]
 pub struct Searches {
-    recent: Arc<Mutex<Option<(Arc<Inventory>, Task)>>>,
+    recent: Arc<Mutex<Option<(Arc<Scan>, Task)>>>,
+}
+
+struct Scan {
+    inventory: Inventory,
+    at_risk: HashSet<Id>,
+    /// One blocking dependent of each owner, by the owner's UID.
+    blockers: HashMap<String, Id>,
+}
+
+impl Scan {
+    fn new(inventory: Inventory) -> Self {
+        let mut blockers = HashMap::new();
+        for node in inventory.graph.nodes() {
+            let blocking = node.references().filter(|it| it.block_owner_deletion == Some(true));
+            for reference in blocking {
+                blockers.entry(reference.uid.clone()).or_insert(node.id);
+            }
+        }
+        Self { at_risk: side_effects::at_risk(&inventory), blockers, inventory }
+    }
 }
 
 impl Searches {
@@ -38,24 +58,25 @@ impl Searches {
         object: &Seen,
         write: Write,
     ) -> Result<Search> {
-        let inventory = self.inventory(cluster, catalog).await?;
+        let scan = self.scan(cluster, catalog).await?;
+        let Scan { inventory, at_risk, blockers } = &*scan;
         let (graph, uid) = (&inventory.graph, &object.meta.uid);
         let blocker = match write {
             Write::FinishForeground => {
-                graph.blockers(uid).next().map(|node| node.seen().to_string())
+                blockers.get(uid).map(|id| graph.node(*id).seen().to_string())
             }
             _ => None,
         };
         let loss = || {
             let may_delete =
                 |resource: &_| rules.collect_resources.iter().any(|it| it.matches(resource));
-            side_effects::of_collection(&inventory, inventory.find(uid)?.id, write, may_delete)
+            let object = inventory.find(uid).filter(|node| at_risk.contains(&node.id))?;
+            side_effects::of_collection(inventory, object.id, write, may_delete)
         };
         let blocker = blocker.or_else(|| loss().map(|loss| loss.to_string()));
         // A plain delete may go ahead on what the account can list. These two may not.
-        let needs_all = matches!(write, Write::FinishForeground) || is_container(object);
-        let gap =
-            graph.unseen.iter().find(|gap| needs_all || gap.code.is_some_and(|code| code != 403));
+        let needs_all = matches!(write, Write::FinishForeground) || is_container(&object.resource);
+        let gap = if needs_all { graph.unseen.first() } else { graph.failure(&inventory.catalog) };
         if let (None, Some(gap)) = (&blocker, gap) {
             return Err(gap.clone());
         }
@@ -68,27 +89,22 @@ impl Searches {
         self.recent.lock().await.take();
     }
 
-    async fn inventory(&self, cluster: &Cluster, catalog: &Catalog) -> Result<Arc<Inventory>> {
+    async fn scan(&self, cluster: &Cluster, catalog: &Catalog) -> Result<Arc<Scan>> {
         let mut recent = self.recent.lock().await;
-        if let Some((inventory, _)) = &*recent {
-            return Ok(inventory.clone());
+        if let Some((scan, _)) = &*recent {
+            return Ok(scan.clone());
         }
         let catalog = Arc::new(discovery::reload(cluster, catalog).await?);
         let mut survey = Survey::quiet(cluster, catalog).await;
         survey.read(vec![guard::query()]).await;
-        let (inventory, slot) = (Arc::new(survey.inventory), self.recent.clone());
+        let (scan, slot) = (Arc::new(Scan::new(survey.inventory)), self.recent.clone());
         let expiry = Task::spawn(async move {
             tokio::time::sleep(SHARED_FOR).await;
             slot.lock().await.take();
         });
-        *recent = Some((inventory.clone(), expiry));
-        Ok(inventory)
+        *recent = Some((scan.clone(), expiry));
+        Ok(scan)
     }
-}
-
-/// Whether deleting it deletes more than its dependents.
-pub fn is_container(object: &Seen) -> bool {
-    Builtin::Namespace.is(&object.resource) || Builtin::Crd.is(&object.resource)
 }
 
 /// Where the UIDs that faulty references name have been found. No UID is ever given twice, so

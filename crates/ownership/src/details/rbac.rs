@@ -17,6 +17,7 @@ pub(crate) struct Rbac {
 
 /// One account's right to update one type.
 pub(crate) struct Grant<'a> {
+    /// An empty name stands for every account of the namespace, and an empty namespace for all.
     pub account: Name,
     /// Whether the rule names the type's API group, and not all groups.
     pub is_explicit: bool,
@@ -55,6 +56,33 @@ struct Subject {
     name: String,
 }
 
+impl Subject {
+    /// The ServiceAccounts that it stands for, in a binding of this namespace.
+    fn accounts(&self, home: &str) -> Option<Name> {
+        let Self { kind, namespace, name } = self;
+        match (&**kind, &**name) {
+            ("ServiceAccount", _) => {
+                Some(Name::new(if namespace.is_empty() { home } else { namespace }, name))
+            }
+            ("User", _) => {
+                let (namespace, name) =
+                    name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+                Some(Name::new(namespace, name))
+            }
+            ("Group", "system:serviceaccounts" | "system:authenticated") => Some(Name::new("", "")),
+            ("Group", _) => Some(Name::new(name.strip_prefix("system:serviceaccounts:")?, "")),
+            _ => None,
+        }
+    }
+}
+
+impl Grant<'_> {
+    pub(crate) fn is_for(&self, account: &Name) -> bool {
+        ["", account.namespace()].contains(&self.account.namespace())
+            && ["", account.name()].contains(&self.account.name())
+    }
+}
+
 impl Rbac {
     pub(super) fn add_role(&mut self, json: &[u8]) -> Result<()> {
         let role: Role = parse(json)?;
@@ -89,12 +117,9 @@ impl Rbac {
             else {
                 continue;
             };
-            let accounts = subjects.iter().filter(|subject| subject.kind == "ServiceAccount");
-            grants.extend(accounts.map(|Subject { namespace, name, .. }| Grant {
-                account: Name::new(
-                    if namespace.is_empty() { &metadata.namespace } else { namespace },
-                    name,
-                ),
+            let accounts = subjects.iter().filter_map(|it| it.accounts(&metadata.namespace));
+            grants.extend(accounts.map(|account| Grant {
+                account,
                 is_explicit,
                 rests_on: [&role.metadata.uid, &metadata.uid],
             }));

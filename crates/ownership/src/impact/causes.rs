@@ -67,6 +67,7 @@ impl<'a> Causes<'a> {
             Some(Actor::NamespaceController) => wiring.namespace(id),
             Some(Actor::CrdFinalizer) => wiring.crd(id),
             Some(Actor::Provisioner) => wiring.users(id).first().copied(),
+            Some(Actor::ApiServer | Actor::TokenController) => wiring.principal(id),
             Some(Actor::Collector) => None,
         };
         let is_going =
@@ -210,9 +211,17 @@ impl<'a> Causes<'a> {
             ));
         }
         let gate = |operation| world.refusal(id, operation, Actor::Collector).zip(Some(operation));
-        let gates = [Operation::Delete, Operation::Update].into_iter().filter_map(gate);
+        let gates = [Operation::Delete, Operation::Update].into_iter();
+        let is_container = crate::side_effects::is_container(wiring.node(id).resource());
+        let gates = gates.chain(is_container.then_some(Operation::Finalize)).filter_map(gate);
         if let Some(((gate, _), operation)) = gates.into_iter().find(|((_, is_sure), _)| !is_sure) {
             return Some(gate.describe_doubt(operation));
+        }
+        let mut names = wiring.node(id).finalizers().iter();
+        if let Some(name) = names.find(|name| crate::finalizers::waits_while_in_use(name)) {
+            return Some(format!(
+                "the finalizer {name} holds it if it is in use, which was not checked"
+            ));
         }
         let orphans =
             |edge: usize| wiring.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));

@@ -8,7 +8,7 @@ use vocabulary::{Name, text::count};
 use super::{Entry, Impact};
 use crate::{
     Inventory,
-    builtin::Builtin,
+    builtin::{Builtin, is_kubernetes_own},
     graph::{Id, Node},
     operators::{self, Suspect},
     simulator::{Life, Wiring, World},
@@ -105,6 +105,16 @@ impl<'a> Judge<'a> {
             let Some(controllers) = operators::infer(self.inventory, pair, finalizer, wants) else {
                 continue;
             };
+            // A backup tool that may update everything is not the operator of a custom type.
+            let is_doubtful = !controllers.is_likely
+                && !is_kubernetes_own(resource)
+                && !controllers.suspects.is_empty();
+            if is_doubtful && controllers.suspects.iter().all(|it| self.end(it).is_none()) {
+                let evidence = format!("only workloads with broad rights may update {resource}");
+                let key = (finalizer, " may be gone already".to_owned(), evidence, true);
+                found.entry(key).or_default().extend(objects);
+                continue;
+            }
             let ends: Option<Vec<_>> = controllers.suspects.iter().map(|it| self.end(it)).collect();
             if let Some(ends) = ends {
                 let is_gone = controllers.suspects.iter().all(|it| it.workload.is_scaled_to_zero);

@@ -1,7 +1,10 @@
 //! The API server: what a delete does to one object, and when an object is removed.
 
-use super::{Actor, Life, Task, World};
-use crate::{admission::Operation, builtin::Builtin, collector::Propagation, graph::Id};
+use super::{Actor, Assume, Life, Task, World};
+use crate::{
+    admission::Operation, builtin::Builtin, collector::Propagation, finalizers::waits_while_in_use,
+    graph::Id,
+};
 
 impl World<'_> {
     /// With no `policy`, the object's own finalizers stand. Returns false if a gate refuses.
@@ -69,19 +72,33 @@ impl World<'_> {
         !is_refused
     }
 
+    /// The same, for the request that lets a Namespace or a CRD go.
+    pub(super) fn may_finalize(&mut self, id: Id, task: Task) -> bool {
+        let is_refused = self.refuses(id, Operation::Finalize, Actor::Collector);
+        self.refused.extend(is_refused.then_some(task));
+        !is_refused
+    }
+
     /// A terminating object goes when its last finalizer does.
     pub(super) fn remove_if_finalized(&mut self, id: Id) {
-        let state = self.state_mut(id);
+        let state = self.state(id);
         let is_held =
             state.orphan || state.foreground || state.foreign || state.protected || state.running;
         if state.life != Life::Terminating || is_held {
             return;
         }
-        state.life = Life::Gone;
+        if self.wiring.node(id).finalizers().iter().any(|name| waits_while_in_use(name)) {
+            self.has_assumed = true;
+            if self.assume == Assume::ThatItKeeps {
+                return;
+            }
+        }
+        self.state_mut(id).life = Life::Gone;
         self.process_removal(id);
         self.leave_namespace(id);
         self.leave_crd(id);
         self.release_storage(id);
+        self.release_companions(id);
         if self.wiring.gates.iter().any(|gate| gate.rests_on.contains(&id)) {
             for task in std::mem::take(&mut self.refused) {
                 task.object().into_iter().for_each(|object| self.affect(id, object));
@@ -114,6 +131,7 @@ impl Task {
             | Self::DeleteInstance(id)
             | Self::Unprotect(id)
             | Self::Reclaim(id)
+            | Self::DeleteCompanion(id)
             | Self::StopPod(id)
             | Self::Finalize(id) => Some(id),
         }

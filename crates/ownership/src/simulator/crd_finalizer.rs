@@ -1,11 +1,15 @@
 //! The CRD finalizer. It deletes every object of a terminating CRD, from inside the API server, so
-//! no admission applies. It gives no policy, so each object's own finalizers stand.
+//! no admission applies to those. It gives no policy, so each object's own finalizers stand.
 
 use super::{Actor, Life, Task, World};
 use crate::graph::Id;
 
 impl World<'_> {
     pub(super) fn empty_crd(&mut self, crd: Id) {
+        // It starts by writing a condition.
+        if !self.may_finalize(crd, Task::EmptyCrd(crd)) {
+            return;
+        }
         for &id in self.wiring.users(crd) {
             if self.state(id).life != Life::Gone {
                 self.affect(crd, id);

@@ -118,7 +118,8 @@ impl<'a> Gate<'a> {
             GateKind::UnreadGuards => is_collected && !is_kubernetes_own(resource),
             // No webhook is asked about webhooks or policies, lest it could not be removed.
             GateKind::Webhook(..) => {
-                by != Actor::CrdFinalizer && resource.group != "admissionregistration.k8s.io"
+                !matches!(by, Actor::CrdFinalizer | Actor::ApiServer)
+                    && resource.group != "admissionregistration.k8s.io"
             }
         };
         let is_gone = || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone);
@@ -145,7 +146,7 @@ impl<'a> Gate<'a> {
     pub(crate) fn reads_labels(&self, inventory: &Inventory, node: Node<'_>) -> bool {
         let may_match = |ty| {
             let all = |operation| self.matching.iter().all(|it| it.may_match(operation, ty));
-            all(Operation::Delete) || all(Operation::Update)
+            [Operation::Delete, Operation::Update, Operation::Finalize].into_iter().any(all)
         };
         self.matching.iter().any(|matching| matching.selects_objects())
             && inventory.catalog.type_of(node.resource()).is_some_and(may_match)

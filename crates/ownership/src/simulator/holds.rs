@@ -122,7 +122,10 @@ impl<'a> World<'a> {
                 Some(Builtin::Crd) => Idler::CrdFinalizer,
                 _ => Idler::Protection,
             };
-            rule(idler, users.chain(apis.map(Hold::ApiDown)).collect());
+            let refused =
+                self.refused(id, Operation::Finalize, Actor::Collector).filter(|_| !is_protected);
+            let users = users.filter(|_| is_namespace || refused.is_none());
+            rule(idler, users.chain(apis.map(Hold::ApiDown)).chain(refused).collect());
         }
         if state.running {
             let dead = wiring.dead_node(id).map(|(node, fault)| Hold::Node(node, fault));

@@ -15,7 +15,10 @@ impl World<'_> {
             }
         }
         // It cannot call a namespace empty while any API does not answer discovery.
-        if self.state(namespace).users == 0 && self.discovery_works {
+        if self.state(namespace).users == 0
+            && self.discovery_works
+            && self.may_finalize(namespace, Task::EmptyNamespace(namespace))
+        {
             self.state_mut(namespace).protected = false;
             self.remove_if_finalized(namespace);
         }

@@ -69,9 +69,11 @@ impl Act {
             | Task::DeleteContent(_)
             | Task::EmptyCrd(_)
             | Task::DeleteInstance(_) => Self::Empty,
-            Task::Unprotect(_) | Task::Reclaim(_) | Task::StopPod(_) | Task::Finalize(_) => {
-                Self::Finalize
-            }
+            Task::Unprotect(_)
+            | Task::Reclaim(_)
+            | Task::DeleteCompanion(_)
+            | Task::StopPod(_)
+            | Task::Finalize(_) => Self::Finalize,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use vocabulary::Query;
 
-use super::{Gate, Life, State, Tie, gates};
+use super::{Gate, Life, State, Tie, companions, gates};
 use crate::{
     Inventory,
     builtin::Builtin,
@@ -78,6 +78,7 @@ pub(crate) struct Wiring<'a> {
     pub(super) states: Vec<State>,
     /// The objects that are terminating, or have a reference that is not solid.
     pub(super) unfinished: Vec<Id>,
+    pub(super) companions: HashMap<Id, Vec<Id>>,
     types: Vec<TypeInfo>,
     /// The Namespace of each of the graph's namespaces.
     namespaces: Vec<Option<Id>>,
@@ -115,6 +116,7 @@ impl<'a> Wiring<'a> {
             gates: gates::of(inventory),
             states: Vec::new(),
             unfinished: Vec::new(),
+            companions: companions::of(inventory),
             types: types.collect(),
             namespaces: graph.namespaces().map(|name| namespaces.get(name).copied()).collect(),
             dependents: empty(),

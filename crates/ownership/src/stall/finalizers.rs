@@ -8,9 +8,9 @@ use vocabulary::Query;
 use super::{
     Action, Cause, PatchForm, Step,
     obstacle::{Controller, ControllerState, Obstacle},
+    steps::{patches, several, step},
     target,
     walk::Walker,
-    words::{patches, several, step},
 };
 use crate::{
     admission::Operation,
@@ -46,16 +46,26 @@ impl<'a> Walker<'a> {
         let dependents = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
         let awaited: Vec<_> = dependents.filter(is_awaited).collect();
         awaited.iter().for_each(|next| self.waits(id, *next));
-        if !hosts.is_empty() || !awaited.is_empty() {
+        if !hosts.is_empty() {
             return self.patient.push(id);
         }
         for finalizer in wiring.inventory.foreign_finalizers(node) {
+            let has_it = |other: &Id| {
+                let other = wiring.node(*other);
+                other.resource_id() == node.resource_id()
+                    && other.finalizers().iter().any(|it| it == finalizer)
+            };
+            // Beside a deeper cause, it is one only if it is sure to have the same controller.
+            if !awaited.is_empty() && !awaited.iter().any(has_it) {
+                self.patient.push(id);
+                continue;
+            }
             let controller = self.controller(node, finalizer);
             let is_sure_to_hang = matches!(
                 controller.state,
                 ControllerState::Gone | ControllerState::ScaledToZero(_)
             );
-            if node.deleted_at().is_some() || is_sure_to_hang {
+            if node.deleted_at().is_some() && awaited.is_empty() || is_sure_to_hang {
                 self.wants.all(
                     Builtin::Event,
                     if node.namespace().is_empty() { "default" } else { node.namespace() },
@@ -258,15 +268,14 @@ impl<'a> Walker<'a> {
                 ("ControllerGone", about, vec![step(text, [])])
             }
         };
-        let can_strip = |controller: &Controller| {
-            matches!(controller.state, ControllerState::Gone | ControllerState::Unknown)
-        };
-        if can_strip(controller) {
+        let abandoned: Vec<_> =
+            held.iter().copied().filter(|id| self.is_abandoned(*id, controller)).collect();
+        if !abandoned.is_empty() {
             // The commands for earlier causes have moved this finalizer up the list.
             let is_taken = |id: Id, other: &str| {
                 other < name
                     && found.iter().any(|(obstacle, held)| {
-                        matches!(obstacle, Obstacle::Finalizer(_, it, by) if *it == other && can_strip(by))
+                        matches!(obstacle, Obstacle::Finalizer(_, it, by) if *it == other && self.is_abandoned(id, by))
                             && held.contains(&id)
                     })
             };
@@ -274,7 +283,13 @@ impl<'a> Walker<'a> {
                 "Only if that controller is gone for good, take the finalizer off. {}",
                 loss(name)
             );
-            steps.push(Step { text, actions: self.strip(name, held, is_taken) });
+            steps.push(Step { text, actions: self.strip(name, &abandoned, is_taken) });
+            let is_next = |id: &Id| {
+                !held.contains(id)
+                    && wiring.inventory.foreign_finalizers(wiring.node(*id)).next().is_some()
+            };
+            let text = "What waits for it has finalizers too. If the stall lasts, run `why` again.";
+            steps.extend(self.held_up(held).iter().any(is_next).then(|| step(text, [])));
         }
         let verb = if first.deleted_at().is_some() { "holds" } else { "will next hold" };
         let message = format!(
@@ -283,6 +298,19 @@ impl<'a> Walker<'a> {
             self.testimony(first)
         );
         Cause::new(reason, target(first), message, steps)
+    }
+
+    /// Whether nothing shows a controller at work on the object. One that runs outside the cluster
+    /// shows only by its Events.
+    fn is_abandoned(&self, id: Id, controller: &Controller) -> bool {
+        let node = self.wiring.node(id);
+        let event = self.wiring.inventory.details.events.get(node.uid()).map(|(time, _)| *time);
+        let event = event.filter(|time| node.deleted_at().is_some_and(|since| *time >= since));
+        match controller.state {
+            ControllerState::Gone => event.is_none() || self.patience.is_over(event),
+            ControllerState::Unknown => event.is_none(),
+            ControllerState::Installed(_) | ControllerState::ScaledToZero(_) => false,
+        }
     }
 
     fn strip(&self, name: &str, held: &[Id], is_taken: impl Fn(Id, &str) -> bool) -> Vec<Action> {
@@ -320,7 +348,12 @@ impl<'a> Walker<'a> {
 }
 
 fn pause_annotation<'a>(inventory: &'a crate::Inventory, node: Node<'_>) -> Option<&'a String> {
-    inventory.details.metadata(node.uid())?.annotations.keys().find(|key| key.ends_with("/paused"))
+    // Cluster API and Metal3 go by the key alone.
+    let pauses = |(key, value): &(&String, &String)| {
+        let ignores_value = key.ends_with("x-k8s.io/paused") || key.ends_with("metal3.io/paused");
+        key.ends_with("/paused") && (ignores_value || *value != "false")
+    };
+    inventory.details.metadata(node.uid())?.annotations.iter().find(pauses).map(|(key, _)| key)
 }
 
 /// What is lost if the finalizer is taken off by hand.

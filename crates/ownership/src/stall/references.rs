@@ -8,9 +8,9 @@ use vocabulary::{OwnerRef, text::count};
 use super::{
     Action, Cause, PatchForm, Step,
     obstacle::Obstacle,
+    steps::{overdue, patches},
     target,
     walk::Walker,
-    words::{deletes, patches, step},
 };
 use crate::{
     admission::Operation,
@@ -18,6 +18,7 @@ use crate::{
     findings::{self, Class, Level},
     graph::Id,
     remedy::{self, Remedy},
+    side_effects,
     simulator::{Actor, Reach, World},
     snapshot::{Link, Owner, Seen},
 };
@@ -40,16 +41,21 @@ impl Case {
         })
     }
 
-    /// Whether `fix` mends all that is wrong with it.
-    fn is_for_fix(&self) -> bool {
-        self.faults().all(|(index, _)| {
-            matches!(self.remedies[index], Remedy::Fix | Remedy::FixAndChangeApplier)
-        })
+    /// The first remedy that is not `fix`, if `fix` does not mend all that is wrong with it.
+    fn beyond_fix(&self) -> Option<Remedy> {
+        let mut remedies = self.faults().map(|(index, _)| self.remedies[index]);
+        remedies.find(|it| !matches!(it, Remedy::Fix | Remedy::FixAndChangeApplier))
     }
 
-    /// Whether it stays once its references are mended by hand: it then has a solid owner, or none.
+    fn is_for_fix(&self) -> bool {
+        self.beyond_fix().is_none()
+    }
+
+    /// Whether it stays once its references are mended by hand. It does unless every owner that it
+    /// could have is known to be going, and nothing goes with it.
     fn is_kept(&self) -> bool {
         let is_meant_to_stay = |link: &Link| match &link.owner {
+            Owner::NoType | Owner::Unknown(_) => true,
             Owner::There(owner) | Owner::Elsewhere(owner) => {
                 Standing::of_owner(&owner.meta) == Standing::Solid
             }
@@ -57,6 +63,7 @@ impl Case {
         };
         self.links.iter().any(is_meant_to_stay)
             || !self.links.iter().any(|link| link.found().is_some())
+            || side_effects::is_container(&self.child.resource)
     }
 
     /// One patch that corrects each reference whose owner can be named, and removes the others.
@@ -175,6 +182,7 @@ impl<'a> Walker<'a> {
             collect: None,
         });
         let edits = by_hand.iter().map(|(node, case)| (*node, PatchForm::Json, case.by_hand()));
+        let remedy = by_hand.first().and_then(|(_, case)| case.beyond_fix()).unwrap_or(remedy);
         let advice = remedy.text().trim_end_matches("; `why` gives the command");
         let text = match by_hand.first() {
             None => format!("To mend it, {advice}"),
@@ -187,10 +195,7 @@ impl<'a> Walker<'a> {
         };
         let mut steps = vec![Step { text, actions: fixes.chain(patches(edits)).collect() }];
         let due = held.iter().filter_map(|id| Some((wiring.node(*id), *self.due.get(id)?)));
-        let due = deletes(due, false);
-        let text =
-            "The garbage collector may not try again for a quarter of an hour. To do its part now";
-        steps.extend((!due.is_empty()).then(|| step(text, due)));
+        steps.extend(overdue(due));
         Cause::new(
             faults.first().map_or(Class::MissingOwner, |it| it.class).reason(),
             target(first),

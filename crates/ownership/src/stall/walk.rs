@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::{
-    Cause, Explanation, Patience,
+    Patience,
     obstacle::{Controller, Obstacle},
 };
 use crate::{
@@ -31,7 +31,7 @@ pub(super) struct Walker<'a> {
     pub wiring: &'a Wiring<'a>,
     pub patience: Patience,
     pub wants: Wants,
-    subjects: &'a [Id],
+    pub subjects: &'a [Id],
     /// Each obstacle, with the objects that it holds directly.
     pub found: BTreeMap<Obstacle<'a>, BTreeSet<Id>>,
     /// Those whose remedies have yet to be played.
@@ -39,7 +39,7 @@ pub(super) struct Walker<'a> {
     /// Objects whose finalizers are no cause, and will come off by themselves.
     pub patient: Vec<Id>,
     /// The objects that wait for each object.
-    waiters: HashMap<Id, BTreeSet<Id>>,
+    pub waiters: HashMap<Id, BTreeSet<Id>>,
     pub controllers: HashMap<(u32, &'a str, u32), Controller>,
     pub samples: HashMap<(u32, &'a str), Id>,
     pub rings: std::cell::OnceCell<HashMap<Id, Id>>,
@@ -134,8 +134,12 @@ impl<'a> Walker<'a> {
         self.reaches_far |=
             node.is_in_foreground_deletion() || wiring.builtin(id) == Some(Builtin::Crd);
         self.discovery(id);
+        let patience = self.patience;
         let is_new = |other: Id| {
-            node.deleted_at().is_some_and(|since| wiring.node(other).created_at() > since)
+            let other = wiring.node(other);
+            // One that is stuck itself has a cause of its own.
+            let is_stuck = patience.is_over(other.deleted_at());
+            node.deleted_at().is_some_and(|since| other.created_at() > since) && !is_stuck
         };
         // The namespace controller would end a foreground or orphan deletion there.
         let sweeper = wiring.namespace(id).filter(|namespace| world.is_due_in(*namespace, id));
@@ -310,69 +314,5 @@ impl<'a> Walker<'a> {
         }
         patient.iter().for_each(|id| world.take_foreign_finalizers_off(*id));
         !fresh.is_empty() || !patient.is_empty()
-    }
-
-    pub(super) fn conclude(mut self, world: &World<'a>) -> Explanation {
-        self.prune();
-        let found = std::mem::take(&mut self.found);
-        let mut explained = Vec::new();
-        let mut cause = |(obstacle, held): (&Obstacle<'a>, &BTreeSet<Id>)| {
-            match obstacle {
-                Obstacle::ApiDown(group) => explained.push((*group).to_owned()),
-                Obstacle::Conversion(crd) => explained.push(crd.clone()),
-                _ => {}
-            }
-            let held: Vec<_> = held.iter().copied().collect();
-            Cause { holds: self.held_up(&held), ..self.describe(world, obstacle, &held, &found) }
-        };
-        let causes = found.iter().map(&mut cause).collect();
-        let wants = self.wants.queries(self.wiring.inventory);
-        Explanation { causes, wants, reaches_far: self.reaches_far, explained }
-    }
-
-    /// Drops the obstacles that only stand for others.
-    fn prune(&mut self) {
-        let mut found = std::mem::take(&mut self.found);
-        let hosts: HashSet<_> = found
-            .keys()
-            .filter_map(|it| if let Obstacle::Host(id) = it { Some(*id) } else { None })
-            .collect();
-        let is_refused =
-            found.keys().any(|it| matches!(it, Obstacle::Conversion(_) | Obstacle::Refusal(_)));
-        let has_other = found.keys().any(|it| !matches!(it, Obstacle::Idle(_)));
-        let is_overdue = |id: &Id| {
-            let waiting =
-                self.held_up(&[*id]).into_iter().map(|id| self.wiring.node(id).deleted_at());
-            waiting.clone().all(|since| since.is_none())
-                || waiting.into_iter().any(|it| self.patience.is_over(it))
-        };
-        found.retain(|obstacle, held| {
-            match obstacle {
-                // A host that a machine waits for is told with that machine.
-                Obstacle::Finalizer(..) => held.retain(|id| !hosts.contains(id)),
-                Obstacle::Idle(Idler::Kubelet) => {}
-                Obstacle::Idle(_) if is_refused => held.clear(),
-                // Beside a real cause, a controller that has only just been given work is none.
-                Obstacle::Idle(_) if has_other => held.retain(is_overdue),
-                _ => {}
-            }
-            !held.is_empty()
-        });
-        self.found = found;
-    }
-
-    /// These objects and all that wait for them, as far as they are terminating or asked about.
-    fn held_up(&self, held: &[Id]) -> Vec<Id> {
-        let (mut all, mut known) = (held.to_vec(), held.iter().copied().collect::<HashSet<_>>());
-        let mut place = 0;
-        while let Some(id) = all.get(place) {
-            let waiters = self.waiters.get(id).into_iter().flatten();
-            all.extend(waiters.filter(|id| known.insert(**id)).collect::<Vec<_>>());
-            place += 1;
-        }
-        all.retain(|id| {
-            self.wiring.node(*id).deleted_at().is_some() || self.subjects.binary_search(id).is_ok()
-        });
-        all
     }
 }

@@ -221,3 +221,31 @@ fn a_namespace_whose_content_may_not_be_listed_is_told_by_its_conditions() {
         &["widgets.example.com has 1 resource instances", "could not be read"],
     );
 }
+
+#[test]
+fn a_dead_webhook_on_the_subresources_that_finish_a_namespace_and_a_crd() {
+    let scene = Scene::new(&[]);
+    let mut hook = webhook(
+        "all",
+        &service("default", "gone"),
+        "app",
+        &["UPDATE"],
+        &["*/status", "*/finalize"],
+    );
+    hook["webhooks"][0]["rules"][0]["scope"] = json!("Cluster");
+    scene.create(&hook);
+    let (app, crd) = (Kind::NAMESPACE.named("", "app"), Kind::CRD.named("", "widgets.example.com"));
+    let status = "/api/v1/namespaces/app/status?dryRun=All";
+    eventually_eq("the webhook refuses", true, || {
+        scene.raw("PUT", status, Some(&scene.get(&app))).is_err()
+    });
+    for subject in ["ns/app", "crd/widgets.example.com"] {
+        let foretold = exec(&scene, "app", &format!("impact {subject}")).expect(3).stdout;
+        assert_has(&foretold, &["all.example.com refuses to finalize it"]);
+    }
+    scene.delete(&app);
+    scene.delete(&crd);
+    let causes = scene.causes("ns/app crd/widgets.example.com", &["WebhookDown all"]);
+    assert!(scene.exists(&app) && scene.exists(&crd));
+    scene.paste(&causes, &["app", "widgets.example.com"]);
+}

@@ -121,3 +121,59 @@ fn a_guarded_host_that_blocks_its_owner_is_kept() {
         ("missing-owner", false)
     );
 }
+
+#[test]
+fn a_finalizer_stays_on_while_anything_shows_its_controller() {
+    let scene = Scene::new(&[]);
+    let store = scene.apply(&with_finalizers(WIDGET.named("app", "store"), &[HOLD]), "manager");
+    scene.delete(&store);
+    let rules = json!([{"apiGroups": ["example.com"], "resources": ["*"], "verbs": ["update"]}]);
+    let binding = scene.account("default", "acme", rules);
+    let operator = scene.create(&deployment("default", "acme"));
+    for (kind, name) in [
+        ("Group", "system:serviceaccounts:default"),
+        ("User", "system:serviceaccount:default:acme"),
+    ] {
+        scene.merge(&binding, json!({"subjects": [{"kind": kind, "name": name}]}));
+        assert_no_command_has(&scene.causes("wg/store", &["FinalizerPending store"]), "patch");
+    }
+
+    scene.delete(&operator);
+    scene.operator("default", "backup", "*");
+    assert_has(
+        &commands(&scene.causes("wg/store", &["FinalizerPending store"])).concat(),
+        &["patch"],
+    );
+    let now = scene.get(&store)["metadata"]["deletionTimestamp"].clone();
+    scene.create(&Kind("v1", "Event").named("app", "working").with(json!({
+        "involvedObject": {"kind": "Widget", "namespace": "app", "name": "store", "uid": store.uid()},
+        "reason": "Deleting", "message": "taking the last backup", "lastTimestamp": now,
+    })));
+    assert_no_command_has(&scene.causes("wg/store", &["FinalizerPending store"]), "patch");
+}
+
+#[test]
+fn an_uninstalled_operators_parent_and_child_go_in_one_run() {
+    let scene = Scene::new(&[]);
+    let not_paused = json!({"metadata": {"annotations": {"autoscaling.keda.sh/paused": "false"}}});
+    let parent = scene.held(WIDGET.named("app", "parent").with(not_paused));
+    scene.held(owned(WIDGET.named("app", "child"), &[parent.reference()]));
+    scene.delete_app("NamespaceFinalizersRemaining");
+    let causes = scene.causes("ns/app", &["ControllerGone child"]);
+    scene.paste(&causes, &["app", "child", "parent"]);
+}
+
+#[test]
+fn a_late_dependent_that_is_stuck_itself_is_the_cause() {
+    let scene = Scene::new(&[]);
+    let model = scene.create(&WIDGET.named("app", "model"));
+    let worker = |name| scene.held(child("app", name, &[controlling(model.reference())]));
+    let first = worker("first");
+    scene.delete_with(&model, Propagation::Foreground);
+    // Timestamps are in whole seconds.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    scene.delete(&worker("late"));
+    scene.merge(&first, with_finalizers(json!({}), &[]));
+    let causes = scene.causes("wg/model --stuck-after=0s", &["ControllerGone late"]);
+    scene.paste(&causes, &["late", "model"]);
+}

@@ -122,3 +122,70 @@ fn check_says_that_it_cannot_tell_where_an_excluded_api_could_hide_a_blocker() {
     add_dead_api(&scene);
     assert_has(&check().expect(1).stderr, &["cannot tell whether configmaps app/owner is stuck"]);
 }
+
+#[test]
+fn an_object_is_kept_while_another_owner_may_yet_be_there_or_more_would_go_with_it() {
+    let scene = Scene::new(&[]);
+    let root = scene.create(&harness::migrator::GADGET.named("", "root"));
+    let shield = controlling(at(&root, UNSERVED));
+    let vault = Kind("absent.example/v1", "Vault")
+        .named("app", "vault")
+        .with(json!({"metadata": {"uid": "0"}}));
+    scene.create(&child("app", "of-a-vault", &[shield.clone(), vault.reference()]));
+    let tenant = scene.create(&owned(Kind::NAMESPACE.named("", "tenant"), &[shield]));
+    scene.create(&Kind::SECRET.named("tenant", "keys"));
+    scene.delete_with(&root, Propagation::Foreground);
+
+    let plan = admin(&scene).exec(&["fix", "--yes", "--include=namespaces"]).expect(0).stdout;
+    assert_has(&plan, &["SideEffect", "all that belongs to it"]);
+    assert_untouched(&scene, &[&tenant]);
+
+    let causes =
+        scene.causes("gadget/root", &["UnservedVersion of-a-vault", "UnservedVersion tenant"]);
+    assert_no_command_has(&causes, " delete ");
+    assert_no_command_has(&causes, " fix ");
+    scene.paste(&causes, &[]);
+    scene.wait_gone(&root);
+    assert!(!scene.get(&tenant).terminating());
+}
+
+#[test]
+fn a_dead_webhook_brings_no_delete_of_an_object_whose_owner_was_restored() {
+    let scene = Scene::new(&[]);
+    let [old, _] = ["old", "restored"].map(|name| scene.create(&WIDGET.named("app", name)));
+    let owners = [controlling(old.reference()), ghost("restored").reference()];
+    let dead = scene.create(&webhook(
+        "all",
+        &service("default", "gone"),
+        "app",
+        &["UPDATE", "DELETE"],
+        &["secrets"],
+    ));
+    let probe = scene.create(&Kind::SECRET.named("app", "probe"));
+    let path = format!("{}/probe?dryRun=All", scene.collection(Kind::SECRET, probe.namespace()));
+    eventually_eq("the webhook refuses", true, || scene.raw("DELETE", &path, None).is_err());
+    scene.create(&owned(Kind::SECRET.named("app", "data"), &owners));
+    scene.delete_with(&old, Propagation::Foreground);
+
+    let causes =
+        scene.causes("wg/old", &[&format!("WebhookDown {}", dead.name()), "UidMismatch data"]);
+    assert_no_command_has(&causes, " delete ");
+    assert_has(&scene.text("wg/old"), &["may delete Secret app/data"]);
+}
+
+#[test]
+fn the_collectors_job_is_done_by_name_where_its_type_has_other_garbage() {
+    let scene = Scene::without_controllers(&[]);
+    let owner = scene.create(&WIDGET.named("app", "owner"));
+    scene.create(&child("app", "blocker", &[controlling(owner.reference())]));
+    scene.create(&child("app", "being-restored", &[ghost("not-yet").reference()]));
+    scene.delete_with(&owner, Propagation::Foreground);
+    let causes = scene.causes("wg/owner", &["CollectorStalled blocker"]);
+    scene.paste(&causes, &["blocker", "owner"]);
+
+    let team = scene.create(&harness::migrator::GADGET.named("", "team"));
+    scene.create(&owned(Kind::NAMESPACE.named("", "tenant"), &[controlling(team.reference())]));
+    scene.delete_with(&team, Propagation::Foreground);
+    let causes = scene.causes("gadget/team", &["CollectorStalled tenant"]);
+    assert!(matches!(commands(&causes)[..], [only] if only.contains(" impact namespaces/tenant")));
+}

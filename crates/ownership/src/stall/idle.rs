@@ -1,0 +1,187 @@
+//! One of Kubernetes' own controllers as a cause: nothing keeps it from acting, and it does not.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use vocabulary::Resource;
+
+use super::{
+    Action, Cause, PatchForm, Step,
+    steps::{deletes, patches, remove_references, several, step},
+    target,
+    walk::Walker,
+};
+use crate::{
+    Inventory,
+    builtin::Builtin,
+    collector::{Decision, Propagation, Standing},
+    details::Namespace,
+    graph::{Id, Node},
+    side_effects,
+    simulator::{Actor, Idler, Life, Reach, World},
+};
+
+impl<'a> Walker<'a> {
+    pub(super) fn describe_idle(&self, world: &World<'a>, idler: Idler, held: &[Id]) -> Cause {
+        let (wiring, first, those) =
+            (self.wiring, self.wiring.node(held[0]), several(self.wiring, held));
+        let restart = |program| {
+            step(
+                format!("If this lasts, check that {program} runs, read its log, and restart it."),
+                [],
+            )
+        };
+        let (reason, who, steps) = match idler {
+            Idler::Collector => {
+                let steps = [restart("kube-controller-manager")]
+                    .into_iter()
+                    .chain(self.collect(world, held));
+                ("CollectorStalled", "the garbage collector", steps.collect())
+            }
+            Idler::Orphaning => (
+                "CollectorStalled",
+                "the garbage collector",
+                vec![restart("kube-controller-manager")],
+            ),
+            Idler::NamespaceController => (
+                "ControllerStalled",
+                "the namespace controller",
+                vec![restart("kube-controller-manager")],
+            ),
+            Idler::Protection => (
+                "ControllerStalled",
+                "the storage protection controller",
+                vec![restart("kube-controller-manager")],
+            ),
+            Idler::CrdFinalizer => {
+                let text = "The API server empties five CRDs at a time, so end the stalls of other CRDs first.";
+                (
+                    "ControllerStalled",
+                    "the API server's CRD finalizer",
+                    vec![step(text, []), restart("kube-apiserver")],
+                )
+            }
+            Idler::Kubelet => {
+                let message =
+                    format!("The kubelet has not yet confirmed that {those} has stopped.");
+                let late = held
+                    .iter()
+                    .map(|id| wiring.node(*id))
+                    .filter(|it| self.patience.is_over(it.deleted_at()));
+                let late = deletes(late.map(|node| (node, Propagation::Background)), true);
+                let text = "Only once the containers are known to have stopped, as the pod could otherwise run twice";
+                let steps = [step(
+                    "See the pod's Events, and the kubelet's log",
+                    [Action::Describe(target(first))],
+                )];
+                let steps = steps.into_iter().chain((!late.is_empty()).then(|| step(text, late)));
+                return Cause::new("PodNotStopped", target(first), message, steps.collect());
+            }
+        };
+        let Inventory { graph, details, .. } = wiring.inventory;
+        let namespace = details
+            .namespaces
+            .get(first.name())
+            .filter(|_| wiring.builtin(first.id) == Some(Builtin::Namespace));
+        if let Some(Namespace { remains, .. }) =
+            namespace.filter(|it| !it.remains.is_empty() && !graph.unseen.is_empty())
+        {
+            let message = format!(
+                "What is left in {first} could not be read. Its conditions say: {remains:?}."
+            );
+            let steps = vec![step("Run this again as someone who may list those resources.", [])];
+            return Cause::new("ContentNotSeen", target(first), message, steps);
+        }
+        let nothing =
+            if graph.unseen.is_empty() { "Nothing" } else { "Nothing that could be read" };
+        let message = format!(
+            "{nothing} keeps {who} from dealing with {those}, so it is likely behind or has stalled."
+        );
+        Cause::new(reason, target(first), message, steps)
+    }
+
+    /// Does the collector's job for these objects, for what they wait for, and for what waits for them.
+    fn collect(&self, world: &World<'a>, held: &[Id]) -> Option<Step> {
+        let (wiring, now) = (self.wiring, World::new(self.wiring));
+        // `--collect` drops no references.
+        let is_kept = |id: &&Id| {
+            now.state(**id).life == Life::Alive && now.decision(**id) == Decision::DropReferences
+        };
+        let unlink = |id: &Id| {
+            let node = wiring.node(*id);
+            let is_waiting = |index| now.standing(node.edges().start + index) == Standing::Waiting;
+            (node, PatchForm::Json, remove_references(node, is_waiting))
+        };
+        let mut actions = patches(held.iter().filter(is_kept).map(unlink));
+
+        let involved = self.involved(world, held);
+        let nodes = || involved.iter().map(|id| wiring.node(*id));
+        let is_doomed = |node: &Node<'_>| world.state(node.id).deleted_by == Some(Actor::Collector);
+        let doomed: Vec<_> = nodes().filter(is_doomed).collect();
+        if let Some(container) = doomed.iter().find(|it| side_effects::is_container(it.resource()))
+        {
+            let text = format!(
+                "It would delete {container} with all that belongs to it. To see what that is"
+            );
+            return Some(step(text, [Action::Impact(target(*container))]));
+        }
+        let (number, include) = (doomed.len(), types(nodes()));
+        let first = wiring.node(held[0]).namespace();
+        let namespace = if nodes().all(|node| node.namespace() == first) { first } else { "" };
+        let collect =
+            if doomed.is_empty() { include.clone() } else { types(doomed.iter().copied()) };
+
+        // `--collect` goes by type, so it is offered only where that takes nothing else.
+        let may_keep = |edge: usize| {
+            now.standing(edge) == Standing::Solid && wiring.edges[edge].reach != Reach::Unseen
+        };
+        let bystander = wiring.inventory.graph.nodes().find(|node| {
+            (is_doomed(node) || !node.edges().is_empty() && !node.edges().any(may_keep))
+                && node.deleted_at().is_none()
+                && ["", node.namespace()].contains(&namespace)
+                && collect.contains(node.resource())
+                && !involved.contains(&node.id)
+        });
+        if let Some(bystander) = bystander {
+            let doomed =
+                doomed.into_iter().filter(|it| !side_effects::is_precious(wiring.inventory, *it));
+            let waiting = nodes().filter(|node| node.is_in_foreground_deletion());
+            actions.extend(deletes(doomed.map(|it| (it, Propagation::Background)), false));
+            actions.extend(deletes(waiting.map(|it| (it, Propagation::Background)), false));
+            let text =
+                format!("Or do its job by name, as `fix --collect` might also delete {bystander}");
+            return Some(step(text, actions));
+        }
+        let is_ignored = |node: Node<'_>| {
+            wiring.inventory.details.metadata(node.uid()).is_some_and(|it| it.is_ignored())
+        };
+        // It finishes a foreground deletion only after it has read every type.
+        let can_act = number > 0 || wiring.inventory.graph.unseen.is_empty();
+        if can_act && !held.iter().all(|id| is_ignored(wiring.node(*id))) {
+            let collect = Some((collect, number));
+            actions.push(Action::Fix { namespace: namespace.into(), include, collect });
+        }
+        let text = "Or do its job. This deletes only objects of these types whose owners are all gone or in foreground deletion";
+        (!actions.is_empty()).then(|| step(text, actions))
+    }
+
+    /// These objects, what the collector would delete below them, and what waits for them.
+    fn involved(&self, world: &World<'a>, held: &[Id]) -> BTreeSet<Id> {
+        let (wiring, mut pending) = (self.wiring, held.to_vec());
+        let mut involved: BTreeSet<_> = held.iter().copied().collect();
+        while let Some(id) = pending.pop() {
+            let below = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+            let below = below.filter(|it| {
+                world.state(*it).deleted_by == Some(Actor::Collector)
+                    || wiring.node(*it).is_in_foreground_deletion()
+            });
+            let above = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
+            let above = above.filter(|owner| wiring.node(*owner).is_in_foreground_deletion());
+            pending.extend(below.chain(above).filter(|next| involved.insert(*next)));
+        }
+        involved
+    }
+}
+
+fn types<'a>(nodes: impl Iterator<Item = Node<'a>>) -> Vec<Arc<Resource>> {
+    nodes.map(|node| node.resource().clone()).collect::<BTreeSet<_>>().into_iter().collect()
+}

@@ -1,0 +1,75 @@
+//! What every cause builds its steps from.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use vocabulary::text::count;
+
+use super::{Action, PatchForm, Step, target};
+use crate::{
+    collector::Propagation,
+    graph::{Id, Node},
+    simulator::Wiring,
+};
+
+pub(super) fn step(text: impl Into<String>, actions: impl IntoIterator<Item = Action>) -> Step {
+    Step { text: text.into(), actions: actions.into_iter().collect() }
+}
+
+/// "Pod a/b", or "Pod a/b and 2 other objects".
+pub(super) fn several(wiring: &Wiring<'_>, ids: &[Id]) -> String {
+    match ids.len() - 1 {
+        0 => wiring.node(ids[0]).to_string(),
+        others => format!("{} and {}", wiring.node(ids[0]), count(others, "other object")),
+    }
+}
+
+/// One command for all the objects of one type and namespace that take the same patch.
+pub(super) fn patches<'a>(
+    edits: impl IntoIterator<Item = (Node<'a>, PatchForm, Value)>,
+) -> Vec<Action> {
+    let mut groups = BTreeMap::<_, (Vec<_>, Value)>::new();
+    for (node, form, patch) in edits {
+        let key = (node.namespace(), node.resource(), form, patch.to_string());
+        groups.entry(key).or_insert((Vec::new(), patch)).0.push(target(node));
+    }
+    let action = |((_, _, form, _), (objects, patch))| Action::Patch { objects, form, patch };
+    groups.into_iter().map(action).collect()
+}
+
+/// The same for deletes.
+pub(super) fn deletes<'a>(
+    objects: impl IntoIterator<Item = (Node<'a>, Propagation)>,
+    force: bool,
+) -> Vec<Action> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (node, policy) in objects {
+        groups.entry((node.namespace(), node.resource(), policy)).or_default().push(target(node));
+    }
+    groups
+        .into_iter()
+        .map(|((_, _, policy), objects)| Action::Delete { objects, policy, force })
+        .collect()
+}
+
+/// The deletes that the collector owes, once what kept it from them is mended.
+pub(super) fn overdue<'a>(
+    objects: impl IntoIterator<Item = (Node<'a>, Propagation)>,
+) -> Option<Step> {
+    let text =
+        "The garbage collector may not try again for a quarter of an hour. To do its part now";
+    Some(step(text, deletes(objects, false))).filter(|step| !step.actions.is_empty())
+}
+
+/// A JSON Patch that removes the object's references whose indices `pick` accepts.
+pub(super) fn remove_references(node: Node<'_>, pick: impl Fn(usize) -> bool) -> Value {
+    let picked: Vec<_> = node.references().enumerate().filter(|(index, _)| pick(*index)).collect();
+    let edits = picked.into_iter().rev().flat_map(|(index, reference)| {
+        let path = format!("/metadata/ownerReferences/{index}");
+        [
+            json!({"op": "test", "path": format!("{path}/uid"), "value": reference.uid}),
+            json!({"op": "remove", "path": path}),
+        ]
+    });
+    edits.collect()
+}
