@@ -26,8 +26,11 @@ const SHARED_FOR: Duration = Duration::from_secs(5);
 /// Lets one scan run at a time, so that many objects do not swamp the API server.
 #[derive(Default)]
 pub struct Searches {
-    recent: Arc<Mutex<Option<(Arc<Scan>, Task)>>>,
+    recent: Arc<Mutex<Option<Recent>>>,
 }
+
+/// A scan, and the task that lets go of it.
+type Recent = (Arc<Scan>, Task);
 
 struct Scan {
     inventory: Inventory,
