@@ -121,9 +121,12 @@ fn play(graphs: Vec<Graph>) -> Score {
             }
             score.waiting +=
                 usize::from(outcome == "deleted" && !said.items("/waitsFor").is_empty());
+            // A stuck object is announced as deleted, and `--protect` counts it. If it finishes, the
+            // outcome was wrong all the same.
+            let is_announced = ["deleted", "stuck"].contains(&outcome);
             let (counter, fault) =
                 match judge.after(object, &after).or(judge.before(object, &before)) {
-                    Some(fault) if !after.contains_key(object.uid()) && outcome != "deleted" => {
+                    Some(fault) if !after.contains_key(object.uid()) && !is_announced => {
                         (&mut score.unannounced, fault)
                     }
                     Some(fault) => (&mut score.wrong, fault),
