@@ -140,7 +140,7 @@ fn it_warns_of_a_finalizer_only_if_its_controller_goes_or_is_gone() {
     let widget = with_finalizers(WIDGET.named(&namespace, "w"), &["example.com/cleanup"]);
     plane.apply(&widget, "acme-controller");
     let warned = |line: &str| {
-        let output = impact(&plane, &home, &format!("ns/{namespace} {line}").trim().to_owned());
+        let output = impact(&plane, &home, format!("ns/{namespace} {line}").trim());
         let warnings = output.json()[0].items("/warnings").to_vec();
         assert!(warnings.iter().all(|it| it["reason"] == "FinalizerOutlivesController"));
         output.expect(if warnings.is_empty() { 0 } else { 3 });

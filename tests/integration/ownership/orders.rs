@@ -57,10 +57,11 @@ fn inventory(graph: &Graph) -> Inventory {
 }
 
 /// A large delete is played in the fewest orders, and must still announce all that it may delete.
+/// This guards against a regression on a sample; `docs/impact.md` has the rate on a larger one.
 #[test]
 fn few_orders_find_every_delete_that_many_find() {
     let (mut listed, mut racy, mut missed, mut unannounced) = (0, 0, Vec::new(), Vec::new());
-    for graph in seeds(150).map(Graph::new) {
+    for graph in seeds(150).take(150).map(Graph::new) {
         let inventory = inventory(&graph);
         let roots: Vec<_> = graph.roots.iter().map(|root| *root as u32).collect();
         let policy = match graph.cascade {
