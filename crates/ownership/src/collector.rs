@@ -102,3 +102,11 @@ pub fn decide(
         Decision::Delete(own)
     }
 }
+
+/// Whether a delete that names no policy orphans the dependents of an object of this type.
+pub fn orphans_by_default(resource: &vocabulary::Resource) -> bool {
+    matches!(
+        (&*resource.group, &*resource.plural),
+        ("", "replicationcontrollers") | ("batch", "jobs")
+    )
+}

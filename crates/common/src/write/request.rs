@@ -7,7 +7,7 @@ use std::{
 };
 
 use http::Method;
-use ownership::collector::Propagation;
+use ownership::collector::{Propagation, orphans_by_default};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -18,25 +18,25 @@ use crate::{
 };
 
 /// A delete's policy replaces the finalizers `orphan` and `foregroundDeletion`, so `Background` would
-/// delete dependents that the object asks to keep. With no policy, a Job would orphan its pods.
-/// The delete names the resourceVersion, so this answer cannot grow old.
+/// delete dependents that the object asks to keep. With no policy they stand, but a Job would orphan
+/// its pods, so such an object is read. The delete names the resourceVersion, so that cannot grow old.
 pub async fn policy<E>(
     cluster: &Cluster,
     target: &Target,
     action: &Action<E>,
-) -> Result<Propagation, Stop> {
+) -> Result<Option<Propagation>, Stop> {
     match action {
-        Action::Delete { foreground: true } => Ok(Propagation::Foreground),
-        Action::Delete { foreground: false } => {
+        Action::Delete { foreground: true } => Ok(Some(Propagation::Foreground)),
+        Action::Delete { foreground: false } if orphans_by_default(&target.resource) => {
             for item in &*cluster.read(&target.query().metadata()).await? {
                 let meta = item.outline()?;
                 if meta.uid == target.uid {
-                    return Ok(Propagation::of(&meta.finalizers));
+                    return Ok(Some(Propagation::of(&meta.finalizers)));
                 }
             }
             Err(Stop::Stale(format!("{target} has changed or gone")))
         }
-        _ => Ok(Propagation::Background),
+        _ => Ok(None),
     }
 }
 
@@ -45,7 +45,7 @@ pub async fn send<E>(
     cluster: &Cluster,
     target: &Target,
     action: &Action<E>,
-    policy: Propagation,
+    policy: Option<Propagation>,
 ) -> Result<Option<Target>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());

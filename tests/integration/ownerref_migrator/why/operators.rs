@@ -58,8 +58,8 @@ fn a_chain_of_owners_is_blamed_on_its_deepest_unless_the_cluster_is_paused() {
     scene.causes("cluster/prod", &["ControllerGone workers-a-1"]);
 }
 
-#[test]
-fn an_operator_that_makes_dependents_again() {
+/// The Widget `model` in foreground deletion, and its one dependent, which was created after that began.
+fn with_a_late_dependent() -> (Scene, Value) {
     let scene = Scene::new(&[]);
     let model = scene.create(&WIDGET.named("app", "model"));
     let worker = |name| scene.held(child("app", name, &[controlling(model.reference())]));
@@ -67,8 +67,14 @@ fn an_operator_that_makes_dependents_again() {
     scene.delete_with(&model, Propagation::Foreground);
     // Timestamps are in whole seconds.
     std::thread::sleep(std::time::Duration::from_millis(1100));
-    worker("second");
+    let late = worker("late");
     scene.merge(&first, with_finalizers(json!({}), &[]));
+    (scene, late)
+}
+
+#[test]
+fn an_operator_that_makes_dependents_again() {
+    let (scene, _) = with_a_late_dependent();
 
     let causes = scene.causes("wg/model", &["DependentsRecreated model"]);
     assert_has(
@@ -165,15 +171,8 @@ fn an_uninstalled_operators_parent_and_child_go_in_one_run() {
 
 #[test]
 fn a_late_dependent_that_is_stuck_itself_is_the_cause() {
-    let scene = Scene::new(&[]);
-    let model = scene.create(&WIDGET.named("app", "model"));
-    let worker = |name| scene.held(child("app", name, &[controlling(model.reference())]));
-    let first = worker("first");
-    scene.delete_with(&model, Propagation::Foreground);
-    // Timestamps are in whole seconds.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
-    scene.delete(&worker("late"));
-    scene.merge(&first, with_finalizers(json!({}), &[]));
+    let (scene, late) = with_a_late_dependent();
+    scene.delete(&late);
     let causes = scene.causes("wg/model --stuck-after=0s", &["ControllerGone late"]);
     scene.paste(&causes, &["late", "model"]);
 }
