@@ -41,7 +41,11 @@ impl Consumer {
 
     /// The name that Cluster API's contract gives to the CRD of a `...Machine`.
     pub fn crd_name(&self) -> String {
-        format!("{}s.{}", self.kind.to_ascii_lowercase(), self.group)
+        format!("{}.{}", self.plural(), self.group)
+    }
+
+    pub(crate) fn plural(&self) -> String {
+        format!("{}s", self.kind.to_ascii_lowercase())
     }
 }
 
@@ -84,7 +88,7 @@ impl fmt::Display for MachineId {
 
 /// Whether a reference is of our making. CAPM3's are `controller` references.
 pub fn is_ours(reference: &OwnerRef) -> bool {
-    reference.controller != Some(true) && reference.block_owner_deletion != Some(true)
+    reference.controller != Some(true) && !reference.blocks()
 }
 
 /// A `BareMetalHost`.

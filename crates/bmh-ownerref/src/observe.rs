@@ -5,8 +5,8 @@ mod guard_watch;
 use std::{collections::BTreeSet, sync::Arc};
 
 use common::{
-    Cache, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query, Result, Scope,
-    api::Crd,
+    Cache, Category, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query,
+    Result, Scope, api::Crd,
 };
 
 use self::guard_watch::GuardWatch;
@@ -49,6 +49,11 @@ pub struct Observer {
 
 impl Observer {
     pub fn start(context: Context<Key>, scope: Scope, consumers: Vec<Consumer>) -> Self {
+        context.cluster.expect_crds(&[
+            "metal3.io",
+            "cluster.x-k8s.io",
+            "infrastructure.cluster.x-k8s.io",
+        ]);
         let namespaces = &scope.namespaces;
         let selector = scope.selector.clone();
         let slim = move |machine: &mut Machine| {
@@ -59,13 +64,17 @@ impl Observer {
                 .namespaces(namespaces)
                 .metadata()
                 .page_size(200)
+                .may_be_uninstalled(&consumer.plural(), context.mode)
                 .slim(slim.clone()),
             crd: Cache::new(Crd::resource()).named(&consumer.crd_name()),
             consumer: consumer.into(),
         };
         let caches = Arc::new(Caches {
             // A host carries its hardware inventory, so a page of them is large.
-            hosts: Cache::new(Host::kind()).namespaces(namespaces).page_size(50),
+            hosts: Cache::new(Host::kind())
+                .namespaces(namespaces)
+                .page_size(50)
+                .may_be_uninstalled("baremetalhosts", context.mode),
             machines: BTreeSet::from_iter(consumers).into_iter().map(machines).collect(),
             clusters: Cache::new(Cluster::kind()).namespaces(namespaces),
             host_crd: Cache::new(Crd::resource()).named(HOST_CRD).metadata(),
@@ -120,9 +129,8 @@ impl Observer {
             return Ok(None);
         };
         // A missing CRD must not block `helm uninstall` where nothing would be stranded.
-        let excused = |error: &Error| {
-            self.context.mode == Mode::Uninstall && error.category == Error::NOT_SERVED
-        };
+        let excused =
+            |error: &Error| self.context.mode == Mode::Uninstall && error.is(Category::NotServed);
         let (machine, machine_type) = match kind.cache.get(&id.name) {
             Err(error) if excused(&error) => (None, None),
             found => (found?, Some(kind.cache.resource()?)),
@@ -144,9 +152,11 @@ impl Observer {
             cluster: caches.cluster_of(machine.as_deref()),
             machine,
             machine_type,
+            no_machines: kind.cache.uninstalled(),
             machine_crd: kind.crd.list("").unwrap_or_default().pop(),
             hosts: hosts.into_iter().map(member).collect(),
             host_type: caches.hosts.resource()?,
+            no_hosts: caches.hosts.uninstalled(),
             guard: self.guard.now(),
             abandoned_for,
         }))
@@ -223,6 +233,8 @@ impl Caches {
         let namespace = &host.metadata.namespace;
         let dead = |owner: &OwnerRef| {
             let cache = &self.kind(&owner.api_version, &owner.kind)?.cache;
+            // The collector cannot follow a reference to a kind that is not installed.
+            let cache = Some(cache).filter(|cache| cache.uninstalled().is_none())?;
             let machine = cache.get(&Name::new(namespace, &owner.name)).ok()?;
             let query = Query::one(&cache.resource().ok()?, namespace, &owner.name);
             let lives = machine.is_some_and(|machine| machine.lives_as(&owner.uid));

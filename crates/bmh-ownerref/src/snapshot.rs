@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{OwnerRef, Partial, Query, Resource, api::Crd};
+use common::{Fact, OwnerRef, Partial, Query, Resource, api::Crd};
 
 use crate::{
     api::{Host, Machine, MachineId},
@@ -25,9 +25,13 @@ pub struct Family {
     pub machine: Option<Arc<Machine>>,
     /// `None` only in `uninstall`, which also clears references to a kind that is not installed.
     pub machine_type: Option<Arc<Resource>>,
+    /// That the machines' CRD is gone, if it is.
+    pub no_machines: Option<Fact>,
     pub machine_crd: Option<Arc<Crd>>,
     pub hosts: Vec<Member>,
     pub host_type: Arc<Resource>,
+    /// That the hosts' CRD is gone, if it is.
+    pub no_hosts: Option<Fact>,
     pub cluster: ClusterState,
     pub guard: Guard,
     /// For how long the machine has been seen deleted, without its provider's finalizer.

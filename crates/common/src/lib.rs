@@ -7,6 +7,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`api`] | the vocabulary: metadata, resource types, CRDs |
+//! | `connection` | TLS, proxies, and credentials that expire |
 //! | [`read`] | the client, discovery, watches and caches |
 //! | [`plan`] | what a controller decides, as values: steps, facts, patches, notes |
 //! | [`write`](mod@write) | the write path and its guards |
@@ -15,6 +16,7 @@
 
 pub mod api;
 pub mod cli;
+mod connection;
 pub mod metrics;
 pub mod plan;
 pub mod read;
@@ -29,4 +31,4 @@ pub use read::{Cache, Change, Cluster, Need, Query};
 pub use run::{About, Context, Controller, Key, Mode, Performed, Queue};
 pub use scope::{Scope, ScopeArgs, Standing};
 pub use task::{Backoff, Task};
-pub use vocabulary::{Error, IGNORE, Result, Selector, text};
+pub use vocabulary::{Category, Error, IGNORE, Result, Selector, text};

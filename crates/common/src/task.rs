@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::FutureExt;
 
-use crate::{Error, Result};
+use crate::{Category, Error, Result};
 
 /// A spawned task that is cancelled when this handle is dropped.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ impl Task {
 
     /// Turns a panic in `work` into an error of the category `Panic`.
     pub async fn contain<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-        let panicked = |_| Err(Error::new("Panic", "panicked; this is a bug in Kinship"));
+        let panicked = |_| Err(Error::of(Category::Panic, "panicked; this is a bug in Kinship"));
         AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked)
     }
 }

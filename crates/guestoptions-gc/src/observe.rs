@@ -36,13 +36,19 @@ impl Observer {
             Mode::Uninstall => None,
             _ => args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?,
         };
+        context.cluster.expect_crds(&[api::GROUP]);
+        let mode = context.mode;
         let observer = Arc::new(Self {
             vcenter: client.map(|client| Vcenter::new(client, args.refresh)),
             args,
             context: context.clone(),
-            versions: Cache::new(api::kind(api::CONFIG_OPTIONS)),
-            guests: Cache::new(api::kind(api::GUEST_OPTIONS)).page_size(GUESTS_PER_PAGE),
-            targets: Cache::new(api::kind(api::CONFIG_TARGET)),
+            versions: Cache::new(api::kind(api::CONFIG_OPTIONS))
+                .may_be_uninstalled("virtualmachineconfigoptions", mode),
+            guests: Cache::new(api::kind(api::GUEST_OPTIONS))
+                .page_size(GUESTS_PER_PAGE)
+                .may_be_uninstalled("virtualmachineguestoptions", mode),
+            targets: Cache::new(api::kind(api::CONFIG_TARGET))
+                .may_be_uninstalled("configtargets", mode),
             new_questions: Notify::new(),
             held_alone: Mutex::default(),
         });
@@ -101,6 +107,10 @@ impl Observer {
     }
 
     fn on_guest(&self, change: &Change<'_, GuestOptions>) -> Vec<Key> {
+        // The guests that were passed over while a CRD was gone.
+        if matches!(change, Change::Health) {
+            return self.keys();
+        }
         let versions = self.versions.list("").unwrap_or_default();
         let leaving = versions.iter().filter(|version| version.metadata.is_deleting());
         let leaving = leaving.map(|version| Key::Version(version.metadata.key()));
@@ -138,7 +148,13 @@ impl Observer {
 
     pub async fn observe(&self, key: &Key) -> Result<Snapshot> {
         let types = Types { versions: self.versions.resource()?, guests: self.guests.resource()? };
+        let is_uninstalled = self.versions.uninstalled().or(self.guests.uninstalled()).is_some();
         match key {
+            // No guest is made without its CRD, and none is pruned because the versions' CRD is gone.
+            Key::Guest(_) if is_uninstalled && self.context.mode != Mode::Uninstall => {
+                self.context.restart_grace(key);
+                Ok(Snapshot::Nothing)
+            }
             Key::Guest(name) => self.guest(key, name, types).await,
             Key::Version(name) => self.one_version(key, name, types),
         }
@@ -156,7 +172,15 @@ impl Observer {
                 && other.metadata.name != version.name()
         });
         let (guests, uninstalling) = (self.guests.list("")?, self.context.mode == Mode::Uninstall);
-        Ok(Snapshot::Version(VersionView { types, uninstalling, version, has_twin, guests }))
+        let no_guests = self.guests.uninstalled();
+        Ok(Snapshot::Version(VersionView {
+            types,
+            uninstalling,
+            version,
+            has_twin,
+            guests,
+            no_guests,
+        }))
     }
 
     async fn guest(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {

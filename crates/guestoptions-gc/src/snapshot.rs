@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Name, Resource};
+use common::{Fact, Name, Resource};
 
 use crate::{
     answer::Answer,
@@ -46,6 +46,8 @@ pub struct VersionView {
     /// Whether another ConfigOptions, which stays, has the same hardware version.
     pub has_twin: bool,
     pub guests: Vec<Arc<GuestOptions>>,
+    /// That the guests' CRD is gone, if it is.
+    pub no_guests: Option<Fact>,
 }
 
 /// A ConfigOptions, and where the truth about its guests comes from.

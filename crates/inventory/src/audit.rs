@@ -25,7 +25,8 @@ pub const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// A working collector gets this long to act on what the scan saw, and as long again while it does.
 const SETTLE: Duration = Duration::from_secs(2);
 const SETTLE_ROUNDS: usize = 30;
-pub(crate) const LOOKUPS_AT_ONCE: usize = 16;
+/// Each live read in flight takes a connection.
+pub const LOOKUPS_AT_ONCE: usize = 16;
 
 /// An object that needs attention.
 #[derive(Debug, Clone)]

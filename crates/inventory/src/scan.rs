@@ -2,10 +2,13 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use common::{Cluster, Error, Meta, Query, Result};
+use common::{Category, Cluster, Error, Meta, Query, Result};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use ownership::{catalog::Catalog, graph::Graph};
+use ownership::{
+    catalog::{Catalog, Type},
+    graph::Graph,
+};
 use parking_lot::Mutex;
 
 use crate::filter::Filter;
@@ -43,7 +46,7 @@ pub async fn scope(
     progress: &ProgressBar,
 ) -> Graph {
     let gaps = catalog.gaps(|group| filter.may_cover(group));
-    list(cluster, filter.queries(catalog, VERBS), &[], gaps, progress).await
+    list(cluster, catalog, filter.queries(catalog, VERBS), &[], gaps, progress).await
 }
 
 /// The whole cluster. A type that may not be listed everywhere is tried in the `fallback` namespaces.
@@ -55,6 +58,7 @@ pub async fn everything(
 ) -> Graph {
     list(
         cluster,
+        catalog,
         Filter::default().queries(catalog, VERBS),
         fallback,
         catalog.gaps(|_| true),
@@ -75,11 +79,12 @@ pub async fn around(
         let places = Query::spread(if resource.namespaced { namespaces } else { &[] });
         places.map(move |namespace| Query::all(&resource, namespace).metadata())
     });
-    list(cluster, queries.collect(), &[], catalog.gaps(|_| true), progress).await
+    list(cluster, catalog, queries.collect(), &[], catalog.gaps(|_| true), progress).await
 }
 
 async fn list(
     cluster: &Cluster,
+    catalog: &Catalog,
     queries: Vec<Query>,
     fallback: &[String],
     gaps: Vec<Error>,
@@ -90,21 +95,22 @@ async fn list(
     let mut lists = Vec::new();
     for query in queries {
         let graph = &graph;
+        let list = async move |query: Query| {
+            list_type(cluster, &query, graph, progress).await?;
+            if is_exhaustive(catalog, &query) {
+                graph.lock().cover(&query);
+            }
+            Ok::<_, Error>(())
+        };
         lists.push(
             async move {
-                let failure = list_type(cluster, &query, graph, progress).await.err();
+                let failure = list(query.clone()).await.err();
                 if failure.as_ref().is_some_and(|error| error.code == Some(403))
                     && query.resource.namespaced
                 {
                     for namespace in fallback {
                         // The failure above stands for these too.
-                        let _ = list_type(
-                            cluster,
-                            &Query::all(&query.resource, namespace).metadata(),
-                            graph,
-                            progress,
-                        )
-                        .await;
+                        let _ = list(Query::all(&query.resource, namespace).metadata()).await;
                     }
                 }
                 progress.inc(1);
@@ -121,6 +127,11 @@ async fn list(
     graph
 }
 
+/// Whether an object that this query does not find is not there.
+pub(crate) fn is_exhaustive(catalog: &Catalog, query: &Query) -> bool {
+    query.name.is_some() || !catalog.type_of(&query.resource).is_some_and(Type::may_be_aggregated)
+}
+
 async fn list_type(
     cluster: &Cluster,
     query: &Query,
@@ -131,7 +142,7 @@ async fn list_type(
     let query = Query { page_size: 1000, ..query.clone() };
     match list_pages(cluster, &query, graph, &HashSet::new(), progress).await {
         // The server has dropped the list's snapshot. Start again, and add only what is new.
-        Err(error) if error.code == Some(410) => {
+        Err(error) if error.is(Category::Expired) => {
             let known = {
                 let graph = graph.lock();
                 graph
@@ -166,6 +177,5 @@ async fn list_pages(
         }
         progress.set_message(format!("types listed, {} objects", graph.len()));
     }
-    graph.lock().cover(query);
     Ok(())
 }

@@ -175,7 +175,9 @@ async fn read(
         }
     }
     let inventory = &mut found.lock().inventory;
-    inventory.graph.cover(wanted);
+    if scan::is_exhaustive(served, wanted) {
+        inventory.graph.cover(wanted);
+    }
     if !wanted.metadata_only {
         inventory.details.cover(wanted);
     }

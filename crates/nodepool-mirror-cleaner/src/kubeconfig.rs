@@ -81,7 +81,7 @@ impl Origin {
         };
         let connection = self.config(file).and_then(|config| {
             let unusable = |_| invalid("its token, certificate, key or server name is malformed");
-            Cluster::new(config, agent, home.timeout()).map_err(unusable)
+            Cluster::new(config, agent, home.timeout()).map(Cluster::of_tenant).map_err(unusable)
         });
         connection
             .map_err(|error| error.context(format!("the kubeconfig in Secret {}", self.secret)))

@@ -67,6 +67,7 @@ impl Controller for MirrorCleaner {
 
     async fn start(args: Args, context: Context<Key>) -> Result<Self> {
         let Args { guest_route, delete_unmirrored, source_grace, scope } = args;
+        context.cluster.expect_crds(&[api::GROUP]);
         let settings = Settings { scope: context.scope(scope), delete_unmirrored, source_grace };
         Ok(Self {
             observer: Observer::start(context, &settings.scope, guest_route).await,

@@ -150,6 +150,9 @@ fn guest(site: &Site, reach: Option<&Reach>) -> Plan {
                 ("GuestUnauthorized", "the guest's credentials are expired or revoked", error)
             }
             Some(403) => ("GuestForbidden", "the guest's credentials lack a right", error),
+            _ if error.is(common::Category::TooLarge) => {
+                ("GuestOverLimit", "the guest sends more than one guest may", error)
+            }
             _ => ("GuestUnreachable", "the guest is down or does not answer", error),
         },
     };

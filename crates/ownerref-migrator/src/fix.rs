@@ -113,10 +113,10 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
             break;
         } else if !goes_on {
             if applied.unfinished > 0 {
-                output::say(&format!(
-                    "error: {} could not be mended; the causes are above",
-                    count(applied.unfinished, "object")
-                ));
+                let (objects, cause) = (count(applied.unfinished, "object"), once.first_obstacle());
+                output::say(&text::printable(&format!(
+                    "error: {objects} could not be mended: {cause}"
+                )));
             }
             exit = conclude(
                 &audit.unseen,

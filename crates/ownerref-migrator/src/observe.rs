@@ -8,8 +8,14 @@ mod watches;
 use std::{collections::HashMap, sync::Arc};
 
 use common::{Context, Mode, Query, Result};
-use futures::future::join_all;
-use inventory::{Child, audit::Case, filter::Filter, guards::guards, lookup};
+use futures::{FutureExt, StreamExt, stream};
+use inventory::{
+    Child,
+    audit::{Case, LOOKUPS_AT_ONCE},
+    filter::Filter,
+    guards::guards,
+    lookup,
+};
 use ownership::{
     catalog::{Catalog, Verdict},
     snapshot::{Collecting, Link, Owner, Snapshot},
@@ -143,12 +149,20 @@ impl Migrator {
                 .links
                 .iter_mut()
                 .filter(|link| is_suspect(link.verdict, &self.0.rules) == suspects);
-            join_all(links.map(|link| async {
-                link.owner =
-                    lookup::owner(cluster, &catalog, &child.object.meta.namespace, &link.reference)
-                        .await;
-            }))
-            .await;
+            let lookups = links.map(|link| {
+                async {
+                    link.owner = lookup::owner(
+                        cluster,
+                        &catalog,
+                        &child.object.meta.namespace,
+                        &link.reference,
+                    )
+                    .await;
+                }
+                .boxed()
+            });
+            let lookups = stream::iter(lookups.collect::<Vec<_>>());
+            lookups.buffer_unordered(LOOKUPS_AT_ONCE).collect::<()>().await;
         }
         let could_lose_one = snapshot.links.iter().any(may_unshield)
             && snapshot.links.iter().any(|link| link.found().is_some());

@@ -157,7 +157,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     filter.warn_of_misses(&catalog, &[]);
     let graph = scan::scope(&cluster, &catalog, &filter, &progress).await;
     let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
-    let hit = graph.nodes().filter(|node| {
+    let objects = || graph.originals(&catalog);
+    let hit = objects().filter(|node| {
         node.references().filter(in_scope).any(|r| upgrade.breaks(&catalog, r).is_some())
     });
     let (mut children, failures) =
@@ -199,7 +200,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         0 => String::new(),
         number => format!(" The install would delete {}.", count(number, "object")),
     };
-    let total = format!("{breaking} would break, in {}.{deleted}", count(graph.len(), "object"));
+    let total =
+        format!("{breaking} would break, in {}.{deleted}", count(objects().count(), "object"));
     report(&findings, flags.output, &total)?;
     if !upgrade.crds.is_empty() {
         let installed = catalog.types().filter(|ty| upgrade.crd(ty).is_some()).count();
@@ -209,8 +211,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         )));
     }
     upgrade.warnings(&catalog).iter().for_each(|warning| warn(warning));
-    let broken = graph
-        .nodes()
+    let broken = objects()
         .flat_map(|node| node.references())
         .filter(in_scope)
         .filter(|r| !catalog.verdict(r).resolves())
@@ -241,7 +242,7 @@ async fn deletions(
             && !upgrade.removes(reference.group(), reference.version())
             && filter.covers_owner_group(reference.group())
     };
-    let awoken = scope.nodes().filter(|node| node.references().any(|it| awakes(&it)));
+    let awoken = scope.originals(catalog).filter(|node| node.references().any(|it| awakes(&it)));
     let awoken: Vec<_> = awoken.map(|node| node.seen()).collect();
     if awoken.is_empty() {
         return Default::default();

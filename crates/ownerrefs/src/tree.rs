@@ -132,8 +132,12 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         let policy = flags.cascade.policy();
         let mut survey = place.survey(&root, reaches_far(&root, policy)).await;
         let impact = survey.foretell(&root, policy).await;
-        let root = survey.place(&root)[0];
-        (dependents::tree(&survey.inventory, &impact, root), survey.finish())
+        let id = survey.place(&root)[0];
+        let mut tree = dependents::tree(&survey.inventory, &impact, id);
+        // Where several types serve the root, it keeps the one by which it was named.
+        let named = &root[0].resource;
+        (tree.nodes[0].api_version, tree.nodes[0].kind) = (named.api_version(), named.kind.clone());
+        (tree, survey.finish())
     };
     output::print(&draw::draw(&tree, flags.output, flags.up))?;
     Ok(conclude(&unseen, Exit::Success))

@@ -71,9 +71,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
             let is_stuck = |node: &Node<'_>| {
                 patience.is_over(node.deleted_at())
                     && scope.is_none_or(|scope| home(*node) == scope)
-                    && inventory.find(node.uid()).is_some_and(|it| it.id == node.id)
             };
-            subjects.extend(inventory.graph.nodes().filter(is_stuck).map(|node| node.id));
+            subjects.extend(inventory.objects().filter(is_stuck).map(|node| node.id));
         }
         subjects.sort_unstable();
         subjects.dedup();

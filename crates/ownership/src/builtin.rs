@@ -1,13 +1,14 @@
 //! The built-in types that take part in a delete.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use strum::VariantArray;
 use vocabulary::{Crd, Resource};
 
 use crate::guard;
 
 /// A type that the model knows by name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
 #[non_exhaustive]
 pub enum Builtin {
     Namespace,
@@ -38,37 +39,11 @@ pub enum Builtin {
 use Builtin::*;
 
 impl Builtin {
-    const ALL: [Self; 23] = [
-        Namespace,
-        Self::Crd,
-        Node,
-        Pod,
-        Claim,
-        Volume,
-        Secret,
-        Event,
-        ServiceAccount,
-        Service,
-        EndpointSlice,
-        Deployment,
-        StatefulSet,
-        DaemonSet,
-        Role,
-        RoleBinding,
-        ClusterRole,
-        ClusterRoleBinding,
-        ApiService,
-        ValidatingWebhooks,
-        MutatingWebhooks,
-        Policy,
-        PolicyBinding,
-    ];
-
     /// What runs a controller or stands behind a Service.
     pub(crate) const WORKLOADS: [Self; 4] = [Deployment, StatefulSet, DaemonSet, Pod];
 
     pub fn of(resource: &Resource) -> Option<Self> {
-        Self::ALL.into_iter().find(|builtin| builtin.is(resource))
+        Self::VARIANTS.iter().copied().find(|builtin| builtin.is(resource))
     }
 
     /// Whether its going can make Kubernetes delete an object that has no reference to it.
@@ -81,8 +56,8 @@ impl Builtin {
     }
 
     pub fn resource(self) -> &'static Arc<Resource> {
-        static RESOURCES: std::sync::LazyLock<[Arc<Resource>; 23]> =
-            std::sync::LazyLock::new(|| Builtin::ALL.map(Builtin::describe));
+        static RESOURCES: LazyLock<Vec<Arc<Resource>>> =
+            LazyLock::new(|| Builtin::VARIANTS.iter().map(|it| it.describe()).collect());
         &RESOURCES[self as usize]
     }
 

@@ -43,6 +43,18 @@ impl Type {
         self.supports(&["list", "watch", "delete"]) && !crate::builtin::is_event(self.current())
     }
 
+    /// Whether it is neither built in nor known to have a CRD. An aggregated API server may list
+    /// only the objects that the caller may `get`, so its lists do not show that one is gone.
+    pub fn may_be_aggregated(&self) -> bool {
+        self.crd.is_none() && !self.served[0].is_built_in()
+    }
+
+    /// Of several types that serve one object, the one that ranks lowest stands for it: one that the
+    /// garbage collector works on, and if possible not another server's view of it.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (!self.is_collected(), self.may_be_aggregated(), self.served[0].clone())
+    }
+
     /// The Service that converts its objects between versions.
     pub fn conversion(&self) -> Option<&Name> {
         self.conversion.as_ref()
@@ -341,6 +353,17 @@ mod tests {
             let verdict = catalog(storage, deprecated).judge(api_version, kind);
             assert_eq!(verdict, expected, "{api_version} {kind} stored at {storage}");
         }
+    }
+
+    /// The API server sends `"verbs": null` for a resource that only has subresources, as KubeVirt's do.
+    #[test]
+    fn discovery_may_have_null_verbs_which_kube_does_not_read() {
+        let entry = json!({"resource": "virtualmachines", "responseKind": {}, "verbs": null});
+        let document = json!({"items": [{"versions": [{"version": "v1", "resources": [entry]}]}]});
+        serde_json::from_value::<crate::discovery::Discovery>(document.clone()).unwrap();
+        let kubes =
+            serde_json::from_value::<kube_core::discovery::v2::APIGroupDiscoveryList>(document);
+        assert!(kubes.is_err(), "kube reads it now, so its types can replace ours");
     }
 
     #[test]

@@ -1,4 +1,6 @@
 //! What the API server says that it serves.
+//!
+//! kube has types for this too. They refuse the whole document where one entry has `"verbs": null`.
 
 use std::collections::BTreeMap;
 

@@ -53,8 +53,5 @@ pub fn in_foreground_deletion(meta: &Meta) -> bool {
 
 /// Whether an object holds up the foreground deletion of the owner with this UID.
 pub fn blocks(dependent: &Meta, owner: &str) -> bool {
-    dependent
-        .owner_references
-        .iter()
-        .any(|r| r.uid == owner && r.block_owner_deletion == Some(true))
+    dependent.owner_references.iter().any(|it| it.uid == owner && it.blocks())
 }

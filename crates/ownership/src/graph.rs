@@ -11,7 +11,11 @@ use std::{
 use jiff::Timestamp;
 use vocabulary::{Error, Meta, Name, OwnerRef, Query, Resource};
 
-use crate::{finalizers::FOREGROUND, snapshot::Seen};
+use crate::{
+    catalog::{Catalog, Type},
+    finalizers::FOREGROUND,
+    snapshot::Seen,
+};
 
 /// An object's place in its [`Graph`].
 pub type Id = u32;
@@ -35,6 +39,8 @@ pub struct Graph {
     by_uid: Vec<(u32, Id)>,
     /// The same of each name. Few questions need it.
     by_name: OnceLock<Vec<(u32, Id)>>,
+    /// The same of each UID that an object blocks.
+    by_blocked: OnceLock<Vec<(u32, Id)>>,
     /// Where the graph holds every object. Nothing can be called gone anywhere else.
     covered: Coverage,
     /// What could not be listed.
@@ -154,14 +160,19 @@ impl Graph {
     /// Call it after the last [`Graph::add`], before anything is looked up.
     #[must_use]
     pub fn indexed(mut self) -> Self {
-        self.by_uid = self.index(|node| digest(node.uid()));
-        self.by_name.take();
+        self.by_uid = self.index(|node| [digest(node.uid())]);
+        (self.by_name, self.by_blocked) = Default::default();
         self
     }
 
-    fn index(&self, key: fn(Node<'_>) -> u32) -> Vec<(u32, Id)> {
-        let mut index: Vec<_> = self.nodes().map(|node| (key(node), node.id)).collect();
+    fn index<'a, I: IntoIterator<Item = u32>>(
+        &'a self,
+        keys: impl Fn(Node<'a>) -> I,
+    ) -> Vec<(u32, Id)> {
+        let entries = |node: Node<'a>| keys(node).into_iter().map(move |key| (key, node.id));
+        let mut index: Vec<_> = self.nodes().flat_map(entries).collect();
         index.sort_unstable();
+        index.dedup();
         index
     }
 
@@ -199,16 +210,37 @@ impl Graph {
     pub fn named(&self, resource: &Resource, namespace: &str, name: &str) -> Option<Node<'_>> {
         let index = self
             .by_name
-            .get_or_init(|| self.index(|node| digest_of_name(node.namespace(), node.name())));
+            .get_or_init(|| self.index(|node| [digest_of_name(node.namespace(), node.name())]));
         let wanted = digest_of_name(if resource.namespaced { namespace } else { "" }, name);
         self.look_up(index, wanted).find(|node| node.is_at(resource, namespace, name))
     }
 
-    /// The objects whose UID another has too: one object, served under several types.
-    pub(crate) fn twins(&self) -> impl Iterator<Item = Node<'_>> {
+    /// The object with this UID. Where several types serve it, under the one that stands for it.
+    pub fn original(&self, catalog: &Catalog, uid: &str) -> Option<Node<'_>> {
+        let mut nodes = self.with_uid(uid).peekable();
+        let first = nodes.next()?;
+        if nodes.peek().is_none() {
+            return Some(first);
+        }
+        let rank = |node: &Node<'_>| {
+            let rank = catalog.type_of(node.resource()).map(Type::rank);
+            (rank.is_none(), rank)
+        };
+        [first].into_iter().chain(nodes).min_by_key(rank)
+    }
+
+    /// Each object once, as its [`Graph::original`].
+    pub fn originals<'a>(&'a self, catalog: &Catalog) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        let copies = self.copies(catalog);
+        self.nodes().filter(move |node| !copies.contains(&node.id))
+    }
+
+    /// The objects that are only another type's view of their [`Graph::original`].
+    pub(crate) fn copies(&self, catalog: &Catalog) -> HashSet<Id> {
         let runs = self.by_uid.chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 1);
-        let nodes = runs.flatten().map(|(_, id)| self.node(*id));
-        nodes.filter(|node| self.with_uid(node.uid()).nth(1).is_some())
+        let is_copy =
+            |id: &Id| self.original(catalog, self.node(*id).uid()).is_some_and(|it| it.id != *id);
+        runs.flatten().map(|(_, id)| *id).filter(is_copy).collect()
     }
 
     /// The types that have objects, in the order of [`Node::resource_id`].
@@ -227,7 +259,7 @@ impl Graph {
     }
 
     /// A list that failed and could succeed: it was neither forbidden nor of an API that is down.
-    pub fn failure(&self, catalog: &crate::catalog::Catalog) -> Option<&Error> {
+    pub fn failure(&self, catalog: &Catalog) -> Option<&Error> {
         let down = catalog.gaps(|_| true);
         self.unseen.iter().find(|gap| gap.code != Some(403) && !down.contains(gap))
     }
@@ -239,8 +271,12 @@ impl Graph {
 
     /// The objects that hold up the foreground deletion of the owner with this UID.
     pub fn blockers<'a>(&'a self, uid: &str) -> impl Iterator<Item = Node<'a>> {
-        let blocks = move |r: &OwnerRef| r.block_owner_deletion == Some(true) && r.uid == uid;
-        self.nodes().filter(move |node| node.references().any(blocks))
+        let blocked = |node: Node<'a>| node.references().filter(|it| it.blocks());
+        let index = self.by_blocked.get_or_init(|| {
+            self.index(move |node| blocked(node).map(|reference| digest(&reference.uid)))
+        });
+        let nodes = self.look_up(index, digest(uid));
+        nodes.filter(move |node| blocked(*node).any(|reference| reference.uid == uid))
     }
 }
 

@@ -30,15 +30,12 @@ impl Inventory {
     /// The object with this UID. Where several types serve it, under the one that the garbage
     /// collector uses.
     pub fn find(&self, uid: &str) -> Option<Node<'_>> {
-        let mut nodes = self.graph.with_uid(uid).peekable();
-        let first = nodes.next()?;
-        if nodes.peek().is_none() {
-            return Some(first);
-        }
-        let is_collected = |node: &Node<'_>| {
-            self.catalog.type_of(node.resource()).is_some_and(|ty| ty.is_collected())
-        };
-        Some([first].into_iter().chain(nodes).find(is_collected).unwrap_or(first))
+        self.graph.original(&self.catalog, uid)
+    }
+
+    /// Each object once, however many types serve it.
+    pub fn objects(&self) -> impl Iterator<Item = Node<'_>> {
+        self.graph.originals(&self.catalog)
     }
 
     /// The object's finalizers that are not Kubernetes' own. A Namespace can have some in its `spec`.

@@ -103,7 +103,7 @@ impl Graph {
             (query, answer)
         };
         let owner = resolver.conclude(resolver.queries().into_iter().map(answer));
-        let elsewhere = self.with_uid(&reference.uid).next().filter(|_| owner.is_missed());
+        let elsewhere = self.original(catalog, &reference.uid).filter(|_| owner.is_missed());
         let owner = elsewhere.map_or(owner, |node| Owner::Elsewhere(node.seen().into()));
         Link::new(reference, resolver.verdict, owner)
     }

@@ -83,8 +83,7 @@ pub fn at_risk(inventory: &Inventory) -> HashSet<Id> {
     let is_seed = |node: &Node<'_>| {
         let is_going = |id: Id| wiring.node(id).deleted_at().is_some();
         let dangles = node.edges().any(|edge| wiring.edges[edge].reach == Reach::Nothing);
-        is_container(node.resource())
-            || wiring.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
+        wiring.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
             || wiring.namespace(node.id).into_iter().chain(wiring.crd(node.id)).any(is_going)
             || dangles && is_precious(inventory, *node)
     };

@@ -7,7 +7,7 @@ use std::{
 
 use vocabulary::{Name, Query, Resource};
 
-use crate::{Inventory, builtin::Builtin};
+use crate::{Inventory, builtin::Builtin, catalog::Type};
 
 /// From this many objects in a namespace, or this many namespaces, one list is cheaper.
 const LIST_FROM: usize = 20;
@@ -46,11 +46,15 @@ impl Wants {
     pub(crate) fn queries(self, Inventory { catalog, details, .. }: &Inventory) -> Vec<Query> {
         let mut queries = Vec::new();
         for ((resource, labels, metadata_only), mut places) in self.0 {
-            if places.len() >= LIST_FROM || resource.namespaced && places.contains_key("") {
+            // Only a read by name shows that an object of an aggregated API is gone.
+            let is_exact = !catalog.type_of(&resource).is_some_and(Type::may_be_aggregated);
+            if is_exact && places.len() >= LIST_FROM
+                || resource.namespaced && places.contains_key("")
+            {
                 places = Names::from([(String::new(), [None].into())]);
             }
             for (namespace, mut names) in places {
-                if names.len() >= LIST_FROM || names.contains(&None) {
+                if is_exact && names.len() >= LIST_FROM || names.contains(&None) {
                     names = [None].into();
                 }
                 let all = Query::all(&resource, &namespace).labels(&*labels);

@@ -14,7 +14,7 @@ use rival::Rival;
 
 use crate::{
     Args, Key,
-    api::{Phase, has_upstream_finalizer},
+    api::{IMAGE_REGISTRY, Phase, VM_OPERATOR, has_upstream_finalizer},
     settings::{Role, Settings},
     snapshot::{Snapshot, Subject},
     vcenter::Vcenter,
@@ -36,7 +36,8 @@ impl Observer {
         // `plan` starts no upload, and shows every one that `run` would start in its turn.
         let slots = if context.mode == Mode::Run { args.max_uploads.into() } else { usize::MAX };
         let vcenter = client.map(|client| Vcenter::new(client, slots, &context.queue));
-        let (caches, rival) = (Caches::new(&settings.scope.namespaces), Rival::default());
+        context.cluster.expect_crds(&[VM_OPERATOR, IMAGE_REGISTRY]);
+        let (caches, rival) = (Caches::new(&settings), Rival::default());
         let mut observer = Self { settings, caches, context, vcenter, rival, watches: Vec::new() };
         observer.watches = observer.watch();
         Ok(observer)

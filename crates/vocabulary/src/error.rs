@@ -2,7 +2,35 @@
 
 use std::{fmt::Display, time::Duration};
 
+use strum::{EnumString, IntoStaticStr};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The categories on which code decides. Each one's name is its [`Error::category`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[non_exhaustive]
+pub enum Category {
+    /// Wrong usage; the process exits with status 2.
+    Usage,
+    Unauthorized,
+    Forbidden,
+    /// A 404 that names the object which was asked for.
+    NotFound,
+    /// Any other 404, or a kind that discovery lacks.
+    NotServed,
+    Conflict,
+    /// The API server no longer has that resourceVersion.
+    Expired,
+    Throttled,
+    /// Any other 4xx status.
+    Refused,
+    ServerError,
+    Unreachable,
+    Timeout,
+    /// A reply, an object or a list is larger than we accept.
+    TooLarge,
+    Panic,
+}
 
 /// A failure. Whatever its category, it means "not known", never "not there".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -25,9 +53,23 @@ impl Error {
         Self { category, message: message.into(), code: None, retry_after: None }
     }
 
+    /// An error that code may have to tell from others.
+    pub fn of(category: Category, message: impl Into<String>) -> Self {
+        Self::new(category.into(), message)
+    }
+
+    /// `None` for a category that is only reported.
+    pub fn kind(&self) -> Option<Category> {
+        self.category.parse().ok()
+    }
+
+    pub fn is(&self, category: Category) -> bool {
+        self.kind() == Some(category)
+    }
+
     /// Wrong usage that only shows after parsing; the process exits with status 2.
     pub fn usage(message: impl Into<String>) -> Self {
-        Self::new(Self::USAGE, message)
+        Self::of(Category::Usage, message)
     }
 
     /// An error with its whole chain of causes, since the last one usually names the fault.
@@ -47,16 +89,16 @@ impl Error {
     /// An answer from the API server.
     pub fn from_status(code: u16, message: impl Into<String>) -> Self {
         let category = match code {
-            401 => "Unauthorized",
-            403 => "Forbidden",
-            404 => Self::NOT_SERVED,
-            409 => "Conflict",
-            410 => "Expired",
-            429 => "Throttled",
-            400..500 => "Refused",
-            _ => "ServerError",
+            401 => Category::Unauthorized,
+            403 => Category::Forbidden,
+            404 => Category::NotServed,
+            409 => Category::Conflict,
+            410 => Category::Expired,
+            429 => Category::Throttled,
+            400..500 => Category::Refused,
+            _ => Category::ServerError,
         };
-        Self { code: Some(code), ..Self::new(category, message) }
+        Self { code: Some(code), ..Self::of(category, message) }
     }
 
     /// Puts what was being done in front of the message.
@@ -64,5 +106,22 @@ impl Error {
     pub fn context(mut self, doing: impl Display) -> Self {
         self.message = format!("{doing}: {}", self.message);
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_released_strings_are_the_names() {
+        let names = [401, 403, 404, 409, 410, 429, 422, 500]
+            .map(|code| Error::from_status(code, "").category);
+        let released =
+            "Unauthorized Forbidden NotServed Conflict Expired Throttled Refused ServerError";
+        assert_eq!(names.join(" "), released);
+        assert!(Error::new(Error::NOT_SERVED, "").is(Category::NotServed));
+        assert!(Error::new(Error::USAGE, "").is(Category::Usage));
+        assert_eq!(Error::new("KubeconfigMissing", "").kind(), None);
     }
 }

@@ -16,7 +16,7 @@ pub mod text;
 
 pub use condition::Condition;
 pub use crd::{Crd, CrdNames, CrdSpec, CrdStatus, CrdVersion, current_version, is_newer};
-pub use error::{Error, Result};
+pub use error::{Category, Error, Result};
 pub use meta::{IGNORE, Meta, Object, OwnerRef, Partial, split_api_version};
 pub use name::Name;
 pub use pairs::Pairs;

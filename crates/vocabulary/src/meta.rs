@@ -144,6 +144,11 @@ impl OwnerRef {
         split_api_version(&self.api_version).1
     }
 
+    /// Whether it holds up the owner's foreground deletion.
+    pub fn blocks(&self) -> bool {
+        self.block_owner_deletion == Some(true)
+    }
+
     /// Safety rule 10: an owner is recognised by group and kind, never by version.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group() == group && self.kind == kind

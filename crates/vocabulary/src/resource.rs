@@ -4,6 +4,28 @@ use std::{fmt, sync::Arc};
 
 use crate::text::url_part;
 
+/// Not every group under `k8s.io` is built in: `metrics.k8s.io` is aggregated, for one.
+const BUILT_IN_K8S_IO: [&str; 18] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+    "storagemigration",
+];
+
 /// A type that a controller wants, at whichever version the cluster serves.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Kind {
@@ -61,6 +83,15 @@ impl Resource {
     /// Whether both are one type, whatever their versions.
     pub fn same_type(&self, other: &Self) -> bool {
         self.group == other.group && self.plural == other.plural
+    }
+
+    /// Whether kube-apiserver has the type's group built in. Any other type comes from a CRD, or from
+    /// an aggregated API server.
+    pub fn is_built_in(&self) -> bool {
+        match self.group.strip_suffix(".k8s.io") {
+            Some(group) => BUILT_IN_K8S_IO.contains(&group),
+            None => ["", "apps", "autoscaling", "batch", "policy"].contains(&&*self.group),
+        }
     }
 
     pub fn is_secret(&self) -> bool {

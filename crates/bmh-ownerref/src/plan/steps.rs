@@ -144,11 +144,12 @@ impl<'a> Steps<'a> {
                 picked.map(|owner| is_dead(target.query(), &owner.uid)).collect()
             }
             Some((_, target)) => vec![Fact::unchanged(target)],
-            None => Vec::from_iter(
-                machine_type
-                    .as_ref()
-                    .map(|of| Fact::absent(Query::one(of, id.name.namespace(), id.name.name()))),
-            ),
+            None => {
+                let absent = |of| Fact::absent(Query::one(of, id.name.namespace(), id.name.name()));
+                Vec::from_iter(
+                    self.family.no_machines.clone().or(machine_type.as_ref().map(absent)),
+                )
+            }
         };
         let others = dead.iter().map(|(owner, query)| is_dead(query.clone(), &owner.uid));
         Some(
@@ -188,7 +189,10 @@ impl<'a> Steps<'a> {
             })
         };
         let step = Step::patch(target, patch, reason, format!("let it go: {why}"));
-        Some(step.given_all(queries.into_iter().map(is_free)))
+        Some(match &self.family.no_hosts {
+            Some(no_hosts) => step.given(no_hosts.clone()),
+            None => step.given_all(queries.into_iter().map(is_free)),
+        })
     }
 
     fn not_paused(&self) -> Option<Fact> {

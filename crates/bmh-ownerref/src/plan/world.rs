@@ -120,6 +120,8 @@ impl World {
         let clusters =
             Resource::namespaced("cluster.x-k8s.io/v1", &Cluster::kind().kind, "clusters");
         Family {
+            no_machines: None,
+            no_hosts: None,
             machine: self.machine(name),
             machine_crd: Some(cached(
                 &json!({"spec": {"group": GROUP, "names": names, "versions": versions}}),

@@ -13,7 +13,7 @@ use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, builder::Boolis
 use clap_complete::Shell;
 
 use crate::{
-    Controller, Error, Mode, Name, Result,
+    Category, Controller, Error, Mode, Name, Result,
     run::{self, once::Once},
     text::printable,
 };
@@ -130,7 +130,7 @@ pub fn launch(
             } else {
                 output::say(&format!("error: {}", printable(&error.message)));
             }
-            ExitCode::from(if error.category == Error::USAGE { 2 } else { 1 })
+            ExitCode::from(if error.is(Category::Usage) { 2 } else { 1 })
         }
     }
 }

@@ -1,17 +1,25 @@
 //! A watched copy of one type's objects. It may trigger a destructive write, never justify one.
 
+mod feed;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::RwLock;
 
+use self::feed::{Feed, OnChange};
 use super::{
-    Cluster, Item, Need, Query, Sources,
-    watch::{self, Event, Sink, Watched},
+    Cluster, Need, Query, Sources,
+    watch::{self, Watched},
 };
-use crate::{Error, Name, Object, Resource, Result, Task};
+use crate::{Error, Fact, Mode, Name, Object, Resource, Result, Task, api::Crd};
+
+/// How long a controller that runs waits for a CRD to come back. One that is forced out past its
+/// finalizer leaves its objects stored, and they return with it.
+const UNINSTALL_GRACE: Duration = Duration::from_secs(10);
 
 /// What a cache tells its owner.
 #[derive(Debug)]
@@ -54,6 +62,15 @@ struct Shape {
     labels: String,
     metadata_only: bool,
     page_size: Option<u32>,
+    crd: Option<Box<Removable>>,
+}
+
+/// See [`Cache::may_be_uninstalled`].
+#[derive(Clone)]
+struct Removable {
+    /// Stands in for the type until that has been discovered.
+    resource: Arc<Resource>,
+    grace: Duration,
 }
 
 struct Store<T> {
@@ -67,6 +84,7 @@ struct Store<T> {
 #[derive(Default)]
 struct Part {
     listed: bool,
+    is_uninstalled: bool,
     failure: Option<Error>,
 }
 
@@ -74,6 +92,8 @@ struct Entry<T> {
     object: Result<Arc<T>, Box<Error>>,
     /// The list during or after which it was last seen.
     round: u32,
+    /// Its bytes on the wire.
+    size: u32,
 }
 
 impl<T> Clone for Cache<T> {
@@ -125,6 +145,21 @@ impl<T: Object> Cache<T> {
         self
     }
 
+    /// Makes a [`Kind`](crate::Kind) whose CRD is seen to be gone read as having no objects, so that
+    /// finalizers can come off. That takes the right to list the CRD by name. A write that rests on
+    /// it needs the fact of [`Cache::uninstalled`].
+    #[must_use]
+    pub fn may_be_uninstalled(mut self, plural: &str, mode: Mode) -> Self {
+        if let Watched::Kind(kind) = &self.watched {
+            let version = kind.versions.first().map_or("v1", String::as_str);
+            let resource =
+                Resource::namespaced(&format!("{}/{version}", kind.group), &kind.kind, plural);
+            let grace = if mode == Mode::Run { UNINSTALL_GRACE } else { Duration::ZERO };
+            self.shape.crd = Some(Box::new(Removable { resource, grace }));
+        }
+        self
+    }
+
     /// Drops more than [`Object::slim`] does, where that depends on flags.
     #[must_use]
     pub fn slim(self, slim: impl Fn(&mut T) + Send + Sync + 'static) -> Self {
@@ -142,9 +177,7 @@ impl<T: Object> Cache<T> {
     ) -> Vec<Task> {
         let on_change: Arc<OnChange<T>> = Arc::new(on_change);
         let start = |namespace: &str| {
-            self.store.write().parts.insert(namespace.into(), Part::default());
-            let (cache, on_change) = (self.clone(), on_change.clone());
-            let feed = Feed { cache, on_change, namespace: namespace.into(), round: 0 };
+            let feed = Feed::new(self.clone(), on_change.clone(), namespace);
             let source = sources.register(self.watched.to_string(), need);
             watch::spawn(cluster, self.watched.clone(), source, feed)
         };
@@ -154,7 +187,24 @@ impl<T: Object> Cache<T> {
     /// The type at the version that is being watched.
     pub fn resource(&self) -> Result<Arc<Resource>> {
         let resource = self.store.read().resource.clone();
+        let resource = resource.or_else(|| self.uninstalled().and_then(|_| self.stand_in()));
         resource.ok_or_else(|| self.failure().unwrap_or_else(|| self.not_listed()))
+    }
+
+    /// That the CRD is gone, if the cache is empty for that reason. The type itself cannot be read.
+    pub fn uninstalled(&self) -> Option<Fact> {
+        let is_uninstalled = self.store.read().parts.values().any(|part| part.is_uninstalled);
+        let name = is_uninstalled.then(|| self.crd_name()).flatten()?;
+        Some(Fact::absent(Query::one(&Crd::resource(), "", &name)))
+    }
+
+    fn stand_in(&self) -> Option<Arc<Resource>> {
+        self.shape.crd.as_ref().map(|crd| crd.resource.clone())
+    }
+
+    fn crd_name(&self) -> Option<String> {
+        let stand_in = self.stand_in()?;
+        Some(self.store.read().resource.as_ref().unwrap_or(&stand_in).to_string())
     }
 
     /// Why the watch is failing, if it is. Reads still answer, from what was last seen.
@@ -206,7 +256,7 @@ impl<T: Object> Cache<T> {
         let covers = |name: &str| namespace.is_empty() || name.is_empty() || name == namespace;
         let mut parts = store.parts.iter().filter(|(name, _)| covers(name)).peekable();
         parts.peek().ok_or_else(|| self.not_listed())?;
-        match parts.find(|(_, part)| !part.listed) {
+        match parts.find(|(_, part)| !part.listed && !part.is_uninstalled) {
             Some((_, part)) => Err(part.failure.clone().unwrap_or_else(|| self.not_listed())),
             None => Ok(()),
         }
@@ -250,155 +300,4 @@ impl<T: Object> Store<T> {
 
 fn readable<T>(entry: &Option<Entry<T>>) -> Option<Arc<T>> {
     entry.as_ref()?.object.clone().ok()
-}
-
-type OnChange<T> = dyn Fn(Change<'_, T>) + Send + Sync;
-
-/// Feeds one watch into a cache.
-struct Feed<T> {
-    cache: Cache<T>,
-    on_change: Arc<OnChange<T>>,
-    namespace: String,
-    round: u32,
-}
-
-impl<T: Object> Feed<T> {
-    fn apply(&self, item: &Item) {
-        let (name, object) = match item.parse::<T>() {
-            Ok(mut object) => {
-                object.slim();
-                (self.cache.slim)(&mut object);
-                (object.meta().key(), Ok(Arc::new(object)))
-            }
-            Err(error) => {
-                let Ok(meta) = item.outline() else { return };
-                let error = error.context(format!("{} {}", self.cache.watched, meta.key()));
-                (meta.key(), Err(Box::new(error)))
-            }
-        };
-        self.put(&name, Some(Entry { object, round: self.round }));
-    }
-
-    fn put(&self, name: &Name, entry: Option<Entry<T>>) {
-        let new = readable(&entry);
-        let old = readable(&self.cache.store.write().put(name, entry));
-        if let (Some(old), Some(new)) = (&old, &new)
-            && old.meta().resource_version == new.meta().resource_version
-        {
-            return;
-        }
-        (self.on_change)(Change::Object { name, old: old.as_deref(), new: new.as_deref() });
-    }
-
-    fn sweep(&self) {
-        let store = self.cache.store.read();
-        let missed = store.within(&self.namespace).filter(|(_, entry)| entry.round != self.round);
-        let vanished: Vec<Name> = missed.map(|(name, _)| name.clone()).collect();
-        drop(store);
-        vanished.iter().for_each(|name| self.put(name, None));
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Part) -> bool) {
-        let changed = self.cache.store.write().parts.get_mut(&self.namespace).is_some_and(change);
-        if changed {
-            (self.on_change)(Change::Health);
-        }
-    }
-}
-
-impl<T: Object> Sink for Feed<T> {
-    fn query(&mut self, resource: &Arc<Resource>) -> Query {
-        self.cache.store.write().resource = Some(resource.clone());
-        let shape = &self.cache.shape;
-        let query = Query::all(resource, &self.namespace).labels(&shape.labels);
-        let query = if shape.metadata_only { query.metadata() } else { query };
-        let page_size = shape.page_size.unwrap_or(query.page_size);
-        Query { name: shape.name.clone(), page_size, ..query }
-    }
-
-    fn handle(&mut self, event: Event<'_>) {
-        match event {
-            Event::Listing => self.round = self.round.wrapping_add(1),
-            Event::Applied(item) => self.apply(item),
-            Event::Deleted(item) => item.outline().iter().for_each(|m| self.put(&m.key(), None)),
-            Event::Listed => {
-                self.sweep();
-                self.update(|part| {
-                    part.listed = true;
-                    true
-                });
-            }
-            Event::Working => self.update(|part| part.failure.take().is_some()),
-            Event::Failed(error) => self.update(|part| {
-                part.listed &= error.category != Error::NOT_SERVED;
-                part.failure.replace(error.clone()).is_none_or(|old| old.category != error.category)
-            }),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::Meta;
-
-    #[derive(serde::Deserialize)]
-    struct Pet {
-        metadata: Meta,
-        keeper: String,
-    }
-
-    impl Object for Pet {
-        fn meta(&self) -> &Meta {
-            &self.metadata
-        }
-
-        fn index(&self) -> Vec<String> {
-            vec![self.keeper.clone()]
-        }
-    }
-
-    fn feed() -> Feed<Pet> {
-        let cache = Cache::new(Resource::namespaced("zoo/v1", "Pet", "pets"));
-        cache.store.write().parts.insert("a".into(), Part::default());
-        Feed { cache, on_change: Arc::new(|_| ()), namespace: "a".into(), round: 0 }
-    }
-
-    fn list(feed: &mut Feed<Pet>, pets: &[(&str, Value)]) {
-        feed.handle(Event::Listing);
-        for (name, keeper) in pets {
-            let pet = json!({"metadata": {"namespace": "a", "name": name}, "keeper": keeper});
-            feed.handle(Event::Applied(&Item::from(&pet)));
-        }
-        feed.handle(Event::Listed);
-    }
-
-    #[test]
-    fn not_knowing_is_not_absence() {
-        let mut feed = feed();
-        let found = |feed: &Feed<Pet>, namespace, name| {
-            feed.cache.get(&Name::new(namespace, name)).map(|pet| pet.is_some()).ok()
-        };
-        assert_eq!(found(&feed, "a", "rex"), None, "before the first list");
-        list(&mut feed, &[("rex", json!("kim")), ("bad", json!(7))]);
-        assert_eq!(found(&feed, "a", "rex"), Some(true));
-        assert_eq!(found(&feed, "a", "none"), Some(false));
-        assert_eq!(found(&feed, "a", "bad"), None, "an object that will not parse");
-        assert_eq!(found(&feed, "b", "rex"), None, "a namespace that is not watched");
-        feed.handle(Event::Failed(&Error::new(Error::NOT_SERVED, "no CRD")));
-        assert_eq!(found(&feed, "a", "none"), None, "a type that is not served");
-    }
-
-    #[test]
-    fn a_relist_drops_what_vanished_and_moves_the_index() {
-        let mut feed = feed();
-        list(&mut feed, &[("rex", json!("kim")), ("tom", json!("kim"))]);
-        assert_eq!(feed.cache.indexed("kim").unwrap().len(), 2);
-        list(&mut feed, &[("tom", json!("kimberly"))]);
-        assert_eq!(feed.cache.names(), [Name::new("a", "tom")]);
-        assert_eq!(feed.cache.indexed("kim").unwrap().len(), 0);
-        assert_eq!(feed.cache.indexed("kimberly").unwrap().len(), 1);
-    }
 }

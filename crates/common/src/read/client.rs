@@ -6,12 +6,14 @@ use bytes::{Bytes, BytesMut};
 use http::{Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Item, Page, Query, item::parse_json, live::SharedReads};
+use super::{
+    Item, Limits, Pages, Query, aggregated::KnownCrds, item::parse_json, limits, live::SharedReads,
+};
 use crate::{
-    Error, Resource, Result,
+    Category, Error, Resource, Result,
+    connection::{Connection, unreachable},
     text::{shorten, url_part},
     write::RateLimit,
 };
@@ -19,8 +21,6 @@ use crate::{
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
-    application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// How often a read is sent again after a 429. A write never is: its facts would be old.
 const THROTTLED_RETRIES: usize = 3;
@@ -28,10 +28,12 @@ const THROTTLED_RETRIES: usize = 3;
 /// A connection to a cluster. Outside this crate it can only read; writes are [`Step`](crate::Step)s.
 #[derive(Clone)]
 pub struct Cluster {
-    client: kube::Client,
+    connection: Connection,
     timeout: Duration,
+    pub(super) limits: &'static Limits,
     read_limit: Option<Arc<RateLimit>>,
     reads: Arc<SharedReads>,
+    pub(super) crds: Arc<KnownCrds>,
 }
 
 pub(crate) struct Request<'a> {
@@ -64,21 +66,19 @@ struct Details {
 
 impl Cluster {
     /// `agent` is the User-Agent, which the API server also takes for the field manager's name.
-    pub fn new(mut config: kube::Config, agent: &str, timeout: Duration) -> Result<Self> {
-        // kube would panic on it.
-        let token = config.auth_info.token.as_ref().map(ExposeSecret::expose_secret);
-        if token.is_some_and(|token| header::HeaderValue::from_str(token).is_err()) {
-            return Err(Error::new(
-                "BadKubeconfig",
-                "the kubeconfig's token has a line break or another control character",
-            ));
-        }
-        config.default_retry = false;
-        config.connect_timeout = Some(timeout);
-        config.read_timeout = None;
-        config.headers.extend(agent.parse().map(|agent| (header::USER_AGENT, agent)));
-        let client = config.try_into().map_err(|e| Error::from_chain("BadKubeconfig", &e))?;
-        Ok(Self { client, timeout, read_limit: None, reads: Arc::default() })
+    pub fn new(config: kube::Config, agent: &str, timeout: Duration) -> Result<Self> {
+        Ok(Self::over(Connection::new(config, agent, timeout, &[])?, timeout))
+    }
+
+    pub(crate) fn over(connection: Connection, timeout: Duration) -> Self {
+        let (reads, crds) = Default::default();
+        Self { connection, timeout, limits: &Limits::OWN, read_limit: None, reads, crds }
+    }
+
+    /// Accepts no more from this API server than [`Limits::TENANT`].
+    #[must_use]
+    pub fn of_tenant(self) -> Self {
+        Self { limits: &Limits::TENANT, ..self }
     }
 
     #[must_use]
@@ -88,7 +88,7 @@ impl Cluster {
 
     /// The namespace of the kubeconfig's context, or of the pod.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        self.connection.default_namespace()
     }
 
     pub fn timeout(&self) -> Duration {
@@ -97,14 +97,17 @@ impl Cluster {
 
     /// Lists live, a page at a time.
     pub fn pages<'a>(&'a self, query: &'a Query) -> Pages<'a> {
-        Pages { cluster: self, query, token: Some(String::new()), buffer: BytesMut::new() }
+        Pages::new(self, query)
     }
 
     /// Lists live. Callers that wait at the same moment share one request, sent after each asked.
     pub async fn read(&self, query: &Query) -> Result<Arc<[Item]>> {
         let fetch = async {
-            let (mut pages, mut items) = (self.pages(query), Vec::new());
+            let (mut pages, mut items, mut bytes) = (self.pages(query), Vec::new(), 0);
             while let Some(page) = pages.next().await? {
+                bytes += page.items.iter().map(Item::size).sum::<usize>();
+                let held = self.limits.check_held(items.len() + page.items.len(), bytes);
+                held.map_err(|error| error.context(format!("listing {query}")))?;
                 items.extend(page.items);
             }
             Ok(items.into())
@@ -130,7 +133,7 @@ impl Cluster {
             Ok(body) if resource.is_secret() => serde_json::from_slice(&body)
                 .map_err(|_| Error::new("Unreadable", "cannot parse it").context(doing())),
             Ok(body) => parse_json(&body).map_err(|error| error.context(doing())),
-            Err(error) if error.category == "NotFound" => Ok(None),
+            Err(error) if error.is(Category::NotFound) => Ok(None),
             Err(error) => Err(error.context(doing())),
         }
     }
@@ -146,15 +149,23 @@ impl Cluster {
     }
 
     /// Reads the reply into `buffer`, whose memory serves again once the last reply is dropped.
-    async fn call_into(&self, request: Request<'_>, buffer: &mut BytesMut) -> Result<Bytes> {
+    pub(super) async fn call_into(
+        &self,
+        request: Request<'_>,
+        buffer: &mut BytesMut,
+    ) -> Result<Bytes> {
         let is_read = request.method == Method::GET;
         let mut retries = 0;
         loop {
             if let Some(limit) = self.read_limit.as_ref().filter(|_| is_read) {
                 limit.wait().await;
             }
-            match self.timed(async { collect(self.open(&request).await?, buffer).await }).await {
-                Err(error) if is_read && error.code == Some(429) && retries < THROTTLED_RETRIES => {
+            let reply =
+                async { collect(self.open(&request).await?, buffer, self.limits.reply).await };
+            match self.timed(reply).await {
+                Err(error)
+                    if is_read && error.is(Category::Throttled) && retries < THROTTLED_RETRIES =>
+                {
                     retries += 1;
                     let wait = error.retry_after.unwrap_or(Duration::from_secs(1));
                     tokio::time::sleep(wait.min(self.timeout)).await;
@@ -167,14 +178,14 @@ impl Cluster {
     pub(super) async fn timed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let late = || format!("no answer within {}", crate::text::duration(self.timeout));
         let result = tokio::time::timeout(self.timeout, work).await;
-        result.unwrap_or_else(|_| Err(Error::new("Timeout", late())))
+        result.unwrap_or_else(|_| Err(Error::of(Category::Timeout, late())))
     }
 
     /// Sends a request, and returns the body of a successful reply unread.
     pub(super) async fn open(&self, request: &Request<'_>) -> Result<Body> {
         match self.send(request).await {
             // The server may have closed an idle connection just as we took it.
-            Err(error) if error.category == "Unreachable" && request.method == Method::GET => {
+            Err(error) if error.is(Category::Unreachable) && request.method == Method::GET => {
                 self.send(request).await
             }
             result => result,
@@ -193,7 +204,7 @@ impl Cluster {
             .header(header::CONTENT_TYPE, content)
             .body(Body::from(request.body.clone()))
             .map_err(|error| Error::from_chain("BadRequest", &error))?;
-        let response = self.client.send(built).await.map_err(unreachable)?;
+        let response = self.connection.send(built).await?;
         if response.status().is_success() {
             Ok(response.into_body())
         } else {
@@ -202,34 +213,23 @@ impl Cluster {
     }
 }
 
-async fn collect(mut body: Body, buffer: &mut BytesMut) -> Result<Bytes> {
+async fn collect(mut body: Body, buffer: &mut BytesMut, limit: usize) -> Result<Bytes> {
     buffer.clear();
     while let Some(frame) = body.frame().await {
-        buffer.extend_from_slice(&frame.map_err(unreachable)?.into_data().unwrap_or_default());
+        let data = frame.map_err(|error| unreachable(&error))?.into_data().unwrap_or_default();
+        limits::check_size("the reply", buffer.len() + data.len(), limit)?;
+        buffer.extend_from_slice(&data);
     }
     Ok(buffer.split().freeze())
-}
-
-pub(super) fn unreachable(error: kube::Error) -> Error {
-    let mut cause: &dyn std::error::Error = &error;
-    // The outer layers only name the libraries that the error passed through.
-    while let Some(inner) = cause.source() {
-        cause = inner;
-    }
-    match error {
-        // What a credential plugin printed is part of its error.
-        kube::Error::Auth(_) => {
-            Error::new("Unauthorized", "cannot get credentials from the kubeconfig's user")
-        }
-        _ => Error::new("Unreachable", format!("cannot reach the API server: {cause}")),
-    }
 }
 
 async fn refusal(url: &str, response: Response<Body>) -> Error {
     let code = response.status();
     let retry_after = response.headers().get(header::RETRY_AFTER);
     let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-    let body = collect(response.into_body(), &mut BytesMut::new()).await.unwrap_or_default();
+    let body = collect(response.into_body(), &mut BytesMut::new(), limits::REFUSAL)
+        .await
+        .unwrap_or_default();
     let status: Status = match body.starts_with(super::protobuf::MAGIC) {
         true => Status { message: super::protobuf::refusal(&body), ..Status::default() },
         false => serde_json::from_slice(&body).unwrap_or_default(),
@@ -245,32 +245,7 @@ async fn refusal(url: &str, response: Response<Body>) -> Error {
     let asked =
         ["", "/status", "/scale"].iter().any(|part| url.ends_with(&format!("{named}{part}")));
     if code == 404 && !status.details.name.is_empty() && asked {
-        error.category = "NotFound";
+        error.category = Category::NotFound.into();
     }
     error
-}
-
-/// A list in progress.
-pub struct Pages<'a> {
-    cluster: &'a Cluster,
-    query: &'a Query,
-    token: Option<String>,
-    buffer: BytesMut,
-}
-
-impl Pages<'_> {
-    pub async fn next(&mut self) -> Result<Option<Page>> {
-        let Some(token) = self.token.take() else { return Ok(None) };
-        let query = self.query;
-        let url = match &*token {
-            "" => query.url(&format!("limit={}", query.page_size)),
-            token => query.url(&format!("limit={}&continue={}", query.page_size, url_part(token))),
-        };
-        let accept = if query.metadata_only { METADATA_LIST } else { JSON };
-        let body = self.cluster.call_into(Request::get(&url, accept), &mut self.buffer).await;
-        let page = body.and_then(|body| Page::parse(&body));
-        let page = page.map_err(|error| error.context(format!("listing {query}")))?;
-        self.token = Some(page.next.clone()).filter(|token| !token.is_empty());
-        Ok(Some(page))
-    }
 }

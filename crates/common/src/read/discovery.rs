@@ -6,7 +6,7 @@ use serde::Deserialize;
 use vocabulary::group_path;
 
 use super::{Cluster, JSON};
-use crate::{Error, Kind, Resource, Result, text::url_part};
+use crate::{Category, Error, Kind, Resource, Result, text::url_part};
 
 #[derive(Deserialize)]
 struct Group {
@@ -68,7 +68,7 @@ pub async fn resolve(cluster: &Cluster, kind: &Kind) -> Result<Arc<Resource>> {
             true => format!("the CRD for {kind} is not installed"),
             false => format!("{kind} is served at none of {}", kind.versions.join(", ")),
         };
-        Error::new(Error::NOT_SERVED, message)
+        Error::of(Category::NotServed, message)
     })
 }
 

@@ -27,6 +27,12 @@ pub struct Manager {
 }
 
 impl Item {
+    /// Its bytes on the wire.
+    pub(super) fn size(&self) -> usize {
+        let (Self::Json(bytes) | Self::Protobuf(bytes)) = self;
+        bytes.len()
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         match self {
             Self::Json(bytes) => parse_json(bytes),

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::{sync::watch, time::Instant};
 
-use crate::{Error, metrics::SHARED};
+use crate::{Category, Error, metrics::SHARED};
 
 /// How long a [`Need::Expected`] source may be silent before readiness stops waiting for it.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -25,6 +25,8 @@ struct State {
     name: String,
     need: Need,
     listed: bool,
+    /// Its CRD is gone, so work need not wait for a list.
+    is_uninstalled: bool,
     failure: Option<Error>,
     heard: Instant,
 }
@@ -36,8 +38,7 @@ impl State {
 
     /// Its share of the metric. A type that the controller can do without need not be installed.
     fn failing(&self) -> i64 {
-        let counts =
-            |error: &Error| self.need != Need::Expected || error.category != Error::NOT_SERVED;
+        let counts = |error: &Error| self.need != Need::Expected || !error.is(Category::NotServed);
         self.failure.as_ref().is_some_and(counts).into()
     }
 }
@@ -56,7 +57,14 @@ pub struct Sources(watch::Sender<Table>);
 impl Sources {
     pub fn register(&self, name: impl Into<String>, need: Need) -> Source {
         let name = name.into();
-        let state = State { name, need, listed: false, failure: None, heard: Instant::now() };
+        let state = State {
+            name,
+            need,
+            listed: false,
+            is_uninstalled: false,
+            failure: None,
+            heard: Instant::now(),
+        };
         let mut id = 0;
         self.0.send_modify(|table| {
             id = table.next_id;
@@ -94,9 +102,10 @@ impl Sources {
         self.0.borrow().states.values().filter_map(failure).collect()
     }
 
-    /// Waits until every required source has its first list.
+    /// Waits until every required source has its first list, or is uninstalled.
     pub async fn required(&self) {
-        self.until(|state| state.need != Need::Required || state.listed).await;
+        self.until(|state| state.need != Need::Required || state.listed || state.is_uninstalled)
+            .await;
     }
 
     /// Waits until every source has either been listed or failed.
@@ -124,7 +133,16 @@ impl Source {
     }
 
     pub fn listed(&self) {
-        self.update(|state| state.listed = true);
+        self.update(|state| (state.listed, state.is_uninstalled) = (true, false));
+    }
+
+    pub(super) fn set_uninstalled(&self, is_uninstalled: bool) {
+        self.update(|state| {
+            if is_uninstalled && !state.is_uninstalled {
+                tracing::info!("the CRD for {} is gone, so it has no objects", state.name);
+            }
+            state.is_uninstalled = is_uninstalled;
+        });
     }
 
     /// All is well. Says so in the log if it was not.
@@ -140,7 +158,7 @@ impl Source {
     /// Records a failure, and warns of it once.
     pub fn failed(&self, error: &Error) {
         self.update(|state| {
-            state.listed &= error.category != Error::NOT_SERVED;
+            state.listed &= !error.is(Category::NotServed);
             let before = state.failure.replace(error.clone());
             let is_new = before.is_none_or(|before| before.category != error.category);
             if is_new && state.need != Need::Optional {

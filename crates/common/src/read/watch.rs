@@ -9,16 +9,17 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Cluster, Item, JSON, METADATA, Query, Request, Source,
-    client::{Status, unreachable},
-    discovery,
-    item::parse_json,
+    Cluster, Item, JSON, METADATA, Query, Request, Source, client::Status, discovery,
+    item::parse_json, limits::check_size, question::Question,
 };
-use crate::{Backoff, Error, Kind, Resource, Result, Task, text::url_part};
+use crate::{Backoff, Category, Error, Kind, Resource, Result, Task, text::url_part};
 
 /// A watch that says nothing for this many request time-outs is opened again. The API server
 /// sends a bookmark about once a minute, so a healthy one is not.
 const SILENT_TIMEOUTS: u32 = 3;
+
+/// After an event that was too large, a watch works again once it has been quiet for this long.
+const PROBATION: Duration = Duration::from_secs(3);
 
 /// Pages grow to at most this many times their usual size.
 const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
@@ -69,12 +70,36 @@ pub trait Sink: Send + Sync + 'static {
     fn query(&mut self, resource: &Arc<Resource>) -> Query;
 
     fn handle(&mut self, event: Event<'_>);
+
+    /// How many objects it keeps, and their bytes on the wire. Past the cluster's
+    /// [`Limits`](super::Limits) the watch fails, and the sink should let them go.
+    fn held(&self) -> (usize, usize) {
+        (0, 0)
+    }
+
+    /// The name of the type's CRD, and for how long that must be gone for the type to count as
+    /// uninstalled. With `None` it never does.
+    fn crd(&self) -> Option<(String, Duration)> {
+        None
+    }
+
+    /// Follows each failure, and says whether the type is uninstalled.
+    fn set_uninstalled(&mut self, _is_uninstalled: bool) {}
 }
 
 pub fn spawn(cluster: &Cluster, watched: Watched, source: Source, sink: impl Sink) -> Task {
     let backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
     let (cluster, sink) = (cluster.clone(), Box::new(sink));
-    let watch = Watch { cluster, watched, source, sink, backoff, growth: 1 };
+    let watch = Watch {
+        cluster,
+        watched,
+        source,
+        sink,
+        backoff,
+        growth: 1,
+        crd_gone_since: None,
+        has_overflowed: false,
+    };
     Task::spawn(watch.run())
 }
 
@@ -86,10 +111,15 @@ struct Watch {
     backoff: Backoff,
     /// How many times its usual size a page is.
     growth: u32,
+    crd_gone_since: Option<Instant>,
+    /// Whether an event was too large. The next watch then has to prove itself, or the failure
+    /// would come and go at each try.
+    has_overflowed: bool,
 }
 
 impl Watch {
     async fn run(mut self) {
+        use Category::{Expired, Forbidden, NotServed, Throttled, Unreachable};
         let mut listed = None;
         loop {
             let started = Instant::now();
@@ -104,32 +134,50 @@ impl Watch {
             };
             let is_routine = match listed {
                 // A version that goes takes its watch with it. The next list tells if that matters.
-                Some(_) => matches!(error.category, "Expired" | Error::NOT_SERVED),
+                Some(_) => matches!(error.kind(), Some(Expired | NotServed)),
                 None => self.resize_pages(&error),
             };
             // While the server is away a watch can resume where it was. Otherwise list again.
-            if !matches!(error.category, "Unreachable" | "Throttled" | "Forbidden") {
+            if !matches!(error.kind(), Some(Unreachable | Throttled | Forbidden)) {
                 listed = None;
             }
             if !is_routine {
+                let is_uninstalled = Box::pin(self.is_uninstalled(&error)).await;
                 self.sink.handle(Event::Failed(&error));
+                self.sink.set_uninstalled(is_uninstalled);
+                self.source.set_uninstalled(is_uninstalled);
                 self.source.failed(&error);
             }
             let delay = self.backoff.delay_after(&error);
             // Asking whether a CRD has come is cheap, and somebody is waiting for it.
-            let waiting = error.category == Error::NOT_SERVED;
+            let waiting = error.is(NotServed);
             sleep(if waiting { delay.min(Duration::from_secs(5)) } else { delay }).await;
         }
     }
 
+    /// A type that is not served may only be out of reach. It has no objects if its CRD is gone too.
+    async fn is_uninstalled(&mut self, error: &Error) -> bool {
+        let since = self.crd_gone_since.take();
+        let Some((crd, grace)) = self.sink.crd().filter(|_| error.is(Category::NotServed)) else {
+            return false;
+        };
+        self.cluster.has_crd(&crd).await == Ok(false)
+            && self.crd_gone_since.insert(since.unwrap_or_else(Instant::now)).elapsed() >= grace
+    }
+
+    fn check_held(&self) -> Result<()> {
+        let (objects, bytes) = self.sink.held();
+        self.cluster.limits.check_held(objects, bytes)
+    }
+
     /// Fits the pages to the way in which a list failed. Says whether they have grown.
     fn resize_pages(&mut self, error: &Error) -> bool {
-        let grows = error.category == "Expired" && self.growth < MAX_GROWTH;
+        let grows = error.is(Category::Expired) && self.growth < MAX_GROWTH;
         if grows {
             self.growth *= Query::GROWTH;
             let again = "took too long, and starts again in larger pages";
             tracing::info!(reason = error.category, "the list of {} {again}", self.watched);
-        } else if error.category == "Timeout" {
+        } else if error.is(Category::Timeout) {
             self.growth = self.growth.div_ceil(Query::GROWTH);
         }
         grows
@@ -141,7 +189,15 @@ impl Watch {
             // Boxed, so that an idle watch does not carry a list's state around.
             None => listed.insert(Box::pin(self.list()).await?),
         };
-        self.follow(query, version).await.map_err(|e| e.context(format!("watching {query}")))
+        let result = self.follow(query, version).await;
+        self.has_overflowed |= result.as_ref().is_err_and(|error| error.is(Category::TooLarge));
+        result.map_err(|error| error.context(format!("watching {query}")))
+    }
+
+    fn working(&mut self) {
+        self.has_overflowed = false;
+        self.sink.handle(Event::Working);
+        self.source.working();
     }
 
     async fn list(&mut self) -> Result<(Query, String)> {
@@ -152,9 +208,11 @@ impl Watch {
         let query = self.sink.query(&resource);
         let query = Query { page_size: query.page_size.saturating_mul(self.growth), ..query };
         let (mut pages, mut version) = (self.cluster.pages(&query), String::new());
+        self.crd_gone_since = None;
         self.sink.handle(Event::Listing);
         while let Some(page) = pages.next().await? {
             page.items.iter().for_each(|item| self.sink.handle(Event::Applied(item)));
+            self.check_held().map_err(|error| error.context(format!("listing {query}")))?;
             version = page.resource_version;
             self.source.progressed();
         }
@@ -172,32 +230,50 @@ impl Watch {
         ));
         let request = Request::get(&url, if query.metadata_only { METADATA } else { JSON });
         let mut body = Box::pin(self.cluster.timed(self.cluster.open(&request))).await?;
-        self.sink.handle(Event::Working);
-        self.source.working();
+        if !self.has_overflowed {
+            self.working();
+        }
 
-        let mut pending = BytesMut::new();
-        let silence = self.cluster.timeout().saturating_mul(SILENT_TIMEOUTS);
+        let (mut pending, question) = (BytesMut::new(), Question::new(query));
+        let silence = match self.has_overflowed {
+            true => PROBATION,
+            false => self.cluster.timeout().saturating_mul(SILENT_TIMEOUTS),
+        };
+        let mut heard = Instant::now();
         // A stream that breaks is opened again like one that ends; that shows any real fault.
-        while let Ok(Some(frame)) = timeout(silence, body.frame()).await {
-            let Ok(frame) = frame.map_err(unreachable) else { break };
+        while let Ok(Some(Ok(frame))) =
+            timeout(silence.saturating_sub(heard.elapsed()), body.frame()).await
+        {
             let data = frame.into_data().unwrap_or_default();
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
+                check_size("an event", pending.len() + piece.len(), self.cluster.limits.object)?;
                 pending.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    *version = self.deliver(&std::mem::take(&mut pending).freeze())?;
+                    *version = self.deliver(&std::mem::take(&mut pending).freeze(), &question)?;
+                    self.check_held()?;
+                    if self.has_overflowed {
+                        self.working();
+                    }
+                    heard = Instant::now();
                     self.backoff.reset();
                 }
             }
+        }
+        if self.has_overflowed && pending.is_empty() {
+            self.working();
         }
         Ok(())
     }
 
     /// Hands one line of the stream to the sink, and returns its resourceVersion.
-    fn deliver(&mut self, line: &Bytes) -> Result<String> {
+    fn deliver(&mut self, line: &Bytes, question: &Question<'_>) -> Result<String> {
         let (r#type, item) = parse_line(line)?;
         match r#type {
-            "ADDED" | "MODIFIED" => self.sink.handle(Event::Applied(&item)),
-            "DELETED" => self.sink.handle(Event::Deleted(&item)),
+            "ADDED" | "MODIFIED" if question.is_about(&item) => {
+                self.sink.handle(Event::Applied(&item))
+            }
+            // A server that heeds the selector reports an object which ceases to match as deleted.
+            "MODIFIED" | "DELETED" => self.sink.handle(Event::Deleted(&item)),
             "ERROR" => {
                 let status: Status = item.parse()?;
                 return Err(Error::from_status(status.code, status.message));

@@ -82,7 +82,9 @@ impl<K: Key> Context<K> {
         let (queue, watched) = (self.queue.clone(), cache.clone());
         let on_change = move |change: Change<'_, T>| {
             // Any key may have failed for want of this cache, and backed off for minutes.
-            if matches!(change, Change::Health) && watched.failure().is_none() {
+            if matches!(change, Change::Health)
+                && (watched.failure().is_none() || watched.uninstalled().is_some())
+            {
                 queue.hasten();
             }
             if queue.is_open() {

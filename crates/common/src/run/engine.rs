@@ -10,7 +10,7 @@ use super::{
     memory::{Ending, Memory},
 };
 use crate::{
-    Cluster, Error, Name, Note, Plan, Result, Step, Task,
+    Category, Cluster, Error, Name, Note, Plan, Result, Step, Task,
     cli::WriteArgs,
     metrics::SHARED,
     write::{Events, Hands, Stop, Writer},
@@ -64,7 +64,7 @@ impl<C: Controller> Engine<C> {
             let outcome = match &report.ending {
                 Ending::Done | Ending::Braked => "ok",
                 Ending::Stale(_) => "stale",
-                Ending::Failed(error) if error.category == "Panic" => "panic",
+                Ending::Failed(error) if error.is(Category::Panic) => "panic",
                 Ending::Failed(_) => "error",
             };
             SHARED.reconciles.with_label_values(&[outcome]).inc();
@@ -104,6 +104,12 @@ impl<C: Controller> Engine<C> {
                 Ending::Failed(error)
             }
         };
+        if self.memory.has_stalled(key, &ending, done)
+            && let (Ending::Stale(why), Some(step)) = (&ending, steps.first())
+        {
+            let cause = format!("every try has had to be planned again: {why}");
+            notes.push(complaint(step, "NoProgress", &cause));
+        }
         self.tell(key, &notes, !matches!(ending, Ending::Stale(_)));
         Report { ending, done, again_in: wake }
     }
@@ -131,7 +137,8 @@ impl<C: Controller> Engine<C> {
 
 pub async fn plan<C: Controller>(controller: &C, key: &C::Key) -> Result<Plan<C::Effect>> {
     let observed = tokio::time::timeout(OBSERVE_TIMEOUT, controller.observe(key)).await;
-    let snapshot = observed.map_err(|_| Error::new("Timeout", "observing took too long"))??;
+    let snapshot =
+        observed.map_err(|_| Error::of(Category::Timeout, "observing took too long"))??;
     Ok(controller.plan(&snapshot, Timestamp::now()))
 }
 
@@ -230,7 +237,7 @@ mod tests {
         let mut delays = Vec::new();
         for _ in 0..4 {
             let report = engine.reconcile(&Name::new("", "bad")).await;
-            assert!(matches!(report.ending, Ending::Failed(error) if error.category == "Panic"));
+            assert!(matches!(report.ending, Ending::Failed(error) if error.is(Category::Panic)));
             delays.push(report.again_in.unwrap());
         }
         assert!(delays[3] > delays[0] * 2, "{delays:?}");

@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Error, Name, Patch, Query, Resource, Result,
+    Category, Cluster, Error, Name, Patch, Query, Resource, Result,
     read::{Item, JSON, Request},
 };
 
@@ -22,7 +22,7 @@ pub async fn halt(cluster: &Cluster, deployment: &Name) -> Result<()> {
         .call(Request { method: Method::PATCH, url: &url, accept: JSON, body })
         .await
     {
-        Err(error) if error.category == "NotFound" => return Ok(()),
+        Err(error) if error.is(Category::NotFound) => return Ok(()),
         reply => {
             Item::Json(reply.map_err(|error| error.context(format!("stopping {deployment}")))?)
                 .parse()?
@@ -43,7 +43,8 @@ pub async fn halt(cluster: &Cluster, deployment: &Name) -> Result<()> {
         }
         Ok(())
     };
-    let late =
-        |_| Err(Error::new("Timeout", format!("the pods of {deployment} are still running")));
+    let late = |_| {
+        Err(Error::of(Category::Timeout, format!("the pods of {deployment} are still running")))
+    };
     tokio::time::timeout(PATIENCE, ended).await.unwrap_or_else(late)
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use http::Method;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Cluster, Error, Name, Resource, Result,
+    Category, Cluster, Error, Name, Resource, Result,
     read::{Item, JSON, Request},
     write::Gate,
 };
@@ -21,7 +22,7 @@ pub struct Elector {
     duration: Duration,
     gate: Gate,
     /// The Lease as last seen, and since when it has been so.
-    seen: Option<(Value, Instant)>,
+    seen: Option<(Lease, Instant)>,
 }
 
 impl Elector {
@@ -47,7 +48,7 @@ impl Elector {
         let mut last_failure = None;
         loop {
             let failure = self.within_time(async |this| this.round().await).await.err();
-            let failure = failure.filter(|error| error.category != "Conflict");
+            let failure = failure.filter(|error| !error.is(Category::Conflict));
             if let Some(error) = failure.as_ref().filter(|e| last_failure != Some(e.category)) {
                 tracing::warn!(
                     reason = error.category,
@@ -66,7 +67,7 @@ impl Elector {
             // A renewal may have been cut off after it landed.
             this.read().await?;
             let Some(mut lease) = this.held().cloned() else { return Ok(()) };
-            lease["spec"]["holderIdentity"] = "".into();
+            lease.spec.get_or_insert_default().holder_identity = Some(String::new());
             this.write(Method::PUT, lease).await
         };
         if let Err(error) = self.within_time(resign).await {
@@ -79,7 +80,7 @@ impl Elector {
     }
 
     async fn within_time(&mut self, work: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let late = |_| Err(Error::new("Timeout", "no answer in time"));
+        let late = |_| Err(Error::of(Category::Timeout, "no answer in time"));
         timeout(self.duration / 3, work(self)).await.unwrap_or_else(late)
     }
 
@@ -89,8 +90,8 @@ impl Elector {
         }
         let exists = self.read().await?;
         let is_free = self.seen.as_ref().is_none_or(|(lease, since)| {
-            let term =
-                Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(0));
+            let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
+            let term = Duration::from_secs(seconds.unwrap_or(0).try_into().unwrap_or(0));
             holder(lease).is_empty() || since.elapsed() > term
         });
         if self.held().is_none() && !is_free {
@@ -105,19 +106,21 @@ impl Elector {
     }
 
     async fn take(&mut self) -> Result<()> {
-        let (sent, now) = (Instant::now(), format!("{:.6}", Timestamp::now()));
+        let (sent, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
         let (method, mut lease) = match &self.seen {
             Some((lease, _)) => (Method::PUT, lease.clone()),
-            None => (Method::POST, json!({"metadata": {"name": self.name.name()}})),
+            None => (Method::POST, Lease::default()),
         };
-        if holder(&lease) != self.identity {
-            let transitions = lease["spec"]["leaseTransitions"].as_u64().map_or(0, |n| n + 1);
-            lease["spec"]["leaseTransitions"] = transitions.into();
-            lease["spec"]["holderIdentity"] = self.identity.clone().into();
-            lease["spec"]["acquireTime"] = now.clone().into();
+        lease.metadata.name = Some(self.name.name().into());
+        let spec = lease.spec.get_or_insert_default();
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.lease_transitions =
+                Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
         }
-        lease["spec"]["renewTime"] = now.into();
-        lease["spec"]["leaseDurationSeconds"] = self.duration.as_secs().into();
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
         self.write(method, lease).await?;
         self.gate.open_until(sent + self.duration * 2 / 3);
         Ok(())
@@ -126,30 +129,31 @@ impl Elector {
     /// Returns whether the Lease exists.
     async fn read(&mut self) -> Result<bool> {
         let lease =
-            self.cluster.get::<Value>(&leases(), self.name.namespace(), self.name.name()).await?;
+            self.cluster.get::<Lease>(&leases(), self.name.namespace(), self.name.name()).await?;
         let Some(lease) = lease else { return Ok(false) };
-        let since = self.seen.take().filter(|(old, _)| old["spec"] == lease["spec"]);
+        let since = self.seen.take().filter(|(old, _)| old.spec == lease.spec);
         self.seen = Some((lease, since.map_or_else(Instant::now, |(_, since)| since)));
         Ok(true)
     }
 
-    async fn write(&mut self, method: Method, lease: Value) -> Result<()> {
+    async fn write(&mut self, method: Method, lease: Lease) -> Result<()> {
         let url = match method {
             Method::POST => leases().path(self.name.namespace()),
             _ => leases().object_path(self.name.namespace(), self.name.name()),
         };
-        let request = Request { method, url: &url, accept: JSON, body: lease.to_string().into() };
+        let request =
+            Request { method, url: &url, accept: JSON, body: json!(lease).to_string().into() };
         self.seen = Some((Item::Json(self.cluster.call(request).await?).parse()?, Instant::now()));
         Ok(())
     }
 
-    fn held(&self) -> Option<&Value> {
+    fn held(&self) -> Option<&Lease> {
         self.seen.as_ref().map(|(lease, _)| lease).filter(|lease| holder(lease) == self.identity)
     }
 }
 
-fn holder(lease: &Value) -> &str {
-    lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
+fn holder(lease: &Lease) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }
 
 fn leases() -> std::sync::Arc<Resource> {

@@ -4,9 +4,13 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::{Key, context::fingerprint};
 use crate::{Backoff, Error, Note, metrics::SHARED};
+
+/// A key is stalled once this many reconciles in a row, over this long, have done none of their steps.
+const STALLED_AFTER: (u32, Duration) = (5, Duration::from_secs(10));
 
 /// How a reconcile ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,12 +26,22 @@ struct Entry {
     said: Vec<(u64, &'static str)>,
     /// The last reconcile's back-off, and whether that one failed or was only stale.
     backoff: Option<Box<(Backoff, bool)>>,
+    stall: Option<Box<Stall>>,
+}
+
+/// Reconciles that only found that they had to look again.
+struct Stall {
+    tries: u32,
+    since: Instant,
+    is_told: bool,
 }
 
 impl Entry {
     fn count(&self, by: i64) {
         self.said.iter().for_each(|(_, reason)| SHARED.notes.with_label_values(&[reason]).add(by));
-        if self.backoff.as_ref().is_some_and(|backoff| backoff.1) {
+        if self.backoff.as_ref().is_some_and(|backoff| backoff.1)
+            || self.stall.as_ref().is_some_and(|stall| stall.is_told)
+        {
             SHARED.keys_failing.add(by);
         }
     }
@@ -55,6 +69,23 @@ impl<K: Key> Memory<K> {
                 entry.said.retain(|said| current.contains(said));
             }
             news
+        })
+    }
+
+    /// Counts a reconcile that did this many steps. Returns whether the key has become stalled by it,
+    /// and so counts as failing from now on.
+    pub fn has_stalled(&self, key: &K, ending: &Ending, done: usize) -> bool {
+        self.update(key, |entry| {
+            if done > 0 || !matches!(ending, Ending::Stale(_)) {
+                entry.stall = None;
+                return false;
+            }
+            let first = || Box::new(Stall { tries: 0, since: Instant::now(), is_told: false });
+            let stall = entry.stall.get_or_insert_with(first);
+            stall.tries = stall.tries.saturating_add(1);
+            let is_stalled =
+                stall.tries >= STALLED_AFTER.0 && stall.since.elapsed() >= STALLED_AFTER.1;
+            is_stalled && !std::mem::replace(&mut stall.is_told, true)
         })
     }
 
@@ -88,7 +119,7 @@ impl<K: Key> Memory<K> {
         entry.count(-1);
         let result = change(&mut entry);
         entry.count(1);
-        if !entry.said.is_empty() || entry.backoff.is_some() {
+        if !entry.said.is_empty() || entry.backoff.is_some() || entry.stall.is_some() {
             entries.insert(key.clone(), entry);
         }
         result

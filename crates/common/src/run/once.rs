@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use serde::Serialize;
 use tracing::Instrument;
 
@@ -13,7 +14,7 @@ use super::{
     serve::{identity, stop_signal},
 };
 use crate::{
-    Action, Cluster, Error, Need, Patch, Plan, Result, Task,
+    Action, Category, Cluster, Error, Need, Patch, Plan, Result, Task,
     cli::{Exit, Format, WriteArgs, output},
     text::count,
     write::Gate,
@@ -26,6 +27,8 @@ const TRIES: u32 = 6;
 pub struct Once<C: Controller> {
     engine: Arc<Engine<C>>,
     concurrency: usize,
+    /// Why the first key that the latest [`Once::apply`] left unfinished was so.
+    obstacle: Mutex<Option<String>>,
 }
 
 /// One line of a printed plan.
@@ -67,7 +70,7 @@ impl<C: Controller> Once<C> {
         let controller = start(context.clone()).await?;
         context.sources.settled().await;
         let engine = Engine::new(controller, context, &identity(), write);
-        Ok(Self { engine, concurrency: write.concurrency.into() })
+        Ok(Self { engine, concurrency: write.concurrency.into(), obstacle: Mutex::default() })
     }
 
     pub fn controller(&self) -> &C {
@@ -100,6 +103,7 @@ impl<C: Controller> Once<C> {
     /// Reconciles each key until its plan is done. A signal lets the writes in flight finish.
     pub async fn apply(&self, keys: Vec<C::Key>) -> Result<Applied> {
         let gate = &self.engine.context.gate;
+        self.obstacle.lock().take();
         let (stop, stopped) = (stop_signal()?, gate.clone());
         let _stop = Task::spawn(async move {
             stop.await;
@@ -115,6 +119,11 @@ impl<C: Controller> Once<C> {
         Ok(Applied { interrupted: !gate.is_open(), ..applied })
     }
 
+    /// The first key that [`Once::apply`] left unfinished, and why.
+    pub fn first_obstacle(&self) -> String {
+        self.obstacle.lock().clone().unwrap_or_else(|| "the cluster keeps changing".into())
+    }
+
     /// Runs `work` unless SIGTERM or SIGINT comes first. Once [`Once::apply`] has run, those
     /// signals no longer end the process by themselves.
     pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -126,24 +135,28 @@ impl<C: Controller> Once<C> {
 
     /// Returns the number of writes, and whether the plan was done in the end.
     async fn settle(&self, key: C::Key) -> (usize, bool) {
-        let mut writes = 0;
-        for tries in 1..=TRIES {
+        let (mut writes, mut tries) = (0, 0);
+        let cause = loop {
             let report = self.engine.reconcile(&key).await;
-            writes += report.done;
+            (writes, tries) = (writes + report.done, tries + 1);
             match report.ending {
                 Ending::Done => return (writes, true),
-                Ending::Braked => break,
+                Ending::Braked => break "--max-deletes is reached".into(),
                 // The server has said no, and will say so again.
-                Ending::Failed(Error { code: Some(400..429), .. }) => break,
+                Ending::Failed(Error { code: Some(400..429), message, .. }) => break message,
+                Ending::Failed(error) if tries == TRIES => break error.message,
                 Ending::Stale(why) if tries == TRIES => {
-                    tracing::warn!(%key, reason = "Conflict", "gave up after {TRIES} tries: {why}");
+                    let cause = format!("gave up after {TRIES} tries: {why}");
+                    tracing::warn!(%key, reason = "Conflict", "{cause}");
+                    break cause;
                 }
                 Ending::Stale(_) | Ending::Failed(_) => tokio::select! {
                     () = tokio::time::sleep(report.again_in.unwrap_or_default()) => {}
-                    () = self.engine.context.gate.closed() => break,
+                    () = self.engine.context.gate.closed() => break "interrupted".into(),
                 },
             }
-        }
+        };
+        self.obstacle.lock().get_or_insert_with(|| format!("{key}: {cause}"));
         (writes, false)
     }
 
@@ -164,8 +177,8 @@ impl<C: Controller> Once<C> {
 
     /// The `plan` command.
     pub(crate) async fn plan(&self, format: Format) -> Result<Exit> {
-        if !self.unseen(Need::Required).is_empty() {
-            return Err(Error::new("Incomplete", "cannot plan without what is named above"));
+        if let Some(error) = self.unseen(Need::Required).first() {
+            return Err(Error::new("Incomplete", format!("cannot plan: {error}")));
         }
         let (lines, failed) = self.lines(self.keys()).await;
         self.finish().await;
@@ -190,9 +203,15 @@ impl<C: Controller> Once<C> {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
         self.finish().await;
-        if !complete || unseen.iter().any(hides_objects) {
+        let gap = unseen.into_iter().find(hides_objects);
+        if !complete || gap.is_some() {
+            let cause = match gap {
+                Some(error) => error.message,
+                None if !self.engine.context.gate.is_open() => "interrupted".into(),
+                None => self.first_obstacle(),
+            };
             let message = format!(
-                "not finished after {}; mend what is named above, and run it again",
+                "not finished after {}, and it is safe to run this again: {cause}",
                 count(writes, "write")
             );
             return Err(Error::new("Incomplete", message));
@@ -211,7 +230,7 @@ impl<C: Controller> Once<C> {
 
 /// A type that is not installed has no objects to miss.
 fn hides_objects(error: &Error) -> bool {
-    error.category != Error::NOT_SERVED
+    !error.is(Category::NotServed)
 }
 
 fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {

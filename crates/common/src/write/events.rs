@@ -4,6 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use http::Method;
 use jiff::Timestamp;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
@@ -42,24 +46,29 @@ impl Events {
     pub fn publish(&self, on: &Target, warning: bool, reason: &str, note: &str) {
         let Target { resource, name, uid, .. } = on;
         let namespace = if resource.namespaced { name.namespace() } else { "default" };
-        let body = json!({
-            "metadata": {"generateName": format!("{}-", self.controller)},
-            "eventTime": format!("{:.6}", Timestamp::now()),
-            "reportingController": format!("kinship.dev/{}", self.controller),
-            "reportingInstance": self.instance,
-            "type": if warning { "Warning" } else { "Normal" },
-            "action": "Reconcile",
-            "reason": reason,
-            "note": shorten(&printable(note), NOTE_BYTES),
-            "regarding": {
-                "apiVersion": resource.api_version(),
-                "kind": resource.kind,
-                "namespace": name.namespace(),
-                "name": name.name(),
-                "uid": uid,
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{}-", self.controller)),
+                ..ObjectMeta::default()
             },
-        });
-        let event = Message::Event { namespace: namespace.into(), body: body.to_string() };
+            event_time: Some(MicroTime(Timestamp::now())),
+            reporting_controller: Some(format!("kinship.dev/{}", self.controller)),
+            reporting_instance: Some(self.instance.clone()),
+            type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+            action: Some("Reconcile".into()),
+            reason: Some(reason.into()),
+            note: Some(shorten(&printable(note), NOTE_BYTES).into()),
+            regarding: Some(ObjectReference {
+                api_version: Some(resource.api_version()),
+                kind: Some(resource.kind.clone()),
+                namespace: Some(name.namespace().into()),
+                name: Some(name.name().into()),
+                uid: Some(uid.clone()),
+                ..ObjectReference::default()
+            }),
+            ..Event::default()
+        };
+        let event = Message::Event { namespace: namespace.into(), body: json!(event).to_string() };
         if self.queue.try_send(event).is_err() {
             tracing::debug!("dropped an Event: too many are waiting");
         }

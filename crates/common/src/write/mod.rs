@@ -2,26 +2,23 @@
 //! the brake on deletes, the rate limit, the live facts, the leader check and the preconditions.
 
 mod events;
+mod facts;
 mod gate;
 mod limits;
 mod request;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use events::Events;
-use futures::future::try_join_all;
 pub(crate) use gate::Gate;
 use limits::Brake;
 pub use limits::RateLimit;
-use request::Spent;
+use request::{Prepared, Spent};
 
 use crate::{
-    Action, Cluster, Error, Fact, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
-    plan::Expect, read::Item,
+    Action, Cluster, Error, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
+    plan::Expect,
 };
-
-/// How long one of a step's facts may wait for the others, should one be throttled or slow.
-const FRESH: Duration = Duration::from_millis(500);
 
 /// What the write path needs from a controller.
 pub(crate) trait Hands<E>: Sync {
@@ -117,35 +114,26 @@ impl Writer {
             None => Ok(self.home.clone()),
             Some(name) => hands.cluster(name),
         };
-        let read = async |by_page| {
-            let facts = step.facts.iter().filter(|fact| fact.is_by_page() == by_page);
-            try_join_all(facts.map(async |fact| check(&cluster(&fact.cluster)?, fact).await)).await
-        };
         let checks = async {
             self.rate.wait().await;
-            let policy =
-                request::policy(&cluster(&step.target.cluster)?, &step.target, &step.action)
+            let prepared =
+                request::prepare(&cluster(&step.target.cluster)?, &step.target, &step.action)
                     .await?;
-            // Long lists first, so that the other answers do not grow old waiting for them.
-            read(true).await?;
-            read(false).await.map(|answered| (policy, answered))
+            facts::verify(&step.facts, &cluster).await.map(|()| prepared)
         };
         let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());
-        let (policy, answered) = tokio::select! {
+        let prepared = tokio::select! {
             checked = checks => checked?,
             () = self.gate.closed() => return Err(deposed()),
         };
-        if answered.iter().any(|at| at.elapsed() > FRESH) {
-            return Err(Stop::Stale("one fact grew old while another was being read".into()));
-        }
         // Nothing may wait between this check and the request.
         if !self.gate.is_open() {
             return Err(deposed());
         }
-        let result = match &step.action {
-            Action::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),
-            action => {
-                request::send(&cluster(&step.target.cluster)?, &step.target, action, policy).await
+        let result = match prepared {
+            Prepared::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),
+            Prepared::Request(write) => {
+                write.send(&cluster(&step.target.cluster)?, &step.target).await
             }
         };
         // A delete counts unless the server has said that it did not happen.
@@ -174,23 +162,6 @@ impl Writer {
             self.events.publish(&said.on, said.warning, reason, message);
         }
     }
-}
-
-/// Returns when the fact was found to hold.
-async fn check(cluster: &Cluster, fact: &Fact) -> Result<Instant, Stop> {
-    let judge =
-        |found: &[Item]| match fact.holds(found).map_err(|error| error.context(&fact.query))? {
-            true => Ok(()),
-            false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
-        };
-    if !fact.is_by_page() {
-        return judge(&cluster.read(&fact.query).await?).map(|()| Instant::now());
-    }
-    let mut pages = cluster.pages(&fact.query);
-    while let Some(page) = pages.next().await? {
-        judge(&page.items)?;
-    }
-    Ok(Instant::now())
 }
 
 /// Lets later steps expect an object as our own write left it.

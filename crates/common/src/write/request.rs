@@ -7,49 +7,38 @@ use std::{
 };
 
 use http::Method;
+use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
 use ownership::collector::{Propagation, orphans_by_default};
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Stop;
 use crate::{
-    Action, Cluster, Error, Fact, Target,
+    Action, Category, Cluster, Error, Fact, Target,
     read::{Item, METADATA, Request},
 };
 
-/// A delete's policy replaces the finalizers `orphan` and `foregroundDeletion`, so `Background` would
-/// delete dependents that the object asks to keep. With no policy they stand, but a Job would orphan
-/// its pods, so such an object is read. The delete names the resourceVersion, so that cannot grow old.
-pub async fn policy<E>(
-    cluster: &Cluster,
-    target: &Target,
-    action: &Action<E>,
-) -> Result<Option<Propagation>, Stop> {
-    match action {
-        Action::Delete { foreground: true } => Ok(Some(Propagation::Foreground)),
-        Action::Delete { foreground: false } if orphans_by_default(&target.resource) => {
-            for item in &*cluster.read(&target.query().metadata()).await? {
-                let meta = item.outline()?;
-                if meta.uid == target.uid {
-                    return Ok(Some(Propagation::of(&meta.finalizers)));
-                }
-            }
-            Err(Stop::Stale(format!("{target} has changed or gone")))
-        }
-        _ => Ok(None),
-    }
+/// A step that is ready to go.
+pub enum Prepared<'a, E> {
+    Request(Write),
+    Effect(&'a E),
 }
 
-/// `policy` counts only for a delete.
-pub async fn send<E>(
+pub struct Write {
+    method: Method,
+    url: String,
+    body: String,
+}
+
+pub async fn prepare<'a, E>(
     cluster: &Cluster,
     target: &Target,
-    action: &Action<E>,
-    policy: Option<Propagation>,
-) -> Result<Option<Target>, Stop> {
+    action: &'a Action<E>,
+) -> Result<Prepared<'a, E>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
     let (method, url, body) = match action {
+        Action::Effect(effect) => return Ok(Prepared::Effect(effect)),
         Action::Create(object) => {
             (Method::POST, resource.path(name.namespace()), object.to_string())
         }
@@ -61,27 +50,65 @@ pub async fn send<E>(
         Action::Status(patch) => {
             (Method::PATCH, path + "/status", patch.pinned(uid, resource_version))
         }
-        Action::Delete { .. } => {
-            let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
-            let options = json!({"preconditions": preconditions, "propagationPolicy": policy});
-            (Method::DELETE, path, options.to_string())
+        Action::Delete { foreground } => {
+            let preconditions = Preconditions {
+                uid: Some(uid.clone()),
+                resource_version: Some(resource_version.clone()),
+            };
+            let options = DeleteParams {
+                preconditions: Some(preconditions),
+                propagation_policy: policy(cluster, target, *foreground).await?,
+                ..DeleteParams::default()
+            };
+            (Method::DELETE, path, json!(options).to_string())
         }
-        Action::Effect(_) => return Ok(None),
     };
-    let is_delete = method == Method::DELETE;
-    let request = Request { method, url: &url, accept: METADATA, body: body.into() };
-    match cluster.call(request).await {
-        Ok(_) if is_delete => Ok(None),
-        Ok(reply) => {
-            let written = Target::new(resource, &Item::Json(reply).outline()?);
-            Ok(Some(Target { cluster: target.cluster.clone(), ..written }))
+    Ok(Prepared::Request(Write { method, url, body }))
+}
+
+/// A delete's policy replaces the finalizers `orphan` and `foregroundDeletion`, so `Background` would
+/// delete dependents that the object asks to keep. With no policy they stand, but a Job would orphan
+/// its pods, so such an object is read. The delete names the resourceVersion, so that cannot grow old.
+async fn policy(
+    cluster: &Cluster,
+    target: &Target,
+    foreground: bool,
+) -> Result<Option<PropagationPolicy>, Stop> {
+    if foreground || !orphans_by_default(&target.resource) {
+        return Ok(foreground.then_some(PropagationPolicy::Foreground));
+    }
+    for item in &*cluster.read(&target.query().metadata()).await? {
+        let meta = item.outline()?;
+        if meta.uid == target.uid {
+            return Ok(Some(match Propagation::of(&meta.finalizers) {
+                Propagation::Orphan => PropagationPolicy::Orphan,
+                Propagation::Foreground => PropagationPolicy::Foreground,
+                _ => PropagationPolicy::Background,
+            }));
         }
-        Err(error) => Err(explain(cluster, target, error).await),
+    }
+    Err(Stop::Stale(format!("{target} has changed or gone")))
+}
+
+impl Write {
+    /// Returns the object as the write left it, unless that was a delete.
+    pub async fn send(self, cluster: &Cluster, target: &Target) -> Result<Option<Target>, Stop> {
+        let Self { method, url, body } = self;
+        let is_delete = method == Method::DELETE;
+        match cluster.call(Request { method, url: &url, accept: METADATA, body: body.into() }).await
+        {
+            Ok(_) if is_delete => Ok(None),
+            Ok(reply) => {
+                let written = Target::new(&target.resource, &Item::Json(reply).outline()?);
+                Ok(Some(Target { cluster: target.cluster.clone(), ..written }))
+            }
+            Err(error) => Err(explain(cluster, target, error).await),
+        }
     }
 }
 
 async fn explain(cluster: &Cluster, target: &Target, mut error: Error) -> Stop {
-    if matches!(error.category, "Conflict" | "NotFound") {
+    if matches!(error.kind(), Some(Category::Conflict | Category::NotFound)) {
         return Stop::Stale(format!("{target} has changed or gone"));
     }
     // A patch that no longer fits its object is refused with the same status as an invalid one.

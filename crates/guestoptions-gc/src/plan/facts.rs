@@ -41,5 +41,6 @@ pub fn no_guest(
 ) -> Fact {
     let query = Query { page_size: GUESTS_PER_PAGE, ..Query::all(&view.types.guests, "") };
     let claim = format!("do not name {}", view.version.name());
-    Fact::none(query, claim, move |item| Ok(names_it(&item.parse()?)))
+    let none = || Fact::none(query, claim, move |item| Ok(names_it(&item.parse()?)));
+    view.no_guests.clone().unwrap_or_else(none)
 }

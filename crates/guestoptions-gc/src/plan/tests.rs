@@ -251,7 +251,14 @@ fn an_update_keeps_unknown_fields_and_follows_the_guests_own_id() {
 fn version_view(object: &Value, source: Source, guests: &[Value]) -> VersionView {
     let version = Version { options: parse::<ConfigOptions>(object), source, taken_over: false };
     let guests = guests.iter().map(parse).collect();
-    VersionView { types: types(), uninstalling: false, version, has_twin: false, guests }
+    VersionView {
+        types: types(),
+        uninstalling: false,
+        version,
+        has_twin: false,
+        guests,
+        no_guests: None,
+    }
 }
 
 fn planned_version(view: VersionView) -> Plan {

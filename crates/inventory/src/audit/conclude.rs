@@ -8,7 +8,7 @@ use ownership::{
     cycles,
     finalizers::{blocks, in_foreground_deletion},
     findings::{self, Diagnostic, Finding},
-    graph::Graph,
+    graph::{Graph, Node},
     guard,
     snapshot::{Link, Owner, Seen},
     stall::Patience,
@@ -21,7 +21,11 @@ impl Auditor<'_> {
     /// Whether the collector has stopped working on a foreground delete.
     async fn stuck(&mut self, owner: &Seen, patience: Patience) -> Option<Finding> {
         let graph = self.everything();
-        let blockers: Vec<_> = graph.blockers(&owner.meta.uid).map(|node| node.seen()).collect();
+        let is_original = |node: &Node<'_>| {
+            graph.original(&self.catalog, node.uid()).is_some_and(|it| it.id == node.id)
+        };
+        let blockers = graph.blockers(&owner.meta.uid).filter(is_original);
+        let blockers: Vec<_> = blockers.map(|node| node.seen()).collect();
         let is_skipped = |Seen { meta, .. }: &Seen| {
             let mut links = meta
                 .owner_references
@@ -133,7 +137,7 @@ impl Auditor<'_> {
         }
         self.progress.finish_and_clear();
         Audit {
-            objects: self.graph.len(),
+            objects: self.graph.originals(&self.catalog).count(),
             catalog: self.catalog.clone(),
             cases: cases.into_values().collect(),
             unseen: unseen::distinct(unseen),

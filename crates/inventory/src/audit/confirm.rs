@@ -42,7 +42,7 @@ impl Auditor<'_> {
         };
         let doubts: Vec<_> = self
             .graph
-            .nodes()
+            .originals(&self.catalog)
             .filter(|node| is_doubtful(*node) || !is_clean(*node))
             .map(|node| node.id)
             .collect();
@@ -120,7 +120,7 @@ impl Auditor<'_> {
     /// The object that has this UID, wherever it is.
     async fn elsewhere(&mut self, uid: &str) -> Option<Owner> {
         self.widen().await;
-        let found = self.everything().with_uid(uid).next()?.seen();
+        let found = self.everything().original(&self.catalog, uid)?.seen();
         lookup::elsewhere(self.cluster, &found).await
     }
 }

@@ -35,21 +35,6 @@ type Recent = (Arc<Scan>, Task);
 struct Scan {
     inventory: Inventory,
     at_risk: HashSet<Id>,
-    /// One blocking dependent of each owner, by the owner's UID.
-    blockers: HashMap<String, Id>,
-}
-
-impl Scan {
-    fn new(inventory: Inventory) -> Self {
-        let mut blockers = HashMap::new();
-        for node in inventory.graph.nodes() {
-            let blocking = node.references().filter(|it| it.block_owner_deletion == Some(true));
-            for reference in blocking {
-                blockers.entry(reference.uid.clone()).or_insert(node.id);
-            }
-        }
-        Self { at_risk: side_effects::at_risk(&inventory), blockers, inventory }
-    }
 }
 
 impl Searches {
@@ -62,11 +47,11 @@ impl Searches {
         write: Write,
     ) -> Result<Search> {
         let scan = self.scan(cluster, catalog).await?;
-        let Scan { inventory, at_risk, blockers } = &*scan;
+        let Scan { inventory, at_risk } = &*scan;
         let (graph, uid) = (&inventory.graph, &object.meta.uid);
         let blocker = match write {
             Write::FinishForeground => {
-                blockers.get(uid).map(|id| graph.node(*id).seen().to_string())
+                graph.blockers(uid).next().map(|node| node.seen().to_string())
             }
             _ => None,
         };
@@ -84,6 +69,8 @@ impl Searches {
             return Err(gap.clone());
         }
         let types = inventory.catalog.types().filter(|ty| ty.supports(&["list", "delete"]));
+        // The collector does not know the objects of a type that it cannot watch, so those block nothing.
+        let types = types.filter(|ty| ty.is_collected() || !ty.may_be_aggregated());
         Ok(Search { scanned: types.map(|ty| ty.current().clone()).collect(), blocker })
     }
 
@@ -100,7 +87,8 @@ impl Searches {
         let catalog = Arc::new(discovery::reload(cluster, catalog).await?);
         let mut survey = Survey::quiet(cluster, catalog).await;
         survey.read(vec![guard::query()]).await;
-        let (scan, slot) = (Arc::new(Scan::new(survey.inventory)), self.recent.clone());
+        let (at_risk, inventory) = (side_effects::at_risk(&survey.inventory), survey.inventory);
+        let (scan, slot) = (Arc::new(Scan { inventory, at_risk }), self.recent.clone());
         let expiry = Task::spawn(async move {
             tokio::time::sleep(SHARED_FOR).await;
             slot.lock().await.take();
@@ -130,7 +118,7 @@ impl Whereabouts {
             let wanted = others().into_iter().chain([uid.into()]);
             let graph = scan::everything(cluster, catalog, namespaces, &scan::no_progress()).await;
             let place = |uid: String| {
-                let found = graph.with_uid(&uid).next().map(|node| node.seen());
+                let found = graph.original(catalog, &uid).map(|node| node.seen());
                 (uid, found)
             };
             *known = wanted.map(place).collect();

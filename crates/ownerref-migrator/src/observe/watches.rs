@@ -7,7 +7,7 @@ use std::{
 };
 
 use common::{
-    Cache, Context, Error, Name, Need, OwnerRef, Partial, Query, Resource, Task,
+    Cache, Category, Context, Error, Name, Need, OwnerRef, Partial, Query, Resource, Task,
     api::Crd,
     read::{
         Item, Source,
@@ -69,7 +69,25 @@ impl Watches {
         let query = Query::all(&key.resource, namespace)
             .metadata()
             .labels(self.filter.scope.selector.to_string());
-        Some(self.parts.lock().get(&query)?.lock().flagged.get(&key.name)?.0.clone())
+        let child = self.parts.lock().get(&query)?.lock().flagged.get(&key.name)?.0.clone();
+        Some(child).filter(|child| !self.is_copy(child))
+    }
+
+    /// Whether it is an aggregated API's view of an object that is flagged under its own type too.
+    fn is_copy(&self, Child { object, .. }: &Child) -> bool {
+        let catalog = self.catalog();
+        let Some(own) = catalog.type_of(&object.resource).filter(|ty| ty.may_be_aggregated())
+        else {
+            return false;
+        };
+        let name = object.meta.key();
+        self.parts.lock().iter().any(|(query, part)| {
+            part.lock()
+                .flagged
+                .get(&name)
+                .is_some_and(|(it, _)| it.object.meta.uid == object.meta.uid)
+                && catalog.type_of(&query.resource).is_some_and(|ty| ty.rank() < own.rank())
+        })
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -295,7 +313,7 @@ impl Sink for Feed {
                 let vanished = part.flagged.extract_if(|_, (_, round)| *round != part.round);
                 vanished.for_each(|(name, _)| self.queue(name));
             }
-            Event::Failed(error) if error.category == Error::NOT_SERVED => {
+            Event::Failed(error) if error.is(Category::NotServed) => {
                 self.watches.changed.notify_one()
             }
             Event::Working | Event::Failed(_) => {}

@@ -45,7 +45,7 @@ pub(super) fn tree(inventory: &Inventory, impact: &Impact, root: Id) -> Tree {
 /// The objects under each UID: its dependents, and what goes with it and has no owner beside it.
 fn branches<'a>(inventory: &'a Inventory, impact: &Impact) -> HashMap<&'a str, Vec<Node<'a>>> {
     let mut branches = HashMap::<_, Vec<_>>::new();
-    for node in inventory.graph.nodes() {
+    for node in inventory.objects() {
         node.references()
             .for_each(|reference| branches.entry(&*reference.uid).or_default().push(node));
     }

@@ -44,13 +44,16 @@ impl Tally {
         let counts = vec![Count::default(); world.wiring.inventory.graph.len()];
         let mut tally = Self { counts, runs: 0, patient_runs: 0 };
         for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
-            tally.play(world, trigger, Order::AsTheyCome, assume, true);
+            start(world, trigger, Order::AsTheyCome, assume);
+            tally.count_outcomes(world, true);
             let usual =
                 (OBJECTS_TO_PLAY / world.touched().len().max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
             let orders = if world.can_race { orders.map_or(usual, usize::from) } else { 0 };
             for seed in 0..orders as u64 {
-                tally.play(world, trigger, Order::Likely(seed), assume, seed % 4 != 0);
-                tally.look_for_losses(world, trigger, seed, assume);
+                start(world, trigger, Order::Likely(seed), assume);
+                tally.count_outcomes(world, seed % 4 != 0);
+                start(world, trigger, Order::Unlikely(seed), assume);
+                tally.count_losses(world, seed % 2 == 0);
             }
             if !world.has_assumed {
                 break;
@@ -59,15 +62,8 @@ impl Tally {
         tally
     }
 
-    fn play<'a>(
-        &mut self,
-        world: &mut World<'a>,
-        trigger: Trigger<'a>,
-        order: Order,
-        assume: Assume,
-        is_patient: bool,
-    ) {
-        start(world, trigger, order, assume);
+    /// Plays a likely order to its end.
+    fn count_outcomes(&mut self, world: &mut World<'_>, is_patient: bool) {
         if is_patient {
             world.run();
             self.patient_runs += 1;
@@ -93,15 +89,9 @@ impl Tally {
         }
     }
 
-    fn look_for_losses<'a>(
-        &mut self,
-        world: &mut World<'a>,
-        trigger: Trigger<'a>,
-        seed: u64,
-        assume: Assume,
-    ) {
-        start(world, trigger, Order::Unlikely(seed), assume);
-        if seed.is_multiple_of(2) {
+    /// Plays an unlikely order to its end. Only what it deletes counts.
+    fn count_losses(&mut self, world: &mut World<'_>, is_patient: bool) {
+        if is_patient {
             world.run();
         }
         world.let_operators_work();

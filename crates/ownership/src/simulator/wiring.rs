@@ -1,6 +1,6 @@
 //! What no run changes: who names whom, what contains what, and each object's state at the start.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use vocabulary::Query;
 
@@ -96,8 +96,7 @@ impl<'a> Wiring<'a> {
     pub(crate) fn new(inventory: &'a Inventory) -> Self {
         let Inventory { graph, catalog, .. } = inventory;
         // One object that several types serve plays under one of them.
-        let is_copy = |node: &Node<'_>| inventory.find(node.uid()).is_some_and(|n| n.id != node.id);
-        let copies: HashSet<Id> = graph.twins().filter(is_copy).map(|node| node.id).collect();
+        let copies = graph.copies(catalog);
         let containers = |builtin: Builtin| {
             let places: Vec<_> = graph.resources().map(|resource| builtin.is(resource)).collect();
             let nodes = graph.nodes().filter(move |node| places[node.resource_id() as usize]);
@@ -274,7 +273,7 @@ fn edges(inventory: &Inventory) -> Vec<Edge> {
             }
             _ => Reach::Unseen,
         };
-        let blocks = reference.block_owner_deletion == Some(true);
+        let blocks = reference.blocks();
         Edge { dependent: node.id, by_uid: by_uid.map(|owner| owner.id), reach, blocks }
     };
     let edge = &edge;

@@ -10,6 +10,7 @@ use crate::{
         By, GROUP_KIND, Group, Image, Item, Library, Request, Vm, VmGroup, registry_kind,
         vm_operator_kind,
     },
+    settings::Settings,
 };
 
 /// None of them uses the selector, so that out of scope is never taken for gone.
@@ -25,18 +26,35 @@ pub struct Caches {
 }
 
 impl Caches {
-    pub fn new(namespaces: &[String]) -> Self {
-        fn cache<T: Object>(kind: Kind, namespaces: &[String]) -> Cache<T> {
-            Cache::new(kind).namespaces(namespaces)
+    pub fn new(settings: &Settings) -> Self {
+        fn cache<T: Object>(kind: Kind, settings: &Settings) -> Cache<T> {
+            Cache::new(kind).namespaces(&settings.scope.namespaces)
+        }
+        /// A deleted request loses our finalizer even if this type's CRD has gone first.
+        fn dispensable<T: Object>(kind: Kind, plural: &str, settings: &Settings) -> Cache<T> {
+            let cache = cache(kind, settings);
+            if settings.standalone {
+                cache.may_be_uninstalled(plural, settings.mode)
+            } else {
+                cache
+            }
         }
         Self {
-            requests: cache(vm_operator_kind("VirtualMachinePublishRequest"), namespaces),
-            groups: cache(vm_operator_kind(GROUP_KIND), namespaces),
-            images: cache(vm_operator_kind("VirtualMachineImage"), namespaces),
-            items: cache(registry_kind("ContentLibraryItem"), namespaces),
-            vms: cache(vm_operator_kind("VirtualMachine"), namespaces),
-            vm_groups: cache(vm_operator_kind("VirtualMachineGroup"), namespaces),
-            libraries: cache(registry_kind("ContentLibrary"), namespaces),
+            requests: cache(vm_operator_kind("VirtualMachinePublishRequest"), settings),
+            groups: cache(vm_operator_kind(GROUP_KIND), settings),
+            images: dispensable(
+                vm_operator_kind("VirtualMachineImage"),
+                "virtualmachineimages",
+                settings,
+            ),
+            items: dispensable(
+                registry_kind("ContentLibraryItem"),
+                "contentlibraryitems",
+                settings,
+            ),
+            vms: dispensable(vm_operator_kind("VirtualMachine"), "virtualmachines", settings),
+            vm_groups: cache(vm_operator_kind("VirtualMachineGroup"), settings),
+            libraries: dispensable(registry_kind("ContentLibrary"), "contentlibraries", settings),
         }
     }
 

@@ -1,0 +1,230 @@
+//! Feeds one watch into a cache.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Cache, Change, Entry, Part, readable};
+use crate::{
+    Category, Name, Object, Resource,
+    read::{
+        Item, Query,
+        watch::{Event, Sink},
+    },
+};
+
+pub(super) type OnChange<T> = dyn Fn(Change<'_, T>) + Send + Sync;
+
+pub(super) struct Feed<T> {
+    cache: Cache<T>,
+    on_change: Arc<OnChange<T>>,
+    namespace: String,
+    round: u32,
+    /// Its entries, and the sum of their sizes.
+    held: (usize, usize),
+}
+
+impl<T: Object> Feed<T> {
+    pub(super) fn new(cache: Cache<T>, on_change: Arc<OnChange<T>>, namespace: &str) -> Self {
+        cache.store.write().parts.insert(namespace.into(), Part::default());
+        Self { cache, on_change, namespace: namespace.into(), round: 0, held: (0, 0) }
+    }
+
+    fn apply(&mut self, item: &Item) {
+        let (name, object) = match item.parse::<T>() {
+            Ok(mut object) => {
+                object.slim();
+                (self.cache.slim)(&mut object);
+                (object.meta().key(), Ok(Arc::new(object)))
+            }
+            Err(error) => {
+                let Ok(meta) = item.outline() else { return };
+                let error = error.context(format!("{} {}", self.cache.watched, meta.key()));
+                (meta.key(), Err(Box::new(error)))
+            }
+        };
+        self.put(&name, Some(Entry { object, round: self.round, size: item.size() as u32 }));
+    }
+
+    fn put(&mut self, name: &Name, entry: Option<Entry<T>>) {
+        let new = readable(&entry);
+        let weigh =
+            |entry: &Option<Entry<T>>| entry.as_ref().map_or((0, 0), |it| (1, it.size as usize));
+        let added = weigh(&entry);
+        let old = self.cache.store.write().put(name, entry);
+        let (removed, (objects, bytes), old) = (weigh(&old), self.held, readable(&old));
+        self.held = (
+            (objects + added.0).saturating_sub(removed.0),
+            (bytes + added.1).saturating_sub(removed.1),
+        );
+        if let (Some(old), Some(new)) = (&old, &new)
+            && old.meta().resource_version == new.meta().resource_version
+        {
+            return;
+        }
+        (self.on_change)(Change::Object { name, old: old.as_deref(), new: new.as_deref() });
+    }
+
+    fn sweep(&mut self) {
+        let store = self.cache.store.read();
+        let missed = store.within(&self.namespace).filter(|(_, entry)| entry.round != self.round);
+        let vanished: Vec<Name> = missed.map(|(name, _)| name.clone()).collect();
+        drop(store);
+        vanished.iter().for_each(|name| self.put(name, None));
+    }
+
+    fn clear(&mut self) {
+        self.round = self.round.wrapping_add(1);
+        self.sweep();
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Part) -> bool) {
+        let changed = self.cache.store.write().parts.get_mut(&self.namespace).is_some_and(change);
+        if changed {
+            (self.on_change)(Change::Health);
+        }
+    }
+}
+
+impl<T: Object> Sink for Feed<T> {
+    fn query(&mut self, resource: &Arc<Resource>) -> Query {
+        self.cache.store.write().resource = Some(resource.clone());
+        let shape = &self.cache.shape;
+        let query = Query::all(resource, &self.namespace).labels(&shape.labels);
+        let query = if shape.metadata_only { query.metadata() } else { query };
+        let page_size = shape.page_size.unwrap_or(query.page_size);
+        Query { name: shape.name.clone(), page_size, ..query }
+    }
+
+    fn handle(&mut self, event: Event<'_>) {
+        match event {
+            Event::Listing => {
+                self.round = self.round.wrapping_add(1);
+                self.set_uninstalled(false);
+            }
+            Event::Applied(item) => self.apply(item),
+            Event::Deleted(item) => item.outline().iter().for_each(|m| self.put(&m.key(), None)),
+            Event::Listed => {
+                self.sweep();
+                self.update(|part| {
+                    part.listed = true;
+                    true
+                });
+            }
+            Event::Working => self.update(|part| part.failure.take().is_some()),
+            Event::Failed(error) => {
+                let is_too_large = error.is(Category::TooLarge);
+                self.update(|part| {
+                    part.listed &= !is_too_large && !error.is(Category::NotServed);
+                    part.failure
+                        .replace(error.clone())
+                        .is_none_or(|old| old.category != error.category)
+                });
+                if is_too_large {
+                    self.clear();
+                }
+            }
+        }
+    }
+
+    fn held(&self) -> (usize, usize) {
+        self.held
+    }
+
+    fn crd(&self) -> Option<(String, Duration)> {
+        self.cache.crd_name().zip(self.cache.shape.crd.as_ref().map(|crd| crd.grace))
+    }
+
+    fn set_uninstalled(&mut self, is_uninstalled: bool) {
+        if is_uninstalled {
+            self.clear();
+        }
+        self.update(|part| {
+            std::mem::replace(&mut part.is_uninstalled, is_uninstalled) != is_uninstalled
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{Error, Meta};
+
+    #[derive(serde::Deserialize)]
+    struct Pet {
+        metadata: Meta,
+        keeper: String,
+    }
+
+    impl Object for Pet {
+        fn meta(&self) -> &Meta {
+            &self.metadata
+        }
+
+        fn index(&self) -> Vec<String> {
+            vec![self.keeper.clone()]
+        }
+    }
+
+    fn feed() -> Feed<Pet> {
+        let cache = Cache::new(Resource::namespaced("zoo/v1", "Pet", "pets"));
+        Feed::new(cache, Arc::new(|_| ()), "a")
+    }
+
+    fn list(feed: &mut Feed<Pet>, pets: &[(&str, Value)]) {
+        feed.handle(Event::Listing);
+        for (name, keeper) in pets {
+            let pet = json!({"metadata": {"namespace": "a", "name": name}, "keeper": keeper});
+            feed.handle(Event::Applied(&Item::from(&pet)));
+        }
+        feed.handle(Event::Listed);
+    }
+
+    #[test]
+    fn not_knowing_is_not_absence() {
+        let mut feed = feed();
+        let found = |feed: &Feed<Pet>, namespace, name| {
+            feed.cache.get(&Name::new(namespace, name)).map(|pet| pet.is_some()).ok()
+        };
+        assert_eq!(found(&feed, "a", "rex"), None, "before the first list");
+        list(&mut feed, &[("rex", json!("kim")), ("bad", json!(7))]);
+        assert_eq!(found(&feed, "a", "rex"), Some(true));
+        assert_eq!(found(&feed, "a", "none"), Some(false));
+        assert_eq!(found(&feed, "a", "bad"), None, "an object that will not parse");
+        assert_eq!(found(&feed, "b", "rex"), None, "a namespace that is not watched");
+        feed.handle(Event::Failed(&Error::new(Error::NOT_SERVED, "no CRD")));
+        assert_eq!(found(&feed, "a", "none"), None, "a type that is not served");
+    }
+
+    #[test]
+    fn a_cache_that_grows_too_large_is_emptied_and_knows_nothing() {
+        let mut feed = feed();
+        list(&mut feed, &[("rex", json!("kim")), ("tom", json!("kim"))]);
+        assert_eq!(feed.held().0, 2);
+        feed.handle(Event::Failed(&Error::of(Category::TooLarge, "too many")));
+        assert_eq!((feed.held(), feed.cache.names()), ((0, 0), vec![]));
+        assert!(feed.cache.get(&Name::new("a", "rex")).is_err());
+    }
+
+    #[test]
+    fn an_uninstalled_type_has_no_objects_until_it_is_listed_again() {
+        let (mut feed, rex) = (feed(), Name::new("a", "rex"));
+        list(&mut feed, &[("rex", json!("kim"))]);
+        feed.handle(Event::Failed(&Error::of(Category::NotServed, "no CRD")));
+        feed.set_uninstalled(true);
+        assert!(feed.cache.get(&rex).unwrap().is_none());
+        feed.handle(Event::Listing);
+        assert!(feed.cache.get(&rex).is_err());
+    }
+
+    #[test]
+    fn a_relist_drops_what_vanished_and_moves_the_index() {
+        let mut feed = feed();
+        list(&mut feed, &[("rex", json!("kim")), ("tom", json!("kim"))]);
+        assert_eq!(feed.cache.indexed("kim").unwrap().len(), 2);
+        list(&mut feed, &[("tom", json!("kimberly"))]);
+        assert_eq!(feed.cache.names(), [Name::new("a", "tom")]);
+        assert_eq!(feed.cache.indexed("kim").unwrap().len(), 0);
+        assert_eq!(feed.cache.indexed("kimberly").unwrap().len(), 1);
+    }
+}

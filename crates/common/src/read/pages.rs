@@ -1,0 +1,142 @@
+//! A list in progress. It gives only what was asked for, and it ends.
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+};
+
+use bytes::BytesMut;
+
+use super::{Cluster, JSON, Page, Query, Request, question::Question};
+use crate::{Category, Error, Result, text::url_part};
+
+const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
+    application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// By how much to shrink a page whose reply is too large.
+const SHRINK: u32 = 8;
+const MAX_PAGES: usize = 100_000;
+/// A server that filters a page after reading it can send a few with nothing in them.
+const MAX_EMPTY_PAGES_IN_A_ROW: usize = 100;
+
+/// A list in progress.
+pub struct Pages<'a> {
+    cluster: &'a Cluster,
+    query: &'a Query,
+    question: Question<'a>,
+    page_size: u32,
+    token: Option<String>,
+    buffer: BytesMut,
+    progress: Progress,
+}
+
+impl<'a> Pages<'a> {
+    pub(super) fn new(cluster: &'a Cluster, query: &'a Query) -> Self {
+        let (question, token, (buffer, progress)) =
+            (Question::new(query), Some(String::new()), Default::default());
+        Self { cluster, query, question, page_size: query.page_size, token, buffer, progress }
+    }
+
+    /// A list by name that ends with no object has shown that the object is not there.
+    pub async fn next(&mut self) -> Result<Option<Page>> {
+        let query = self.query;
+        let next = async {
+            let Some(mut page) = self.next_unconfirmed().await? else { return Ok(None) };
+            if let Some(name) =
+                query.name.as_ref().filter(|_| self.token.is_none() && page.items.is_empty())
+            {
+                // Boxed, as few lists come here.
+                let found = Box::pin(self.cluster.confirm_absence(query, name)).await?;
+                page.items.extend(found.filter(|item| self.question.is_about(item)));
+            }
+            Ok(Some(page))
+        };
+        next.await.map_err(|error: Error| error.context(format!("listing {query}")))
+    }
+
+    pub(super) async fn next_unconfirmed(&mut self) -> Result<Option<Page>> {
+        let Some(token) = self.token.take() else { return Ok(None) };
+        let mut page = self.fetch(&token).await?;
+        self.progress.record(&page)?;
+        self.cluster.limits.check_count(self.progress.objects)?;
+        page.items.retain(|item| self.question.is_about(item));
+        let is_one = !self.query.resource.namespaced || !self.query.namespace.is_empty();
+        let is_found = self.query.name.is_some() && is_one && !page.items.is_empty();
+        self.token = Some(page.next.clone()).filter(|token| !token.is_empty() && !is_found);
+        Ok(Some(page))
+    }
+
+    async fn fetch(&mut self, token: &str) -> Result<Page> {
+        let accept = if self.query.metadata_only { METADATA_LIST } else { JSON };
+        loop {
+            let url = self.query.url(&match token {
+                "" => format!("limit={}", self.page_size),
+                token => format!("limit={}&continue={}", self.page_size, url_part(token)),
+            });
+            match self.cluster.call_into(Request::get(&url, accept), &mut self.buffer).await {
+                Err(error)
+                    if error.is(Category::TooLarge)
+                        && self.page_size > 1
+                        && self.query.name.is_none() =>
+                {
+                    self.page_size = (self.page_size / SHRINK).max(1);
+                }
+                body => return Page::parse(&body?),
+            }
+        }
+    }
+}
+
+/// Tells a list that is going nowhere.
+#[derive(Default)]
+struct Progress {
+    hasher: RandomState,
+    /// A hash of each `continue` token.
+    tokens: HashSet<u64>,
+    objects: usize,
+    empty_pages: usize,
+}
+
+impl Progress {
+    fn record(&mut self, page: &Page) -> Result<()> {
+        self.objects += page.items.len();
+        self.empty_pages = if page.items.is_empty() { self.empty_pages + 1 } else { 0 };
+        let why = if page.next.is_empty() {
+            return Ok(());
+        } else if !self.tokens.insert(self.hasher.hash_one(&page.next)) {
+            "gave the same continue token twice".into()
+        } else if self.empty_pages >= MAX_EMPTY_PAGES_IN_A_ROW {
+            format!("sent {MAX_EMPTY_PAGES_IN_A_ROW} empty pages in a row")
+        } else if self.tokens.len() >= MAX_PAGES {
+            format!("sent {MAX_PAGES} pages")
+        } else {
+            return Ok(());
+        };
+        Err(Error::of(Category::TooLarge, format!("the list does not end: the API server {why}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read::Item;
+
+    /// After how many pages a list with these tokens, and this many objects in each, is given up.
+    fn given_up_after(token: fn(usize) -> usize, objects: usize) -> usize {
+        let mut progress = Progress::default();
+        let page = |number| Page {
+            items: vec![Item::Json("{}".into()); objects],
+            resource_version: String::new(),
+            next: token(number).to_string(),
+        };
+        (1..=MAX_PAGES + 1).find(|number| progress.record(&page(*number)).is_err()).unwrap()
+    }
+
+    #[test]
+    fn a_list_that_goes_nowhere_is_given_up() {
+        assert_eq!(given_up_after(|_| 7, 1), 2);
+        assert_eq!(given_up_after(|page| page % 3, 1), 4);
+        assert_eq!(given_up_after(|page| page, 0), MAX_EMPTY_PAGES_IN_A_ROW);
+        assert_eq!(given_up_after(|page| page, 1), MAX_PAGES);
+    }
+}
