@@ -35,7 +35,8 @@ rules:
     verbs: [list, watch]
 
 clusterRules:
-  - apiGroups: [apiextensions.k8s.io]
+  - &crds
+    apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
       - baremetalhosts.metal3.io
@@ -60,6 +61,8 @@ uninstall:
       resources: [{{ quote .plural }}]
       verbs: [list, watch, patch]
     {{- end }}
+  clusterRules:
+    - *crds
 
 alerts:
   - alert: KinshipGuardMissing

@@ -13,6 +13,15 @@ args:
 
 clusterEvents: true
 clusterRules:
+  # To see that a CRD is gone, and so that our finalizer waits for nothing.
+  - &crds
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - configtargets.vim.vmware.com
+      - virtualmachineconfigoptions.vim.vmware.com
+      - virtualmachineguestoptions.vim.vmware.com
+    verbs: [list]
   - apiGroups: [vim.vmware.com]
     resources: [virtualmachineconfigoptions]
     verbs: [list, watch, patch]
@@ -33,6 +42,7 @@ clusterRules:
 
 uninstall:
   clusterRules:
+    - *crds
     - apiGroups: [vim.vmware.com]
       resources: [virtualmachineconfigoptions]
       verbs: [list, watch, patch]

@@ -54,6 +54,15 @@ clusterRules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list]
+  # To see that a CRD is gone, and so that our finalizer need not wait for its objects.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - contentlibraries.imageregistry.vmware.com
+      - contentlibraryitems.imageregistry.vmware.com
+      - virtualmachineimages.vmoperator.vmware.com
+      - virtualmachines.vmoperator.vmware.com
+    verbs: [list]
   {{- end }}
 
 # A companion has the hook too: it may follow a standalone release that left finalizers.
