@@ -4,6 +4,8 @@ use base64::prelude::*;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 
+use crate::process::Scratch;
+
 /// A server's certificate and key, and the authority that signed it, all as PEM.
 #[derive(Clone)]
 pub struct Identity {
@@ -35,6 +37,44 @@ impl Identity {
             authority: issuer.pem(),
             certificate: certificate.pem(),
             key: key.serialize_pem(),
+        })
+    }
+}
+
+/// Signs client certificates, which is what HyperShift's kubeconfigs hold.
+pub struct ClientAuthority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    folder: Scratch,
+}
+
+impl Default for ClientAuthority {
+    fn default() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let issuer =
+            CertifiedIssuer::self_signed(params, KeyPair::generate().expect("a certificate"))
+                .expect("a certificate");
+        Self { issuer, folder: Scratch::default() }
+    }
+}
+
+impl ClientAuthority {
+    /// Makes an API server trust it.
+    pub fn flag(&self) -> String {
+        format!("--client-ca-file={}", self.folder.write("ca.crt", self.issuer.pem()).display())
+    }
+
+    /// A kubeconfig's user, `system:admin`, whose certificate ends in that year.
+    pub fn admin(&self, until: i32) -> Value {
+        let (mut params, key) =
+            (CertificateParams::default(), KeyPair::generate().expect("a certificate"));
+        params.distinguished_name.push(DnType::CommonName, "system:admin");
+        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        params.not_after = rcgen::date_time_ymd(until, 1, 1);
+        let certificate = params.signed_by(&key, &self.issuer).expect("a certificate");
+        json!({
+            "client-certificate-data": BASE64_STANDARD.encode(certificate.pem()),
+            "client-key-data": BASE64_STANDARD.encode(key.serialize_pem()),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Scope, `plan`, `--dry-run` and `uninstall`.
 
 use common::IGNORE;
-use harness::metal3::{CONTROLLER, FINALIZER, Node, controller_reference};
+use harness::metal3::{self, CONTROLLER, FINALIZER, Node, controller_reference};
 use harness::{Binary, Object, Plane, Value, json};
 
 use super::{annotate, install, nodes, site, written};
@@ -91,4 +91,34 @@ fn uninstall_leaves_no_reference_and_holds_no_machine() {
 fn a_bad_consumer_is_wrong_usage() {
     let output = Binary::new(CONTROLLER).exec(&["plan", "--consumer=metal3machines"]).expect(2);
     assert!(output.stderr.contains("write a kind and its group"), "{}", output.stderr);
+}
+
+#[test]
+fn once_the_hosts_crd_is_gone_machines_are_let_go_by_run_and_by_uninstall() {
+    let plane = metal3::plane();
+    let [running, stopped] = ["running", "stopped"].map(|name| {
+        let namespace = plane.namespace(name);
+        let (release, node) =
+            (install(&plane, &namespace, json!({})), Node::create(&plane, &namespace, "a"));
+        let controller = release.run(&[]);
+        node.wait_linked(&plane);
+        (release, node, controller)
+    });
+    let hosts = plane.get(&metal3::host_crd());
+    stopped.2.kill();
+    // Not served is not gone: the hosts are still stored, with their references.
+    let served = |is| {
+        plane.patch(
+            &hosts,
+            json!([{"op": "replace", "path": "/spec/versions/0/served", "value": is}]),
+        )
+    };
+    plane.wait_served(&served(false));
+    assert!(stopped.0.uninstall().expect(1).stderr.contains("BareMetalHost"));
+    stopped.1.wait_held(&plane, true);
+
+    plane.uproot(&hosts);
+    running.1.wait_held(&plane, false);
+    stopped.0.uninstall().expect(0);
+    stopped.1.wait_held(&plane, false);
 }

@@ -20,7 +20,7 @@ fn prepare(plane: &Plane) {
 }
 
 #[test]
-fn one_fault_at_any_point_changes_no_outcome() {
+fn one_or_two_faults_at_any_points_change_no_outcome() {
     let scenarios = [
         hosts::HANDOVER,
         hosts::FOREGROUND,

@@ -1,7 +1,9 @@
 //! Beside VM Operator.
 
 use ::guestoptions_gc::api::{FINALIZER, UPSTREAM_FINALIZER};
-use harness::{COLLECTOR, Object, Propagation, eventually, eventually_eq, guestoptions::*, json};
+use harness::{
+    COLLECTOR, Kind, Object, Propagation, eventually, eventually_eq, guestoptions::*, json,
+};
 
 use super::{companion, deletes, turn, wait_idle};
 
@@ -168,4 +170,55 @@ fn restores_references_and_leaves_strangers_and_ignored_guests_alone() {
     plane.wait_for_collector();
     assert_eq!(entries(&plane.get(&guest("ignored"))), ["vmx-21"]);
     assert_eq!(deletes(&release), ["stripped"]);
+}
+
+#[test]
+fn once_the_guests_crd_is_gone_versions_are_let_go_after_a_restart_too() {
+    let plane = plane();
+    let [deleted, kept] = ["vmx-20", "vmx-21"].map(|name| version(&plane, name, &[], &[]));
+    let release = companion(&plane);
+    let controller = release.run(&[]);
+    [&deleted, &kept]
+        .iter()
+        .for_each(|it| drop(plane.wait(it, "it is held", |it| it.finalizers() == [FINALIZER])));
+    controller.kill();
+    let guests = Kind::CRD.named("", "virtualmachineguestoptions.vim.vmware.com");
+    plane.delete(&guests);
+    plane.wait_gone(&guests);
+    plane.delete(&deleted);
+
+    let controller = release.run_unready(&[]);
+    plane.wait_gone(&deleted);
+    assert!(controller.http("/readyz").unwrap().1.contains("is not installed"));
+    controller.kill();
+    release.uninstall().expect(0);
+    assert!(plane.get(&kept).finalizers().is_empty());
+}
+
+#[test]
+fn no_guest_is_deleted_because_the_versions_crd_is_gone() {
+    let plane = plane();
+    Upstream(&plane).version("vmx-21", &["shared"]);
+    let release = companion(&plane);
+    let controller = release.run(&["--grace=0s"]);
+    wait_for_guests(&plane, &[("shared", "vmx-21")]);
+    plane.stop_collector();
+    plane.uproot(&plane.get(&Kind::CRD.named("", "virtualmachineconfigoptions.vim.vmware.com")));
+    controller.wait_log_containing(&["VirtualMachineConfigOptions", "is gone"]);
+    let before = controller.metric("kinship_reconciles_total", &[]);
+    plane.merge(&guest("shared"), json!({"metadata": {"labels": {"look": "again"}}}));
+    wait_idle(&controller, before as usize + 1);
+    assert!(controller.terminate().success());
+    assert_eq!(entries(&plane.get(&guest("shared"))), ["vmx-21"]);
+    assert_eq!(
+        controller
+            .logs()
+            .iter()
+            .filter(|line| line.text("/message").starts_with("cannot patch"))
+            .count(),
+        0
+    );
+
+    release.uninstall().expect(0);
+    assert!(owners(&plane.get(&guest("shared"))).is_empty());
 }

@@ -3,48 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::mpsc;
 
-use base64::prelude::*;
 use harness::hypershift::{Hosted, kubeconfig_secret};
 use harness::process::Scratch;
 use harness::{Call, Fate, Kind, Object, Value, Verb, eventually, json, runtime};
 use nodepool_mirror_cleaner::api::{GUEST_NAMESPACE, SERVICE_KUBECONFIG};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{PLANES, Planes, decided, metadata, written};
-
-/// Signs client certificates, which is what HyperShift's kubeconfigs hold.
-pub struct ClientAuthority {
-    issuer: CertifiedIssuer<'static, KeyPair>,
-    folder: Scratch,
-}
-
-impl ClientAuthority {
-    pub fn new() -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-        Self { issuer, folder: Scratch::default() }
-    }
-
-    pub fn flag(&self) -> String {
-        format!("--client-ca-file={}", self.folder.write("ca.crt", self.issuer.pem()).display())
-    }
-
-    /// A kubeconfig's user, `system:admin`, whose certificate ends in that year.
-    fn admin(&self, until: i32) -> Value {
-        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
-        params.distinguished_name.push(DnType::CommonName, "system:admin");
-        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
-        params.not_after = rcgen::date_time_ymd(until, 1, 1);
-        let certificate = params.signed_by(&key, &self.issuer).unwrap();
-        json!({
-            "client-certificate-data": BASE64_STANDARD.encode(certificate.pem()),
-            "client-key-data": BASE64_STANDARD.encode(key.serialize_pem()),
-        })
-    }
-}
 
 fn with_user(mut kubeconfig: Value, user: Value) -> Value {
     kubeconfig["users"][0]["user"] = user;

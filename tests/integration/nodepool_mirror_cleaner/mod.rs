@@ -1,20 +1,21 @@
 //! nodepool-mirror-cleaner, with a management API server and another for the guests.
 
 mod guests;
+mod limits;
 mod races;
 mod rules;
 
 use harness::hypershift::{CONTROLLER, Fleet, Hosted};
-use harness::{Controller, Object, Plane, Release, Shared, Value, json};
+use harness::{ClientAuthority, Controller, Object, Plane, Release, Shared, Value, json};
 
 struct Planes {
     management: Plane,
     guests: Plane,
-    authority: guests::ClientAuthority,
+    authority: ClientAuthority,
 }
 
 static PLANES: Shared<Planes> = Shared::new(|| {
-    let authority = guests::ClientAuthority::new();
+    let authority = ClientAuthority::default();
     let guests = Plane::builder().name("kube-apiserver").argument(&authority.flag());
     let guests = std::thread::spawn(|| guests.start());
     let planes = Planes { management: Plane::start(), guests: guests.join().unwrap(), authority };

@@ -1,5 +1,6 @@
 //! ownerref-migrator, and through it the runtime that all controllers share.
 
+mod aggregated;
 mod check;
 mod collect;
 mod discovery;
@@ -7,6 +8,7 @@ mod fix;
 mod impact;
 mod lists;
 mod preflight;
+mod progress;
 mod rewrite;
 mod runtime;
 mod side_effects;

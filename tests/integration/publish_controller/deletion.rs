@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use harness::publish::{self, GROUP, REQUEST};
 use harness::vcenter::Trouble;
-use harness::{Object, eventually_eq, json};
+use harness::{Kind, Object, eventually_eq, json};
 use jiff::Timestamp;
 
 use super::{PLANE, Watched, key, ttl};
@@ -112,4 +112,22 @@ fn the_brake_holds_back_deletes_and_nothing_else() {
     let left: Vec<_> = requests.iter().filter(|request| plane.exists(request)).collect();
     assert_eq!(left.len(), 1);
     plane.wait_event(left[0], "DeleteBraked");
+}
+
+#[test]
+fn a_deleted_request_is_cancelled_and_let_go_although_the_other_crds_went_first() {
+    let plane = publish::plane();
+    let studio = publish::Studio::new(&plane);
+    studio.vcenter.hold_uploads();
+    let controller = studio.run(&studio.standalone(), &[]);
+    let request = studio.publish("flying", "ovf");
+    eventually_eq("it uploads", 1, || studio.vcenter.uploads());
+
+    let crds: Vec<_> = publish::crds().iter().map(|crd| Kind::CRD.named("", crd.name())).collect();
+    crds[1..].iter().for_each(|crd| plane.delete(crd));
+    crds[1..].iter().for_each(|crd| plane.wait_gone(crd));
+    controller.wait_metric("kinship_sources_failing", &[], |failing| failing >= 4.0);
+    plane.delete(&request);
+    plane.wait_gone(&request);
+    assert_eq!(studio.vcenter.uploads(), 0);
 }

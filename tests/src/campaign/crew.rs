@@ -7,31 +7,35 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::{Condvar, Mutex};
 
 use super::run::{Record, Run};
-use super::schedule::Schedule;
+use super::schedule::Strike;
 use super::{Scenario, say};
 use crate::{Plane, Release};
 
 /// A clean run, or a schedule with the clean run that it must match.
 pub struct Job<'a> {
     pub scenario: &'a Scenario,
-    pub trial: Option<(Schedule, &'a Record)>,
+    pub trial: Option<(Vec<Strike>, &'a Record)>,
 }
 
 impl Job<'_> {
-    pub fn schedule(&self) -> Option<&Schedule> {
-        self.trial.as_ref().map(|(schedule, _)| schedule)
+    pub fn strikes(&self) -> &[Strike] {
+        self.trial.as_ref().map_or(&[], |(strikes, _)| strikes)
+    }
+
+    /// Whether a fault of the schedule never came about in the run that left this record.
+    pub fn has_missed(&self, record: &Record) -> bool {
+        record.struck < self.strikes().len()
     }
 
     fn is_at_write(&self) -> bool {
-        let point = self.schedule().and_then(|schedule| schedule.point.as_ref());
-        point.is_some_and(|point| point.is_write)
+        self.strikes().iter().flat_map(|strike| &strike.point).any(|point| point.is_write)
     }
 
     fn needs(&self) -> Needs {
         let Scenario { name, controller, cluster_scoped, .. } = *self.scenario;
-        let elects = self.schedule().is_some_and(Schedule::needs_the_lease);
+        let elects = self.strikes().iter().any(Strike::needs_the_lease);
         Needs {
-            plane: self.schedule().is_some_and(Schedule::needs_the_plane),
+            plane: self.strikes().iter().any(Strike::needs_the_plane),
             objects: cluster_scoped.then_some(controller),
             lease: elects.then_some(name),
         }
@@ -41,7 +45,8 @@ impl Job<'_> {
 impl fmt::Display for Job<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.scenario.name)?;
-        self.schedule().into_iter().try_for_each(|schedule| write!(f, " {schedule}"))
+        let joints = [" ", " + "].into_iter();
+        joints.zip(self.strikes()).try_for_each(|(joint, strike)| write!(f, "{joint}{strike}"))
     }
 }
 
@@ -110,7 +115,8 @@ impl<'a> Crew<'a> {
         });
         let (total, at_writes) = (jobs.len(), jobs.iter().filter(|job| job.is_at_write()).count());
         let board = Mutex::new(Board { waiting: jobs, running: Vec::new() });
-        let (changed, outcomes) = (Condvar::new(), Mutex::new(Vec::new()));
+        let (changed, outcomes) =
+            (Condvar::new(), Mutex::new(Vec::<(Job, Result<Record, String>)>::new()));
         let next = || {
             let mut board = board.lock();
             while !board.waiting.is_empty() {
@@ -135,8 +141,10 @@ impl<'a> Crew<'a> {
                 outcomes.push((job, outcome));
                 if outcomes.len() % 100 == 0 {
                     let done = outcomes.iter().filter(|(job, _)| job.is_at_write()).count();
-                    let missed =
-                        outcomes.iter().flat_map(|(_, it)| it).filter(|it| !it.struck).count();
+                    let missed = outcomes
+                        .iter()
+                        .filter(|(job, it)| it.as_ref().is_ok_and(|it| job.has_missed(it)))
+                        .count();
                     say(&format!(
                         "{} of {total} ({done} of {at_writes} at writes); {missed} never reached their point",
                         outcomes.len()
@@ -152,7 +160,7 @@ impl<'a> Crew<'a> {
     fn play(&self, plane: usize, job: &Job) -> Result<Record, String> {
         let (plane, releases) = &self.planes[plane];
         let release = &releases[job.scenario.name];
-        let trial = job.trial.as_ref().map(|(schedule, clean)| (schedule, *clean));
+        let trial = job.trial.as_ref().map(|(strikes, clean)| (&strikes[..], *clean));
         let play = || Run::play(plane, release, job.scenario, trial);
         let mut record = catch_unwind(AssertUnwindSafe(play)).map_err(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);

@@ -1,83 +1,96 @@
 //! How each fault is brought about. A trap holds the call at the schedule's point, and the run
 //! strikes from its own thread while the script waits.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use super::run::{REQUEST_TIMEOUT, Run};
-use super::schedule::{Fault, Schedule, Signature};
+use super::schedule::{Fault, Signature, Strike};
 use super::state::{self, Observed};
-use crate::{Call, Controller, Fate, Kind, Object, Plane, Rule, eventually, eventually_some};
+use crate::{
+    Call, Controller, Fate, Kind, Object, Plane, Rule, eventually, eventually_some, workloads,
+};
 
 /// How long a lag, an outage or a stale view lasts.
 const SPELL: Duration = Duration::from_millis(1200);
 /// Longer than the first back-off, so that the retry falls into the same stage.
 const RETRY: Duration = Duration::from_millis(300);
 
-/// The progress of a run's one fault.
+/// Longer than a step's facts may wait for each other, and shorter than a request may take.
+const SLOW: Duration = Duration::from_millis(700);
+
+/// The progress of a run's faults.
 #[derive(Default)]
 pub struct Injection<'a> {
-    schedule: Option<&'a Schedule>,
-    trap: Option<Rule>,
-    /// When the fault was over.
+    strikes: &'a [Strike],
+    traps: Vec<(&'a Strike, Rule)>,
+    /// When the latest fault was over.
     pub ended: Option<Instant>,
     /// The resourceVersion that a restart will go back to.
     past: Option<String>,
     /// A frozen leader, and the call that it was making.
     frozen: Option<(Controller, Rule)>,
-    /// That leader once it is awake again, and since when.
-    pub woken: Option<(Controller, Instant)>,
+    /// That leader once it is awake again, since when, and its [`Call::caller`].
+    pub woken: Option<(Controller, Instant, u64)>,
     lasting: Vec<Rule>,
 }
 
 impl<'a> Injection<'a> {
-    pub fn new(schedule: Option<&'a Schedule>) -> Self {
-        Self { schedule, ..Self::default() }
+    pub fn new(strikes: &'a [Strike]) -> Self {
+        Self { strikes, ..Self::default() }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.trap.as_ref().is_none_or(|trap| trap.caught().is_none())
+        self.traps.iter().all(|(_, trap)| trap.caught().is_none())
     }
 
     pub fn end(&mut self) {
         *self = Self::default();
     }
 
-    fn fault(&self) -> Option<Fault> {
-        self.schedule.map(|schedule| schedule.fault)
+    fn has(&self, fault: Fault) -> bool {
+        self.strikes.iter().any(|strike| strike.fault == fault)
     }
 }
 
 impl Run<'_> {
     pub(super) fn before_start(&mut self) {
-        if self.record.elects || self.injection.fault() == Some(Fault::FrozenLeader) {
+        if self.record.elects || self.injection.has(Fault::FrozenLeader) {
             state::erase(self.plane, &self.lease());
             self.flags.extend(["--leader-elect", "--lease-duration=3s"].map(str::to_owned));
         }
-        if self.injection.fault() == Some(Fault::CrdReinstall) {
+        if self.injection.has(Fault::CrdReinstall) {
             self.reinstall_crds();
         }
     }
 
-    /// Sets the trap, if the schedule's point lies in this stage.
+    /// Sets a trap for each point that lies in this stage. Of two at one point, the second catches
+    /// the next such call.
     pub(super) fn arm(&mut self, stage: usize) {
-        let point = self.injection.schedule.and_then(|schedule| schedule.point.clone());
-        let Some(point) = point.filter(|point| point.stage == stage) else { return };
-        let (place, blur, mut seen) = (point.signature.proxy, self.blur.clone(), 0);
-        self.injection.trap = Some(self.proxies[place].trap(move |call| {
-            let signature = Signature::of(call, place, &blur);
-            seen += usize::from(signature.as_ref() == Some(&point.signature));
-            seen == point.nth
-        }));
+        for strike in self.injection.strikes {
+            let Some(point) = strike.point.clone().filter(|point| point.stage == stage) else {
+                continue;
+            };
+            let (place, blur, mut seen) = (point.signature.proxy, self.blur.clone(), 0);
+            let trap = self.proxies[place].trap(move |call| {
+                let is_such = Signature::of(call, place, &blur).as_ref() == Some(&point.signature);
+                seen += usize::from(is_such);
+                is_such && seen >= point.nth
+            });
+            self.injection.traps.push((strike, trap));
+        }
     }
 
-    /// Brings the fault about if the trap has caught its call, and says whether it did.
+    /// Brings a fault about if a trap has caught its call, and says whether it did.
     pub(super) fn strike(&mut self) -> bool {
-        let caught = self.injection.trap.as_ref().and_then(Rule::caught);
-        let Some((call, fault)) = caught.zip(self.injection.fault()) else { return false };
-        let trap = self.injection.trap.take().expect("it has just caught a call");
-        self.record.struck = true;
+        let caught =
+            self.injection.traps.extract_if(.., |(_, trap)| trap.caught().is_some()).next();
+        let Some((strike, trap)) = caught else { return false };
+        let (call, fault) = (trap.wait(), strike.fault);
+        self.record.struck += 1;
         match fault {
             Fault::KillBefore => self.restart(|| trap.release(Fate::Cut)),
             Fault::KillAfter => self.restart(|| trap.release(Fate::Pass)),
@@ -104,35 +117,51 @@ impl Run<'_> {
             Fault::Unserved => self.unserve(&call, trap),
             Fault::FrozenLeader => self.freeze(trap),
             Fault::ServerRestart => self.restart_server(trap),
-            Fault::CrdRemoved => self.remove_crd(trap),
+            Fault::CrdRemoved => self.remove_crd(strike, trap),
+            Fault::SlowType => {
+                let slow = self.for_its_type(strike, &call, Fate::Delay(SLOW), &["list"]);
+                self.injection.lasting.push(slow);
+                trap.release(Fate::Delay(SLOW));
+            }
+            Fault::IgnoredSelector => {
+                self.spell(strike, &call, trap, Fate::IgnoreSelectors, &["list", "watch"])
+            }
+            Fault::EndlessReply => {
+                self.spell(strike, &call, trap, Fate::Endless, &["list", "watch"])
+            }
+            Fault::EndlessPages => self.spell(strike, &call, trap, Fate::Circle, &["list"]),
+            Fault::DeadWebhook => self.kill_webhook(&call, trap),
             Fault::CrdReinstall => unreachable!("it has no point"),
         }
-        let lag = if fault == Fault::Lag { SPELL } else { Duration::ZERO };
-        self.injection.ended = Some(Instant::now() + lag);
+        let lag =
+            if matches!(fault, Fault::Lag | Fault::SlowType) { SPELL } else { Duration::ZERO };
+        self.injection.ended = self.injection.ended.max(Some(Instant::now() + lag));
         true
     }
 
     /// A frozen leader wakes once its successor has done the stage's work, and must write no more.
     pub(super) fn after_stage(&mut self) {
         if let Some((leader, trap)) = self.injection.frozen.take() {
-            let woken = Instant::now();
+            let (woken, caller) = (Instant::now(), trap.wait().caller);
             leader.thaw();
             drop(trap);
             sleep(RETRY);
-            self.injection.woken = Some((leader, woken));
+            self.injection.woken = Some((leader, woken, caller));
         }
-        if let Some((leader, woken)) = &self.injection.woken {
+        if let Some((leader, woken, caller)) = &self.injection.woken {
             // On a busy machine its successor can lose the Lease to it in turn.
             let leads_again = || leader.logged(&[("message", "became the leader")]).len() > 1;
             let calls = self.proxies[0].calls();
-            let is_its = |call: &&Call| call.caller == calls[0].caller && call.at > *woken;
+            let is_its = |call: &&Call| call.caller == *caller && call.at > *woken;
             let write = calls.iter().filter(is_its).find(|call| call.is_write());
             assert!(write.is_none() || leads_again(), "a deposed leader wrote: {write:?}");
         }
     }
 
-    /// Restarts the controller onto caches that show the past, while live reads show the present.
+    /// Ends the faults that last. For [`Fault::StaleRestart`], restarts the controller onto caches that
+    /// show the past, while live reads show the present.
     pub(super) fn before_last_stage(&mut self) {
+        self.injection.lasting.clear();
         let Some(past) = self.injection.past.take() else { return };
         let subject = |call: &Call| {
             [&call.resource, &call.namespace, &call.name, &call.labels].map(String::clone)
@@ -176,7 +205,7 @@ impl Run<'_> {
             })
         });
         drop(trap);
-        self.record.struck = remade.is_some();
+        self.record.struck -= usize::from(remade.is_none());
         let answered = eventually_some("the held write is answered", || {
             let mut calls = self.proxies.iter().flat_map(|proxy| proxy.calls_since(call.at));
             calls.find(|other| other.at == call.at && other.code.is_some())
@@ -211,6 +240,52 @@ impl Run<'_> {
         sleep(SPELL);
     }
 
+    /// Gives these verbs on the call's type a fate, at the proxy that the call came through.
+    fn for_its_type(
+        &self,
+        strike: &Strike,
+        call: &Call,
+        fate: Fate,
+        verbs: &'static [&str],
+    ) -> Rule {
+        let (place, resource) =
+            (strike.point.as_ref().map_or(0, |it| it.signature.proxy), call.resource.clone());
+        self.proxies[place]
+            .rule(fate, move |call| call.resource == resource && verbs.contains(&&*call.verb))
+    }
+
+    fn spell(&self, strike: &Strike, call: &Call, trap: Rule, fate: Fate, verbs: &'static [&str]) {
+        let _spell = self.for_its_type(strike, call, fate.clone(), verbs);
+        trap.release(fate);
+        sleep(SPELL);
+    }
+
+    /// The webhook refuses the garbage collector too, and only spares the script.
+    fn kill_webhook(&self, call: &Call, trap: Rule) {
+        let namespaces = BTreeSet::from_iter(
+            self.observed.iter().map(|of| &*of.namespace).filter(|it| !it.is_empty()),
+        );
+        let namespaces = Vec::from_iter(namespaces.into_iter().chain([&*self.namespace]));
+        let resources = [call.resource.clone(), format!("{}/status", call.resource)];
+        let webhook = json!({
+            "name": "dead.example.com",
+            "clientConfig": {"url": format!("https://127.0.0.1:{}", crate::process::free_port())},
+            "rules": [{"apiGroups": [call.group], "apiVersions": ["*"], "resources": resources, "operations": ["*"]}],
+            "namespaceSelector": {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}]},
+            "matchConditions": [{"name": "not-the-script", "expression": "request.userInfo.username != 'admin'"}],
+            "failurePolicy": "Fail",
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        });
+        let dead = self.plane.create(
+            &workloads::WEBHOOKS.named("", &self.namespace).with(json!({"webhooks": [webhook]})),
+        );
+        sleep(RETRY);
+        drop(trap);
+        sleep(SPELL);
+        self.plane.delete(&dead);
+    }
+
     fn freeze(&mut self, trap: Rule) {
         // A write that has passed the leader check but not left the process cannot be called back,
         // so let those of the other keys go out first.
@@ -231,8 +306,8 @@ impl Run<'_> {
 
     /// One type is away for a while, and then back with the same objects. The collector is kept out
     /// of it, as it would take them for gone.
-    fn remove_crd(&mut self, trap: Rule) {
-        let resource = self.injection.schedule.and_then(|schedule| schedule.crd.as_deref());
+    fn remove_crd(&mut self, strike: &Strike, trap: Rule) {
+        let resource = strike.crd.as_deref();
         let of = self.observed.iter().find(|of| Some(&*of.resource) == resource);
         let crd = self.plane.get(&of.and_then(Observed::crd).expect("the schedule names a CRD"));
         self.plane.stop_collector();
@@ -273,7 +348,7 @@ impl Run<'_> {
         }
         self.plane.start_collector();
         eventually("it is ready again", || controller.ready());
-        (self.controller, self.record.struck) = (Some(controller), true);
+        (self.controller, self.record.struck) = (Some(controller), 1);
     }
 
     fn lease(&self) -> serde_json::Value {

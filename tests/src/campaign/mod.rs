@@ -1,5 +1,5 @@
-//! The fault campaign: records each scenario's clean run, then plays it again with one fault at
-//! one point, and demands the same outcome. `docs/testing.md` describes it.
+//! The fault campaign: records each scenario's clean run, then plays it again with one or two faults,
+//! each at one point, and demands the same outcome. `docs/testing.md` describes it.
 //!
 //! | File | Job |
 //! |---|---|
@@ -23,7 +23,7 @@ use serde_json::Value;
 
 use self::crew::{Crew, Job};
 pub use self::run::Run;
-use self::schedule::Schedule;
+use self::schedule::Strike;
 pub use self::state::Objects;
 use crate::{Plane, setting};
 
@@ -47,13 +47,17 @@ pub struct Venue<'a> {
     pub scenarios: &'a [Scenario],
 }
 
+/// How many schedules of two faults a long campaign draws, and a sample.
+const PAIRS: usize = 2400;
+const SAMPLED_PAIRS: usize = 24;
+
 /// Runs the schedules that `KINSHIP_FAULTS` asks for, and panics if any fails.
 pub fn conduct(venues: &[Venue]) {
     let (started, wanted) = (Instant::now(), setting("KINSHIP_FAULTS"));
     let seed = setting("KINSHIP_SEED").map_or(1, |seed| seed.parse().expect("a number as seed"));
     let mut rng = fastrand::Rng::with_seed(seed);
-    let is_full = wanted.as_deref() == Some("full");
-    let patterns = wanted.as_deref().filter(|_| !is_full).unwrap_or("*").split(',');
+    let is_long = matches!(wanted.as_deref(), Some("full" | "pairs"));
+    let patterns = wanted.as_deref().filter(|_| !is_long).unwrap_or("*").split(',');
     let patterns: Vec<_> = patterns.map(|p| p.split_once(' ').unwrap_or((p, "*"))).collect();
     let matches = |pattern: &str, text: &str| wildmatch::WildMatch::new(pattern).matches(text);
     let is_wanted = |it: &&Scenario| patterns.iter().any(|(name, _)| matches(name, it.name));
@@ -65,7 +69,7 @@ pub fn conduct(venues: &[Venue]) {
     for Venue { prepare, scenarios } in venues {
         let its: Vec<_> = scenarios.iter().filter(is_wanted).collect();
         // Cluster-scoped runs take turns on a plane, so a long campaign needs several.
-        let is_crowded = is_full && its.iter().any(|scenario| scenario.cluster_scoped);
+        let is_crowded = is_long && its.iter().any(|scenario| scenario.cluster_scoped);
         for _ in 0..if is_crowded { 4 } else { its.len().min(1) } {
             let plane = Plane::start();
             prepare(&plane);
@@ -82,33 +86,53 @@ pub fn conduct(venues: &[Venue]) {
     let mut records: Vec<_> = records.collect();
     records.sort_by_key(|(scenario, _)| scenario.name);
 
-    let mut all = Vec::new();
-    for (scenario, record) in &records {
-        let schedules = schedule::all(record).into_iter();
-        all.extend(schedules.map(|schedule| Job { scenario, trial: Some((schedule, record)) }));
+    let menus = records.iter().map(|(scenario, record)| (*scenario, record, schedule::all(record)));
+    let menus: Vec<_> = menus.collect();
+    let (mut singles, mut named) = (Vec::new(), Vec::new());
+    for (scenario, record, strikes) in &menus {
+        let job = |strikes| Job { scenario, trial: Some((strikes, *record)) };
+        singles.extend(strikes.iter().map(|strike| job(vec![strike.clone()])));
+        for (_, rest) in patterns.iter().filter(|(name, _)| matches(name, scenario.name)) {
+            let those =
+                |pattern| strikes.iter().filter(move |it| matches(pattern, &it.to_string()));
+            match rest.split_once(" + ") {
+                None => named.extend(those(rest).map(|it| job(vec![it.clone()]))),
+                Some((first, second)) => named.extend(those(first).flat_map(|first| {
+                    those(second).map(|second| job(vec![first.clone(), second.clone()]))
+                })),
+            }
+        }
     }
-    let possible = all.len();
-    rng.shuffle(&mut all);
-    let jobs = match wanted {
-        None => sample(all),
-        Some(_) => Vec::from_iter(all.into_iter().filter(|job| {
-            patterns.iter().any(|(name, rest)| matches(&format!("{name} {rest}"), &job.to_string()))
-        })),
+    let possible = singles.len();
+    rng.shuffle(&mut singles);
+    let pairs = menus.iter().cycle().map(|(scenario, record, strikes)| Job {
+        scenario,
+        trial: Some((schedule::pair(strikes, &mut rng), *record)),
+    });
+    let jobs: Vec<_> = match wanted.as_deref() {
+        None => sample(singles).into_iter().chain(pairs.take(SAMPLED_PAIRS)).collect(),
+        Some("full") => singles.into_iter().chain(pairs.take(PAIRS)).collect(),
+        Some("pairs") => pairs.take(PAIRS).collect(),
+        Some(_) => named,
     };
-    say(&format!("trying {} of {possible} schedules, with seed {seed}", jobs.len()));
+    say(&format!(
+        "trying {} schedules, with seed {seed}; there are {possible} of one fault",
+        jobs.len()
+    ));
 
     let outcomes = crew.work(jobs);
     let mut tally = BTreeMap::<_, [usize; 3]>::new();
     for (job, outcome) in &outcomes {
-        let column = outcome.as_ref().map_or(2, |record| usize::from(!record.struck));
-        for row in ["all", job.scenario.name] {
-            tally.entry((row == "all", row)).or_default()[column] += 1;
+        let column = outcome.as_ref().map_or(2, |record| usize::from(job.has_missed(record)));
+        let size = ["one fault", "two faults"][job.strikes().len() - 1];
+        for (rank, row) in [job.scenario.name, size, "all"].into_iter().enumerate() {
+            tally.entry((rank, row)).or_default()[column] += 1;
         }
     }
     for ((_, row), [survived, missed, failed]) in &tally {
         let tried = survived + missed + failed;
         say(&format!(
-            "{row}: {tried} schedules tried, {failed} failed, {missed} never reached their point"
+            "{row}: {tried} schedules tried, {failed} failed, {missed} never reached a point"
         ));
     }
     say(&format!("done after {} s", started.elapsed().as_secs()));
@@ -117,21 +141,20 @@ pub fn conduct(venues: &[Venue]) {
     });
     let failures: String = failures.collect();
     assert!(failures.is_empty(), "these schedules failed:\n{failures}");
-    let [struck, missed, _] = tally.get(&(true, "all")).copied().unwrap_or_default();
+    let [struck, missed, _] = tally.get(&(2, "all")).copied().unwrap_or_default();
     assert!(struck > missed, "most faults never struck, so this campaign shows nothing");
 }
 
 /// Of shuffled jobs: each kind of fault in several scenarios, and each scenario about as often.
 fn sample(jobs: Vec<Job>) -> Vec<Job> {
     const PER_FAULT: usize = 4;
-    const PER_SCENARIO: usize = 6;
+    const PER_SCENARIO: usize = 7;
     let mut chosen = Vec::<Job>::new();
     for job in jobs {
-        let fault = |job: &Job| job.schedule().map(|schedule| schedule.fault);
+        let fault = |job: &Job| job.strikes()[0].fault;
         let of_fault = || chosen.iter().filter(|other| fault(other) == fault(&job));
         let is_fellow = |other: &&Job| other.scenario.name == job.scenario.name;
-        let most =
-            if job.schedule().is_some_and(Schedule::needs_the_plane) { 1 } else { PER_FAULT };
+        let most = if job.strikes().iter().any(Strike::needs_the_plane) { 1 } else { PER_FAULT };
         let is_welcome = of_fault().count() < most && !of_fault().any(|other| is_fellow(&other));
         if of_fault().count() == 0
             || is_welcome && chosen.iter().filter(is_fellow).count() < PER_SCENARIO

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::inject::Injection;
-use super::schedule::{LEASES, Schedule, Signature};
+use super::schedule::{LEASES, Signature, Strike};
 use super::state::{self, Blur, Objects, Observed};
 use crate::binary::overridden;
 use crate::vcenter::Site;
 use crate::wait::limit;
-use crate::{Call, Controller, Kind, Object, Plane, Proxy, Release, Revision, Watch};
+use crate::{Call, Controller, Kind, Object, Plane, Proxy, Release, Revision, Watch, eventually};
 
 /// Short, so that a hang or a silent watch costs a run seconds.
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,8 +29,10 @@ pub struct Record {
     pub custom: Vec<String>,
     /// Whether the Lease's calls are its points, and no others.
     pub elects: bool,
-    /// Whether the schedule's fault came about.
-    pub struck: bool,
+    /// How many of the schedule's faults came about.
+    pub struck: usize,
+    /// How many keys and sources the controller counted as failing at the end.
+    failing: f64,
 }
 
 pub struct Stage {
@@ -72,7 +74,7 @@ impl<'a> Run<'a> {
         plane: &'a Plane,
         release: &'a Release<'a>,
         scenario: &super::Scenario,
-        trial: Option<(&'a Schedule, &'a Record)>,
+        trial: Option<(&'a [Strike], &'a Record)>,
     ) -> Record {
         let namespace = plane.namespace(scenario.name);
         let scope = (!scenario.cluster_scoped).then(|| format!("--namespace={namespace}"));
@@ -86,7 +88,7 @@ impl<'a> Run<'a> {
             flags: scope.into_iter().chain([timeout]).collect(),
             controller: None,
             observed: Vec::new(),
-            injection: Injection::new(trial.map(|(schedule, _)| schedule)),
+            injection: Injection::new(trial.map_or(&[], |(strikes, _)| strikes)),
             record: Record::default(),
             clean: trial.map(|(_, clean)| clean),
             stage_began: Instant::now(),
@@ -211,6 +213,7 @@ impl<'a> Run<'a> {
         assert!(moved.is_empty(), "the state moved after the last stage: {moved}");
         let write = last.calls.iter().find(|(_, call)| call.is_write() && call.succeeded());
         assert!(write.is_none(), "it wrote while at rest: {write:?}");
+        self.check_health();
         self.check_preconditions();
         self.check_history();
         let log = self.controller.as_ref().map(|it| it.stderr()).unwrap_or_default();
@@ -258,7 +261,7 @@ impl<'a> Run<'a> {
     }
 
     fn is_led(&self, controller: &Controller) -> bool {
-        let mut replicas = self.injection.woken.iter().map(|(woken, _)| woken).chain([controller]);
+        let mut replicas = self.injection.woken.iter().map(|(woken, ..)| woken).chain([controller]);
         replicas.any(|replica| replica.metric("kinship_leader", &[]) == 1.0)
     }
 
@@ -284,6 +287,22 @@ impl<'a> Run<'a> {
             );
             self.deleted.insert(deleted);
         }
+    }
+
+    /// With the last fault over, the controller must cease to count anything more as failing.
+    fn check_health(&mut self) {
+        let controller = self.controller.as_ref().expect("the script has called `start`");
+        let failing = || {
+            let metrics = controller.metrics();
+            ["kinship_keys_failing", "kinship_sources_failing"]
+                .iter()
+                .flat_map(|name| metrics.get(name, &[]))
+                .sum()
+        };
+        if let Some(clean) = self.clean {
+            eventually("nothing more fails than in the clean run", || failing() <= clean.failing);
+        }
+        self.record.failing = failing();
     }
 
     /// Safety rule 3: every write names the UID and resourceVersion that it saw.

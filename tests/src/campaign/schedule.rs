@@ -1,6 +1,6 @@
 //! The faults, and the points of a clean run at which each can strike.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use super::run::Record;
@@ -12,7 +12,7 @@ const FOLDED: &str = "others";
 pub const LEASES: &str = "leases";
 
 /// What goes wrong. `inject` has the details.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     KillBefore,
     KillAfter,
@@ -33,6 +33,16 @@ pub enum Fault {
     CrdRemoved,
     /// All CRDs are deleted with their objects, and installed again, before the story begins.
     CrdReinstall,
+    /// Every list of the call's type is slow, until the story is over.
+    SlowType,
+    /// For a while, lists and watches of the call's type ignore their selectors.
+    IgnoredSelector,
+    /// For a while, replies about the call's type never end.
+    EndlessReply,
+    /// For a while, lists of the call's type never reach their last page.
+    EndlessPages,
+    /// For a while, a real fail-closed webhook on the call's type does not answer.
+    DeadWebhook,
 }
 
 /// A call, told apart from others in a way that holds from one run to the next.
@@ -79,14 +89,14 @@ pub struct Point {
 
 /// One fault at one point, or before the first stage where there is none.
 #[derive(Clone, Debug)]
-pub struct Schedule {
+pub struct Strike {
     pub fault: Fault,
     pub point: Option<Point>,
     /// The resource of [`Fault::CrdRemoved`].
     pub crd: Option<String>,
 }
 
-impl Schedule {
+impl Strike {
     /// Whether it would upset every other run on its plane.
     pub fn needs_the_plane(&self) -> bool {
         matches!(self.fault, Fault::ServerRestart | Fault::CrdRemoved | Fault::CrdReinstall)
@@ -99,7 +109,7 @@ impl Schedule {
     }
 }
 
-impl fmt::Display for Schedule {
+impl fmt::Display for Strike {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:?}", self.fault)?;
         self.crd.iter().try_for_each(|crd| write!(f, "({crd})"))?;
@@ -110,9 +120,31 @@ impl fmt::Display for Schedule {
     }
 }
 
-/// Every schedule of a clean run.
-pub fn all(record: &Record) -> Vec<Schedule> {
-    let (mut schedules, mut writes) = (Vec::new(), Vec::new());
+/// Two of these strikes, in the order of their stages. Every other pair lies in one stage, where the
+/// second fault can meet the recovery from the first.
+pub fn pair(strikes: &[Strike], rng: &mut fastrand::Rng) -> Vec<Strike> {
+    let stage = |strike: &Strike| strike.point.as_ref().map(|point| point.stage);
+    let mut draw = |fits: &dyn Fn(&Strike) -> bool| {
+        let fitting = Vec::from_iter(strikes.iter().filter(|it| !it.needs_the_plane() && fits(it)));
+        // The kind of fault first, or the many refusals would crowd out all else.
+        let faults = BTreeSet::from_iter(fitting.iter().map(|it| it.fault));
+        let fault = rng.choice(faults).expect("a strike fits");
+        let of_fault = Vec::from_iter(fitting.into_iter().filter(|it| it.fault == fault));
+        (rng.choice(of_fault).expect("a strike has that fault").clone(), rng.bool())
+    };
+    let (first, is_close) = draw(&|_| true);
+    let (second, _) = draw(&|second| {
+        let both_freeze = [first.fault, second.fault] == [Fault::FrozenLeader; 2];
+        !both_freeze && (!is_close || stage(second) == stage(&first))
+    });
+    let mut pair = vec![first, second];
+    pair.sort_by_key(stage);
+    pair
+}
+
+/// Every strike of a clean run.
+pub fn all(record: &Record) -> Vec<Strike> {
+    let (mut strikes, mut writes) = (Vec::new(), Vec::new());
     for (stage, calls) in (1..).zip(record.stages.iter().map(|stage| &stage.calls)) {
         let mut counts = HashMap::<_, usize>::new();
         for (signature, call) in calls {
@@ -130,23 +162,23 @@ pub fn all(record: &Record) -> Vec<Schedule> {
             }
             let (signature, is_write) = (signature.clone(), call.is_write());
             let point = Some(Point { stage, signature, nth, is_write });
-            let at_it = |fault| Schedule { fault, point: point.clone(), crd: None };
-            schedules.extend(faults_at(call, stage, record).into_iter().map(at_it));
+            let at_it = |fault| Strike { fault, point: point.clone(), crd: None };
+            strikes.extend(faults_at(call, stage, record).into_iter().map(at_it));
             writes.extend(point.filter(|_| is_write && !call.is_to_vcenter()));
         }
     }
     if record.elects {
-        return schedules;
+        return strikes;
     }
     assert!(!writes.is_empty(), "the controller wrote nothing, so the scenario shows nothing");
     // Each CRD at some write, and some CRD at each write.
     let pairs = writes.iter().cycle().zip(record.custom.iter().cycle());
     for (point, crd) in pairs.take(writes.len().max(record.custom.len())) {
         let (point, crd) = (Some(point.clone()), Some(crd.clone()));
-        schedules.push(Schedule { fault: Fault::CrdRemoved, point, crd });
+        strikes.push(Strike { fault: Fault::CrdRemoved, point, crd });
     }
-    schedules.push(Schedule { fault: Fault::CrdReinstall, point: None, crd: None });
-    schedules
+    strikes.push(Strike { fault: Fault::CrdReinstall, point: None, crd: None });
+    strikes
 }
 
 fn faults_at(call: &Call, stage: usize, record: &Record) -> Vec<Fault> {
@@ -163,9 +195,10 @@ fn faults_at(call: &Call, stage: usize, record: &Record) -> Vec<Fault> {
         return at_write.chain([Status(500), Hang]).collect();
     }
     let (is_write, is_live_read) = (call.is_write(), stage > 1 && call.verb == "list");
+    let is_read = ["list", "watch"].contains(&&*call.verb);
     let is_custom = call.group.contains('.') && !call.group.ends_with(".k8s.io");
     let can_remake = call.verb != "create" && record.remakable.contains(&call.resource);
-    let table: [(bool, &[Fault]); 6] = [
+    let table: [(bool, &[Fault]); 10] = [
         (true, &[Status(409), Status(429), Status(500), Status(403), Hang]),
         (is_write, &[KillBefore, KillAfter, LostReply, StaleRestart, ServerRestart]),
         (
@@ -175,6 +208,10 @@ fn faults_at(call: &Call, stage: usize, record: &Record) -> Vec<Fault> {
         (is_write && can_remake, &[Remade]),
         (is_write || is_live_read, &[Outage, FrozenLeader]),
         (is_custom, &[Unserved]),
+        (is_live_read, &[SlowType, EndlessPages]),
+        (is_read && !(call.name.is_empty() && call.labels.is_empty()), &[IgnoredSelector]),
+        (is_read, &[EndlessReply]),
+        (is_write, &[DeadWebhook]),
     ];
     table.into_iter().filter(|(fits, _)| *fits).flat_map(|(_, faults)| faults).copied().collect()
 }

@@ -14,7 +14,7 @@
 //! ```
 
 mod call;
-mod server;
+pub(crate) mod server;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -45,6 +45,12 @@ pub enum Fate {
     LoseReply,
     /// A list is answered as of this resourceVersion.
     AsOf(String),
+    /// A list or a watch is answered as if it had no field selector and no label selector.
+    IgnoreSelectors,
+    /// The reply, or the first line of a watch, never ends.
+    Endless,
+    /// A list is answered with an empty page, and always the same `continue` token.
+    Circle,
 }
 
 type Reader = fn(&::http::request::Parts, &[u8]) -> Call;
@@ -137,7 +143,8 @@ impl Proxy {
         self.state.calls.lock().iter().filter(|call| call.at >= moment).cloned().collect()
     }
 
-    /// Gives this fate to each matching call, until the rule is dropped. Older rules go first.
+    /// Gives this fate to each matching call, until the rule is dropped. Older rules go first, and
+    /// only [`Fate::Delay`] and [`Fate::IgnoreSelectors`] hand a call on to the next.
     pub fn rule(&self, fate: Fate, matches: impl FnMut(&Call) -> bool + Send + 'static) -> Rule {
         self.add(Some(fate), false, Box::new(matches))
     }
@@ -213,7 +220,7 @@ impl Drop for Rule {
 impl State {
     /// Records a call, and waits for its fate. Also gives its place in the record.
     async fn admit(&self, call: &Call) -> (usize, Fate) {
-        let (place, verdict) = {
+        let (place, verdicts) = {
             let (mut calls, mut rules) = (self.calls.lock(), self.rules.lock());
             calls.push(call.clone());
             // Every rule sees every call, so that one which counts them is not misled by another.
@@ -221,17 +228,29 @@ impl State {
                 let is_spent = verdict.once && verdict.caught.lock().is_some();
                 (!is_spent && matches(call)).then(|| verdict.clone())
             });
-            let verdict = matching.collect::<Vec<_>>().into_iter().next();
-            verdict.iter().for_each(|it| _ = it.caught.lock().get_or_insert_with(|| call.clone()));
-            (calls.len() - 1, verdict)
+            let verdicts: Vec<_> = matching.collect();
+            verdicts.iter().take(1).for_each(|first| first.catch(call));
+            (calls.len() - 1, verdicts)
         };
-        let Some(verdict) = verdict else { return (place, Fate::Pass) };
-        let decided = verdict.fate.subscribe().wait_for(Option::is_some).await.map(|it| it.clone());
-        let fate = decided.ok().flatten().unwrap_or(Fate::Pass);
-        if let Fate::Delay(delay) = fate {
-            tokio::time::sleep(delay).await;
+        let mut so_far = Fate::Pass;
+        for verdict in verdicts {
+            verdict.catch(call);
+            let decided =
+                verdict.fate.subscribe().wait_for(Option::is_some).await.map(|it| it.clone());
+            match decided.ok().flatten().unwrap_or(Fate::Pass) {
+                Fate::Delay(delay) => tokio::time::sleep(delay).await,
+                Fate::IgnoreSelectors => so_far = Fate::IgnoreSelectors,
+                Fate::Pass => break,
+                fate => return (place, fate),
+            }
         }
-        (place, fate)
+        (place, so_far)
+    }
+}
+
+impl Verdict {
+    fn catch(&self, call: &Call) {
+        self.caught.lock().get_or_insert_with(|| call.clone());
     }
 }
 

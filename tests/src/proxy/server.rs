@@ -30,7 +30,7 @@ static GUEST_TURNS: Semaphore = Semaphore::const_new(64);
 
 type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 
-pub fn listen(
+pub(super) fn listen(
     identity: Option<&Identity>,
     state: &Arc<State>,
 ) -> Result<(SocketAddr, JoinHandle<()>)> {
@@ -58,7 +58,7 @@ pub fn listen(
     Ok((address, runtime().spawn(accept)))
 }
 
-fn acceptor(identity: &Identity) -> Result<TlsAcceptor> {
+pub(crate) fn acceptor(identity: &Identity) -> Result<TlsAcceptor> {
     let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
     let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
     let provider = CryptoProvider::get_default().context("the runtime installs a provider")?;
@@ -95,6 +95,15 @@ async fn carry(state: Arc<State>, request: Request<Bytes>) -> Result<Option<Resp
         Fate::Refuse(code) => return refusal(*code).map(Some),
         Fate::AsOf(version) => {
             url += &format!("&resourceVersionMatch=Exact&resourceVersion={version}")
+        }
+        Fate::IgnoreSelectors => {
+            url =
+                Vec::from_iter(url.split('&').filter(|part| !part.contains("Selector="))).join("&")
+        }
+        Fate::Endless => return Ok(Some(Response::new(endless()))),
+        Fate::Circle => {
+            let page = json!({"metadata": {"continue": "again"}, "items": []});
+            return Ok(Some(Response::new(whole(page.to_string().into()))));
         }
         Fate::Pass | Fate::Delay(_) | Fate::LoseReply => {}
     }
@@ -154,7 +163,7 @@ impl Watch {
                     line = format!("{}\n", json!({"type": "ERROR", "object": status(code)})).into();
                     self.reply = None;
                 }
-                Fate::Pass | Fate::Delay(_) | Fate::AsOf(_) => {}
+                _ => {}
             }
         }
         drop(self.state.traffic.read().await);
@@ -182,6 +191,12 @@ fn refusal(code: u16) -> Result<Response<Body>> {
 fn status(code: u16) -> Value {
     let message = format!("the proxy answers {code}");
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message})
+}
+
+fn endless() -> Body {
+    static SPACES: [u8; 1 << 16] = [b' '; 1 << 16];
+    let frames = futures::stream::repeat_with(|| Ok(Frame::data(Bytes::from_static(&SPACES))));
+    StreamBody::new(frames).boxed_unsync()
 }
 
 fn whole(bytes: Vec<u8>) -> Body {
