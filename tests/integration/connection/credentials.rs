@@ -30,7 +30,7 @@ fn in_seconds(seconds: i64) -> Timestamp {
 #[test]
 fn a_token_file_is_trimmed_wins_over_a_token_and_is_read_again_when_refused() {
     let site = Site::new();
-    for content in ["good\n", "good\r\n"] {
+    for content in ["good\n", "\u{feff}good\r\n"] {
         let user = json!({"token": "stale", "tokenFile": site.folder.write("token", content)});
         check(site.binary(json!({}), user)).expect(0);
     }

@@ -60,7 +60,8 @@ impl Source {
                 let unreadable = |error| {
                     unauthorized(format!("cannot read the token file {}: {error}", path.display()))
                 };
-                let token = Some(std::fs::read_to_string(path).map_err(unreadable)?.trim().into());
+                let text = std::fs::read_to_string(path).map_err(unreadable)?;
+                let token = Some(text.trim_start_matches('\u{feff}').trim().into());
                 Ok((
                     Credential { token, identity: None },
                     Some(Timestamp::now() + FILE_IS_READ_EVERY),

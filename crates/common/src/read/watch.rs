@@ -18,7 +18,7 @@ use crate::{Backoff, Category, Error, Kind, Resource, Result, Task, text::url_pa
 /// sends a bookmark about once a minute, so a healthy one is not.
 const SILENT_TIMEOUTS: u32 = 3;
 
-/// After an event that was too large, a watch works again once it has been quiet for this long.
+/// After a watch has sent too much, the next counts as working only once it has lasted this long.
 const PROBATION: Duration = Duration::from_secs(3);
 
 /// Pages grow to at most this many times their usual size.
@@ -112,8 +112,7 @@ struct Watch {
     /// How many times its usual size a page is.
     growth: u32,
     crd_gone_since: Option<Instant>,
-    /// Whether an event was too large. The next watch then has to prove itself, or the failure
-    /// would come and go at each try.
+    /// Whether the last watch sent too much. Without [`PROBATION`] that failure would come and go.
     has_overflowed: bool,
 }
 
@@ -251,11 +250,10 @@ impl Watch {
                 if piece.ends_with(b"\n") {
                     *version = self.deliver(&std::mem::take(&mut pending).freeze(), &question)?;
                     self.check_held()?;
-                    if self.has_overflowed {
-                        self.working();
+                    if !self.has_overflowed {
+                        heard = Instant::now();
+                        self.backoff.reset();
                     }
-                    heard = Instant::now();
-                    self.backoff.reset();
                 }
             }
         }
