@@ -22,6 +22,12 @@ fn new_project(plane: &Plane) -> (String, Value) {
     (name, reference)
 }
 
+fn collect_in(binary: &Binary, namespace: &str) -> Output {
+    let line =
+        "fix --yes --include=*.example.com --collect=all --collect-resources=* --grace=0s -n";
+    binary.exec(&Vec::from_iter(line.split(' ').chain([namespace])))
+}
+
 /// Lets a user `get` Projects.
 fn let_get(plane: &Plane, user: &str) {
     let name = harness::unique("get");
@@ -64,18 +70,7 @@ fn an_empty_list_justifies_no_delete_and_a_404_does() {
     let collect = json!({"mode": "stalled", "resources": ["widgets.example.com"]});
     let values = json!({"apiGroups": ["example.com", "project.openshift.io"], "collect": collect});
     let release = plane.release(NAME).values(values).install();
-    let fix = || {
-        release.exec(&[
-            "fix",
-            "--yes",
-            "-n",
-            &team,
-            "--include=*.example.com",
-            "--collect=all",
-            "--collect-resources=*",
-            "--grace=0s",
-        ])
-    };
+    let fix = || collect_in(&release.binary(), &team);
 
     let refused = fix();
     assert_untouched(plane, &[&wanted, &leaked]);
@@ -90,6 +85,17 @@ fn an_empty_list_justifies_no_delete_and_a_404_does() {
 }
 
 #[test]
+fn collect_spares_a_dependent_that_could_be_relinked_to_its_project() {
+    let (plane, _) = &*OPENSHIFT.get();
+    let (team, reference) = new_project(plane);
+    let leaked = plane.create(&owned(WIDGET.named(&team, "leaked"), &[ghost("gone").reference()]));
+    let restored = reference.with(json!({"uid": "before"}));
+    plane.create(&child(&team, "restored", &[leaked.reference(), restored]));
+    assert_has(&collect_in(&admin(plane), &team).stdout, &["SideEffect", "--relink"]);
+    assert_untouched(plane, &[&leaked]);
+}
+
+#[test]
 fn a_list_that_may_hide_a_blocker_ends_no_foreground_deletion() {
     let (plane, _) = &*OPENSHIFT.get();
     let team = plane.namespace("team");
@@ -97,17 +103,7 @@ fn a_list_that_may_hide_a_blocker_ends_no_foreground_deletion() {
     plane.delete_with(&owner, Propagation::Foreground);
     let collect = json!({"mode": "stalled", "resources": ["widgets.example.com"]});
     let release = plane.release(NAME).values(json!({"collect": collect})).install();
-    let fix = || {
-        release.exec(&[
-            "fix",
-            "--yes",
-            "-n",
-            &team,
-            "--collect=all",
-            "--collect-resources=*",
-            "--grace=0s",
-        ])
-    };
+    let fix = || collect_in(&release.binary(), &team);
 
     let refused = fix();
     assert!(plane.exists(&owner));

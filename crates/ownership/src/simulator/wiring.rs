@@ -268,7 +268,11 @@ fn edges(inventory: &Inventory) -> Vec<Edge> {
             {
                 Reach::Owner(owner.id)
             }
-            (Some(resource), _) if graph.covers(&Query::one(resource, namespace, name)) => {
+            // A namesake shows that the owner is gone, even in a list that may hide objects.
+            (Some(resource), _)
+                if graph.covers(&Query::one(resource, namespace, name))
+                    || graph.named(resource, namespace, name).is_some() =>
+            {
                 Reach::Nothing
             }
             _ => Reach::Unseen,
