@@ -114,7 +114,14 @@ fn once_the_hosts_crd_is_gone_machines_are_let_go_by_run_and_by_uninstall() {
         )
     };
     plane.wait_served(&served(false));
-    assert!(stopped.0.uninstall().expect(1).stderr.contains("BareMetalHost"));
+    assert!(
+        stopped
+            .0
+            .uninstall()
+            .expect(1)
+            .stderr
+            .contains("will try again: the CRD for BareMetalHost")
+    );
     stopped.1.wait_held(&plane, true);
 
     plane.uproot(&hosts);

@@ -2,7 +2,7 @@
 
 use ::guestoptions_gc::api::{FINALIZER, UPSTREAM_FINALIZER};
 use harness::{
-    COLLECTOR, Kind, Object, Propagation, eventually, eventually_eq, guestoptions::*, json,
+    COLLECTOR, Kind, Object, Propagation, Value, eventually, eventually_eq, guestoptions::*, json,
 };
 
 use super::{companion, deletes, turn, wait_idle};
@@ -210,14 +210,8 @@ fn no_guest_is_deleted_because_the_versions_crd_is_gone() {
     wait_idle(&controller, before as usize + 1);
     assert!(controller.terminate().success());
     assert_eq!(entries(&plane.get(&guest("shared"))), ["vmx-21"]);
-    assert_eq!(
-        controller
-            .logs()
-            .iter()
-            .filter(|line| line.text("/message").starts_with("cannot patch"))
-            .count(),
-        0
-    );
+    let is_attempt = |line: &Value| line.text("/message").starts_with("cannot ");
+    assert!(!controller.logs().iter().any(is_attempt), "{}", controller.stderr());
 
     release.uninstall().expect(0);
     assert!(owners(&plane.get(&guest("shared"))).is_empty());

@@ -1,12 +1,18 @@
 //! Safety rule 11 on random graphs. The graph knows whom each reference was meant to name, so what
 //! could have been saved is judged without the model.
 
+use std::collections::BTreeSet;
+
 use harness::graphs::{Fault, Graph, HOST, Reference, Stage, State, batches, seeds, sweep};
 use harness::{Object, Value};
 
+/// Few graphs lose anything when `--collect` does not play its write first. These do.
+const TELLING: [u64; 3] = [102, 202, 277];
+
 /// Most of the danger is where one object has two faulty references.
 fn graphs() -> Vec<Vec<Graph>> {
-    batches(seeds(60).take(480).map(|seed| Graph::with_faults(seed, 0.45)))
+    let seeds = BTreeSet::from_iter(seeds(60).take(480).chain(TELLING));
+    batches(seeds.into_iter().map(|seed| Graph::with_faults(seed, 0.45)))
 }
 
 fn is_alive(state: &State, object: &Value) -> bool {
