@@ -113,7 +113,9 @@ impl Observer {
         // Or a reference that only needs a new UID would come off, for want of a first list.
         self.context.sources.settled().await;
         Ok(match key {
-            Key::Machine(id) => self.family(key, id)?.map_or(Snapshot::Nothing, Snapshot::Machine),
+            Key::Machine(id) => {
+                self.family(key, id)?.map_or(Snapshot::Nothing, |it| Snapshot::Machine(it.into()))
+            }
             Key::Host(name) => self.caches.hosts.get(name).map(|_| Snapshot::Nothing)?,
             Key::Setup => {
                 let host_crd = self.caches.host_crd.get(&Name::new("", HOST_CRD)).ok().flatten();

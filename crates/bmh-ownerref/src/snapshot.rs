@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub enum Snapshot {
-    Machine(Family),
+    Machine(Box<Family>),
     /// What all hosts depend on. `host_crd` is `None` where it cannot be read.
     Setup {
         guard: Guard,

@@ -209,7 +209,8 @@ fn a_wait_names_the_host_and_ends_with_max_hold() {
 fn a_guard_that_is_still_loading_is_waited_for() {
     let (world, left) = (fresh(), Duration::from_secs(2));
     let family = crate::snapshot::Family { guard: Guard::Loading(left), ..world.family("m") };
-    let plan = super::plan(&Snapshot::Machine(family), &world.settings, NOW.parse().unwrap());
+    let plan =
+        super::plan(&Snapshot::Machine(family.into()), &world.settings, NOW.parse().unwrap());
     assert_eq!((plan.steps.len(), plan.wake), (0, Some(left)));
 }
 

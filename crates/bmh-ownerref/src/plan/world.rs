@@ -148,7 +148,11 @@ impl World {
     }
 
     pub fn plan(&self, name: &str) -> Plan {
-        super::plan(&Snapshot::Machine(self.family(name)), &self.settings, NOW.parse().unwrap())
+        super::plan(
+            &Snapshot::Machine(self.family(name).into()),
+            &self.settings,
+            NOW.parse().unwrap(),
+        )
     }
 
     fn read(&self, query: &Query) -> Option<Vec<Item>> {
