@@ -21,6 +21,7 @@ mod client;
 mod controller;
 mod crd;
 mod credentials;
+pub mod dumps;
 mod etcd;
 pub mod graphs;
 mod http;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 /// An `apiVersion` and a `kind`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind<'a>(pub &'a str, pub &'a str);
 
 impl Kind<'static> {

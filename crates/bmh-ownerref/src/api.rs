@@ -3,19 +3,19 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use common::{Kind, Meta, Name, Object, OwnerRef, api::split_api_version, cli::dns_label};
+use ownership::clusterctl;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub const HOST_CRD: &str = "baremetalhosts.metal3.io";
 
 /// clusterctl sees the objects of a CRD only if it has this label.
-pub const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
+pub const CLUSTERCTL: &str = clusterctl::LABEL;
 /// With either label on their CRD, objects move whoever owns them.
-pub const MOVE_LABELS: [&str; 2] =
-    ["clusterctl.cluster.x-k8s.io/move", "clusterctl.cluster.x-k8s.io/move-hierarchy"];
+pub const MOVE_LABELS: [&str; 2] = [clusterctl::MOVE, clusterctl::MOVE_HIERARCHY];
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
-pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub const CLUSTER_NAME: &str = clusterctl::CLUSTER_NAME;
 
 /// On a held machine: the hosts that may have a reference to it. It is written before any such
 /// reference, so that the finalizer's removal can read those hosts live instead of listing all.

@@ -12,6 +12,8 @@ pub enum Key {
     Machine(MachineId),
     /// A host that may not parse. It names no machine, so it would otherwise go unreported.
     Host(Name),
+    /// A `clusterctl move` of this namespace. Only `plan` looks at it.
+    Move(String),
 }
 
 impl fmt::Display for Key {
@@ -20,6 +22,7 @@ impl fmt::Display for Key {
             Self::Setup => f.write_str("setup"),
             Self::Machine(id) => id.fmt(f),
             Self::Host(name) => write!(f, "BareMetalHost {name}"),
+            Self::Move(namespace) => write!(f, "move of {namespace}"),
         }
     }
 }
@@ -28,6 +31,7 @@ impl common::Key for Key {
     fn lane(&self) -> &str {
         match self {
             Self::Setup => "",
+            Self::Move(namespace) => namespace,
             Self::Machine(MachineId { name, .. }) | Self::Host(name) => name.namespace(),
         }
     }

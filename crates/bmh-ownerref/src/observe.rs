@@ -1,6 +1,7 @@
 //! Watches hosts, machines, Clusters and the guard, and makes the snapshot for one key from memory.
 
 mod guard_watch;
+mod moves;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -8,12 +9,15 @@ use common::{
     Cache, Category, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query,
     Result, Scope, api::Crd,
 };
+use inventory::Source;
+use ownership::catalog::Catalog;
+use tokio::sync::OnceCell;
 
 use self::guard_watch::GuardWatch;
 use crate::{
-    api::{CLUSTER_NAME, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    api::{CLUSTER_NAME, CLUSTERCTL, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
     key::Key,
-    snapshot::{ClusterState, Family, Member, Snapshot},
+    snapshot::{ClusterState, Family, Member, Move, Snapshot},
 };
 
 /// The machines of one `--consumer` kind.
@@ -45,6 +49,8 @@ pub struct Observer {
     scope: Scope,
     caches: Arc<Caches>,
     guard: GuardWatch,
+    /// For the moves that `plan` foretells.
+    catalog: OnceCell<Arc<Catalog>>,
 }
 
 impl Observer {
@@ -102,11 +108,17 @@ impl Observer {
             let (all, queue) = (caches.clone(), context.queue.clone());
             guard.start(&context, move || queue.extend(all.keys()));
         }
-        Self { context, scope, caches, guard }
+        Self { context, scope, caches, guard, catalog: OnceCell::new() }
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        self.caches.keys()
+        let mut keys = self.caches.keys();
+        if self.context.mode == Mode::Plan {
+            keys.extend(
+                self.caches.hosts.names().iter().map(|it| Key::Move(it.namespace().into())),
+            );
+        }
+        keys
     }
 
     pub async fn observe(&self, key: &Key) -> Result<Snapshot> {
@@ -117,11 +129,37 @@ impl Observer {
                 self.family(key, id)?.map_or(Snapshot::Nothing, |it| Snapshot::Machine(it.into()))
             }
             Key::Host(name) => self.caches.hosts.get(name).map(|_| Snapshot::Nothing)?,
-            Key::Setup => {
-                let host_crd = self.caches.host_crd.get(&Name::new("", HOST_CRD)).ok().flatten();
-                Snapshot::Setup { guard: self.guard.now(), host_crd }
-            }
+            Key::Move(namespace) => self.foresee_move(namespace).await?,
+            Key::Setup => Snapshot::Setup { guard: self.guard.now(), host_crd: self.host_crd() },
         })
+    }
+
+    fn host_crd(&self) -> Option<Arc<Partial>> {
+        self.caches.host_crd.get(&Name::new("", HOST_CRD)).ok().flatten()
+    }
+
+    async fn foresee_move(&self, namespace: &str) -> Result<Snapshot> {
+        // Without the label no host moves, and that has a warning of its own.
+        let Some(crd) = self.host_crd().filter(|crd| crd.metadata.labels.contains(CLUSTERCTL))
+        else {
+            return Ok(Snapshot::Nothing);
+        };
+        let (source, caches) = (Source::from(&self.context.cluster), &self.caches);
+        let catalog = self.catalog.get_or_try_init(|| source.catalog()).await?;
+        let consumers: Vec<_> = caches.machines.iter().map(|kind| kind.consumer.clone()).collect();
+        let (objects, is_exact) =
+            moves::read(&source, catalog, namespace, &consumers, &crd.metadata.labels).await;
+        let hosts = caches.hosts.list(namespace).unwrap_or_default();
+        let keys: BTreeSet<_> = hosts.iter().flat_map(|host| caches.machines_of(host)).collect();
+        let family = |key: &Key| match key {
+            Key::Machine(id) => self.family(key, id).ok().flatten(),
+            _ => None,
+        };
+        Ok(Snapshot::Move(Move {
+            objects,
+            is_exact,
+            families: keys.iter().filter_map(family).collect(),
+        }))
     }
 
     /// `None` if there is nothing to look after.

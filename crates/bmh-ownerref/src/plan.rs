@@ -1,6 +1,7 @@
 //! The rules. They keep one order: a machine's finalizer goes on before a host's reference to it,
 //! and comes off after. How each write is made, and what it reads live first, is in `steps`.
 
+mod moves;
 #[cfg(test)]
 mod properties;
 mod steps;
@@ -39,6 +40,7 @@ pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
         Snapshot::Setup { guard, host_crd } if !settings.uninstall => {
             for_setup(guard, host_crd.as_deref(), settings)
         }
+        Snapshot::Move(found) => moves::plan(found, settings, now),
         Snapshot::Setup { .. } | Snapshot::Nothing => Plan::new(),
     }
 }

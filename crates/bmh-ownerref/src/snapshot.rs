@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use common::{Fact, OwnerRef, Partial, Query, Resource, api::Crd};
+use ownership::clusterctl;
 
 use crate::{
     api::{Host, Machine, MachineId},
@@ -16,7 +17,16 @@ pub enum Snapshot {
         guard: Guard,
         host_crd: Option<Arc<Partial>>,
     },
+    Move(Move),
     Nothing,
+}
+
+/// What `clusterctl move` would find in one namespace.
+pub struct Move {
+    pub objects: Vec<clusterctl::Object>,
+    /// Whether all that clusterctl sees could be read. If not, some of the objects are assumed.
+    pub is_exact: bool,
+    pub families: Vec<Family>,
 }
 
 /// One machine, there or not, and the hosts that name it as their consumer or as an owner.

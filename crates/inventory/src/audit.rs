@@ -2,12 +2,16 @@
 
 mod conclude;
 mod confirm;
+mod gaps;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use common::{Cluster, Error, OwnerRef, Result};
 use indicatif::ProgressBar;
-use jiff::Timestamp;
 use ownership::{
     catalog::Catalog,
     collector::Standing,
@@ -18,7 +22,7 @@ use ownership::{
     stall::Patience,
 };
 
-use crate::{Child, discovery, filter::Filter, reread, scan};
+use crate::{Child, Source, filter::Filter, reread, scan};
 
 /// The default age at which an object that is terminating counts as stuck.
 pub const STUCK_AFTER: Duration = Duration::from_secs(30);
@@ -45,6 +49,10 @@ pub struct Audit {
     /// What could not be read, each cause once.
     pub unseen: Vec<Error>,
     pub objects: usize,
+    /// How many references name each type that a dump has not gathered where they look for it.
+    pub unjudged: BTreeMap<String, usize>,
+    /// How many objects each Velero restore has made, where none of them has a reference.
+    pub bare_restores: BTreeMap<String, usize>,
 }
 
 impl Audit {
@@ -59,34 +67,35 @@ impl Audit {
 type Asked = (OwnerRef, String);
 
 pub struct Auditor<'a> {
-    cluster: &'a Cluster,
+    source: Source,
     filter: &'a Filter,
     catalog: Arc<Catalog>,
     progress: ProgressBar,
     /// What is in scope.
-    graph: Graph,
+    graph: Arc<Graph>,
     /// Everything, scanned only if the scope is narrower and a question needs it.
-    wide: Option<Graph>,
+    wide: Option<Arc<Graph>>,
     owners: HashMap<Asked, Owner>,
     unseen: Vec<Error>,
 }
 
 impl<'a> Auditor<'a> {
-    pub async fn new(cluster: &'a Cluster, filter: &'a Filter) -> Result<Self> {
-        Ok(Self::scan(cluster, filter, discovery::load(cluster).await?, ProgressBar::hidden())
-            .await)
+    pub async fn new(cluster: &Cluster, filter: &'a Filter) -> Result<Self> {
+        let source = Source::from(cluster);
+        let catalog = source.catalog().await?;
+        Ok(Self::scan(source, filter, catalog, ProgressBar::hidden()).await)
     }
 
     pub async fn scan(
-        cluster: &'a Cluster,
+        source: Source,
         filter: &'a Filter,
-        catalog: Catalog,
+        catalog: Arc<Catalog>,
         progress: ProgressBar,
     ) -> Self {
-        let graph = scan::scope(cluster, &catalog, filter, &progress).await;
-        let (catalog, unseen) = (Arc::new(catalog), graph.unseen.clone());
+        let graph = scan::scope(&source, &catalog, filter, &progress).await;
+        let unseen = graph.unseen.clone();
         Self {
-            cluster,
+            source,
             filter,
             catalog,
             progress,
@@ -100,12 +109,14 @@ impl<'a> Auditor<'a> {
     /// For repairs, whose writes check their own facts: nothing is waited out.
     pub async fn at_once(mut self) -> Result<Audit> {
         let children = self.confirm(None).await?;
-        Ok(self.conclude(&children, Patience::new(Timestamp::now(), STUCK_AFTER), false).await)
+        let patience = Patience::new(self.source.now(), STUCK_AFTER);
+        Ok(self.conclude(&children, patience, false).await)
     }
 
     /// For reports: what the collector is busy with is no finding.
     pub async fn settled(mut self, stuck_after: Duration) -> Result<Audit> {
-        let mut children = self.confirm(Some(Patience::new(Timestamp::now(), stuck_after))).await?;
+        let mut children =
+            self.confirm(Some(Patience::new(self.source.now(), stuck_after))).await?;
         let is_pending = |child: &Child, this: &Self| {
             let is_lost = |link| Standing::of(link) == Some(Standing::Dangling);
             let snapshot = this.snapshot(child);
@@ -113,7 +124,7 @@ impl<'a> Auditor<'a> {
             in_foreground_deletion(meta)
                 || !meta.is_deleting() && snapshot.links.iter().any(is_lost)
         };
-        for _ in 0..SETTLE_ROUNDS {
+        for _ in 0..if self.source.dump().is_some() { 0 } else { SETTLE_ROUNDS } {
             let pending: Vec<_> =
                 children.extract_if(.., |child| is_pending(child, &self)).collect();
             if pending.is_empty() {
@@ -128,14 +139,19 @@ impl<'a> Auditor<'a> {
                 break;
             }
         }
-        Ok(self.conclude(&children, Patience::new(Timestamp::now(), stuck_after), true).await)
+        let patience = Patience::new(self.source.now(), stuck_after);
+        Ok(self.conclude(&children, patience, true).await)
     }
 
     async fn widen(&mut self) {
         if self.wide.is_none() && self.filter.is_narrowed() {
             let fallback = &self.filter.scope.namespaces;
-            self.wide =
-                Some(scan::everything(self.cluster, &self.catalog, fallback, &self.progress).await);
+            self.wide = Some(match &self.source {
+                Source::Live(cluster) => Arc::new(
+                    scan::everything(cluster, &self.catalog, fallback, &self.progress).await,
+                ),
+                Source::Dump(dump) => dump.graph.clone(),
+            });
         }
     }
 
@@ -145,7 +161,7 @@ impl<'a> Auditor<'a> {
 
     async fn reread(&mut self, objects: impl IntoIterator<Item = common::Target>) -> Vec<Child> {
         let (children, failures) =
-            reread::reread(self.cluster, objects.into_iter().collect(), &self.progress).await;
+            reread::reread(&self.source, objects.into_iter().collect(), &self.progress).await;
         self.unseen.extend(failures);
         children
     }

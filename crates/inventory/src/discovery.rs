@@ -68,36 +68,43 @@ pub async fn category<'a>(
 
 /// Also gives the Service of each conversion webhook, by the name of its CRD.
 async fn list_crds(cluster: &Cluster) -> Result<(Vec<Arc<Crd>>, HashMap<String, Name>)> {
-    #[derive(Deserialize)]
-    struct Whole {
-        metadata: Meta,
-        spec: Spec,
-        status: Option<CrdStatus>,
-    }
-    // Not flattened around a `CrdSpec`, which would hold every schema in memory.
-    #[derive(Deserialize)]
-    struct Spec {
-        group: String,
-        names: common::api::CrdNames,
-        versions: Vec<common::api::CrdVersion>,
-        #[serde(default)]
-        conversion: serde_json::Value,
-    }
     let query = Query { page_size: CRD_PAGE, ..Query::all(&Crd::resource(), "") };
     let (mut pages, mut crds, mut conversions) =
         (cluster.pages(&query), Vec::new(), HashMap::new());
     while let Some(page) = pages.next().await? {
         for item in page.items {
-            let Whole { metadata, spec: Spec { group, names, versions, conversion }, status } =
-                item.parse()?;
-            let service = &conversion["webhook"]["clientConfig"]["service"];
-            if let (Some(namespace), Some(name)) =
-                (service["namespace"].as_str(), service["name"].as_str())
-            {
-                conversions.insert(metadata.name.clone(), Name::new(namespace, name));
-            }
-            crds.push(Arc::new(Crd { metadata, spec: CrdSpec { group, names, versions }, status }));
+            let (crd, conversion) = item.parse::<WholeCrd>()?.split();
+            conversions.extend(conversion.map(|service| (crd.metadata.name.clone(), service)));
+            crds.push(crd);
         }
     }
     Ok((crds, conversions))
+}
+
+#[derive(Deserialize)]
+pub(crate) struct WholeCrd {
+    metadata: Meta,
+    spec: Spec,
+    status: Option<CrdStatus>,
+}
+
+/// Not flattened around a `CrdSpec`, which would hold every schema in memory.
+#[derive(Deserialize)]
+struct Spec {
+    group: String,
+    names: common::api::CrdNames,
+    versions: Vec<common::api::CrdVersion>,
+    #[serde(default)]
+    conversion: serde_json::Value,
+}
+
+impl WholeCrd {
+    /// The CRD, and the Service of its conversion webhook.
+    pub(crate) fn split(self) -> (Arc<Crd>, Option<Name>) {
+        let Self { metadata, spec: Spec { group, names, versions, conversion }, status } = self;
+        let service = &conversion["webhook"]["clientConfig"]["service"];
+        let service = service["namespace"].as_str().zip(service["name"].as_str());
+        let crd = Crd { metadata, spec: CrdSpec { group, names, versions }, status };
+        (Arc::new(crd), service.map(|(namespace, name)| Name::new(namespace, name)))
+    }
 }

@@ -1,17 +1,26 @@
-//! Fills the `ownership` model from a live cluster, and reads the manifests that users give.
-//! It only reads.
+//! Fills the `ownership` model from a live cluster, a dump or a backup, and reads the manifests
+//! that users give. It only reads.
 
 pub mod audit;
+pub mod backup;
 mod child;
 pub mod discovery;
+pub mod dump;
+mod files;
 pub mod filter;
 pub mod guards;
 pub mod lookup;
 pub mod manifests;
+pub mod moves;
 pub mod reread;
 pub mod scan;
+mod source;
 mod survey;
 pub mod unseen;
 
 pub use child::Child;
+pub use source::Source;
 pub use survey::Survey;
+
+/// On each object that Velero has restored. Its value names the restore.
+const RESTORE_LABEL: &str = "velero.io/restore-name";

@@ -1,19 +1,19 @@
-//! Reads scanned objects again, live and in full.
+//! Reads scanned objects again, in full.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use common::{Cluster, Error, Query, Result, Target};
+use common::{Error, Query, Result, Target, read::Item};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::ProgressBar;
 
-use crate::{Child, audit::LOOKUPS_AT_ONCE, scan};
+use crate::{Child, Source, audit::LOOKUPS_AT_ONCE, scan};
 
 /// From this many objects of one type, listing is cheaper than asking for each.
 const LIST_FROM: usize = 50;
 
 /// The objects that are still there and not ignored, and what could not be read.
 pub async fn reread(
-    cluster: &Cluster,
+    source: &Source,
     objects: Vec<Target>,
     progress: &ProgressBar,
 ) -> (Vec<Child>, Vec<Error>) {
@@ -30,9 +30,8 @@ pub async fn reread(
             }
             _ => namespaces.iter().map(|namespace| Query::all(resource, namespace)).collect(),
         };
-        reads.extend(
-            queries.into_iter().map(|query| read(cluster, query.metadata(), &uids).boxed()),
-        );
+        reads
+            .extend(queries.into_iter().map(|query| read(source, query.metadata(), &uids).boxed()));
     }
     scan::phase(progress, "confirming", reads.len());
     let mut results = stream::iter(reads).buffer_unordered(LOOKUPS_AT_ONCE);
@@ -47,14 +46,13 @@ pub async fn reread(
     (children, failures)
 }
 
-async fn read(cluster: &Cluster, query: Query, uids: &HashSet<&str>) -> Result<Vec<Child>> {
-    let (mut pages, mut children) = (cluster.pages(&query), Vec::new());
-    while let Some(page) = pages.next().await? {
-        for item in &page.items {
-            if uids.contains(&*item.outline()?.uid) {
-                children.extend(Child::read(&query.resource, item)?);
-            }
+async fn read(source: &Source, query: Query, uids: &HashSet<&str>) -> Result<Vec<Child>> {
+    let mut children = Vec::new();
+    let keep = |item: &Item| {
+        if uids.contains(&*item.outline()?.uid) {
+            children.extend(Child::read(&query.resource, item)?);
         }
-    }
-    Ok(children)
+        Ok(())
+    };
+    source.each(&query, keep).await.map(|()| children)
 }

@@ -1,6 +1,10 @@
 //! Lists many types' metadata into a graph.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use common::{Category, Cluster, Error, Meta, Query, Result};
 use futures::{FutureExt, StreamExt, stream};
@@ -11,7 +15,7 @@ use ownership::{
 };
 use parking_lot::Mutex;
 
-use crate::filter::Filter;
+use crate::{RESTORE_LABEL, Source, dump::Dump, filter::Filter};
 
 /// What a delete can reach. The namespace controller needs no `watch`, as the collector does.
 const VERBS: &[&str] = &["list", "delete"];
@@ -40,13 +44,39 @@ pub(crate) fn phase(progress: &ProgressBar, name: &'static str, steps: usize) {
 }
 
 pub async fn scope(
-    cluster: &Cluster,
+    source: &Source,
     catalog: &Catalog,
     filter: &Filter,
     progress: &ProgressBar,
-) -> Graph {
-    let gaps = catalog.gaps(|group| filter.may_cover(group));
-    list(cluster, catalog, filter.queries(catalog, VERBS), &[], gaps, progress).await
+) -> Arc<Graph> {
+    match source {
+        Source::Live(cluster) => {
+            let gaps = catalog.gaps(|group| filter.may_cover(group));
+            Arc::new(
+                list(cluster, catalog, filter.queries(catalog, VERBS), &[], gaps, progress).await,
+            )
+        }
+        Source::Dump(dump) if filter.is_narrowed() => Arc::new(part(dump, filter)),
+        Source::Dump(dump) => dump.graph.clone(),
+    }
+}
+
+fn part(dump: &Dump, filter: &Filter) -> Graph {
+    let restores = dump.graph.restores.iter();
+    let restores: HashMap<_, _> =
+        restores.flat_map(|(name, ids)| ids.iter().map(move |id| (*id, name))).collect();
+    let (mut graph, mut types) = (Graph::default(), HashMap::new());
+    for node in dump.graph.nodes() {
+        if *types.entry(node.resource_id()).or_insert_with(|| filter.covers(node.resource()))
+            && filter.scope.has_namespace(node.namespace())
+            && dump.matches(node, &filter.scope.selector)
+        {
+            graph.add(node.resource(), &node.seen().meta);
+            restores.get(&node.id).inspect(|name| graph.add_to_restore(name.to_string()));
+        }
+    }
+    graph.unseen.clone_from(&dump.graph.unseen);
+    graph.indexed()
 }
 
 /// The whole cluster. A type that may not be listed everywhere is tried in the `fallback` namespaces.
@@ -173,6 +203,7 @@ async fn list_pages(
                 .map_err(|error| error.context(format!("listing {query}")))?;
             if !known.contains(&meta.uid) {
                 graph.add(&query.resource, &meta);
+                item.rare_label(RESTORE_LABEL).into_iter().for_each(|it| graph.add_to_restore(it));
             }
         }
         progress.set_message(format!("types listed, {} objects", graph.len()));

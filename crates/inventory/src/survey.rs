@@ -1,4 +1,4 @@
-//! An inventory of a live cluster that grows as the model asks for more.
+//! An inventory that grows as the model asks for more.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -23,13 +23,13 @@ use ownership::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{child::writers, scan, unseen};
+use crate::{Source, child::writers, dump::Dump, scan, unseen};
 
 const READS_AT_ONCE: usize = 8;
 
 pub struct Survey {
     pub inventory: Inventory,
-    cluster: Cluster,
+    source: Source,
     /// What the cluster serves now. The inventory's catalog may be one that is yet to come.
     served: Arc<Catalog>,
     /// The namespaces that the question is about.
@@ -41,9 +41,9 @@ pub struct Survey {
 
 impl Survey {
     /// Scans these namespaces and the cluster-scoped types, or else the whole cluster. Where the
-    /// whole cluster may not be listed, it falls back on the namespaces.
+    /// whole cluster may not be listed, it falls back on the namespaces. A dump is taken whole.
     pub async fn new(
-        cluster: &Cluster,
+        source: &Source,
         catalog: Arc<Catalog>,
         namespaces: Vec<String>,
         is_whole_cluster: bool,
@@ -51,33 +51,43 @@ impl Survey {
     ) -> Self {
         let mut survey = Self {
             inventory: Inventory::new(catalog.clone(), Graph::default()),
-            cluster: cluster.clone(),
+            source: source.clone(),
             served: catalog,
             namespaces,
-            is_whole_cluster,
+            is_whole_cluster: is_whole_cluster || source.dump().is_some(),
             asked: HashSet::new(),
             progress,
         };
-        let version = cluster.document::<Value>("/version", "application/json");
+        let version = async {
+            match source {
+                Source::Live(cluster) => {
+                    cluster.document::<Value>("/version", "application/json").await.ok()
+                }
+                Source::Dump(_) => None,
+            }
+        };
         let ((), version) = tokio::join!(survey.scan(), version);
-        let minor =
-            version.ok().and_then(|it| it["minor"].as_str()?.trim_end_matches('+').parse().ok());
+        let minor = version.and_then(|it| it["minor"].as_str()?.trim_end_matches('+').parse().ok());
         survey.inventory.pods_go_first = minor.is_none_or(|minor: u32| minor >= 33);
         survey
     }
 
     /// Of the whole cluster, with no progress bar.
     pub async fn quiet(cluster: &Cluster, catalog: Arc<Catalog>) -> Self {
-        Self::new(cluster, catalog, Vec::new(), true, scan::no_progress()).await
+        Self::new(&cluster.into(), catalog, Vec::new(), true, scan::no_progress()).await
     }
 
     async fn scan(&mut self) {
-        let Self { cluster, served, namespaces, progress, .. } = &*self;
-        let graph = match self.is_whole_cluster {
-            true => scan::everything(cluster, served, namespaces, progress).await,
-            false => scan::around(cluster, served, namespaces, progress).await,
+        let Self { source, served, namespaces, progress, .. } = &*self;
+        let graph = match source {
+            Source::Dump(dump) => Graph::clone(&dump.graph),
+            Source::Live(cluster) if self.is_whole_cluster => {
+                scan::everything(cluster, served, namespaces, progress).await
+            }
+            Source::Live(cluster) => scan::around(cluster, served, namespaces, progress).await,
         };
-        (self.inventory.graph, self.inventory.details) = (graph, Default::default());
+        let details = source.dump().map(Dump::take_details).unwrap_or_default();
+        (self.inventory.graph, self.inventory.details) = (graph, details);
         self.asked.clear();
     }
 
@@ -127,12 +137,14 @@ impl Survey {
 
     /// Makes those of the reads that have not been made yet. Returns whether there were any.
     pub async fn read(&mut self, mut wants: Vec<Query>) -> bool {
+        // A dump's whole objects were taken in as it was read.
+        wants.retain(|query| query.metadata_only || self.source.dump().is_none());
         wants.retain(|query| self.asked.insert(query.clone()));
         scan::phase(&self.progress, "reading details", wants.len());
-        let (cluster, served, progress) = (&self.cluster, &self.served, &self.progress);
+        let (source, served, progress) = (&self.source, &self.served, &self.progress);
         let found = Mutex::new(Found { inventory: &mut self.inventory, added: HashSet::new() });
         let reads: Vec<_> =
-            wants.iter().map(|query| read(cluster, served, query, &found).boxed()).collect();
+            wants.iter().map(|query| read(source, served, query, &found).boxed()).collect();
         let results = stream::iter(reads).buffered(READS_AT_ONCE).inspect(|_| progress.inc(1));
         let results: Vec<_> = results.collect().await;
         let Found { inventory, added } = found.into_inner();
@@ -157,7 +169,7 @@ struct Found<'a> {
 }
 
 async fn read(
-    cluster: &Cluster,
+    source: &Source,
     served: &Catalog,
     wanted: &Query,
     found: &Mutex<Found<'_>>,
@@ -167,15 +179,10 @@ async fn read(
         let is_served = ty.versions().any(|version| version == wanted.resource.version);
         let resource = if is_served { &wanted.resource } else { ty.current() };
         let query = Query { resource: resource.clone(), ..wanted.clone() };
-        let mut pages = cluster.pages(&query);
-        while let Some(page) = pages.next().await? {
-            let mut found = found.lock();
-            let added = page.items.iter().try_for_each(|item| found.add(&query, item));
-            added.map_err(|error| error.context(format!("listing {query}")))?;
-        }
+        source.each(&query, |item| found.lock().add(&query, item)).await?;
     }
     let inventory = &mut found.lock().inventory;
-    if scan::is_exhaustive(served, wanted) {
+    if served.type_of(&wanted.resource).is_none() || source.is_exhaustive(served, wanted) {
         inventory.graph.cover(wanted);
     }
     if !wanted.metadata_only {

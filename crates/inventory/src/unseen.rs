@@ -4,10 +4,15 @@ use std::collections::HashSet;
 
 use common::Error;
 
-/// Each cause once. One forbidden type fails every look-up in it, and is still one cause.
+use crate::dump::is_not_gathered;
+
+/// Each cause once. One forbidden type fails every look-up in it, and is still one cause. What a
+/// dump has not gathered is no failure, and is left out.
 pub fn distinct(mut errors: Vec<Error>) -> Vec<Error> {
     let mut causes = HashSet::new();
-    errors.retain(|error| causes.insert((error.category, subject(error).to_owned())));
+    errors.retain(|error| {
+        !is_not_gathered(error) && causes.insert((error.category, subject(error).to_owned()))
+    });
     errors
 }
 

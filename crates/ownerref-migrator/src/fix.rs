@@ -17,8 +17,8 @@ use common::{
 };
 use futures::FutureExt;
 use inventory::{
+    Source,
     audit::{Audit, Auditor},
-    discovery,
     filter::{Filter, FilterArgs},
     scan,
 };
@@ -29,6 +29,7 @@ use crate::{
     args::{Collect, Rules},
     key::Key,
     plan::collect::GRACE,
+    restore::{self, RestoreArgs},
 };
 
 /// Each level of a tree takes a few looks to collect. On a cluster that keeps making work, stop.
@@ -50,20 +51,27 @@ pub struct Flags {
     #[command(flatten)]
     rules: Rules,
 
-    /// Point each uid-mismatch at the owner that now has that name
+    /// Point each reference whose UID is not found in its namespace at the owner that now has that name
     #[arg(long, help_heading = "Rules")]
     relink: bool,
+
+    #[command(flatten)]
+    backup: RestoreArgs,
 }
 
 pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit> {
-    let (mut rules, filter) =
-        (Rules { relink: flags.relink, ..flags.rules }, Filter::from(flags.filter));
+    let mut rules = Rules { relink: flags.relink, ..flags.rules };
     rules.validate()?;
     if !flags.yes && !write.dry_run && !std::io::stdin().is_terminal() {
         return Err(Error::usage(
             "there is no terminal to ask on; give --yes to write, or --dry-run to only see the plan",
         ));
     }
+    if !flags.backup.restore_from.is_empty() {
+        let job = restore::Job { backup: flags.backup, filter: flags.filter };
+        return restore::run(global, job, write, flags.output, !flags.yes).await;
+    }
+    let filter = Filter::from(flags.filter);
     let collects = rules.collect != Collect::Off;
     if collects && write.dry_run {
         output::say("A dry run does not wait: it plans as if --grace were over.");
@@ -141,9 +149,10 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
 
 /// The first look, which has the `rules`, also warns of globs that match nothing.
 async fn audit(cluster: &Cluster, filter: &Filter, rules: Option<&Rules>) -> Result<Audit> {
-    let catalog = discovery::load(cluster).await?;
+    let source = Source::from(cluster);
+    let catalog = source.catalog().await?;
     rules.inspect(|rules| filter.warn_of_misses(&catalog, &rules.collect_resources));
-    Auditor::scan(cluster, filter, catalog, scan::progress_bar()).await.at_once().await
+    Auditor::scan(source, filter, catalog, scan::progress_bar()).await.at_once().await
 }
 
 /// Lets the controller plan from the audit. Children of one owner are kept together, so that their
@@ -158,7 +167,7 @@ async fn hand_over(once: &Once<Migrator>, audit: &Audit) -> Vec<Key> {
     objects.into_iter().map(Key::from).collect()
 }
 
-async fn consent(objects: usize) -> Result<bool> {
+pub async fn consent(objects: usize) -> Result<bool> {
     let _ = write!(std::io::stderr(), "Write to {}? [y/N] ", count(objects, "object"));
     let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
     Ok(matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase())))

@@ -11,6 +11,7 @@ mod metrics;
 mod observe;
 pub mod plan;
 mod released;
+mod restore;
 
 use std::convert::Infallible;
 

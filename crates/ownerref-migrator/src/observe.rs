@@ -136,6 +136,7 @@ impl Migrator {
     /// For an object that a watch flagged. It looks up only the owners that a rule depends on.
     async fn look_at_flagged(&self, child: &Child) -> Snapshot {
         let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
+        let source = &cluster.into();
         let mut snapshot = child.snapshot(|reference| (catalog.verdict(reference), Owner::Unasked));
         // Mending such a reference lets the collector act on all of the others.
         let may_unshield = |link: &Link| {
@@ -152,7 +153,7 @@ impl Migrator {
             let lookups = links.map(|link| {
                 async {
                     link.owner = lookup::owner(
-                        cluster,
+                        source,
                         &catalog,
                         &child.object.meta.namespace,
                         &link.reference,
@@ -172,7 +173,7 @@ impl Migrator {
                 let others = || self.0.watches.shared_owners();
                 let found =
                     self.0.whereabouts.find((cluster, &catalog), namespaces, uid, others).await;
-                found.into_iter().for_each(|owner| link.owner = owner);
+                link.owner = link.owner.clone().or_found(found);
             }
             link.truce = self.0.watches.fights.truce(&child.object.meta.uid, &link.reference);
         }
@@ -198,12 +199,19 @@ impl Migrator {
             let audited =
                 case.snapshot.links.iter().find(|old| old.reference.uid == link.reference.uid);
             link.owner = match (
-                lookup::owner(cluster, &catalog, &child.object.meta.namespace, &link.reference)
-                    .await,
+                lookup::owner(
+                    &cluster.into(),
+                    &catalog,
+                    &child.object.meta.namespace,
+                    &link.reference,
+                )
+                .await,
                 audited,
             ) {
                 (there @ Owner::There(_), _) => there,
-                (_, Some(old)) if matches!(old.owner, Owner::Elsewhere(_)) => old.owner.clone(),
+                (owner, Some(old)) if matches!(old.owner, Owner::Elsewhere(_)) => {
+                    owner.or_found(Some(old.owner.clone()))
+                }
                 (owner, Some(_)) => owner,
                 // A new reference has not been searched for, and waits for the next audit.
                 (_, None) => Owner::Unasked,

@@ -279,7 +279,7 @@ fn absent(snapshot: &Snapshot, link: &Link, resource: &Arc<Resource>) -> Fact {
     Fact::absent(Query::one(resource, &snapshot.object.meta.namespace, &link.reference.name))
 }
 
-fn alive(owner: &Seen) -> Fact {
+pub(crate) fn alive(owner: &Seen) -> Fact {
     let uid = owner.meta.uid.clone();
     Fact::test(
         owner.query(),

@@ -5,18 +5,18 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use common::{
     Result,
-    cli::{Exit, Format, duration},
-    text::count,
+    cli::{Exit, Format, duration, output},
+    text::{count, printable},
 };
 use inventory::{
-    audit::Auditor,
-    discovery,
+    audit::{Audit, Auditor},
+    dump::Keep,
     filter::{Filter, FilterArgs},
     scan,
 };
 use ownership::findings::Level;
 
-use crate::{Pace, Program, conclude, report::report};
+use crate::{Program, conclude, program_name, report::report, source::SourceArgs};
 
 #[derive(Debug, Args)]
 pub struct Flags {
@@ -36,7 +36,7 @@ pub struct Flags {
     filter: FilterArgs,
 
     #[command(flatten)]
-    pace: Pace,
+    source: SourceArgs,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -47,10 +47,12 @@ enum FailOn {
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
-    let (cluster, filter) = (program.connect(&flags.pace).await?, Filter::from(flags.filter));
-    let catalog = discovery::load(&cluster).await?;
+    let filter = Filter::from(flags.filter);
+    let source =
+        flags.source.open(program, Keep::References(filter.scope.selector.clone())).await?;
+    let catalog = source.catalog().await?;
     filter.warn_of_misses(&catalog, &[]);
-    let auditor = Auditor::scan(&cluster, &filter, catalog, scan::progress_bar()).await;
+    let auditor = Auditor::scan(source, &filter, catalog, scan::progress_bar()).await;
     let audit = auditor.settled(flags.stuck_after).await?;
     let findings: Vec<_> = audit.findings().map(|(object, it)| (object, it.clone())).collect();
     let at = |level| findings.iter().filter(|(_, finding)| finding.code.level() == level).count();
@@ -62,10 +64,34 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         count(audit.objects, "object")
     );
     report(&findings, flags.output, &total)?;
+    remark(&audit, program);
     let failing = match flags.fail_on {
         FailOn::Error => errors,
         FailOn::Warning => errors + warnings,
         FailOn::Never => 0,
     };
     Ok(conclude(&audit.unseen, if failing > 0 { Exit::Findings } else { Exit::Success }))
+}
+
+/// What is no finding, and still tells how far the findings can be trusted.
+fn remark(audit: &Audit, program: Program<'_>) {
+    const TYPES: usize = 5;
+    if !audit.unjudged.is_empty() {
+        let mut types = Vec::from_iter(&audit.unjudged);
+        types.sort_by_key(|(_, number)| usize::MAX - **number);
+        let names = Vec::from_iter(types.iter().take(TYPES).map(|(name, _)| &***name)).join(", ");
+        let more = if types.len() > TYPES { ", and others" } else { "" };
+        output::say(&printable(&format!(
+            "{} not judged, as the dump has not gathered the owner's type there: {names}{more}.",
+            count(audit.unjudged.values().sum(), "reference"),
+        )));
+    }
+    for (restore, objects) in &audit.bare_restores {
+        output::say(&printable(&format!(
+            "hint: the Velero restore {restore} made {}, with no owner reference among them. A restore \
+             drops those; `{} fix --restore-from BACKUP` puts them back.",
+            count(*objects, "object"),
+            program_name(program.about),
+        )));
+    }
 }

@@ -4,15 +4,16 @@ mod json;
 mod selection;
 mod text;
 
+use std::collections::BTreeSet;
+
 use clap::{Args, ValueEnum};
 use common::{
-    Error, Result,
+    Error, Query, Result,
     cli::{Exit, output},
 };
-use inventory::filter::Glob;
+use inventory::{dump::not_gathered, filter::Glob};
 use ownership::{
     Inventory,
-    catalog::Catalog,
     collector::Propagation,
     graph::Node,
     impact::{Entry, Impact, Outcome, Reason},
@@ -22,7 +23,8 @@ use selection::Selection;
 
 use crate::{
     Program, conclude,
-    subject::{Format, Place, PlaceArgs, reaches_far},
+    source::{noun, say_reach},
+    subject::{Format, Place, PlaceArgs, home, reaches_far},
     warn,
 };
 
@@ -115,13 +117,15 @@ impl<'a> Answer<'a> {
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
-    let (selection, policy) = (flags.selection.checked()?, flags.cascade.policy());
+    let (selection, policy) =
+        (flags.selection.checked(&flags.place.source)?, flags.cascade.policy());
     let place = Place::connect(program, flags.place).await?;
-    let protect = protected_types(&place.catalog, flags.protect)?;
+    let protect = protected_types(&place, flags.protect)?;
     let named = selection.objects(&place).await?;
     let mut survey = place.survey(&named, reaches_far(&named, policy)).await;
     let impact = survey.foretell(&named, policy).await;
-    let (unseen, inventory) = (survey.finish(), &survey.inventory);
+    let (mut unseen, inventory) = (survey.finish(), &survey.inventory);
+    unseen.extend(ungathered(&place, &protect, &impact, inventory));
 
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
     let going = going.map(|entry| inventory.graph.node(entry.id));
@@ -131,6 +135,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let answer =
         Answer { inventory, impact: &impact, named: &named, policy, protected, is_complete };
     conclude(&unseen, Exit::Success);
+    say_reach(&place.source);
     match flags.output {
         Format::Text => output::print(&text::summary(&answer, true))?,
         Format::Wide => {
@@ -147,20 +152,45 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
 
 /// A typo must not let a delete pass, so a name that no type has is an error. kubectl's names for
 /// a type, such as `pvc`, are taken too.
-fn protected_types(catalog: &Catalog, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+fn protected_types(Place { source, catalog, .. }: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+    let serves =
+        format!("{} {}", noun(source), if source.dump().is_some() { "has" } else { "serves" });
     let resolve = |glob: Glob| {
         let text = glob.to_string();
         if catalog.types().any(|ty| glob.matches(ty.current())) {
             return Ok(glob);
         }
         if text.contains(['*', '?']) {
-            warn(&format!("--protect {glob} matches no resource that the cluster serves"));
+            warn(&format!("--protect {glob} matches no resource that {serves}"));
             return Ok(glob);
         }
         let named = catalog.named(&text).and_then(|ty| ty.current().to_string().parse().ok());
         named.ok_or_else(|| {
-            Error::usage(format!("--protect {glob} names no resource that the cluster serves"))
+            Error::usage(format!("--protect {glob} names no resource that {serves}"))
         })
     };
     globs.into_iter().map(resolve).collect()
+}
+
+/// A dump cannot vouch for a protected type that it has not gathered where the delete reaches.
+fn ungathered(
+    place: &Place,
+    protect: &[Glob],
+    impact: &Impact,
+    inventory: &Inventory,
+) -> Vec<Error> {
+    let Some(dump) = place.source.dump() else { return Vec::new() };
+    let reached = impact.entries.iter().map(|entry| home(inventory.graph.node(entry.id)));
+    let mut namespaces: BTreeSet<_> = reached.collect();
+    if namespaces.remove("") {
+        namespaces.extend(dump.graph.namespaces().filter(|name| !name.is_empty()));
+    }
+    let types = place.catalog.types().map(|ty| ty.current());
+    let types = types.filter(|resource| protect.iter().any(|glob| glob.matches(resource)));
+    let gap = |resource| {
+        let mut queries = namespaces.iter().map(|namespace| Query::all(resource, namespace));
+        let query = queries.find(|query| !dump.graph.covers(query))?;
+        Some(not_gathered(&query).context("--protect"))
+    };
+    types.filter_map(gap).collect()
 }

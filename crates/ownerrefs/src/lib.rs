@@ -5,16 +5,16 @@ mod check;
 mod impact;
 mod preflight;
 mod report;
+mod source;
 mod subject;
 mod tree;
 mod why;
 
 use clap::{ArgMatches, Args, Command};
 use common::{
-    About, Cluster, Error, Result,
-    cli::{self, Exit, Global, output, parse},
+    About, Error, Result,
+    cli::{Exit, Global, output, parse},
     text::printable,
-    write::RateLimit,
 };
 
 pub fn commands() -> [Command; 5] {
@@ -44,7 +44,7 @@ pub fn commands() -> [Command; 5] {
         ),
         command(
             "preflight",
-            "List what an upgrade or install of CRDs would break or delete; reads only",
+            "List what a change of CRDs would break or delete, or a clusterctl move leave behind; reads only",
             preflight::Flags::augment_args,
         ),
     ]
@@ -82,25 +82,6 @@ pub fn program_name(about: &About) -> &'static str {
 struct Program<'a> {
     about: &'a About,
     global: &'a Global,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Pace")]
-struct Pace {
-    /// Requests per second; 0 or less for no limit
-    #[arg(long, value_name = "RATE", default_value = "200", value_parser = cli::rate, allow_negative_numbers = true)]
-    qps: f64,
-
-    /// Requests that may go at once before --qps applies
-    #[arg(long, value_name = "N", default_value = "400")]
-    burst: u32,
-}
-
-impl Program<'_> {
-    async fn connect(self, pace: &Pace) -> Result<Cluster> {
-        let cluster = self.global.connect(self.about).await?;
-        Ok(cluster.with_read_limit(RateLimit::new(pace.qps, pace.burst)))
-    }
 }
 
 fn warn(text: &str) {

@@ -1,5 +1,7 @@
 //! `preflight`: what would an upgrade or an install of CRDs break or delete?
 
+mod moves;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
     path::PathBuf,
@@ -8,13 +10,14 @@ use std::{
 
 use clap::Args;
 use common::{
-    Cluster, Error, OwnerRef, Result,
+    Error, OwnerRef, Result,
     api::Crd,
     cli::{Exit, Format, output},
     text::{count, printable},
 };
 use inventory::{
-    Child, Survey, discovery,
+    Child, Source, Survey,
+    dump::Keep,
     filter::{Filter, FilterArgs},
     lookup,
     manifests::crds::{self, Definition},
@@ -29,19 +32,28 @@ use ownership::{
     snapshot::{Link, Owner, Seen},
 };
 
-use crate::{Pace, Program, conclude, report::report, warn};
+use crate::{
+    Program, conclude,
+    report::report,
+    source::{SourceArgs, say_reach},
+    warn,
+};
 
 #[derive(Debug, Args)]
 pub struct Flags {
     /// The new CRDs: a YAML or JSON file, a folder, or - for standard input (repeatable)
-    #[arg(short, long, value_name = "PATH", required_unless_present = "remove")]
+    #[arg(short, long, value_name = "PATH", required_unless_present_any = ["remove", "move"])]
     filename: Vec<PathBuf>,
 
     /// A version that will no longer be served, such as cluster.x-k8s.io/v1beta1 (repeatable)
     #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',', value_parser = group_version)]
     remove: Vec<(String, String)>,
 
-    /// A table, or one JSON object per reference
+    /// List what `clusterctl move` would leave behind of the Clusters in the namespace [default: the context's]
+    #[arg(long = "move", id = "move", conflicts_with_all = ["filename", "remove"])]
+    is_move: bool,
+
+    /// A table, or one JSON object per finding
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
 
@@ -49,7 +61,7 @@ pub struct Flags {
     filter: FilterArgs,
 
     #[command(flatten)]
-    pace: Pace,
+    source: SourceArgs,
 }
 
 fn group_version(text: &str) -> Result<(String, String), String> {
@@ -69,7 +81,21 @@ struct Upgrade {
 
 impl Upgrade {
     fn crd(&self, ty: &Type) -> Option<&Crd> {
-        Some(&self.crds.get(&(ty.current().group.clone(), ty.current().plural.clone()))?.crd)
+        let resource = ty.current();
+        // Where a dump has no CRD, the type's plural is a guess.
+        let by_kind = || {
+            let mut all = self.crds.values().take_while(|_| !ty.has_known_versions());
+            all.find(|it| {
+                it.crd.spec.group == resource.group && it.crd.spec.names.kind == resource.kind
+            })
+        };
+        Some(
+            &self
+                .crds
+                .get(&(resource.group.clone(), resource.plural.clone()))
+                .or_else(by_kind)?
+                .crd,
+        )
     }
 
     /// What the cluster serves once the CRDs are applied.
@@ -85,9 +111,8 @@ impl Upgrade {
 
     /// Whether the type is served at this version afterwards, given whether it is now.
     fn serves(&self, ty: &Type, version: &str) -> bool {
-        let served = self
-            .crd(ty)
-            .map_or_else(|| ty.versions().any(|now| now == version), |crd| crd.serves(version));
+        let is_served = || !ty.has_known_versions() || ty.versions().any(|now| now == version);
+        let served = self.crd(ty).map_or_else(is_served, |crd| crd.serves(version));
         served && !self.removes(&ty.current().group, version)
     }
 
@@ -102,7 +127,9 @@ impl Upgrade {
             None
         } else if self.serves(ty, &ty.current().version) {
             Some(Remains::CurrentVersion)
-        } else if ty.versions().chain(future).any(|version| self.serves(ty, version)) {
+        } else if ty.versions().chain(future).any(|version| self.serves(ty, version))
+            || !ty.has_known_versions() && self.crd(ty).is_none()
+        {
             Some(Remains::AnotherVersion)
         } else {
             Some(Remains::Nothing)
@@ -135,7 +162,10 @@ impl Upgrade {
             }
         }
         for name in self.removed.iter().map(|(group, version)| format!("{group}/{version}")) {
-            if !going.contains(&name) {
+            let is_unknown = |ty: &Type| {
+                !ty.has_known_versions() && name.starts_with(&format!("{}/", ty.current().group))
+            };
+            if !going.contains(&name) && !catalog.types().any(is_unknown) {
                 warnings.push(format!("{name} is not served now, so removing it changes nothing"));
             }
         }
@@ -151,18 +181,28 @@ impl Upgrade {
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
+    flags.source.check_beside(&flags.filename)?;
     let upgrade = Upgrade { crds: crds::read(&flags.filename)?, removed: flags.remove };
-    let (cluster, filter) = (program.connect(&flags.pace).await?, Filter::from(flags.filter));
-    let (catalog, progress) = (Arc::new(discovery::load(&cluster).await?), scan::progress_bar());
+    let filter = Filter::from(flags.filter);
+    let keep = match upgrade.crds.is_empty() && !flags.is_move {
+        true => Keep::References(filter.scope.selector.clone()),
+        false => Keep::Details,
+    };
+    let source = flags.source.open(program, keep).await?;
+    let catalog = source.catalog().await?;
     filter.warn_of_misses(&catalog, &[]);
-    let graph = scan::scope(&cluster, &catalog, &filter, &progress).await;
+    if flags.is_move {
+        return moves::run(&source, &catalog, &filter, flags.output).await;
+    }
+    let progress = scan::progress_bar();
+    let graph = scan::scope(&source, &catalog, &filter, &progress).await;
     let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
     let objects = || graph.originals(&catalog);
     let hit = objects().filter(|node| {
         node.references().filter(in_scope).any(|r| upgrade.breaks(&catalog, r).is_some())
     });
     let (mut children, failures) =
-        reread(&cluster, hit.map(|node| node.seen().target()).collect(), &progress).await;
+        reread(&source, hit.map(|node| node.seen().target()).collect(), &progress).await;
     progress.finish_and_clear();
     children.sort_by_key(|child| (child.object.resource.clone(), child.object.meta.key()));
 
@@ -179,7 +219,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
             if let Entry::Vacant(entry) = owners.entry((reference, namespace)) {
                 entry.insert(match graph.owner(&catalog, namespace, reference) {
                     Some(owner) => Owner::There(owner.seen().into()),
-                    None => lookup::owner(&cluster, &catalog, namespace, reference).await,
+                    None => lookup::owner(&source, &catalog, namespace, reference).await,
                 });
             }
             let link = Link::new(
@@ -194,7 +234,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         }
     }
     let breaking = count(findings.len(), "reference");
-    let (doomed, gaps) = deletions(&cluster, &catalog, &upgrade, &filter, &graph).await;
+    let (doomed, gaps) = deletions(&source, &catalog, &upgrade, &filter, &graph).await;
     findings.extend(doomed.iter().map(|(object, finding)| (object, finding.clone())));
     let deleted = match doomed.len() {
         0 => String::new(),
@@ -222,6 +262,17 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
             count(broken, "other reference")
         ));
     }
+    say_reach(&source);
+    // Only a type that is served now can be told from one that the install brings.
+    let unknown = catalog.types().filter(|ty| ty.is_only_named() && upgrade.crd(ty).is_some());
+    let doubt = |ty: &Type| {
+        let kind = &ty.current().kind;
+        let message = format!(
+            "the dump does not show whether {kind} is installed; if it is not, the install may delete the objects that name one as their owner"
+        );
+        Error::new("Incomplete", message)
+    };
+    let gaps = [gaps, unknown.map(doubt).collect()].concat();
     let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
     Ok(conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit))
 }
@@ -229,7 +280,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
 /// What the garbage collector would delete once it can resolve references that it cannot today,
 /// and what could not be read to tell.
 async fn deletions(
-    cluster: &Cluster,
+    source: &Source,
     catalog: &Arc<Catalog>,
     upgrade: &Upgrade,
     filter: &Filter,
@@ -250,7 +301,7 @@ async fn deletions(
     let namespaces = filter.scope.namespaces.clone();
     let is_whole = namespaces.is_empty();
     let mut survey =
-        Survey::new(cluster, catalog.clone(), namespaces, is_whole, scan::progress_bar()).await;
+        Survey::new(source, catalog.clone(), namespaces, is_whole, scan::progress_bar()).await;
     let impact = survey.foretell_serving(future.clone(), &awoken).await;
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
     let mut doomed = Vec::new();

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use clap::Args;
-use common::{Cluster, Error, Name, Query, Result, cli::dns_label};
-use inventory::{Survey, discovery, lookup, scan};
+use common::{Error, Name, Query, Result, cli::dns_label};
+use inventory::{Source, Survey, dump::Keep, lookup, scan};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
     collector::Propagation,
+    graph::Node,
     snapshot::Seen,
 };
 
-use crate::{Pace, Program};
+use crate::{
+    Program,
+    source::{SourceArgs, noun},
+};
 
 /// How `impact` and `why` print their answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -30,35 +34,34 @@ pub struct PlaceArgs {
     namespace: Option<String>,
 
     #[command(flatten)]
-    pace: Pace,
+    pub source: SourceArgs,
 }
 
-/// A cluster, and the namespace in which names are looked up.
+/// A cluster or a dump, and the namespace in which names are looked up.
 pub struct Place {
-    pub cluster: Cluster,
+    pub source: Source,
     pub catalog: Arc<Catalog>,
     pub namespace: String,
 }
 
 impl Place {
     pub async fn connect(program: Program<'_>, args: PlaceArgs) -> Result<Self> {
-        let cluster = program.connect(&args.pace).await?;
-        let catalog = Arc::new(discovery::load(&cluster).await?);
-        let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace().into());
-        Ok(Self { cluster, catalog, namespace })
+        let source = args.source.open(program, Keep::Details).await?;
+        let catalog = source.catalog().await?;
+        let namespace = args.namespace.unwrap_or_else(|| source.default_namespace().into());
+        Ok(Self { source, catalog, namespace })
     }
 
     /// The types that a word names: one, or all of a category such as `all`.
     pub async fn types(&self, word: &str) -> Result<Vec<&Type>> {
         let types = match self.catalog.named(word) {
             Some(ty) => vec![ty],
-            None => discovery::category(&self.cluster, &self.catalog, word).await?,
+            None => self.source.category(&self.catalog, word).await?,
         };
         if types.is_empty() {
-            return Err(Error::new(
-                "NoSuchType",
-                format!("the cluster serves no resource type {word:?}"),
-            ));
+            let has = if self.source.dump().is_some() { "has" } else { "serves" };
+            let message = format!("{} {has} no resource type {word:?}", noun(&self.source));
+            return Err(Error::new("NoSuchType", message));
         }
         Ok(types)
     }
@@ -77,7 +80,7 @@ impl Place {
     pub async fn objects(&self, words: &[String]) -> Result<Vec<Seen>> {
         let mut objects = Vec::new();
         for query in self.queries(words).await? {
-            let found = lookup::read(&self.cluster, &query).await?;
+            let found = lookup::read(&self.source, &query).await?;
             objects.push(found.map(Arc::unwrap_or_clone).ok_or_else(|| not_found(&query))?);
         }
         Ok(objects)
@@ -93,7 +96,7 @@ impl Place {
         namespaces.sort();
         namespaces.dedup();
         let is_whole = is_far || namespaces.len() > 4;
-        Survey::new(&self.cluster, self.catalog.clone(), namespaces, is_whole, scan::progress_bar())
+        Survey::new(&self.source, self.catalog.clone(), namespaces, is_whole, scan::progress_bar())
             .await
     }
 }
@@ -101,6 +104,11 @@ impl Place {
 /// Whether the delete is sure to reach beyond its objects' namespaces, so that one scan will do.
 pub fn reaches_far(objects: &[Seen], policy: Propagation) -> bool {
     policy == Propagation::Foreground || objects.iter().any(|object| !object.resource.namespaced)
+}
+
+/// A Namespace counts as being in itself.
+pub fn home(node: Node<'_>) -> &str {
+    if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() }
 }
 
 pub fn not_found(Query { resource, namespace, name, .. }: &Query) -> Error {

@@ -21,6 +21,7 @@ use serde::Serialize;
 use crate::{
     Program, conclude,
     impact::CascadeArgs,
+    source::say_reach,
     subject::{Place, PlaceArgs, reaches_far},
 };
 
@@ -140,11 +141,12 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         (tree, survey.finish())
     };
     output::print(&draw::draw(&tree, flags.output, flags.up))?;
+    say_reach(&place.source);
     Ok(conclude(&unseen, Exit::Success))
 }
 
 /// Also gives what could not be read.
-async fn owners(Place { cluster, catalog, .. }: &Place, root: &Seen) -> (Tree, Vec<Error>) {
+async fn owners(Place { source, catalog, .. }: &Place, root: &Seen) -> (Tree, Vec<Error>) {
     let mut tree =
         Tree { nodes: vec![Entry::new(root, Fate::Root, String::new())], edges: Vec::new() };
     let (mut known, mut pending) =
@@ -157,7 +159,7 @@ async fn owners(Place { cluster, catalog, .. }: &Place, root: &Seen) -> (Tree, V
             if !known.insert(reference.uid.clone()) {
                 continue;
             }
-            let owner = lookup::owner(cluster, catalog, &child.meta.namespace, reference).await;
+            let owner = lookup::owner(source, catalog, &child.meta.namespace, reference).await;
             let link = Link::new(reference, catalog.verdict(reference), owner);
             let why = findings::of_link(&child, &link).map(|finding| finding.class.to_string());
             let absent = |fate| {
@@ -181,5 +183,6 @@ async fn owners(Place { cluster, catalog, .. }: &Place, root: &Seen) -> (Tree, V
             });
         }
     }
+    unseen.extend(source.dump().into_iter().flat_map(|dump| dump.problems.clone()));
     (tree, inventory::unseen::distinct(unseen))
 }

@@ -11,7 +11,6 @@ use common::{
     cli::{Exit, duration},
 };
 use inventory::{Survey, scan, unseen};
-use jiff::Timestamp;
 use ownership::{
     builtin::Builtin,
     graph::Node,
@@ -20,7 +19,8 @@ use ownership::{
 
 use crate::{
     Program, conclude,
-    subject::{Format, Place, PlaceArgs},
+    source::say_reach,
+    subject::{Format, Place, PlaceArgs, home},
 };
 
 #[derive(Debug, Args)]
@@ -53,7 +53,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         true => {
             let namespaces = Vec::from_iter(scope.map(String::from));
             Survey::new(
-                &place.cluster,
+                &place.source,
                 place.catalog.clone(),
                 namespaces,
                 scope.is_none(),
@@ -63,7 +63,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         }
         false => place.survey(&named, false).await,
     };
-    let patience = Patience::new(Timestamp::now(), flags.stuck_after);
+    let patience = Patience::new(place.source.now(), flags.stuck_after);
     let (subjects, explanation) = loop {
         let mut subjects = survey.place(&named);
         let inventory = &survey.inventory;
@@ -86,8 +86,9 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let graph = &survey.inventory.graph;
     if let Some(scope) = scope.filter(|_| named.is_empty()) {
         let namespaces = Builtin::Namespace.resource();
-        if graph.covers(&common::Query::all(namespaces, ""))
+        if (place.source.dump().is_some() || graph.covers(&common::Query::all(namespaces, "")))
             && graph.named(namespaces, "", scope).is_none()
+            && graph.namespaces().all(|name| name != scope)
         {
             return Err(Error::new("NotFound", format!("there is no namespace {scope}")));
         }
@@ -97,6 +98,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         .retain(|gap| !explanation.explained.iter().any(|subject| unseen::is_about(gap, subject)));
 
     let exit = conclude(&unseen, Exit::Success);
+    say_reach(&place.source);
     let answer = print::Answer {
         graph,
         causes: &explanation.causes,
@@ -109,9 +111,4 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         format => answer.text(format == Format::Text)?,
     }
     Ok(exit)
-}
-
-/// A Namespace counts as being in itself.
-fn home(node: Node<'_>) -> &str {
-    if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() }
 }

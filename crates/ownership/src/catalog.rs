@@ -22,6 +22,8 @@ pub struct Type {
     verbs: Vec<String>,
     singular: String,
     short_names: Vec<String>,
+    /// A dump may have objects of a type, and not say at which versions it is served.
+    has_unknown_versions: bool,
 }
 
 impl Type {
@@ -58,6 +60,16 @@ impl Type {
     /// The Service that converts its objects between versions.
     pub fn conversion(&self) -> Option<&Name> {
         self.conversion.as_ref()
+    }
+
+    /// Whether nothing is known of it but that a reference in a dump names it.
+    pub fn is_only_named(&self) -> bool {
+        self.has_unknown_versions && self.verbs.is_empty()
+    }
+
+    /// Whether [`Type::versions`] are all that are served.
+    pub fn has_known_versions(&self) -> bool {
+        !self.has_unknown_versions
     }
 
     fn is_deprecated(&self, version: &str) -> bool {
@@ -136,6 +148,7 @@ impl Catalog {
                 verbs: found.verbs.unwrap_or_default(),
                 singular: found.singular_resource,
                 short_names: found.short_names.unwrap_or_default(),
+                has_unknown_versions: false,
             });
             self.types.len() - 1
         });
@@ -175,6 +188,15 @@ impl Catalog {
         self
     }
 
+    /// Records the types whose served versions are not known. Any version of those counts as current.
+    #[must_use]
+    pub fn with_unknown_versions(mut self, is_unknown: impl Fn(&Resource) -> bool) -> Self {
+        for ty in &mut self.types {
+            ty.has_unknown_versions = is_unknown(&ty.served[0]);
+        }
+        self
+    }
+
     /// This catalog with a newer answer from discovery. `None` if the types have changed, so that
     /// what is known of the CRDs is out of date.
     pub fn rediscovered(&self, groups: Vec<DiscoveredGroup>) -> Option<Self> {
@@ -200,6 +222,7 @@ impl Catalog {
             verbs: ["list", "watch", "delete"].map(String::from).into(),
             singular: String::new(),
             short_names: Vec::new(),
+            has_unknown_versions: false,
         }));
         self.kinds.clear();
         for (place, ty) in self.types.iter().enumerate() {
@@ -248,6 +271,7 @@ impl Catalog {
         let (group, version) = split_api_version(api_version);
         let is_unsure = self.unsure.contains_key(group);
         let ty = match self.find(group, kind) {
+            Some(ty) if ty.has_unknown_versions => return Verdict::Current,
             Some(ty) if ty.versions().any(|served| served == version) => ty,
             _ if is_unsure => return Verdict::Unsure,
             Some(_) => return Verdict::Unserved,

@@ -18,7 +18,7 @@ pub(crate) use workloads::{Pod, Service, Workload};
 
 use crate::{
     admission::Labels,
-    builtin::Builtin,
+    builtin::{Builtin, is_kubernetes_own},
     graph::Coverage,
     guard::{self, BindingSpec, PolicySpec},
     snapshot::Writer,
@@ -102,6 +102,19 @@ pub(crate) struct Namespace {
 }
 
 impl Details {
+    /// Whether the model ever asks for a whole object of this type.
+    pub fn reads_whole(resource: &Resource) -> bool {
+        match Builtin::of(resource) {
+            Some(Builtin::Crd | Builtin::Secret | Builtin::ServiceAccount) => false,
+            Some(_) => true,
+            None => !is_kubernetes_own(resource),
+        }
+    }
+
+    pub fn reads_annotation(key: &str) -> bool {
+        key.starts_with("kinship.dev/") || key.ends_with("/paused") || key == TOKEN_OF
+    }
+
     /// Takes what the model needs from a whole object, in JSON.
     pub fn add(&mut self, resource: &Resource, uid: &str, json: &[u8]) -> Result<()> {
         #[derive(Default, Deserialize)]
@@ -148,7 +161,10 @@ impl Details {
                 self.add_webhooks(builtin, json)?;
             }
             Builtin::ApiService => self.add_api_service(json)?,
-            Builtin::Policy => self.policies.push(parse(json)?),
+            Builtin::Policy => {
+                let is_guard = |it: &Specified<_>| it.metadata.labels.contains(guard::LABEL);
+                self.policies.extend(Some(parse(json)?).filter(is_guard));
+            }
             Builtin::PolicyBinding => self.bindings.push(parse(json)?),
             Builtin::Role | Builtin::ClusterRole => self.rbac.add_role(json)?,
             Builtin::RoleBinding | Builtin::ClusterRoleBinding => self.rbac.add_binding(json)?,
@@ -166,9 +182,7 @@ impl Details {
         writers: Vec<Option<Writer>>,
     ) {
         let writers = meta.owner_references.iter().zip(writers);
-        let annotations = meta.annotations.iter().filter(|(key, _)| {
-            key.starts_with("kinship.dev/") || key.ends_with("/paused") || *key == TOKEN_OF
-        });
+        let annotations = meta.annotations.iter().filter(|(key, _)| Self::reads_annotation(key));
         let metadata = Metadata {
             labels: labels(meta),
             managers,

@@ -100,13 +100,15 @@ pub enum Code {
     DeletedOnInstall,
     /// The object has been terminating for too long.
     StuckTerminating,
+    /// `clusterctl move` would not take the object along with its Cluster.
+    LeftBehind,
 }
 
 impl Code {
     pub fn level(self) -> Level {
         match self {
             Self::Class(class) => class.level(),
-            Self::DeletedOnInstall => Level::Error,
+            Self::DeletedOnInstall | Self::LeftBehind => Level::Error,
             Self::StuckTerminating => Level::Warning,
         }
     }
@@ -118,6 +120,7 @@ impl fmt::Display for Code {
             Self::Class(class) => class.fmt(f),
             Self::DeletedOnInstall => f.write_str("deleted-on-install"),
             Self::StuckTerminating => f.write_str("stuck-terminating"),
+            Self::LeftBehind => f.write_str("left-behind"),
         }
     }
 }
@@ -244,6 +247,16 @@ fn judge(child: &Seen, link: &Link, remedy: Remedy) -> Option<Finding> {
         consequence,
         remedy: remedy.text(),
     })
+}
+
+/// Makes a `uid-mismatch` a `cross-namespace`, where the UID is that of an original in
+/// `namespace`. The remedy stays, as the namesake is a restored copy.
+pub fn with_original(finding: Finding, namespace: &str) -> Finding {
+    let OwnerRef { kind, name, .. } = &finding.reference;
+    let message = format!(
+        "{kind} {name} is in the namespace {namespace}; the one of that name here has another UID"
+    );
+    Finding { class: Class::CrossNamespace, message, ..finding }
 }
 
 fn duplicate(link: &Link) -> Finding {

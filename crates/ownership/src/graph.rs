@@ -1,7 +1,7 @@
 //! Every scanned object and its references, in about a hundred bytes an object.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt,
     hash::Hash,
     ops::Range,
@@ -45,6 +45,8 @@ pub struct Graph {
     covered: Coverage,
     /// What could not be listed.
     pub unseen: Vec<Error>,
+    /// The objects that each Velero restore has made, by its name.
+    pub restores: BTreeMap<String, Vec<Id>>,
 }
 
 /// Its text and edges end where the next record's begin.
@@ -143,6 +145,32 @@ impl Graph {
         self.text.extend([&*meta.uid, &meta.name]);
         self.edges
             .extend(meta.owner_references.iter().map(|reference| self.references.place(reference)));
+    }
+
+    /// Records that the object which was added last was made by this restore.
+    pub fn add_to_restore(&mut self, restore: String) {
+        self.restores.entry(restore).or_default().push(self.records.len() as Id - 1);
+    }
+
+    /// Replaces each type, for a reader that learns what is served only after it has read the objects.
+    pub fn retype(&mut self, real: impl Fn(&Arc<Resource>) -> Arc<Resource>) {
+        let values: Vec<_> = self.resources.values.iter().map(|it| Arc::new(real(it))).collect();
+        self.resources.places = values.iter().cloned().zip(0..).collect();
+        self.resources.values = values;
+    }
+
+    /// The same objects in the same places, some of them with other references.
+    #[must_use]
+    pub fn with_references(&self, changes: &HashMap<Id, Vec<OwnerRef>>) -> Self {
+        let mut graph = Self { edges: Vec::new(), by_blocked: OnceLock::new(), ..self.clone() };
+        for node in self.nodes() {
+            graph.records[node.id as usize].edges = graph.edges.len() as u32;
+            match changes.get(&node.id) {
+                Some(new) => graph.edges.extend(new.iter().map(|it| graph.references.place(it))),
+                None => graph.edges.extend(&self.edges[node.edges()]),
+            }
+        }
+        graph
     }
 
     /// Records that every object which this query finds has been added.
@@ -249,12 +277,12 @@ impl Graph {
     }
 
     /// The namespaces that have objects, in the order of [`Node::namespace_id`].
-    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.namespaces.values.iter().map(|namespace| namespace.as_str())
     }
 
     /// The distinct references, in the order of [`Node::reference_ids`].
-    pub(crate) fn references(&self) -> impl Iterator<Item = &OwnerRef> {
+    pub fn references(&self) -> impl Iterator<Item = &OwnerRef> {
         self.references.values.iter().map(|reference| &**reference)
     }
 
@@ -305,7 +333,7 @@ impl<'a> Node<'a> {
         self.graph.resources.get(self.resource_id())
     }
 
-    pub(crate) fn resource_id(self) -> u32 {
+    pub fn resource_id(self) -> u32 {
         self.shape().resource
     }
 

@@ -8,6 +8,7 @@
 //! | What does the garbage collector do with this object? | [`collector`] |
 //! | What is wrong with this reference? | [`findings`] |
 //! | What would mend it? | [`remedy`] |
+//! | What would `clusterctl move` leave behind? | [`clusterctl`] |
 //! | What would this delete do? | [`impact`] |
 //! | Why is this object stuck? | [`stall`] |
 //! | What would a write of ours set off? | [`side_effects`] |
@@ -17,6 +18,7 @@
 mod admission;
 pub mod builtin;
 pub mod catalog;
+pub mod clusterctl;
 pub mod collector;
 pub mod cycles;
 pub mod details;

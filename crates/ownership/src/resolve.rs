@@ -5,10 +5,13 @@ use std::sync::Arc;
 use vocabulary::{Error, OwnerRef, Query, Resource, Result};
 
 use crate::{
-    catalog::{Catalog, Verdict, dead_group},
+    catalog::{Catalog, Type, Verdict, dead_group},
     graph::{Graph, Node},
     snapshot::{Link, Owner, Seen},
 };
+
+/// The category of the error for an object that was not among those listed, and may yet be there.
+pub const NOT_SEEN: &str = "NotSeen";
 
 /// The search for one owner.
 pub struct Resolver<'a> {
@@ -24,8 +27,12 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(catalog: &'a Catalog, namespace: &'a str, reference: &'a OwnerRef) -> Self {
-        let named = catalog.find(reference.group(), &reference.kind).map(|ty| ty.current());
-        let others = catalog.of_kind(&reference.kind).filter(|ty| ty.supports(&["list", "delete"]));
+        let named = catalog.find(reference.group(), &reference.kind);
+        // A type that is only named may be another view of the same objects.
+        let may_be_wrong = !named.is_some_and(Type::is_only_named);
+        let named = named.map(Type::current);
+        let others = catalog.of_kind(&reference.kind);
+        let others = others.filter(|ty| may_be_wrong && ty.supports(&["list", "delete"]));
         let others = others.map(|ty| ty.current()).filter(|other| Some(*other) != named).collect();
         Self { reference, namespace, verdict: catalog.verdict(reference), named, others }
     }
@@ -90,13 +97,22 @@ impl Graph {
         self.with_uid(&reference.uid).find(|node| node.is_at(resource, namespace, &reference.name))
     }
 
+    /// Whether the graph shows if the owner is an object of this type that is in reach of this
+    /// namespace. Even in a list that may hide objects, a namesake shows that it is not, and so does
+    /// its UID in another place.
+    pub fn can_tell(&self, resource: &Arc<Resource>, namespace: &str, owner: &OwnerRef) -> bool {
+        self.covers(&Query::one(resource, namespace, &owner.name))
+            || self.with_uid(&owner.uid).any(|node| node.resource().same_type(resource))
+            || self.named(resource, namespace, &owner.name).is_some()
+    }
+
     /// A reference in this namespace with its owner, as far as the graph can tell.
     pub fn link(&self, catalog: &Catalog, namespace: &str, reference: &OwnerRef) -> Link {
         let resolver = Resolver::new(catalog, namespace, reference);
         let answer = |query: Query| {
             let answer = match self.named(&query.resource, namespace, &reference.name) {
-                None if !self.covers(&query) => {
-                    Err(Error::new("NotSeen", format!("{query} could not be read")))
+                None if !self.can_tell(&query.resource, namespace, reference) => {
+                    Err(Error::new(NOT_SEEN, format!("{query} could not be read")))
                 }
                 found => Ok(found.map(|node| Arc::new(node.seen()))),
             };
@@ -104,7 +120,7 @@ impl Graph {
         };
         let owner = resolver.conclude(resolver.queries().into_iter().map(answer));
         let elsewhere = self.original(catalog, &reference.uid).filter(|_| owner.is_missed());
-        let owner = elsewhere.map_or(owner, |node| Owner::Elsewhere(node.seen().into()));
+        let owner = owner.or_found(elsewhere.map(|node| Owner::Elsewhere(node.seen().into())));
         Link::new(reference, resolver.verdict, owner)
     }
 }
@@ -113,5 +129,19 @@ impl Owner {
     /// Whether it is not where the reference says, so that its UID may yet be on another object.
     pub fn is_missed(&self) -> bool {
         matches!(self, Self::Namesake(_) | Self::Gone(_) | Self::NoType | Self::Namespaced)
+    }
+
+    /// What a search for its UID has found, if anything. But a living namesake of an original in
+    /// another namespace stays the answer: it is a restored copy, and the reference can be relinked.
+    #[must_use]
+    pub fn or_found(self, found: Option<Self>) -> Self {
+        match (&self, found) {
+            (Self::Namesake(copy), Some(Self::Elsewhere(original)))
+                if copy.is_copy_of(&original) && !copy.meta.is_deleting() =>
+            {
+                self
+            }
+            (_, found) => found.unwrap_or(self),
+        }
     }
 }

@@ -97,6 +97,22 @@ pub fn at_risk(inventory: &Inventory) -> HashSet<Id> {
     found
 }
 
+/// The objects that Kubernetes is deleting, or will delete with no further cause. An object that is
+/// given one of them as its owner goes with it.
+pub fn doomed(inventory: &Inventory) -> HashSet<Id> {
+    let wiring = Wiring::new(inventory);
+    let mut world = World::new(&wiring);
+    world.resume();
+    world.let_operators_work();
+    world.run();
+    let is_going = |id: Id| world.state(id).life != Life::Alive;
+    let ids = inventory.graph.nodes().map(|node| node.id);
+    ids.filter(|id| {
+        [Some(*id), wiring.namespace(*id), wiring.crd(*id)].into_iter().flatten().any(is_going)
+    })
+    .collect()
+}
+
 /// The policy with which the collector would delete an object whose owners have all let go.
 pub fn collectors_policy(
     links: &[Link],

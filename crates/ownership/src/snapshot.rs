@@ -31,6 +31,13 @@ impl Seen {
         self.target().query().metadata()
     }
 
+    /// Whether both have one type and name, in different namespaces.
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+        self.resource.same_type(&other.resource)
+            && self.meta.name == other.meta.name
+            && self.meta.namespace != other.meta.namespace
+    }
+
     /// Whether a reference from that object can lead to this one.
     pub(crate) fn can_own(&self, dependent: &Self) -> bool {
         ["", &dependent.meta.namespace].contains(&&*self.meta.namespace)

@@ -3,6 +3,13 @@
 use std::{sync::LazyLock, time::Duration};
 
 use common::Cluster;
+use inventory::{
+    Source,
+    audit::Auditor,
+    dump::{Dump, Keep},
+    filter::Filter,
+    scan::no_progress,
+};
 use nodepool_mirror_cleaner::{Origin, Route};
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
@@ -10,6 +17,9 @@ use tokio::runtime::{Builder, Runtime};
 use crate::Target;
 
 const SECRET: &str = "hunter2";
+
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().enable_all().build().expect("a runtime"));
 
 pub const MANIFEST: Target = Target {
     name: "manifest",
@@ -22,6 +32,30 @@ pub const MANIFEST: Target = Target {
         b"\xff\xfek\0:\0 \0v\0",
     ],
     check: manifest,
+};
+
+pub const DUMP: Target = Target {
+    name: "dump",
+    seeds: &[
+        br#"{"kind":"SecretList","apiVersion":"v1","items":[{"metadata":{"name":"s","namespace":"n","uid":"1",
+          "labels":{"velero.io/restore-name":"r"},"finalizers":["f"],"deletionTimestamp":"2024-01-01T00:00:00Z",
+          "ownerReferences":[{"apiVersion":"x.io/v1","kind":"W","name":"w","uid":"2"}],"managedFields":[
+          {"manager":"m","operation":"Apply","fieldsV1":{"f:metadata":{"f:finalizers":{"v:\"f\"":{}}}}}]},
+          "data":{"password":"hunter2"}}]}
+==== START logs for c ====
+hunter2
+==== END logs for c ====
+[{"name":"x.io","versions":[{"groupVersion":"x.io/v1","version":"v1"}],"preferredVersion":{"version":"v1"}},
+ {"groupVersion":"x.io/v1","resources":[{"name":"ws","kind":"W","namespaced":true,"verbs":["list"]}]}]"#,
+        b"apiVersion: v1\nitems:\n- apiVersion: apiextensions.k8s.io/v1\n  kind: CustomResourceDefinition\n  \
+          metadata: {name: ws.x.io, uid: '3'}\n  spec:\n    group: x.io\n    scope: Cluster\n    \
+          names: {kind: W, plural: ws}\n    versions: [{name: v1, served: true}]\n\
+          - {apiVersion: v1, kind: Pod, metadata: {name: p, namespace: n, uid: '4'}, spec: {nodeName: a}}\n\
+          kind: List\n---\napiVersion: x.io/v1\nitems: []\nkind: WList\n---\nkind: Secret\ndata:\n  k: hunter2\n",
+        // A gzip header, and a block that is stored as it is.
+        b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x01\x02\0\xfd\xff{}\x43\xbf\xa6\xa3\x02\0\0\0",
+    ],
+    check: dump,
 };
 
 pub const KUBECONFIG: Target = Target {
@@ -56,10 +90,38 @@ fn manifest(input: &[u8]) -> bool {
     }
 }
 
+/// Whatever is read can be audited, and is read alike from an archive.
+fn dump(input: &[u8]) -> bool {
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
+    header.set_size(input.len() as u64);
+    archive.append_data(&mut header, "a.json", input).expect("memory takes it");
+    let archive = archive.into_inner().expect("memory takes it");
+    let dump = match Dump::parse(input, Keep::Details) {
+        Ok(dump) => dump,
+        Err(error) => {
+            assert!(!error.message.contains(SECRET), "{error}");
+            return false;
+        }
+    };
+    // One object is named where its details do not parse, and a name is no secret.
+    let mut problems = dump.problems.iter().filter(|it| !it.message.ends_with("does not parse"));
+    assert!(problems.all(|problem| !problem.message.contains(SECRET)), "{:?}", dump.problems);
+    if str::from_utf8(input).is_ok() && !input.contains(&0) {
+        let packed = Dump::parse(&archive, Keep::Details).expect("it has objects");
+        assert_eq!(packed.graph.len(), dump.graph.len());
+    }
+    let (catalog, filter) = (dump.catalog.clone(), Filter::default());
+    RUNTIME.block_on(async {
+        let auditor =
+            Auditor::scan(Source::Dump(dump.into()), &filter, catalog, no_progress()).await;
+        auditor.settled(Duration::ZERO).await.expect("a dump needs no request");
+    });
+    true
+}
+
 /// A tenant's file gets no command run and no file read. A client is made, but sends nothing.
 fn kubeconfig(input: &[u8]) -> bool {
-    static RUNTIME: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_current_thread().enable_all().build().expect("a runtime"));
     let cluster = json!({"metadata": {"namespace": "n", "name": "c"}, "spec": {}});
     let origin = Origin::new(Route::Service, &serde_json::from_value(cluster).expect("a cluster"));
     let mut config = match origin.config(input) {

@@ -22,6 +22,7 @@ pub const TARGETS: &[Target] = &[
     replies::JSON,
     replies::DISCOVERY,
     files::MANIFEST,
+    files::DUMP,
     files::KUBECONFIG,
     vcenter::SOAP,
     vcenter::DESCRIPTOR,

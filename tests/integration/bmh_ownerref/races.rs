@@ -1,6 +1,6 @@
 //! The caches are behind, or cannot be filled.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use harness::metal3::Node;
 use harness::{Call, Controller, Fate, Object, Proxy, eventually, json};
@@ -40,16 +40,27 @@ fn one_host_s_answer_does_not_grow_old_while_another_s_is_awaited() {
     let (controller, node) = (release.run_via(&proxy, &[]), Node::create(&plane, &namespace, "a"));
     node.wait_linked(&plane);
     let held_for = json!({"metadata": {"annotations": {::bmh_ownerref::api::HELD_FOR: "a,b"}}});
-    let _slow = proxy.rule(Fate::Delay(Duration::from_secs(1)), |call| call.name == "b");
+    let (slow, since) = (proxy.hold(|call| call.name == "b"), Instant::now());
     {
         let _at_once = proxy.pause();
         plane.merge(&node.metal3_machine, held_for);
         node.set_owners(&plane, &[]);
         node.release(&plane);
     }
-    let sent = |calls: Vec<Call>| calls.iter().filter(|call| call.name == "b").count();
-    eventually("it has read both hosts twice", || sent(proxy.calls()) >= 3);
-    assert!(controller.metric("kinship_writes_total", &[("outcome", "stale")]) > 0.0);
+    slow.wait();
+    let is_answered = |call: &Call| {
+        call.resource == "baremetalhosts"
+            && call.verb == "list"
+            && call.name == "a"
+            && call.code.is_some()
+    };
+    eventually("the first host has been read", || proxy.calls_since(since).iter().any(is_answered));
+
+    let _blind = proxy.hold(|call| call.is_event() && call.resource == "baremetalhosts");
+    node.set_owners(&plane, &[node.metal3_machine.reference()]);
+    std::thread::sleep(Duration::from_secs(1));
+    slow.release(Fate::Pass);
+    wait_stale(&controller, "NoHost");
     node.wait_held(&plane, true);
 }
 

@@ -1,5 +1,6 @@
 //! The ownership model on random graphs: against the real control plane, and against itself.
 
+mod dumps;
 mod orders;
 mod side_effects;
 

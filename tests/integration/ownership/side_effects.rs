@@ -45,7 +45,7 @@ fn ties<'a>(stage: &'a Stage, state: &'a State) -> Vec<Tie<'a>> {
                 reference,
                 owner: &objects[&reference.to],
             });
-            ties.extend(all.filter(|tie| tie.is_on(object)));
+            ties.extend(all.filter(|tie| tie.is_on(object) && tie.leads_to_owner()));
         }
     }
     ties
@@ -54,6 +54,12 @@ fn ties<'a>(stage: &'a Stage, state: &'a State) -> Vec<Tie<'a>> {
 impl Tie<'_> {
     fn is_on(&self, object: &Value) -> bool {
         object.owners().iter().any(|reference| reference["name"] == self.owner.name())
+    }
+
+    /// With another UID, and from another namespace, nothing in the cluster tells whom it meant.
+    fn leads_to_owner(&self) -> bool {
+        self.reference.fault != Some(Fault::OtherUid)
+            || ["", self.object.namespace()].contains(&self.owner.namespace())
     }
 
     fn is_sound(&self) -> bool {

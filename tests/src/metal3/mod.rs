@@ -1,5 +1,7 @@
 //! Metal3's objects, as CAPM3 and Cluster API would leave them, for `bmh-ownerref`.
 
+pub mod moves;
+
 use bmh_ownerref::api::{CLUSTER_NAME, CLUSTERCTL, ClusterSpec, HOST_CRD, HostSpec, HostStatus};
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: measures release builds, and sets each figure beside its goal.
 
 mod bmh_ownerref;
+mod dumps;
 mod guestoptions_gc;
 mod idle;
 mod latency;
@@ -12,7 +13,7 @@ mod report;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use harness::{Binary, Controller, Plane, eventually_within};
+use harness::{Binary, Controller, Output, Plane, eventually_within};
 
 pub use self::report::{Report, percentile};
 use crate::{narrate, workspace};
@@ -37,7 +38,7 @@ pub struct Options {
     /// Only this controller
     controller: Option<String>,
     /// Only these parts
-    #[arg(long, value_delimiter = ',', default_value = "idle,latency,size,tenfold")]
+    #[arg(long, value_delimiter = ',', default_value = "idle,latency,dumps,size,tenfold")]
     parts: Vec<Part>,
     /// Multiply each benchmark's usual size by this
     #[arg(long, default_value_t = 1.0)]
@@ -50,6 +51,8 @@ enum Part {
     Idle,
     /// From a change to its write
     Latency,
+    /// `check --from`, which needs no cluster
+    Dumps,
     /// At the usual size
     Size,
     /// At the usual size, and then at ten times it
@@ -85,6 +88,9 @@ pub fn run(options: &Options) -> Result<()> {
         section("From change to write", |report| {
             names.iter().for_each(|name| latency::measure(name, report))
         });
+    }
+    if wants(Part::Dumps) && names.contains(&harness::migrator::NAME) {
+        section("A dump", |report| dumps::measure(options, report))?;
     }
     for (name, benchmark) in benchmarks.iter().filter(|_| wants(Part::Size) || wants(Part::Tenfold))
     {
@@ -127,4 +133,8 @@ fn section<T>(title: &str, measure: impl FnOnce(&mut Report) -> T) -> T {
     let outcome = measure(&mut report);
     report.print();
     outcome
+}
+
+fn median(runs: &[Output], time: fn(&Output) -> Duration) -> Duration {
+    percentile(&Vec::from_iter(runs.iter().map(time)), 50)
 }

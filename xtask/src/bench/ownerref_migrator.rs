@@ -8,7 +8,7 @@ use harness::migrator::{NAME, child};
 use harness::process::Usage;
 use harness::{Binary, Crd, Kind, Object, Output, Plane, json};
 
-use super::{Options, Report, bare, percentile, reach};
+use super::{Options, Report, bare, median, reach};
 
 const OBJECTS: usize = 100_000;
 const PER_OWNER: usize = 100;
@@ -161,8 +161,4 @@ fn many_crds(count: usize, report: &mut Report) {
     report.figure(&format!("The controller at rest, {count} CRDs"), usage.rss_mib, "MiB");
     report.figure("Its peak", usage.peak_mib, "MiB");
     report.figure("Its CPU time to start and audit", usage.cpu.as_secs_f64(), "s");
-}
-
-fn median(runs: &[Output], time: fn(&Output) -> Duration) -> Duration {
-    percentile(&Vec::from_iter(runs.iter().map(time)), 50)
 }

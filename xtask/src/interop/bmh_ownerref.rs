@@ -8,10 +8,8 @@ use harness::{Binary, Kind, Object, Plane, Value, json};
 use crate::narrate::{act, fault, ok, say};
 
 pub fn trial() -> Result<()> {
-    let clusterctl = super::peer("clusterctl", "kubernetes-sigs/cluster-api, v1.11 or later")?;
     let planes = [metal3::plane(), metal3::plane()];
-    let home = planes[0].folder();
-    let clusterctl = clusterctl.home(home).env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true");
+    let clusterctl = super::clusterctl(&planes[0])?;
     let [here, there] = &planes;
 
     act("Without the controller");

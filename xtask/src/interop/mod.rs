@@ -2,10 +2,11 @@
 
 mod bmh_ownerref;
 mod guestoptions_gc;
+mod ownerref_migrator;
 mod publish_controller;
 
 use anyhow::{Context, Result, ensure};
-use harness::Binary;
+use harness::{Binary, Plane};
 
 use crate::{narrate, workspace};
 
@@ -13,6 +14,7 @@ type Trial = fn() -> Result<()>;
 
 #[rustfmt::skip]
 const TRIALS: &[(&str, Trial)] = &[
+    ("ownerref-migrator", ownerref_migrator::trial),
     ("bmh-ownerref", bmh_ownerref::trial),
     ("guestoptions-gc", guestoptions_gc::trial),
     ("publish-controller", publish_controller::trial),
@@ -39,4 +41,9 @@ pub fn run(controller: Option<&str>) -> Result<()> {
 pub fn peer(name: &str, source: &str) -> Result<Binary> {
     let path = harness::assets::on_path(name);
     path.map(Binary::at).with_context(|| format!("{name} is not on PATH; it comes from {source}"))
+}
+
+fn clusterctl(plane: &Plane) -> Result<Binary> {
+    let clusterctl = peer("clusterctl", "kubernetes-sigs/cluster-api, v1.11 or later")?;
+    Ok(clusterctl.home(plane.folder()).env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true"))
 }

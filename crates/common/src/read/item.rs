@@ -63,6 +63,13 @@ impl Item {
         }
     }
 
+    /// The value of a label that few objects have. Only those are parsed.
+    pub fn rare_label(&self, key: &str) -> Option<String> {
+        let (Self::Json(bytes) | Self::Protobuf(bytes)) = self;
+        memchr::memmem::find(bytes, key.as_bytes())?;
+        self.meta().ok()?.labels.get(key).map(String::from)
+    }
+
     pub fn managers(&self) -> Result<Vec<Manager>> {
         #[derive(Deserialize)]
         struct Object {

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use common::Resource;
+use common::{Resource, read::Item};
 use ownership::{
     collector::Standing,
     cycles,
     finalizers::{blocks, in_foreground_deletion},
-    findings::{self, Diagnostic, Finding},
+    findings::{self, Class, Diagnostic, Finding},
     graph::{Graph, Node},
     guard,
     snapshot::{Link, Owner, Seen},
@@ -62,16 +62,27 @@ impl Auditor<'_> {
             .map(|blocker| findings::stuck(owner, Some(&blocker.to_string())))
     }
 
+    /// After a restore into another namespace, the reference still leads to the original.
+    fn with_original(&self, finding: Finding) -> Finding {
+        let original = self.everything().original(&self.catalog, &finding.reference.uid);
+        match original.filter(|_| finding.class == Class::UidMismatch) {
+            Some(original) => findings::with_original(finding, original.namespace()),
+            None => finding,
+        }
+    }
+
     /// The resources that guards name. They bear only on advice, so a failure is passed over.
     async fn guarded(&self) -> Vec<String> {
         if !self.owners.values().any(|owner| matches!(owner, Owner::Gone(_))) {
             return Vec::new();
         }
-        let policies = self.cluster.read(&all_guards()).await.unwrap_or_default();
-        policies
-            .iter()
-            .filter_map(|it| Some(it.meta().ok()?.labels.get(guard::LABEL)?.into()))
-            .collect()
+        let mut guarded = Vec::new();
+        let add = |item: &Item| {
+            guarded.extend(item.meta()?.labels.get(guard::LABEL).map(String::from));
+            Ok(())
+        };
+        let _ = self.source.each(&all_guards(), add).await;
+        guarded
     }
 
     /// A report also says what has been terminating for too long, and where it cannot tell.
@@ -127,6 +138,7 @@ impl Auditor<'_> {
                     .into_iter();
             let of_links =
                 of_links.filter(|(index, _)| in_scope(&&snapshot.links[*index])).map(|(_, it)| it);
+            let of_links = of_links.map(|finding| self.with_original(finding));
             let in_ring = links()
                 .filter(|link| ring(uid).is_some() && ring(uid) == ring(&link.reference.uid));
             let findings = of_links.chain(in_ring.map(findings::cycle)).map(Diagnostic::from);
@@ -138,6 +150,8 @@ impl Auditor<'_> {
         self.progress.finish_and_clear();
         Audit {
             objects: self.graph.originals(&self.catalog).count(),
+            unjudged: self.unjudged(),
+            bare_restores: self.bare_restores(),
             catalog: self.catalog.clone(),
             cases: cases.into_values().collect(),
             unseen: unseen::distinct(unseen),

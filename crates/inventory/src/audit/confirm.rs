@@ -17,7 +17,7 @@ use ownership::{
 };
 
 use super::{Asked, Auditor, LOOKUPS_AT_ONCE};
-use crate::{Child, discovery, lookup, scan};
+use crate::{Child, Source, discovery, dump::not_gathered, lookup, scan};
 
 impl Auditor<'_> {
     /// Finds the objects that the scan casts doubt on, looks their owners up, and reads them again.
@@ -35,8 +35,13 @@ impl Auditor<'_> {
             node.reference_ids().all(|(id, reference)| {
                 *verdicts.entry((id, node.namespace_id())).or_insert_with(|| {
                     let owner = self.graph.owner(&self.catalog, node.namespace(), reference);
-                    self.catalog.verdict(reference) == Verdict::Current
-                        && owner.is_some_and(|o| !o.is_in_foreground_deletion())
+                    match owner {
+                        Some(owner) => {
+                            self.catalog.verdict(reference) == Verdict::Current
+                                && !owner.is_in_foreground_deletion()
+                        }
+                        None => self.is_unjudged(node.namespace(), reference),
+                    }
                 })
             })
         };
@@ -50,7 +55,9 @@ impl Auditor<'_> {
             return Ok(Vec::new());
         }
         // A CRD that came during the scan must not look like a type that is gone.
-        self.catalog = Arc::new(discovery::reload(self.cluster, &self.catalog).await?);
+        if let Source::Live(cluster) = &self.source {
+            self.catalog = Arc::new(discovery::reload(cluster, &self.catalog).await?);
+        }
         let asked = |node: Node<'_>| {
             node.references().map(|r| (r.clone(), node.namespace().to_string())).collect::<Vec<_>>()
         };
@@ -78,7 +85,8 @@ impl Auditor<'_> {
         });
         self.look_up(references.collect()).await;
         let awaits = |owner: &Owner| matches!(owner, Owner::There(owner) if in_foreground_deletion(&owner.meta));
-        if self.owners.values().any(awaits)
+        if self.source.dump().is_some()
+            || self.owners.values().any(awaits)
             || children.iter().any(|child| in_foreground_deletion(&child.object.meta))
         {
             self.widen().await;
@@ -89,17 +97,25 @@ impl Auditor<'_> {
     /// Fills `owners`. What the scan saw was read live; what it missed is asked for by name.
     async fn look_up(&mut self, mut asked: HashSet<Asked>) {
         asked.retain(|asked| !self.owners.contains_key(asked));
-        let (cluster, catalog) = (self.cluster, self.catalog.clone());
+        let (source, catalog) = (&self.source.clone(), self.catalog.clone());
         let mut lookups = Vec::new();
         for (reference, namespace) in asked {
             if let Some(owner) = self.graph.owner(&catalog, &namespace, &reference) {
                 self.owners.insert((reference, namespace), Owner::There(Arc::new(owner.seen())));
                 continue;
             }
+            if let Source::Dump(dump) = source {
+                let owner = match dump.graph.link(&catalog, &namespace, &reference).owner {
+                    Owner::Unknown(_) => Owner::Unknown(not_gathered(&reference.kind).into()),
+                    owner => owner,
+                };
+                self.owners.insert((reference, namespace), owner);
+                continue;
+            }
             let catalog = &catalog;
             lookups.push(
                 async move {
-                    let owner = lookup::owner(cluster, catalog, &namespace, &reference).await;
+                    let owner = lookup::owner(source, catalog, &namespace, &reference).await;
                     ((reference, namespace), owner)
                 }
                 .boxed(),
@@ -111,7 +127,7 @@ impl Auditor<'_> {
         let answers: Vec<_> = answers.inspect(|_| self.progress.inc(1)).collect().await;
         for (asked, mut owner) in answers {
             if owner.is_missed() {
-                owner = self.elsewhere(&asked.0.uid).await.unwrap_or(owner);
+                owner = owner.or_found(self.elsewhere(&asked.0.uid).await);
             }
             self.owners.insert(asked, owner);
         }
@@ -121,6 +137,6 @@ impl Auditor<'_> {
     async fn elsewhere(&mut self, uid: &str) -> Option<Owner> {
         self.widen().await;
         let found = self.everything().original(&self.catalog, uid)?.seen();
-        lookup::elsewhere(self.cluster, &found).await
+        lookup::elsewhere(&self.source, &found).await
     }
 }

@@ -6,7 +6,8 @@ use common::{Result, api::Crd};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Document, Problem, each, each_in, empty, place};
+use super::{Document, each, each_in};
+use crate::files::{Problem, empty, place};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -96,7 +97,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::manifests::yaml;
 
     const CRD: &str = "apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -118,7 +118,7 @@ spec:
 
     #[test]
     fn every_form_gives_the_same_crd() {
-        let value = yaml(CRD).unwrap().remove(0).1;
+        let value: Value = serde_saphyr::from_str(CRD).unwrap();
         let helm = format!(
             "---\n# Source: a\n---\nkind: Secret\ndata: {{a: b, a: c, 1: .inf}}\nspec: 7\n---\n{CRD}...\n---\n"
         );
@@ -186,7 +186,7 @@ spec:
             as_json: bool,
             damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
         ) {
-            let mut bytes: Vec<u8> = if as_json { yaml(CRD).unwrap()[0].1.to_string() } else { CRD.into() }.into();
+            let mut bytes: Vec<u8> = if as_json { serde_saphyr::from_str::<Value>(CRD).unwrap().to_string() } else { CRD.into() }.into();
             for (index, byte) in damage {
                 *index.get_mut(&mut bytes) = byte;
             }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use common::Result;
 
-use super::{Document, each, empty};
+use super::{Document, each};
+use crate::files::empty;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,9 +32,7 @@ pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<Named>> {
 fn named(
     &Document { value, kind, api_version, .. }: &Document<'_>,
 ) -> Result<Option<Named>, String> {
-    let is_empty_list = kind.ends_with("List") && value["metadata"]["name"].is_null();
-    if value.is_null() || value.as_object().is_some_and(|fields| fields.is_empty()) || is_empty_list
-    {
+    if value.is_null() || value.as_object().is_some_and(|fields| fields.is_empty()) {
         return Ok(None);
     }
     let metadata = &value["metadata"];

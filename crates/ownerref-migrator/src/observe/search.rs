@@ -125,6 +125,6 @@ impl Whereabouts {
         }
         let found = known.get(uid)?.clone()?;
         drop(known);
-        lookup::elsewhere(cluster, &found).await
+        lookup::elsewhere(&cluster.into(), &found).await
     }
 }

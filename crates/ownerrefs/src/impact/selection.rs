@@ -5,10 +5,14 @@ use std::{collections::HashSet, path::PathBuf};
 use clap::Args;
 use common::{Error, Name, Query, Result, Selector, api::split_api_version, text::count};
 use futures::{StreamExt, TryStreamExt, stream};
-use inventory::manifests::objects::{self, Named};
+use inventory::{
+    dump::not_gathered,
+    manifests::objects::{self, Named},
+};
 use ownership::{catalog::dead_group, snapshot::Seen};
 
 use crate::{
+    source::{SourceArgs, noun},
     subject::{Place, kinds_and_names, not_found},
     warn,
 };
@@ -50,7 +54,8 @@ pub struct Selection {
 pub struct Checked(Selection, Vec<Named>);
 
 impl Selection {
-    pub fn checked(self) -> Result<Checked> {
+    pub fn checked(self, source: &SourceArgs) -> Result<Checked> {
+        source.check_beside(&self.filename)?;
         if !self.filename.is_empty() {
             let named = objects::read(&self.filename, self.recursive)?;
             return Ok(Checked(self, named));
@@ -106,7 +111,11 @@ impl Checked {
         let mut said = HashSet::new();
         absent.retain(|name| said.insert(name.clone()));
         if !absent.is_empty() {
-            warn(&format!("not in the cluster, and passed over: {}", absent.join(", ")));
+            warn(&format!(
+                "not in {}, and passed over: {}",
+                noun(&place.source),
+                absent.join(", ")
+            ));
         }
         let kept = manifest.iter().filter(|named| named.is_kept_by_helm).count();
         if kept > 0 {
@@ -163,6 +172,7 @@ fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> R
             None if place.catalog.unavailable().any(|it| it == group) => {
                 return Err(dead_group(group));
             }
+            None if place.source.dump().is_some() => return Err(not_gathered(kind)),
             None => absent.push(format!(
                 "{kind} {} (no such type in {api_version})",
                 Name::new(namespace, name)
@@ -173,12 +183,11 @@ fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> R
 }
 
 async fn read(place: &Place, query: &Query) -> Result<Vec<Seen>> {
-    let (mut pages, mut found) = (place.cluster.pages(query), Vec::new());
-    while let Some(page) = pages.next().await? {
-        for item in &page.items {
-            let meta = common::Meta { annotations: Default::default(), ..item.meta()? };
-            found.push(Seen { resource: query.resource.clone(), meta });
-        }
-    }
-    Ok(found)
+    let mut found = Vec::new();
+    let add = |item: &common::read::Item| {
+        let meta = common::Meta { annotations: Default::default(), ..item.meta()? };
+        found.push(Seen { resource: query.resource.clone(), meta });
+        Ok(())
+    };
+    place.source.each(query, add).await.map(|()| found)
 }

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use vocabulary::Query;
-
 use super::{Gate, Life, State, Tie, companions, gates};
 use crate::{
     Inventory,
@@ -268,13 +266,7 @@ fn edges(inventory: &Inventory) -> Vec<Edge> {
             {
                 Reach::Owner(owner.id)
             }
-            // A namesake shows that the owner is gone, even in a list that may hide objects.
-            (Some(resource), _)
-                if graph.covers(&Query::one(resource, namespace, name))
-                    || graph.named(resource, namespace, name).is_some() =>
-            {
-                Reach::Nothing
-            }
+            (Some(resource), _) if graph.can_tell(resource, namespace, reference) => Reach::Nothing,
             _ => Reach::Unseen,
         };
         let blocks = reference.blocks();

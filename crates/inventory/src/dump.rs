@@ -1,0 +1,154 @@
+//! A cluster as a dump or a backup shows it.
+//!
+//! `objects` takes in what the reader finds, `extras` keeps what the graph leaves out, `types` works
+//! out what the cluster served, and `gathered` where the dump holds every object.
+
+mod builtin;
+mod extras;
+mod gathered;
+mod objects;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use common::{Error, Query, Resource, Result, Selector, read::Item};
+use extras::Extras;
+use jiff::Timestamp;
+use objects::Objects;
+use ownership::{
+    catalog::Catalog,
+    details::Details,
+    graph::{Graph, Id, Node},
+    resolve::NOT_SEEN,
+};
+use parking_lot::Mutex;
+
+use crate::files;
+
+/// How much of each object to keep. A Secret's data is never kept.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Keep {
+    /// What it takes to judge references, and the labels that this selector reads.
+    References(Selector),
+    /// Also what it takes to play a delete or a move.
+    Details,
+}
+
+pub struct Dump {
+    pub catalog: Arc<Catalog>,
+    /// It covers the types that were gathered, in the namespaces where they were.
+    pub graph: Arc<Graph>,
+    /// The files that could not be read to their end.
+    pub problems: Vec<Error>,
+    /// When its newest file was written.
+    pub(crate) taken_at: Timestamp,
+    extras: Extras,
+    /// Until a survey takes them.
+    details: Mutex<Details>,
+    /// The members of kubectl's categories, as `resource.group`.
+    categories: HashMap<String, BTreeSet<String>>,
+    /// Every object, by type and then by namespace. Few questions need it.
+    by_place: OnceLock<Vec<Id>>,
+}
+
+impl Dump {
+    /// Reads these files, folders and archives. A damaged archive is an error, as is input with no
+    /// object. Any other file that cannot be read is one of the [`Dump::problems`].
+    pub fn read(paths: &[PathBuf], keep: Keep) -> Result<Self> {
+        files::with_deep_stack(|| {
+            let mut objects = Objects::new(keep);
+            files::each_file(paths, true, &mut |file, content| objects.read(file, content))?;
+            objects.finish(paths)
+        })?
+    }
+
+    /// The same of one file's content, for the fuzzer.
+    #[doc(hidden)]
+    pub fn parse(content: &[u8], keep: Keep) -> Result<Self> {
+        files::with_deep_stack(|| {
+            let (mut objects, path) = (Objects::new(keep), PathBuf::from("-"));
+            let file = files::File { path: path.clone(), modified: None };
+            files::unpack(file, content, &mut |file, content| objects.read(file, content))?;
+            objects.finish(&[path])
+        })?
+    }
+
+    /// A list gives what there is. Only a read by name fails where the type was not gathered, as its
+    /// empty answer would say that the object is gone.
+    pub(crate) fn each(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(&Item) -> Result<()>,
+    ) -> Result<()> {
+        let selector: Selector = query.labels.parse().unwrap_or_default();
+        let mut visit = |node: Node<'_>| match self.matches(node, &selector) {
+            true => visit(&self.extras.item(node)),
+            false => Ok(()),
+        };
+        let Some(name) = &query.name else {
+            return self.list(&query.resource, &query.namespace).try_for_each(visit);
+        };
+        match self.graph.named(&query.resource, &query.namespace, name) {
+            Some(node) => visit(node),
+            None if self.graph.covers(query) => Ok(()),
+            None => Err(not_gathered(&Query { name: None, ..query.clone() })),
+        }
+    }
+
+    /// The objects of a type in a namespace, or in all if that is empty.
+    fn list(&self, resource: &Resource, namespace: &str) -> impl Iterator<Item = Node<'_>> {
+        let place = |id: &Id| {
+            let node = self.graph.node(*id);
+            (&*node.resource().group, &*node.resource().plural, node.namespace())
+        };
+        let ids = self.by_place.get_or_init(|| {
+            let mut ids = Vec::from_iter(0..self.graph.len() as Id);
+            ids.sort_by_key(place);
+            ids
+        });
+        let first =
+            ids.partition_point(|id| place(id) < (&resource.group, &resource.plural, namespace));
+        let nodes = ids[first..].iter().map(|id| self.graph.node(*id));
+        nodes.take_while(move |node| {
+            node.resource().same_type(resource) && ["", node.namespace()].contains(&namespace)
+        })
+    }
+
+    pub(crate) fn matches(&self, node: Node<'_>, selector: &Selector) -> bool {
+        selector.is_empty() || selector.matches(&self.extras.labels(node))
+    }
+
+    pub(crate) fn take_details(&self) -> Details {
+        std::mem::take(&mut self.details.lock())
+    }
+
+    pub(crate) fn is_in_category(&self, resource: &Resource, category: &str) -> bool {
+        self.categories.get(category).is_some_and(|it| it.contains(&resource.to_string()))
+    }
+
+    pub(crate) fn only_namespace(&self) -> Option<&str> {
+        let mut namespaces = self.graph.namespaces().filter(|name| !name.is_empty());
+        namespaces.next().filter(|_| namespaces.next().is_none())
+    }
+
+    /// Whether it may lack objects of some type that the cluster had.
+    pub fn is_partial(&self) -> bool {
+        self.graph.unseen.iter().any(is_not_gathered)
+    }
+}
+
+pub fn not_gathered(what: &impl std::fmt::Display) -> Error {
+    Error::new(NOT_SEEN, format!("the dump has not gathered {what}"))
+}
+
+/// Whether it only says that a dump does not reach so far. That is no failure.
+pub fn is_not_gathered(error: &Error) -> bool {
+    error.category == NOT_SEEN
+}

@@ -1,0 +1,140 @@
+use std::fs;
+
+use common::OwnerRef;
+use ownership::{catalog::Verdict, snapshot::Owner};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+    let metadata =
+        json!({"namespace": namespace, "name": name, "uid": format!("{namespace}-{name}")});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+}
+
+fn lost() -> OwnerRef {
+    let [api_version, kind, name, uid] = ["x.io/v1", "Widget", "lost", "lost"].map(String::from);
+    OwnerRef { api_version, kind, name, uid, ..OwnerRef::default() }
+}
+
+fn child(namespace: &str) -> String {
+    let mut child = object("v1", "ConfigMap", namespace, "child");
+    child["metadata"]["ownerReferences"] = json!([lost()]);
+    child.to_string()
+}
+
+fn widget(namespace: &str) -> String {
+    object("x.io/v1", "Widget", namespace, "other").to_string()
+}
+
+fn read(files: &[(&str, &str)]) -> Result<Dump> {
+    let folder = tempfile::tempdir().unwrap();
+    for (path, content) in files {
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    Dump::read(&[folder.path().into()], Keep::Details)
+}
+
+/// The namespaces, of `a` and `b`, in which the lost Widget is known to be gone.
+fn judged(files: &[(&str, &str)]) -> String {
+    let children = [("children/a.json", &*child("a")), ("children/b.json", &*child("b"))];
+    let dump = read(&[&children, files].concat()).unwrap();
+    let is_gone = |namespace: &&str| match dump.graph.link(&dump.catalog, namespace, &lost()).owner
+    {
+        Owner::Gone(_) => true,
+        Owner::Unknown(_) => false,
+        other => panic!("{other:?}"),
+    };
+    ["a", "b"].into_iter().filter(is_gone).collect()
+}
+
+#[test]
+fn a_type_is_gathered_where_it_has_an_object_or_an_empty_list() {
+    let empty = r#"{"apiVersion": "x.io/v1", "kind": "WidgetList", "items": null}"#;
+    assert_eq!(judged(&[]), "");
+    assert_eq!(judged(&[("w.json", &widget("b"))]), "b");
+    assert_eq!(judged(&[("namespaces/a/x.io/widgets.yaml", empty)]), "a");
+    assert_eq!(judged(&[("cluster-resources/widgets/b.json", empty)]), "b");
+    assert_eq!(judged(&[("a/widgets.json", empty)]), "a");
+    assert_eq!(judged(&[("children/widgets.json", empty)]), "ab");
+    assert_eq!(judged(&[("namespaces/c/x.io/widgets.yaml", empty)]), "");
+    assert_eq!(
+        judged(&[("a/all.json", r#"{"apiVersion": "v1", "kind": "List", "items": []}"#)]),
+        ""
+    );
+}
+
+#[test]
+fn what_may_hide_the_owner_leaves_its_type_ungathered() {
+    let (a, b) = (widget("a"), widget("b"));
+    let cut = format!("{a}\n{{\"kind\": ");
+    let page = format!(r#"{{"kind": "List", "metadata": {{"continue": "x"}}, "items": [{a}]}}"#);
+    let no_uid = r#"{"apiVersion": "x.io/v1", "kind": "Widget", "metadata": {"name": "lost"}}"#;
+    assert_eq!(judged(&[("1.json", &cut), ("2.json", &a), ("3.json", &b)]), "b");
+    assert_eq!(judged(&[("1.json", &page), ("3.json", &b)]), "b");
+    assert_eq!(judged(&[("w/other.json", &a), ("w/lost.json", "{")]), "");
+    assert_eq!(judged(&[("w/other.json", &a), ("Widget_a_lost.yaml", "{")]), "");
+    assert_eq!(judged(&[("w/other.json", &a), ("w/x.json", no_uid)]), "");
+    assert_eq!(judged(&[("w/other.json", &a), ("w/unrelated.json", "{")]), "a");
+}
+
+#[test]
+fn versions_are_judged_by_discovery_or_the_crd_and_not_by_objects() {
+    let mut crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "widgets.x.io");
+    crd["spec"] = json!({
+        "group": "x.io", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+        "versions": [{"name": "v1", "served": true}, {"name": "v2", "served": true, "storage": true}],
+    });
+    let version = json!({"groupVersion": "x.io/v2", "version": "v2"});
+    let groups = json!([{"name": "x.io", "versions": [version], "preferredVersion": version}]);
+    let resources = json!([{"groupVersion": "x.io/v2", "resources": [{"name": "widgets", "kind": "Widget", "namespaced": true}]}]);
+    let verdicts = |more: &[(&str, &Value)]| {
+        let more: Vec<_> = more.iter().map(|(path, it)| (*path, it.to_string())).collect();
+        let widget = widget("a");
+        let files = more.iter().map(|(path, it)| (*path, &**it)).chain([("a.json", &*widget)]);
+        let dump = read(&Vec::from_iter(files)).unwrap();
+        ["x.io/v0", "x.io/v1"].map(|version| dump.catalog.judge(version, "Widget"))
+    };
+    assert_eq!(verdicts(&[]), [Verdict::Current; 2]);
+    assert_eq!(verdicts(&[("z.json", &crd)]), [Verdict::Unserved, Verdict::Behind]);
+    assert_eq!(
+        verdicts(&[("groups.json", &groups), ("resources.json", &resources)]),
+        [Verdict::Unserved; 2]
+    );
+    assert_eq!(verdicts(&[("resources.json", &resources)]), [Verdict::Current; 2]);
+}
+
+#[test]
+fn an_object_is_kept_once_under_each_type_and_a_secret_s_data_never() {
+    let mut secret = object("v1", "Secret", "a", "s");
+    secret["data"] = json!({"password": "hunter2"});
+    secret["metadata"]["annotations"] =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2"});
+    let twin = object("y.io/v1", "Widget", "a", "other").to_string();
+    let (secret, widget) = (secret.to_string(), widget("a"));
+    let dump =
+        read(&[("1.json", &secret), ("2.yaml", &secret), ("3.json", &widget), ("4.json", &twin)])
+            .unwrap();
+    assert_eq!((dump.graph.len(), dump.graph.originals(&dump.catalog).count()), (3, 2));
+    let kept = dump.extras.item(dump.graph.node(0)).parse::<Value>().unwrap().to_string();
+    assert!(kept.contains("\"a-s\"") && !kept.contains("hunter2"), "{kept}");
+}
+
+#[test]
+fn input_with_no_object_says_what_it_had() {
+    let error = |content| read(&[("a.yaml", content)]).err().unwrap().message;
+    assert!(error("a: b").ends_with("found no Kubernetes object"));
+    assert!(
+        error("{apiVersion: v1, kind: Pod, metadata: {name: a}}").contains("these are manifests")
+    );
+    assert!(
+        error("metadata: {name: a, uid: b}")
+            .ends_with("a.yaml:1: an object has a UID, but no `kind`")
+    );
+    assert!(
+        error("metadata: {uid: b, finalizers: hunter2}")
+            .ends_with("metadata.finalizers is not valid")
+    );
+}

@@ -1,0 +1,223 @@
+use std::{fs, io::Write};
+
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Value, json};
+
+use super::*;
+
+/// `kind name` of each document, and `kind[]` of each empty list.
+fn note(found: Found<'_>) -> Option<String> {
+    match found {
+        Found::Document(Document { kind, api_version, metadata, .. }) => {
+            let [name] = fields(metadata?.get(), ["name"]).ok()?;
+            Some(format!("{api_version} {kind} {}", string(name)))
+        }
+        Found::List(list) => list.is_empty.then(|| format!("{}[]", list.kind)),
+    }
+}
+
+fn read(content: impl AsRef<[u8]>) -> Result<Vec<String>, Problem> {
+    let (mut content, mut notes) = (content.as_ref(), Vec::new());
+    let read = with_deep_stack(|| {
+        each_in(&mut content, &mut |found| {
+            notes.extend(note(found));
+            Ok(())
+        })
+    });
+    read.unwrap().map(|()| notes)
+}
+
+/// The files in a packed file, each with its documents.
+fn unpacked(content: &[u8]) -> Result<Vec<(String, Vec<String>)>> {
+    let mut files = Vec::new();
+    unpack(File { path: "a.tgz".into(), modified: None }, content, &mut |file, content| {
+        let mut bytes = Vec::new();
+        let is_read = content.is_ok_and(|it| it.read_to_end(&mut bytes).is_ok());
+        files.push((
+            place(&file.path, None),
+            read(bytes).ok().filter(|_| is_read).unwrap_or_default(),
+        ));
+        Ok(())
+    })?;
+    Ok(files)
+}
+
+fn pod(name: impl ToString) -> Value {
+    // Text that looks like structure.
+    let script = "- a\n---\nitems:\n\"}]\\\\\" \u{e9}\n".to_owned() + &"x".repeat(2000);
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name.to_string()}, "spec": {"script": script}})
+}
+
+fn yaml(value: &Value) -> String {
+    serde_saphyr::to_string(value).unwrap()
+}
+
+fn gzip(content: &[u8]) -> Vec<u8> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(content).unwrap();
+    packer.finish().unwrap()
+}
+
+/// `(path, type, content)`. The paths are written as they are.
+fn tar(entries: &[(&str, tar::EntryType, &str)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, kind, content) in entries {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+        header.set_entry_type(*kind);
+        header.set_size(if kind.is_file() { content.len() as u64 } else { 0 });
+        if !kind.is_file() {
+            header.set_link_name(content).unwrap();
+        }
+        header.set_cksum();
+        archive.append(&header, if kind.is_file() { content.as_bytes() } else { &[] }).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+#[test]
+fn a_long_list_gives_what_a_short_one_does_in_every_form() {
+    for length in [2, 1200] {
+        let pods: Vec<_> = (0..length).map(pod).collect();
+        let bare: Vec<_> =
+            pods.iter().map(|it| json!({"metadata": it["metadata"], "spec": it["spec"]})).collect();
+        let list = json!({"apiVersion": "v1", "items": pods, "kind": "List"});
+        let typed = json!({"apiVersion": "v1", "items": bare, "kind": "PodList"});
+        let indented = yaml(&json!(pods)).replace('\n', "\n  ");
+        let forms = [
+            list.to_string().into_bytes(),
+            format!("{list:#}").replace('\n', "\r\n").into(),
+            format!("\u{feff}{list:#}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            typed.to_string().into(),
+            format!(r#"{{"kind": "PodList", "apiVersion": "v1", "items": {}}}"#, json!(bare))
+                .into(),
+            json!(pods).to_string().into(),
+            pods.iter().map(|pod| format!("{pod}\n")).collect::<String>().into(),
+            yaml(&list).into(),
+            format!("\u{feff}%YAML 1.2\n--- # all\n{}", yaml(&typed)).replace('\n', "\r\n").into(),
+            format!("kind: List\nitems:\n  {indented}\nmetadata: {{}}\n").into(),
+            yaml(&json!(pods)).into(),
+        ];
+        let expected: Vec<_> = (0..length).map(|name| format!("v1 Pod {name}")).collect();
+        for (number, form) in forms.iter().enumerate() {
+            assert!(length == 2 || form.len() > 2 * LONG);
+            assert!(
+                read(form).as_ref() == Ok(&expected),
+                "form {number}: {:?}",
+                read(form).map(|it| it.len())
+            );
+        }
+    }
+}
+
+#[test]
+fn logs_between_lists_are_passed_over_whatever_they_hold() {
+    let log = format!(
+        "==== START logs for container c of pod n/a ====\n{}\n{{[\"\u{0}==== END logs for container c of pod n/a ====\n",
+        pod("logged")
+    );
+    let empty = json!({"apiVersion": "v1", "kind": "ServiceList", "items": null});
+    let json = format!("{:#}\n{log}{empty:#}\n", pod("a"));
+    let yaml = format!("{}{log}---\n{}", yaml(&pod("a")), yaml(&empty));
+    for text in [json, yaml] {
+        assert_eq!(read(text).unwrap(), ["v1 Pod a", "Service[]"]);
+    }
+}
+
+#[test]
+fn an_object_is_no_list_for_its_kind_or_its_fields() {
+    let object =
+        |kind| json!({"apiVersion": "x/v1", "kind": kind, "metadata": {"name": "a"}, "items": [1]});
+    assert_eq!(read(object("AllowList").to_string()).unwrap(), ["x/v1 AllowList a"]);
+    assert_eq!(read(yaml(&object("Cart"))).unwrap(), ["x/v1 Cart a"]);
+}
+
+#[test]
+fn a_list_that_is_cut_short_is_never_taken_for_whole() {
+    for length in [3, 1200] {
+        let list = json!({"apiVersion": "v1", "items": Vec::from_iter((0..length).map(pod)), "kind": "List"});
+        for text in [format!("{list:#}"), yaml(&list)] {
+            for twelfths in 1..12 {
+                let cut = &text.as_bytes()[..text.len() * twelfths / 12];
+                assert!(read(cut).is_err(), "{twelfths}/12 of {}", &text[..20]);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_error_far_into_a_long_list_has_its_line() {
+    let list = json!({"items": Vec::from_iter((0..1200).map(pod)), "kind": "List"});
+    for (text, good, bad) in
+        [(format!("{list:#}"), "\"1100\"", "hunter2"), (yaml(&list), "\"1100\"", "hunter2: x")]
+    {
+        let line = text[..text.find(good).unwrap()].lines().count() as u64;
+        let (found, cause) = read(text.replace(good, bad)).unwrap_err();
+        assert!(found == Some(line) && !cause.contains("hunter2"), "{found:?} {line} {cause}");
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused_before_its_end() {
+    use std::io::{Read, repeat};
+    let endless = |start: &'static str, filler: u8| {
+        let read = with_deep_stack(|| {
+            each_in(&mut start.as_bytes().chain(repeat(filler)), &mut |_| Ok(()))
+        });
+        read.unwrap().unwrap_err().1
+    };
+    assert!(endless("{\"items\": [{\"a\": ", b'[').contains("nested deeper"));
+    assert!(endless("{\"items\": [{\"a\": \"", b'x').contains("64 MiB"));
+    assert!(endless("a: ", b'x').contains("64 MiB"));
+
+    let bomb = gzip(&vec![0; 16 << 20]).repeat(100);
+    let mut taken = 0;
+    let refusal =
+        unpack(File { path: "bomb.gz".into(), modified: None }, &bomb[..], &mut |_, content| {
+            let mut buffer = vec![0; 1 << 20];
+            let content = content.unwrap();
+            while let Ok(size @ 1..) = content.read(&mut buffer) {
+                taken += size;
+            }
+            Ok(())
+        });
+    assert!(refusal.unwrap_err().message.starts_with("bomb.gz: it expands past the limit"));
+    assert!(taken <= 256 << 20, "{taken}");
+}
+
+#[test]
+fn only_the_regular_files_of_an_archive_are_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let outside = folder.path().join("outside.json");
+    fs::write(&outside, pod("outside").to_string()).unwrap();
+    let (outside, inside) = (outside.to_str().unwrap(), pod("a").to_string());
+    let archive = tar(&[
+        ("link.json", tar::EntryType::Symlink, outside),
+        ("hard.json", tar::EntryType::Link, outside),
+        ("._a.json", tar::EntryType::Regular, "\0\u{5}"),
+        ("a.log", tar::EntryType::Regular, &inside),
+        ("/../../a.JSON", tar::EntryType::Regular, &inside),
+    ]);
+    for packed in [gzip(&archive), archive] {
+        assert_eq!(unpacked(&packed).unwrap(), [("a.tgz/a.JSON".into(), vec!["v1 Pod a".into()])]);
+    }
+}
+
+#[test]
+fn an_archive_that_is_cut_short_or_damaged_anywhere_is_refused() {
+    let [a, b] = ["a", "b"].map(|name| pod(name).to_string());
+    let archive =
+        tar(&[("a.json", tar::EntryType::Regular, &a), ("b.json", tar::EntryType::Regular, &b)]);
+    let packed = gzip(&archive);
+    let cut = (512..archive.len()).step_by(256).map(|length| archive[..length].to_vec());
+    let cut = cut.chain((2..packed.len()).map(|length| packed[..length].to_vec()));
+    let damaged = (20..packed.len()).step_by(7).map(|place| {
+        let mut damaged = packed.clone();
+        damaged[place] ^= 0x55;
+        damaged
+    });
+    for content in cut.chain(damaged) {
+        let error = unpacked(&content).unwrap_err().message;
+        assert!(error.starts_with("a.tgz: the archive is "), "{error}");
+    }
+}

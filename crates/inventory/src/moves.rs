@@ -1,0 +1,132 @@
+//! Reads what a `clusterctl move` of one namespace depends on.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use common::{Error, Meta, OwnerRef, Query, Resource, Result, read::Item};
+use futures::{FutureExt, StreamExt, stream};
+use ownership::{
+    catalog::{Catalog, Type},
+    clusterctl::{self, GROUP, Object, Spec, Treatment},
+    snapshot::Seen,
+};
+use serde::Deserialize;
+
+use crate::Source;
+
+const LISTS_AT_ONCE: usize = 4;
+
+#[non_exhaustive]
+pub struct Site {
+    pub objects: Vec<Object>,
+    /// The lists that failed.
+    pub unseen: Vec<Error>,
+    /// The types of which `objects` has all.
+    whole: HashSet<Arc<Resource>>,
+}
+
+/// What clusterctl makes of a type. `None` where a dump has not got its CRD.
+pub fn treatment(ty: &Type) -> Option<Treatment> {
+    let (resource, crd) = (ty.current(), ty.crd.as_ref().map(|crd| &crd.metadata.labels));
+    (ty.has_known_versions() || resource.is_built_in()).then(|| Treatment::of_type(resource, crd))
+}
+
+impl Site {
+    /// Lists these types in the namespace, and reads the ClusterClasses that its Clusters use.
+    pub async fn read(
+        source: &Source,
+        catalog: &Catalog,
+        namespace: &str,
+        types: Vec<(&Type, Treatment)>,
+    ) -> Self {
+        let mut site = Self { objects: Vec::new(), unseen: Vec::new(), whole: HashSet::new() };
+        let all =
+            types.iter().map(|(ty, treatment)| (Query::all(ty.current(), namespace), *treatment));
+        site.list(source, catalog, all.collect()).await;
+
+        let classes = site.objects.iter().filter_map(|object| object.spec.class.clone());
+        let far: BTreeSet<_> = classes.filter(|class| class.namespace() != namespace).collect();
+        let is_class =
+            |ty: &Type| ty.current().group == GROUP && ty.current().kind == "ClusterClass";
+        let queries = types.iter().filter(|(ty, _)| is_class(ty)).flat_map(|(ty, treatment)| {
+            far.iter().map(|class| {
+                (Query::one(ty.current(), class.namespace(), class.name()), *treatment)
+            })
+        });
+        let queries = queries.collect();
+        site.list(source, catalog, queries).await;
+
+        // Of the types that serve one object, that which clusterctl sees counts.
+        site.objects.sort_by_key(|object| {
+            let rank = catalog.type_of(&object.seen.resource).map(Type::rank);
+            (std::cmp::Reverse(object.treatment), rank)
+        });
+        let mut uids = HashSet::new();
+        site.objects.retain(|object| uids.insert(object.seen.meta.uid.clone()));
+        site.objects.sort_by_key(|it| (it.seen.resource.clone(), it.seen.meta.key()));
+        site
+    }
+
+    async fn list(&mut self, source: &Source, catalog: &Catalog, queries: Vec<(Query, Treatment)>) {
+        let lists =
+            queries.iter().map(|(query, treatment)| list(source, query, *treatment).boxed());
+        let lists: Vec<_> =
+            stream::iter(Vec::from_iter(lists)).buffered(LISTS_AT_ONCE).collect().await;
+        for ((query, _), list) in queries.iter().zip(lists) {
+            let is_whole =
+                list.is_ok() && query.name.is_none() && source.is_exhaustive(catalog, query);
+            self.whole.extend(is_whole.then(|| query.resource.clone()));
+            list.map_or_else(|error| self.unseen.push(error), |found| self.objects.extend(found));
+        }
+    }
+
+    /// Whether every object of this type has been read.
+    pub fn has_all(&self, resource: &Arc<Resource>) -> bool {
+        self.whole.contains(resource)
+    }
+
+    /// Takes those owners to move that have not been read, and that `is_likely` accepts. Returns
+    /// how many they are.
+    pub fn assume_owners(&mut self, catalog: &Catalog, is_likely: impl Fn(&Type) -> bool) -> usize {
+        let mut uids: HashSet<_> = self.objects.iter().map(|it| &it.seen.meta.uid).collect();
+        let mut owners = Vec::new();
+        for Seen { meta, .. } in self.objects.iter().map(|object| &object.seen) {
+            for reference @ OwnerRef { name, uid, .. } in &meta.owner_references {
+                let ty = catalog.find(reference.group(), &reference.kind);
+                let ty = ty.filter(|ty| !self.has_all(ty.current()) && is_likely(ty));
+                if let Some(ty) = ty.filter(|_| uids.insert(uid)) {
+                    let (name, namespace, uid) =
+                        (name.clone(), meta.namespace.clone(), uid.clone());
+                    let meta = Meta { name, namespace, uid, ..Meta::default() };
+                    owners.push(Object::assumed(Seen { resource: ty.current().clone(), meta }));
+                }
+            }
+        }
+        let count = owners.len();
+        self.objects.extend(owners);
+        count
+    }
+}
+
+async fn list(source: &Source, query: &Query, treatment: Treatment) -> Result<Vec<Object>> {
+    #[derive(Deserialize)]
+    struct Whole {
+        #[serde(default)]
+        spec: serde_json::Value,
+    }
+    let has_spec = clusterctl::reads_spec(&query.resource);
+    let query = if has_spec { query.clone() } else { query.clone().metadata() };
+    let mut objects = Vec::new();
+    let add = |item: &Item| {
+        let meta = Meta { annotations: Default::default(), ..item.meta()? };
+        let spec = match has_spec {
+            true => Spec::new(&meta.namespace, &item.parse::<Whole>()?.spec),
+            false => Spec::default(),
+        };
+        objects.push(Object::new(Seen { resource: query.resource.clone(), meta }, spec, treatment));
+        Ok(())
+    };
+    source.each(&query, add).await.map(|()| objects)
+}

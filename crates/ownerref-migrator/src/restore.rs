@@ -1,0 +1,124 @@
+//! `fix --restore-from`: puts back the references that a restore has dropped.
+
+mod observe;
+mod plan;
+
+use std::{convert::Infallible, path::PathBuf, sync::Arc};
+
+use clap::Args;
+use common::{
+    About, Context, Controller, Mode, Plan, Result,
+    cli::{Exit, Format, Global, WriteArgs, output},
+    run::once::{self, Once},
+    text::{count, printable},
+};
+use inventory::{
+    backup::{self, Mapping},
+    dump::{Dump, Keep},
+    filter::FilterArgs,
+};
+use jiff::Timestamp;
+use observe::Restorer;
+use ownerrefs::conclude;
+use plan::Snapshot;
+
+use crate::{Migrator, fix::consent, key::Key};
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "After a restore")]
+pub struct RestoreArgs {
+    /// Only put back the references that this backup or dump records: a file, a folder, a .tar.gz, or - for standard input (repeatable)
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["relink", "collect", "rewrite", "owner_group"])]
+    pub restore_from: Vec<PathBuf>,
+
+    /// The namespaces that the restore has renamed, as Velero takes them (repeatable)
+    #[arg(long, value_name = "OLD:NEW", value_delimiter = ',', requires = "restore_from")]
+    namespace_mappings: Vec<Mapping>,
+}
+
+#[derive(Debug, Args)]
+pub struct Job {
+    #[command(flatten)]
+    pub backup: RestoreArgs,
+
+    #[command(flatten)]
+    pub filter: FilterArgs,
+}
+
+impl Controller for Restorer {
+    const ABOUT: About = Migrator::ABOUT;
+
+    type Args = Job;
+    type Key = Key;
+    /// `None` once the object is gone or asks to be ignored.
+    type Snapshot = Option<Arc<Snapshot>>;
+    type Effect = Infallible;
+
+    async fn start(Job { backup, filter }: Job, context: Context<Key>) -> Result<Self> {
+        let dump = Dump::read(&backup.restore_from, Keep::References(Default::default()))?;
+        // What a damaged file hides could be the very fault that makes a record wrong.
+        if let Some(problem) = dump.problems.first() {
+            return Err(problem
+                .clone()
+                .context("nothing was written, as the backup cannot be read whole"));
+        }
+        let records = backup::records(&dump, &backup.namespace_mappings)?;
+        drop(dump);
+        Self::new(&context.cluster, records, &filter.into()).await
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.rounds().concat()
+    }
+
+    async fn observe(&self, key: &Key) -> Result<Self::Snapshot> {
+        self.look_at(key).await
+    }
+
+    fn plan(&self, snapshot: &Self::Snapshot, _: Timestamp) -> Plan {
+        snapshot.as_deref().map(plan::plan).unwrap_or_default()
+    }
+}
+
+pub async fn run(
+    global: &Global,
+    job: Job,
+    write: WriteArgs,
+    format: Format,
+    asks: bool,
+) -> Result<Exit> {
+    let (cluster, name) = (global.connect(&Migrator::ABOUT).await?, Migrator::ABOUT.name);
+    let start = async |context| Restorer::start(job, context).await;
+    let once = Once::new(cluster, Mode::Run, name, &write, start).await?;
+    let restorer = once.controller();
+    let (lines, unplanned) = once.lines(restorer.keys()).await;
+    once::print(&lines, format)?;
+    output::say(&restorer.summary());
+
+    let (planned, mut writes) = (lines.iter().filter(|line| line.is_write).count(), 0);
+    let mut exit = if unplanned == 0 { Exit::Success } else { Exit::Failed };
+    if planned > 0 && asks && !write.dry_run && !once.interruptible(consent(planned)).await? {
+        output::say("Stopped; this plan was not carried out.");
+        exit = Exit::Failed;
+    } else if !write.dry_run {
+        restorer.reuse_snapshots();
+        for keys in restorer.rounds() {
+            let applied = once.apply(keys).await?;
+            writes += applied.writes;
+            if applied.interrupted {
+                output::say("Interrupted; it is safe to run this again.");
+            } else if applied.unfinished > 0 {
+                let (objects, cause) = (count(applied.unfinished, "object"), once.first_obstacle());
+                output::say(&printable(&format!("error: {objects} could not be mended: {cause}")));
+            } else {
+                continue;
+            }
+            exit = Exit::Failed;
+            break;
+        }
+    }
+    let exit = conclude(&restorer.unseen, exit);
+    once.finish().await;
+    output::say(&format!("{} sent.", count(writes, "write")));
+    Ok(exit)
+}

@@ -1,0 +1,59 @@
+//! The flags that say where to read: a cluster, and at which pace, or a dump.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::Args;
+use common::{Error, Result, cli, cli::output, write::RateLimit};
+use inventory::{
+    Source,
+    dump::{Dump, Keep},
+};
+
+use crate::Program;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// Read a dump or a backup, and no cluster: a file, a folder, a .tar.gz, or - for standard input (repeatable)
+    #[arg(long, value_name = "PATH")]
+    from: Vec<PathBuf>,
+
+    /// Requests per second; 0 or less for no limit
+    #[arg(long, value_name = "RATE", default_value = "200", value_parser = cli::rate, allow_negative_numbers = true)]
+    qps: f64,
+
+    /// Requests that may go at once before --qps applies
+    #[arg(long, value_name = "N", default_value = "400")]
+    burst: u32,
+}
+
+impl SourceArgs {
+    /// `manifests` are the paths of `-f`.
+    pub fn check_beside(&self, manifests: &[PathBuf]) -> Result<()> {
+        let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
+        match has_stdin(&self.from) && has_stdin(manifests) {
+            true => Err(Error::usage("--from and -f cannot both read standard input")),
+            false => Ok(()),
+        }
+    }
+
+    pub async fn open(&self, program: Program<'_>, keep: Keep) -> Result<Source> {
+        if !self.from.is_empty() {
+            return Ok(Source::Dump(Arc::new(Dump::read(&self.from, keep)?)));
+        }
+        let cluster = program.global.connect(program.about).await?;
+        Ok(Source::Live(cluster.with_read_limit(RateLimit::new(self.qps, self.burst))))
+    }
+}
+
+/// Says that the answer leaves out whatever a dump lacks.
+pub fn say_reach(source: &Source) {
+    if source.dump().is_some_and(Dump::is_partial) {
+        output::say("The dump may lack some types. This answer is only about the objects in it.");
+    }
+}
+
+/// What to call it in a message.
+pub fn noun(source: &Source) -> &'static str {
+    if source.dump().is_some() { "the dump" } else { "the cluster" }
+}

@@ -1,0 +1,206 @@
+//! `fix --restore-from`, and `--relink` in a restore drill.
+
+use std::path::PathBuf;
+
+use harness::dumps::{Files, pack, restored};
+use harness::migrator::{NAME, WIDGET, at, child, controlling, owned};
+use harness::{Binary, Fate, Kind, Object, Output, Plane, Propagation, Proxy, Value, json};
+
+use super::{CURRENT, OLD, PLANE, STILL, admin, assert_has, assert_untouched, exec};
+
+/// An object as a backup has it.
+fn old(object: Value) -> Value {
+    let uid = format!("old-{}-{}", object.namespace(), object.name());
+    object.with(json!({"metadata": {"uid": uid}}))
+}
+
+fn back_up(plane: &Plane, objects: &[&Value]) -> PathBuf {
+    let files = objects.iter().map(|it| (format!("resources/{}.json", it.uid()), it.to_string()));
+    let path = plane.folder().join(harness::unique("backup"));
+    std::fs::write(&path, pack(&Files::from_iter(files))).unwrap();
+    path
+}
+
+fn fix(binary: Binary, backup: &std::path::Path, more: &[&str]) -> Output {
+    binary.exec(
+        &[&["fix", "--yes", "-o", "json", "--restore-from", backup.to_str().unwrap()], more]
+            .concat(),
+    )
+}
+
+fn reasons(output: &Output) -> Vec<String> {
+    let line = |it: &Value| {
+        format!("{} {}", it.text("/object").rsplit('/').next().unwrap(), it.text("/reason"))
+    };
+    let mut lines: Vec<_> = output.json().iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn a_child_gets_all_of_its_owners_or_none() {
+    let plane = PLANE.get();
+    let namespace = &*plane.namespace("restore");
+    let widget = |name| old(WIDGET.named(namespace, name));
+    let [a, b, missing, going, rival, remade] =
+        ["a", "b", "missing", "going", "rival", "remade"].map(widget);
+    let going = going.with(json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    let with = |name, references: &[Value]| old(child(namespace, name, references));
+    let both = with("both", &[controlling(at(&a, OLD)), b.reference()]);
+    let half = with("half", &[a.reference(), b.reference()]);
+    let left = [
+        with("one-missing", &[a.reference(), missing.reference()]),
+        with("one-going", &[a.reference(), going.reference()]),
+        with("adopted", &[controlling(a.reference())]),
+        with("was-wrong", &[remade.reference().with(json!({"uid": "older"}))]),
+        with("ignored", &[a.reference()])
+            .with(json!({"metadata": {"annotations": {common::IGNORE: "true"}}})),
+    ];
+    let restore = |object: &Value| plane.create(&restored(object, "r"));
+    let survivor = plane.create(&Kind::CONFIG_MAP.named(namespace, "survivor"));
+    let others = [owned(survivor.clone(), &[a.reference()]), with("absent", &[a.reference()])];
+    let all =
+        [&a, &b, &missing, &going, &remade, &both, &half].into_iter().chain(&left).chain(&others);
+    let backup = back_up(&plane, &Vec::from_iter(all));
+
+    let [a, b, going, rival, _, both, half] =
+        [&a, &b, &going, &rival, &remade, &both, &half].map(restore);
+    let mut left = left.each_ref().map(restore);
+    plane.delete(&going);
+    plane.merge(&half, json!({"metadata": {"ownerReferences": [b.reference()]}}));
+    left[2] = plane.merge(
+        &left[2],
+        json!({"metadata": {"ownerReferences": [controlling(rival.reference())]}}),
+    );
+
+    let dry = fix(admin(&plane), &backup, &["--dry-run"]).expect(0);
+    assert_untouched(&plane, &[&both]);
+    let output = fix(admin(&plane), &backup, &[]).expect(0);
+    assert_eq!(reasons(&output), reasons(&dry));
+    assert_eq!(
+        reasons(&output),
+        [
+            "adopted OtherController",
+            "both Restored",
+            "half Restored",
+            "one-going OwnerTerminating",
+            "one-missing OwnerMissing",
+            "was-wrong WrongInBackup"
+        ]
+    );
+    assert_has(&output.stderr, &["1 not restored", "1 not in the cluster", "2 writes sent"]);
+    assert_eq!(plane.get(&both).owners(), [controlling(at(&a, CURRENT)), b.reference()]);
+    assert_eq!(plane.get(&half).owners(), [b.reference(), a.reference()]);
+    assert_untouched(&plane, &Vec::from_iter(left.iter().chain([&survivor])));
+}
+
+#[test]
+fn an_owner_that_is_deleted_after_the_plan_gets_no_child() {
+    let plane = PLANE.get();
+    let (namespace, proxy) = (&*plane.namespace("restore-race"), Proxy::start(&plane));
+    let owner = old(WIDGET.named(namespace, "owner"));
+    let kid = old(child(namespace, "kid", &[owner.reference()]));
+    let backup = back_up(&plane, &[&owner, &kid]);
+    let [owner, kid] = [&owner, &kid].map(|it| plane.create(&restored(it, "r")));
+
+    let release = plane.release(NAME).install();
+    let binary = Binary::new(NAME).kubeconfig(release.kubeconfig_via(proxy.url()));
+    let reread = proxy.trap(|call| call.name == "kid");
+    let process = binary.spawn(&["fix", "--yes", "--restore-from", backup.to_str().unwrap()]);
+    reread.wait();
+    plane.delete(&owner);
+    reread.release(Fate::Pass);
+    process.wait();
+    assert_has(&process.stdout(), &["Restored", "1 write planned"]);
+    plane.wait_for_collector();
+    assert_untouched(&plane, &[&kid]);
+}
+
+#[test]
+fn no_child_is_tied_to_an_owner_that_is_about_to_go() {
+    // A plain `kubectl apply` keeps the old UIDs. No collector runs here, or they would be gone.
+    let plane = STILL.get();
+    let namespace = &*plane.namespace("restore-doomed");
+    let widget = |name, references: &[Value]| old(owned(WIDGET.named(namespace, name), references));
+    let (top, lost, waiting) = (widget("top", &[]), widget("lost", &[]), widget("waiting", &[]));
+    let (stale, doomed) =
+        (widget("stale", &[top.reference()]), widget("doomed", &[lost.reference()]));
+    let taken = widget("taken", &[]);
+    let kids = [&stale, &doomed, &taken]
+        .map(|it| old(child(namespace, &format!("of-{}", it.name()), &[it.reference()])));
+    let backup = back_up(
+        &plane,
+        &Vec::from_iter([&top, &lost, &stale, &doomed, &taken].into_iter().chain(&kids)),
+    );
+    let [top, waiting, kids @ ..] =
+        [&top, &waiting, &kids[0], &kids[1], &kids[2]].map(|it| plane.create(&restored(it, "r")));
+    let [stale, _] =
+        [&stale, &doomed].map(|it| plane.create(&owned(restored(it, "r"), it.owners())));
+    plane.create(&owned(restored(&taken, "r"), &[waiting.reference()]));
+    plane.delete_with(&waiting, Propagation::Foreground);
+
+    let output = fix(admin(&plane), &backup, &[]).expect(0);
+    assert_eq!(
+        reasons(&output),
+        [
+            "doomed OwnerMissing",
+            "of-doomed SideEffect",
+            "of-stale Restored",
+            "of-taken SideEffect",
+            "stale Restored"
+        ]
+    );
+    assert_eq!(plane.get(&stale).owners(), [top.reference()]);
+    assert_untouched(&plane, &[&kids[1], &kids[2]]);
+}
+
+#[test]
+fn nothing_is_written_from_a_backup_that_cannot_be_read_whole() {
+    let plane = STILL.get();
+    let namespace = &*plane.namespace("restore-bad");
+    let owner = old(WIDGET.named(namespace, "owner"));
+    let kid = old(child(namespace, "kid", &[owner.reference()]));
+    let (backup, text) = (back_up(&plane, &[&owner, &kid]), kid.to_string());
+    let [_, kid] = [&owner, &kid].map(|it| plane.create(&restored(it, "r")));
+    let whole = std::fs::read(&backup).unwrap();
+
+    assert_has(
+        &fix(admin(&plane), &backup, &["--namespace-mappings=typo:x"]).expect(2).stderr,
+        &["no namespace typo"],
+    );
+    for (content, cause) in [
+        (whole[..whole.len() - 4].to_vec(), "the archive is truncated"),
+        (
+            pack(&[("a.json".into(), text), ("b.json".into(), "{".into())].into()),
+            "b.json:1: invalid JSON",
+        ),
+        (pack(&Files::from([("a.log".into(), "a".into())])), "found no Kubernetes object"),
+    ] {
+        std::fs::write(&backup, content).unwrap();
+        assert_has(
+            &fix(admin(&plane), &backup, &[]).expect(1).stderr,
+            &[backup.to_str().unwrap(), cause],
+        );
+    }
+    assert_untouched(&plane, &[&kid]);
+}
+
+#[test]
+fn relink_finds_the_copy_while_the_original_lives_in_another_namespace() {
+    let plane = STILL.get();
+    let [shop, drill] = ["shop", "drill"].map(|prefix| plane.namespace(prefix));
+    let [original, alone] = ["owner", "alone"].map(|name| plane.create(&WIDGET.named(&shop, name)));
+    let copy = plane.create(&WIDGET.named(&drill, "owner"));
+    let kid = plane.create(&child(&drill, "kid", &[controlling(original.reference())]));
+    let stray = plane.create(&child(&drill, "stray", &[alone.reference()]));
+
+    let check = exec(&plane, &drill, "check -o json").expect(3).json();
+    assert!(check.iter().all(|line| line["finding"] == "cross-namespace"), "{check:?}");
+    assert_has(check[0].text("/remedy"), &["--relink"]);
+    assert_has(check[1].text("/remedy"), &["remove the reference"]);
+    exec(&plane, &drill, "fix --yes").expect(0);
+    assert_untouched(&plane, &[&kid]);
+    exec(&plane, &drill, "fix --yes --relink").expect(0);
+    assert_eq!(plane.get(&kid).owners(), [controlling(copy.reference())]);
+    assert_untouched(&plane, &[&stray]);
+}

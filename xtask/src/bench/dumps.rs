@@ -1,0 +1,83 @@
+//! `check --from` on a List of a million objects, as kubectl writes it, beside `jq empty`.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use fastrand::Rng;
+use harness::migrator::{NAME, child};
+use harness::process::Scratch;
+use harness::{Binary, Kind, Object, Output, Value, json};
+
+use super::{Options, Report, median};
+
+const OBJECTS: usize = 1_000_000;
+const PER_OWNER: usize = 100;
+const PER_NAMESPACE: usize = 10_000;
+const RUNS: usize = 3;
+
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
+    let (size, folder) = (options.size(OBJECTS), Scratch::default());
+    let file = folder.path().join("dump.json");
+    write(&file, size)?;
+    report.figure("Objects", size as f64, "");
+    report.figure("The file", file.metadata()?.len() as f64 / f64::from(1 << 20), "MiB");
+
+    let (file, jq) = (file.display().to_string(), harness::assets::on_path("jq").map(Binary::at));
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..RUNS {
+        let check = Binary::new(NAME).exec(&["check", "--from", &file]).expect(0);
+        assert!(
+            check.stdout.contains(&format!("0 warnings in {size} objects")),
+            "{}",
+            check.stdout
+        );
+        ours.push(check);
+        theirs.extend(jq.iter().map(|jq| jq.exec(&["empty", &file]).expect(0)));
+    }
+    let peak = |runs: &[Output]| runs.iter().map(|run| run.usage.peak_mib).fold(0.0, f64::max);
+    let wall = |runs: &[Output]| median(runs, |run| run.wall).as_secs_f64();
+    report.at_most("check --from: peak memory", peak(&ours), "MiB", options.memory(150.0));
+    report.figure("check --from: wall time", wall(&ours), "s");
+    if theirs.is_empty() {
+        eprintln!("  NOT MEASURED: jq is not on PATH");
+    } else {
+        report.figure("jq empty: peak memory", peak(&theirs), "MiB");
+        report.figure("jq empty: wall time", wall(&theirs), "s");
+        report.at_most(
+            "check --from: wall time, as a share of that",
+            wall(&ours) / wall(&theirs),
+            "",
+            0.5,
+        );
+    }
+    Ok(())
+}
+
+fn write(path: &Path, size: usize) -> Result<()> {
+    let (mut file, mut rng, mut owner) =
+        (BufWriter::new(File::create(path)?), Rng::with_seed(1), Value::Null);
+    write!(file, "{{\n    \"apiVersion\": \"v1\",\n    \"items\": [")?;
+    for number in 0..size {
+        let namespace = format!("bench-{}", number / PER_NAMESPACE);
+        let name = format!("owner-{:06}", number / PER_OWNER);
+        let object = match number % PER_OWNER {
+            0 => Kind::CONFIG_MAP.named(&namespace, &name),
+            place => child(&namespace, &format!("{name}-child-{place:03}"), &[owner.reference()]),
+        };
+        let uid =
+            [8, 4, 4, 4, 12].map(|length| String::from_iter((0..length).map(|_| rng.digit(16))));
+        let object = object.with(json!({"data": {"key": "value"}, "metadata": {
+            "uid": uid.join("-"), "resourceVersion": number.to_string(),
+            "creationTimestamp": "2025-01-01T00:00:00Z", "labels": {"app": "bench"},
+        }}));
+        let text = format!("\n{object:#}").replace("  ", "    ").replace('\n', "\n        ");
+        write!(file, "{}{text}", if number == 0 { "" } else { "," })?;
+        if number % PER_OWNER == 0 {
+            owner = object;
+        }
+    }
+    writeln!(file, "\n    ],\n    \"kind\": \"List\"\n}}")?;
+    Ok(file.flush()?)
+}
