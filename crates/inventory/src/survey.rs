@@ -87,7 +87,7 @@ impl Survey {
             Source::Live(cluster) => scan::around(cluster, served, namespaces, progress).await,
         };
         let details = source.dump().map(Dump::take_details).unwrap_or_default();
-        (self.inventory.graph, self.inventory.details) = (graph, details);
+        (self.inventory.graph, self.inventory.details) = (graph.sorted(), details);
         self.asked.clear();
     }
 

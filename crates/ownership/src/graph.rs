@@ -1,5 +1,7 @@
 //! Every scanned object and its references, in about a hundred bytes an object.
 
+mod rearrange;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     fmt,
@@ -150,27 +152,6 @@ impl Graph {
     /// Records that the object which was added last was made by this restore.
     pub fn add_to_restore(&mut self, restore: String) {
         self.restores.entry(restore).or_default().push(self.records.len() as Id - 1);
-    }
-
-    /// Replaces each type, for a reader that learns what is served only after it has read the objects.
-    pub fn retype(&mut self, real: impl Fn(&Arc<Resource>) -> Arc<Resource>) {
-        let values: Vec<_> = self.resources.values.iter().map(|it| Arc::new(real(it))).collect();
-        self.resources.places = values.iter().cloned().zip(0..).collect();
-        self.resources.values = values;
-    }
-
-    /// The same objects in the same places, some of them with other references.
-    #[must_use]
-    pub fn with_references(&self, changes: &HashMap<Id, Vec<OwnerRef>>) -> Self {
-        let mut graph = Self { edges: Vec::new(), by_blocked: OnceLock::new(), ..self.clone() };
-        for node in self.nodes() {
-            graph.records[node.id as usize].edges = graph.edges.len() as u32;
-            match changes.get(&node.id) {
-                Some(new) => graph.edges.extend(new.iter().map(|it| graph.references.place(it))),
-                None => graph.edges.extend(&self.edges[node.edges()]),
-            }
-        }
-        graph
     }
 
     /// Records that every object which this query finds has been added.

@@ -7,11 +7,6 @@ use harness::graphs::{Graph, Stage, batches, seeds, sweep};
 use harness::migrator::NAME;
 use harness::{Binary, Kind, Object, Output, Value, eventually, json};
 
-/// Each line of the output, in any order, with the exit status.
-fn answer(output: &Output) -> (i32, BTreeSet<&str>) {
-    (output.code, output.stdout.lines().collect())
-}
-
 #[test]
 fn a_dump_gives_the_answers_of_its_cluster() {
     let graphs = seeds(30).take(240).map(|seed| Graph::with_faults(seed, 0.25));
@@ -39,13 +34,14 @@ fn a_dump_gives_the_answers_of_its_cluster() {
                 "{}",
                 dumped.stderr
             );
-            assert_eq!(answer(&live), answer(&dumped), "{arguments:?}\n{}", dumped.stderr);
-            assert_eq!(live.stdout.len(), dumped.stdout.len(), "{arguments:?}");
-            (live, dumped)
+            let first = live.stdout.lines().zip(dumped.stdout.lines()).find(|(a, b)| a != b);
+            assert!(live.stdout == dumped.stdout, "{arguments:?}: {first:#?}");
+            assert_eq!(live.code, dumped.code, "{arguments:?}\n{}", dumped.stderr);
+            live
         };
 
         let check = ["check", "-o", "json", "--stuck-after=0s"];
-        let (live, _) = same(&check);
+        let live = same(&check);
         // A backup has neither discovery nor empty lists, so it shows less, but nothing else.
         let faults = |output: &Output| -> BTreeSet<_> {
             output
@@ -62,16 +58,13 @@ fn a_dump_gives_the_answers_of_its_cluster() {
         let manifest = stage.plane.folder().join("roots.json");
         std::fs::write(&manifest, json!(roots).to_string()).unwrap();
         for cascade in ["--cascade=background", "--cascade=foreground", "--cascade=orphan"] {
-            let (live, dumped) =
-                same(&["impact", "-f", manifest.to_str().unwrap(), "-o", "json", cascade]);
-            assert_eq!(live.json(), dumped.json());
+            same(&["impact", "-f", manifest.to_str().unwrap(), "-o", "json", cascade]);
         }
         for root in roots.iter().step_by(8) {
             let group = root.kind().0.split_once('/').map_or("", |(group, _)| group);
             let name = format!("{}.{group}/{}", root.kind().1, root.name());
             let namespace = Some(root.namespace()).filter(|it| !it.is_empty()).unwrap_or("default");
-            let (live, dumped) = same(&["tree", &name, "-n", namespace, "--cascade=foreground"]);
-            assert_eq!(live.stdout, dumped.stdout);
+            same(&["tree", &name, "-n", namespace, "--cascade=foreground"]);
         }
         same(&["why", "-A", "--stuck-after=0s", "-o", "json"]);
         live.json().iter().map(|line| line.text("/finding").to_owned()).collect::<Vec<_>>()
