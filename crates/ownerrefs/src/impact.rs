@@ -11,7 +11,10 @@ use common::{
     Error, Query, Result,
     cli::{Exit, output},
 };
-use inventory::{dump::not_gathered, filter::Glob};
+use inventory::{
+    dump::{Dump, not_gathered},
+    filter::Glob,
+};
 use ownership::{
     Inventory,
     collector::Propagation,
@@ -83,6 +86,7 @@ struct Answer<'a> {
     /// The objects that `--protect` names, and that may be deleted.
     protected: Vec<Node<'a>>,
     is_complete: bool,
+    is_partial_dump: bool,
 }
 
 impl<'a> Answer<'a> {
@@ -131,9 +135,15 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let going = going.map(|entry| inventory.graph.node(entry.id));
     let protected =
         going.filter(|node| protect.iter().any(|it| it.matches(node.resource()))).collect();
-    let is_complete = unseen.is_empty();
-    let answer =
-        Answer { inventory, impact: &impact, named: &named, policy, protected, is_complete };
+    let answer = Answer {
+        inventory,
+        impact: &impact,
+        named: &named,
+        policy,
+        protected,
+        is_complete: unseen.is_empty(),
+        is_partial_dump: place.source.dump().is_some_and(Dump::is_partial),
+    };
     conclude(&unseen, Exit::Success);
     say_reach(&place.source);
     match flags.output {

@@ -38,6 +38,8 @@ fn a_token_file_is_trimmed_wins_over_a_token_and_is_read_again_when_refused() {
         site.binary(json!({}), json!({"tokenFile": "/no/such"})),
         &["token file /no/such"],
     );
+    let empty = json!({"tokenFile": site.folder.write("token", "\n")});
+    assert_refused(site.binary(json!({}), empty), &["is empty"]);
     let two_lines = json!({"tokenFile": site.folder.write("token", "hunter2\nmore\n")});
     assert_refused(site.binary(json!({}), two_lines), &["line break"]);
 

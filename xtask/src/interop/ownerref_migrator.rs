@@ -42,12 +42,7 @@ pub fn trial() -> Result<()> {
         clusterctl.exec(&["move", "-n", namespace, &from, to]).expect(0)
     };
     let to = format!("--to-kubeconfig={}", there.kubeconfig().display());
-    let missing = |objects: &[Value]| {
-        let missing = objects.iter().filter(|object| there.find(object).is_none());
-        Vec::from_iter(BTreeSet::from_iter(
-            missing.map(|it| format!("{}/{}", it.kind().1, it.name())),
-        ))
-    };
+    let missing = |objects: &[Value]| names(objects.iter().filter(|it| there.find(it).is_none()));
 
     act("A shared BMC Secret, a host with a second owner, and one that is reserved for reuse");
     let namespace = here.namespace("traps");
@@ -76,14 +71,30 @@ pub fn trial() -> Result<()> {
         let namespace = here.namespace(&format!("seed-{seed}"));
         let objects = graph(here, &namespace, seed);
         let foretold = foretell(&namespace);
-        relocate(&namespace, &to);
-        let missing = missing(&objects);
+        // Where these stay, a move ends by trying for minutes to unpause them in the target.
+        let missing = if ["Cluster/edge", "ClusterClass/class"]
+            .iter()
+            .any(|it| foretold.iter().any(|name| name == it))
+        {
+            relocate(&namespace, &format!("--to-directory={}", folder.display()));
+            let file =
+                |it: &Value| folder.join(format!("{}_{namespace}_{}.yaml", it.kind().1, it.name()));
+            names(objects.iter().filter(|object| !file(object).exists()))
+        } else {
+            relocate(&namespace, &to);
+            missing(&objects)
+        };
         ensure!(foretold == missing, "seed {seed}: said {foretold:?}, and {missing:?} stayed");
         (all, stayed) = (all + objects.len(), stayed + missing.len());
         say(format!("seed {seed}: {} of {} stayed", missing.len(), objects.len()));
     }
     ok(format!("No difference: {stayed} of {all} objects stayed, each as foretold."));
     Ok(())
+}
+
+fn names<'a>(objects: impl Iterator<Item = &'a Value>) -> Vec<String> {
+    let names = objects.map(|object| format!("{}/{}", object.kind().1, object.name()));
+    Vec::from_iter(BTreeSet::from_iter(names))
 }
 
 fn plane() -> Plane {

@@ -61,7 +61,15 @@ impl Source {
                     unauthorized(format!("cannot read the token file {}: {error}", path.display()))
                 };
                 let text = std::fs::read_to_string(path).map_err(unreadable)?;
-                let token = Some(text.trim_start_matches('\u{feff}').trim().into());
+                let token = match text.trim_start_matches('\u{feff}').trim() {
+                    "" => {
+                        return Err(unauthorized(format!(
+                            "the token file {} is empty",
+                            path.display()
+                        )));
+                    }
+                    token => Some(token.into()),
+                };
                 Ok((
                     Credential { token, identity: None },
                     Some(Timestamp::now() + FILE_IS_READ_EVERY),

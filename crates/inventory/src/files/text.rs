@@ -28,6 +28,11 @@ pub(crate) fn each_in(content: &mut dyn Read, visit: Visit<'_>) -> Result<(), Pr
             (_, Some(b'\n')) => text.skip(indent + 1),
             (rest, _) if rest.starts_with(BOM) || yaml::is_marker(rest) => text.skip(3),
             (rest, _) if rest.starts_with(LOG_START) => text.skip_log()?,
+            ([b'`', b'`', b'`', ..] | [b'/', b'/', ..], _) => {
+                let cause =
+                    "neither JSON nor YAML has Markdown fences or // comments; remove this line";
+                return Err((Some(text.line), cause.into()));
+            }
             // A YAML directive.
             ([b'%', ..], _) => text.skip_line()?,
             (_, Some(b'{' | b'[')) => {

@@ -160,13 +160,13 @@ fn cause(error: &serde_saphyr::Error) -> String {
         Budget { .. } => {
             format!("it is past the limit of {MAX_NODES} values, or has too many aliases")
         }
-        // What follows a colon or a quote can be from the file.
+        // What follows a quote can be from the file.
         error => {
             let text = error.to_string();
             let text = text.split(" at line ").next().unwrap_or_default();
             format!(
                 "invalid YAML: {}",
-                text.split(['"', '`']).next().unwrap_or_default().trim_end()
+                text.split(['"', '`']).next().unwrap_or_default().trim_end_matches([' ', ':'])
             )
         }
     }

@@ -106,6 +106,8 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
         "This answer may be incomplete, as not everything could be read.".into()
     } else if outcomes(Outcome::Unknown) > 0 {
         format!("The outcome for {} is not known.", count(outcomes(Outcome::Unknown), "object"))
+    } else if answer.is_partial_dump {
+        "Nothing that is in the dump would be stuck or leaked.".into()
     } else {
         "Nothing would be stuck or leaked.".into()
     }
