@@ -1,6 +1,12 @@
 //! The HTTPS transport: trust, time-outs and the limit on a reply's size.
 
-use std::{error::Error as _, net::IpAddr, path::Path, sync::Arc, time::Duration};
+use std::{
+    error::Error as _,
+    net::IpAddr,
+    path::Path,
+    sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
+};
 
 use reqwest::{Certificate, RequestBuilder, StatusCode, Url, header::HeaderMap, redirect};
 use tokio::sync::{Mutex, Semaphore};
@@ -23,6 +29,8 @@ pub(crate) struct Inner {
     pub timeout: Duration,
     pub sessions: Mutex<Sessions>,
     pub collectors: Semaphore,
+    /// The captures that were sent, and whose end no reply has told.
+    pub open_captures: AtomicUsize,
 }
 
 pub(crate) struct Reply {
@@ -76,6 +84,7 @@ impl Client {
             timeout: args.vcenter_timeout,
             sessions: Mutex::new(Sessions::new(Keyring::open(credentials)?)),
             collectors: Semaphore::new(COLLECTORS),
+            open_captures: AtomicUsize::new(0),
         })))
     }
 

@@ -1,4 +1,4 @@
-//! What a cluster supports at a virtual hardware version.
+//! Which virtual hardware versions a cluster has, and what it supports at each.
 
 use crate::{Client, Error, MoRef, Result, soap::reference, xml::Element};
 
@@ -35,6 +35,22 @@ impl From<Element> for GuestDescriptor {
 }
 
 impl Client {
+    /// The hardware versions that a cluster knows, whether or not it can create VMs of them.
+    pub async fn hardware_versions(&self, cluster: &str) -> Result<Vec<String>> {
+        let query = self.environment_browser(cluster).await?.method("QueryConfigOptionDescriptor");
+        let descriptors = self.invoke(query).await?;
+        Ok(descriptors
+            .all("returnval")
+            .map(|it| it.text_of("key").to_owned())
+            .filter(|key| !key.is_empty())
+            .collect())
+    }
+
+    async fn environment_browser(&self, cluster: &str) -> Result<MoRef> {
+        let cluster = MoRef::new("ClusterComputeResource", cluster);
+        reference(&self.properties(&cluster, &["environmentBrowser"]).await?, "environmentBrowser")
+    }
+
     /// Asks a cluster (`domain-c8`) about a hardware version (`vmx-21`).
     ///
     /// `None` is vCenter's answer that the version has no options there. An error, even
@@ -48,9 +64,7 @@ impl Client {
             // vCenter would answer for its default version.
             return Err(Error::Unsendable("the hardware version is empty".into()));
         }
-        let cluster = MoRef::new("ClusterComputeResource", cluster);
-        let properties = self.properties(&cluster, &["environmentBrowser"]).await?;
-        let query = reference(&properties, "environmentBrowser")?
+        let query = (self.environment_browser(cluster).await?)
             .method("QueryConfigOptionEx")
             .with(Element::new("spec").leaf_child("key", version));
         Ok(self.invoke(query).await?.take("returnval").map(|option| ConfigOption {

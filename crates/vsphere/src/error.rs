@@ -63,6 +63,33 @@ impl Error {
     /// Whether a call that changes something may have done so all the same.
     pub fn may_have_happened(&self) -> bool {
         matches!(self, Self::NoReply(_) | Self::Http(_) | Self::Malformed(_) | Self::TooLarge(_))
+            || self.is_fault(&["timed_out", "internal_server_error", "Timedout"])
+    }
+
+    /// Whether the call was turned away before any work began, for a cause that can be mended.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::Config(_)
+                | Self::Unreachable(_)
+                | Self::LoginRefused { .. }
+                | Self::NotAuthenticated
+                | Self::NotFound(_)
+                | Self::AlreadyExists(_)
+        ) || self.is_fault(&["unauthorized", "NoPermission"])
+    }
+
+    /// Whether the arguments themselves are wrong, so that the same call can never succeed.
+    pub fn is_invalid(&self) -> bool {
+        const REST: [&str; 4] =
+            ["invalid_argument", "invalid_request", "unexpected_input", "unsupported"];
+        const SOAP: [&str; 4] =
+            ["InvalidArgument", "InvalidName", "InvalidRequest", "NotSupported"];
+        matches!(self, Self::Unsendable(_)) || self.is_fault(&REST) || self.is_fault(&SOAP)
+    }
+
+    pub(crate) fn is_fault(&self, kinds: &[&str]) -> bool {
+        matches!(self, Self::Fault { kind, .. } if kinds.contains(&kind.as_str()))
     }
 
     /// Whether vCenter as a whole is out of our reach, rather than unhappy with one call.

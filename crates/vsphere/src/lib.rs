@@ -1,12 +1,14 @@
 //! A small typed client for the vCenter calls that Kinship needs. It knows no Kubernetes.
 //!
 //! Flatten [`Args`] into a command line, and [`Args::client`] gives a [`Client`], which is cheap to
-//! clone. It logs in at the first call, and again when its session expires. Call
-//! [`Client::logout`] before exiting, since vCenter limits how many sessions may be open.
+//! clone. It logs in at the first call, and again when its session expires; [`Client::keep_alive`]
+//! does so without waiting for one. Call [`Client::logout`] before exiting, since vCenter limits
+//! how many sessions may be open.
 //!
 //! The gauge `kinship_vcenter_up` and the counter `kinship_vcenter_calls_total` appear in the
 //! default Prometheus registry with the first call.
 
+mod access;
 mod args;
 mod client;
 mod config_option;
@@ -19,6 +21,7 @@ mod session;
 mod soap;
 pub mod xml;
 
+pub use access::{Need, Needs};
 pub use args::Args;
 pub use client::Client;
 pub use config_option::{ConfigOption, GuestDescriptor};

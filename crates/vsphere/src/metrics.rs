@@ -23,6 +23,14 @@ static CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     .expect("registered once")
 });
 
+pub(crate) static LACKING: LazyLock<IntGauge> = LazyLock::new(|| {
+    register_int_gauge!(
+        "kinship_vcenter_privileges_missing",
+        "Privileges that vCenter was last seen to deny on objects that we work with"
+    )
+    .expect("registered once")
+});
+
 pub(crate) fn record<T>(call: &str, result: &Result<T>) {
     let outcome = match result {
         Ok(_) => "ok",

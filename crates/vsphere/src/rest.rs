@@ -52,9 +52,7 @@ impl Client {
             .basic_auth(username.expose_secret(), Some(password.expose_secret()))
             .header("vmware-use-header-authn", "true");
         match value(request).await? {
-            Some(Value::String(token)) => {
-                Ok(Session { token: token.into(), services: <_>::default() })
-            }
+            Some(Value::String(token)) => Ok(Session { token: token.into(), ..Session::default() }),
             _ => Err(Error::malformed("no session ID")),
         }
     }

@@ -1,6 +1,12 @@
 //! One session for each of vCenter's two APIs, opened on first use and shared by all calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use secrecy::SecretString;
 use tokio::time::timeout;
@@ -17,10 +23,17 @@ pub(crate) struct Sessions {
     closed: bool,
 }
 
+/// A REST session has only its token.
+#[derive(Default)]
 pub(crate) struct Session {
     pub token: SecretString,
-    /// Only a SOAP session has these.
+    /// How calls name the session. It does not authenticate.
+    pub key: String,
+    /// The version of the API that its calls ask for.
+    pub version: String,
     pub services: Services,
+    /// Whether it may hold task collectors.
+    pub has_collected: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -107,10 +120,16 @@ impl Client {
     }
 
     /// Ends the sessions, within a few seconds. Later calls fail rather than open another.
+    ///
+    /// While a capture may be running they are left to expire instead, as it works in their name.
     pub async fn logout(&self) {
         let logout = async {
             let mut sessions = self.0.sessions.lock().await;
             sessions.closed = true;
+            if self.0.open_captures.load(Ordering::Relaxed) > 0 {
+                tracing::info!("not logging out of vCenter, as a capture may be running");
+                return None;
+            }
             let (soap, rest) = (sessions.soap.take(), sessions.rest.take());
             let (soap, rest) =
                 tokio::join!(async { self.soap_logout(soap.as_ref()?).await.err() }, async {

@@ -11,7 +11,7 @@ use crate::{
     xml::Element,
 };
 
-/// Selects the fields that replies carry. A guest descriptor has gained none since.
+/// The version of the API to ask for where vCenter does not tell its own.
 const VERSION: &str = "8.0.3.0";
 const COOKIE_NAME: &str = "vmware_soap_session";
 
@@ -50,7 +50,7 @@ impl MoRef {
 pub(crate) struct Services(Element);
 
 impl Services {
-    fn get(&self, name: &str) -> Result<MoRef> {
+    pub fn get(&self, name: &str) -> Result<MoRef> {
         reference(&self.0, name)
     }
 }
@@ -77,9 +77,13 @@ impl Client {
 
     pub(crate) async fn soap(&self, request: &Request) -> Result<Element> {
         self.in_session(Api::Soap, &request.method.name, |session| async move {
-            response(request, &self.post(request, Some(&session)).await?)
+            self.soap_in(&session, request).await
         })
         .await
+    }
+
+    pub(crate) async fn soap_in(&self, session: &Session, request: &Request) -> Result<Element> {
+        response(request, &self.post(request, session).await?)
     }
 
     /// One of vCenter's singletons, by its name in the service content.
@@ -98,15 +102,15 @@ impl Client {
         let method = self.service("propertyCollector").await?.method("RetrievePropertiesEx");
         let request = &method.with(spec).with(Element::new("options")).into();
         self.in_session(Api::Soap, "RetrievePropertiesEx", |session| async move {
-            properties(response(request, &self.post(request, Some(&session)).await?)?)
+            properties(self.soap_in(&session, request).await?)
         })
         .await
     }
 
     pub(crate) async fn soap_login(&self, credentials: &Credentials) -> Result<Session> {
-        let instance = MoRef::new("ServiceInstance", "ServiceInstance");
-        let request = instance.method("RetrieveServiceContent").into();
-        let content = response(&request, &self.post(&request, None).await?)?;
+        let anonymous = Session { version: self.version().await?, ..Session::default() };
+        let request = service_instance().method("RetrieveServiceContent").into();
+        let content = self.soap_in(&anonymous, &request).await?;
         let services = Services(content.take("returnval").unwrap_or_default());
 
         let login = services.get("sessionManager")?.method("Login");
@@ -114,8 +118,8 @@ impl Client {
             .leaf_child("userName", credentials.username.expose_secret())
             .leaf_child("password", credentials.password.expose_secret())
             .into();
-        let reply = self.post(&request, None).await?;
-        response(&request, &reply).map_err(|error| match error {
+        let reply = self.post(&request, &anonymous).await?;
+        let answer = response(&request, &reply).map_err(|error| match error {
             Error::Fault { kind, .. } if kind == "InvalidLogin" => Error::NotAuthenticated,
             error => error,
         })?;
@@ -123,16 +127,27 @@ impl Client {
             cookie.to_str().ok()?.split(';').next()?.strip_prefix(COOKIE_NAME)?.strip_prefix('=')
         });
         let token = token.ok_or_else(|| Error::malformed("no session cookie"))?.into();
-        Ok(Session { token, services })
+        let key = answer.child("returnval").map_or("", |session| session.text_of("key")).into();
+        Ok(Session { token, key, services, ..anonymous })
+    }
+
+    /// The newest version that vCenter offers. A proxy in front of it may not pass the list on.
+    async fn version(&self) -> Result<String> {
+        let list = self.0.http.get(self.url(&["sdk", "vimServiceVersions.xml"]));
+        let offered = match send(list.timeout(self.0.timeout / 2)).await {
+            Err(error @ Error::Unreachable(_)) => return Err(error),
+            reply => reply.ok().and_then(|reply| newest_version(&reply.body)),
+        };
+        Ok(offered.unwrap_or_else(|| VERSION.into()))
     }
 
     pub(crate) async fn soap_logout(&self, session: &Session) -> Result<()> {
         let request = session.services.get("sessionManager")?.method("Logout").into();
-        response(&request, &self.post(&request, Some(session)).await?).map(drop)
+        self.soap_in(session, &request).await.map(drop)
     }
 
-    async fn post(&self, request: &Request, session: Option<&Session>) -> Result<Reply> {
-        let token = session.map(|session| session.token.expose_secret());
+    async fn post(&self, request: &Request, session: &Session) -> Result<Reply> {
+        let token = Some(session.token.expose_secret()).filter(|token| !token.is_empty());
         let borrowed = token.filter(|_| request.pbm).map(|token| token.trim_matches('"'));
         let header = Element::new("soapenv:Header")
             .with_all(borrowed.map(|token| Element::leaf("vcSessionCookie", token)))
@@ -144,16 +159,30 @@ impl Client {
             .with(header)
             .with(Element::new("soapenv:Body").with(request.method.clone()))
             .to_xml()?;
-        let (path, namespace) = if request.pbm { ("pbm", "pbm") } else { ("sdk", "vim25") };
+        let (path, action) = match request.pbm {
+            true => ("pbm", "urn:pbm/".into()),
+            false => ("sdk", format!("urn:vim25/{}", session.version)),
+        };
         let mut post = self.0.http.post(self.url(&[path])).timeout(self.0.timeout);
         if let Some(token) = token {
             post = post.header(COOKIE, format!("{COOKIE_NAME}={token}"));
         }
-        let post = post
-            .header(CONTENT_TYPE, "text/xml; charset=utf-8")
-            .header("SOAPAction", format!("urn:{namespace}/{VERSION}"));
+        let post =
+            post.header(CONTENT_TYPE, "text/xml; charset=utf-8").header("SOAPAction", action);
         send(post.body(body)).await
     }
+}
+
+pub(crate) fn service_instance() -> MoRef {
+    MoRef::new("ServiceInstance", "ServiceInstance")
+}
+
+fn newest_version(list: &[u8]) -> Option<String> {
+    let list = Element::parse(list).ok()?;
+    let version =
+        list.all("namespace").find(|it| it.text_of("name") == "urn:vim25")?.text_of("version");
+    let is_version = version.chars().all(|c| c == '.' || c.is_ascii_alphanumeric());
+    (is_version && !version.is_empty()).then(|| version.into())
 }
 
 /// The reference in a child that must be there.
@@ -172,7 +201,7 @@ fn response(request: &Request, reply: &Reply) -> Result<Element> {
             let kind = detail.map_or("ServerFault", |detail| {
                 detail.xsi_type().unwrap_or(detail.name.trim_end_matches("Fault"))
             });
-            Err(Error::fault(kind, fault.text_of("faultstring")))
+            Err(Error::fault(kind, &explained(fault.text_of("faultstring"), detail)))
         }
         _ if !reply.status.is_success() => Err(Error::Http(reply.status.as_u16())),
         Ok(Some(response)) if response.name == expected => Ok(response),
@@ -183,8 +212,22 @@ fn response(request: &Request, reply: &Reply) -> Result<Element> {
 
 /// The error in a `LocalizedMethodFault`, which is how a fault travels inside a reply.
 pub(crate) fn localized_fault(localized: &Element) -> Error {
-    let kind = localized.child("fault").and_then(Element::xsi_type).unwrap_or("MethodFault");
-    Error::fault(kind, localized.text_of("localizedMessage"))
+    let fault = localized.child("fault");
+    let kind = fault.and_then(Element::xsi_type).unwrap_or("MethodFault");
+    Error::fault(kind, &explained(localized.text_of("localizedMessage"), fault))
+}
+
+/// vCenter's message for `NoPermission` does not say which permission. The fault's fields do.
+fn explained(message: &str, fault: Option<&Element>) -> String {
+    match fault
+        .map(|fault| (fault.text_of("privilegeId"), fault.child("object").and_then(MoRef::of)))
+    {
+        None | Some(("", _)) => message.into(),
+        Some((privilege, None)) => format!("{message} It takes {privilege}."),
+        Some((privilege, Some(MoRef { kind, id }))) => {
+            format!("{message} It takes {privilege} on the {kind} {id}.")
+        }
+    }
 }
 
 /// Reads a successful reply to a request for properties, from its bytes on.
@@ -227,6 +270,30 @@ mod tests {
         assert_eq!(answer(404, "not here"), Err(Error::Http(404)));
         for body in ["", "<html/>", &enveloped(""), &enveloped("<OtherResponse/>")] {
             assert!(matches!(answer(200, body), Err(Error::Malformed(_))), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_the_privilege_and_its_object() {
+        let fault = r#"<s:Fault><faultstring>Denied.</faultstring><detail><NoPermissionFault>
+            <object type="Folder">group-v3</object><privilegeId>A.B</privilegeId>
+            </NoPermissionFault></detail></s:Fault>"#;
+        let error = answer(500, &enveloped(fault)).unwrap_err();
+        assert!(error.is_refusal() && !error.is_invalid() && !error.may_have_happened());
+        assert!(
+            error.to_string().ends_with("Denied. It takes A.B on the Folder group-v3."),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn an_offered_version_is_taken_only_if_it_is_fit_for_a_header() {
+        for (version, expected) in [("9.0.0.0", Some("9.0.0.0")), ("9\nX: y", None), ("", None)] {
+            let list = format!(
+                "<namespaces><namespace><name>urn:vim25</name><version>{version}</version>\
+                 <priorVersions><version>8.0</version></priorVersions></namespace></namespaces>"
+            );
+            assert_eq!(newest_version(list.as_bytes()).as_deref(), expected);
         }
     }
 

@@ -21,6 +21,7 @@ async fn ask(client: &Client, site: &Site) -> [Option<Error>; 2] {
 #[test]
 fn the_fake_passes_the_checks_that_vcsim_passes() -> Result<()> {
     let vcenter = vcenter()?;
+    vcenter.be_strict();
     checks::ALL.iter().try_for_each(|(name, check)| check(&vcenter).context(*name))
 }
 
@@ -109,4 +110,38 @@ fn bad_files_are_named_before_anything_is_sent() -> Result<()> {
     assert!(error(vcenter.args()).contains("/ca.pem: it holds no PEM certificate"));
     assert_eq!(vcenter.calls("*"), 0);
     Ok(())
+}
+
+#[test]
+fn a_vcenter_that_does_not_list_its_versions_is_still_used() -> Result<()> {
+    let vcenter = vcenter()?;
+    for trouble in [Trouble::Unavailable, Trouble::LoseReply, Trouble::Reply("<html/>".into())] {
+        vcenter.trouble_once("Versions", trouble);
+        assert_eq!(block_on(async { Ok(ask(&vcenter.client()?, &vcenter).await) })?, [None, None]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_session_that_is_full_of_lost_collectors_is_replaced_and_a_new_one_is_not() -> Result<()> {
+    const CREATE: &str = "CreateCollectorForTasks";
+    let vcenter = vcenter()?;
+    block_on(async {
+        let client = vcenter.client()?;
+        for lost in [(CREATE, Trouble::LoseReply), ("DestroyCollector", Trouble::LoseRequest)] {
+            vcenter.trouble(lost.0, lost.1);
+            while vcenter.collectors() < 32 {
+                let _ = client.capture_task("id").await;
+            }
+            vcenter.recover();
+            assert_eq!(client.capture_task("id").await, Ok(None));
+            assert_eq!((vcenter.collectors(), vcenter.sessions()), (0, 1));
+        }
+        vcenter.trouble(CREATE, Trouble::Refuse("InvalidState"));
+        for _ in 0..5 {
+            assert!(client.capture_task("id").await.is_err());
+        }
+        assert_eq!(vcenter.logins(), 4);
+        Ok(())
+    })
 }

@@ -1,7 +1,7 @@
 //! What the client must be able to do with any vCenter that reports `ubuntu64Guest` for `vmx-21`.
 
 use anyhow::{Context, Result, ensure};
-use vsphere::Error;
+use vsphere::{Error, MoRef, Need, Needs};
 
 use super::{Site, block_on, publish_checks};
 
@@ -10,6 +10,8 @@ pub type Check = (&'static str, fn(&Site) -> Result<()>);
 
 pub const ALL: &[Check] = &[
     ("reads a config option", config_option),
+    ("lists the hardware versions", hardware_versions),
+    ("checks its privileges", privileges),
     ("types a fault", fault),
     ("logs in again when its session has ended", session),
     ("tells a refused password", refused_password),
@@ -28,6 +30,20 @@ fn config_option(site: &Site) -> Result<()> {
     ensure!(ubuntu.family == "linuxGuest", "{ubuntu:?}");
     ensure!(ubuntu.fields.value::<i32>("supportedMaxCPUs").is_some(), "{ubuntu:?}");
     Ok(())
+}
+
+fn hardware_versions(site: &Site) -> Result<()> {
+    let versions = block_on(async { Ok(site.client()?.hardware_versions(&site.cluster).await?) })?;
+    ensure!(versions.iter().any(|version| version == "vmx-21"), "{versions:?}");
+    Ok(())
+}
+
+fn privileges(site: &Site) -> Result<()> {
+    let need = |on| Need { on, privileges: vec!["System.Read", "VApp.Export"] };
+    let privileges = vec![need(None), need(Some(MoRef::new("VirtualMachine", &site.vm)))];
+    block_on(async {
+        Ok(site.client()?.check_access(&Needs { libraries: true, privileges }).await?)
+    })
 }
 
 fn fault(site: &Site) -> Result<()> {

@@ -26,7 +26,7 @@ pub use vcsim::Vcsim;
 /// The fake. It has one cluster, VM, folder and library, which its [`Site`] names.
 ///
 /// Calls go by their SOAP method's name, or for REST by `RestLogin`, `RestLogout`, `Capture`,
-/// `FindItem`, `GetItem` and `UpdateItem`. The name `*` stands for every call.
+/// `FindItem`, `GetItem`, `UpdateItem` and `KeepAlive`; `Versions` is the list of API versions. The name `*` stands for every call.
 pub struct FakeVcenter {
     site: Site,
     shared: Arc<Shared>,
@@ -38,6 +38,10 @@ pub struct FakeVcenter {
 pub enum Trouble {
     /// A fault of vCenter's own.
     Fault,
+    /// A fault of this type.
+    Refuse(&'static str),
+    /// The call takes effect, or starts to, and is answered with a fault of this type.
+    FaultAfter(&'static str),
     /// A proxy's 503.
     Unavailable,
     /// The call waits, and takes effect after [`FakeVcenter::recover`] if the caller is still there.
@@ -82,6 +86,31 @@ impl FakeVcenter {
         self.read(|state| state.calls.iter().filter(|name| call == "*" || *name == call).count())
     }
 
+    /// How many calls were about a VM, an item, a task or a hardware version.
+    pub fn work(&self) -> usize {
+        const WORK: [&str; 8] = [
+            "RetrievePropertiesEx",
+            "CreateCollectorForTasks",
+            "CancelTask",
+            "Capture",
+            "CloneVM_Task",
+            "FindChild",
+            "FindItem",
+            "UpdateItem",
+        ];
+        WORK.iter().map(|call| self.calls(call)).sum()
+    }
+
+    /// Refuses a call whose `SOAPAction` is not the one that govmomi would send.
+    pub fn be_strict(&self) {
+        self.change(|state| state.is_strict = true);
+    }
+
+    /// Has the user's privileges on every object leave out these.
+    pub fn deny(&self, privileges: &[&str]) {
+        self.change(|state| state.denied = privileges.iter().map(ToString::to_string).collect());
+    }
+
     /// How many logins were tried, on both APIs.
     pub fn logins(&self) -> usize {
         self.calls("Login") + self.calls("RestLogin")
@@ -93,7 +122,10 @@ impl FakeVcenter {
     }
 
     pub fn expire_sessions(&self) {
-        self.change(|state| state.sessions.clear());
+        self.change(|state| {
+            state.sessions.clear();
+            state.inventory.end_collectors();
+        });
     }
 
     /// Changes the password that the fake accepts. [`Site::write_password`] changes the client's.

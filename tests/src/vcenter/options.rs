@@ -23,9 +23,15 @@ impl FakeVcenter {
         });
     }
 
-    /// Leaves a hardware version with no config option, as all are at the start.
+    /// Leaves a hardware version with no config option, as all are at the start. A cluster has the
+    /// hardware versions that have one.
     pub fn withdraw(&self, version: &str) {
         self.change(|state| state.options.0.values_mut().for_each(|c| drop(c.remove(version))));
+    }
+
+    /// As [`Self::withdraw`], in one cluster.
+    pub fn withdraw_in(&self, cluster: &str, version: &str) {
+        self.change(|state| state.options.0.get_mut(cluster).map(|it| it.remove(version)));
     }
 }
 
@@ -38,6 +44,15 @@ impl Options {
         let browser = MoRef::new("EnvironmentBrowser", &format!("env-{}", object.id));
         (object.kind == "ClusterComputeResource" && self.0.contains_key(&object.id))
             .then(|| vec![browser.element("environmentBrowser")])
+    }
+
+    pub fn descriptors(&self, method: &Element) -> Vec<Element> {
+        let versions = self.0.get(method.text_of("_this").trim_start_matches("env-"));
+        versions
+            .into_iter()
+            .flat_map(BTreeMap::keys)
+            .map(|key| Element::default().leaf_child("key", key))
+            .collect()
     }
 
     pub fn query(&self, method: &Element) -> Vec<Element> {

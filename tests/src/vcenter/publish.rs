@@ -1,7 +1,7 @@
 //! The fake's VMs, libraries, folders and tasks.
 //!
 //! An upload, which is a capture or a clone, takes its name when it starts, and a second one of
-//! that name is refused. A failed upload leaves nothing behind. It goes on when its caller has gone.
+//! that name is refused. A failed upload leaves nothing behind, unless told to. It goes on when its caller has gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,6 +54,9 @@ pub(super) struct Inventory {
     held: bool,
     hidden: bool,
     failures: usize,
+    is_untidy: bool,
+    /// The `client_token` of each capture.
+    tokens: Vec<String>,
 }
 
 struct Task {
@@ -147,6 +150,20 @@ impl FakeVcenter {
         self.change(|state| state.inventory.failures = count);
     }
 
+    /// Has failed uploads leave their half-made items.
+    pub fn leave_failed_items(&self) {
+        self.change(|state| state.inventory.is_untidy = true);
+    }
+
+    pub fn delete_item(&self, id: &str) {
+        self.change(|state| state.inventory.items.retain(|item| item.id != id));
+    }
+
+    /// The `client_token` of each capture that has started.
+    pub fn tokens(&self) -> Vec<String> {
+        self.read(|state| state.inventory.tokens.clone())
+    }
+
     /// Hides tasks from searches, as when they have yet to appear or have been forgotten.
     pub fn hide_tasks(&self, hidden: bool) {
         self.change(|state| state.inventory.hidden = hidden);
@@ -161,6 +178,11 @@ impl Inventory {
             libraries: [site.library.clone()].into(),
             ..Self::default()
         }
+    }
+
+    /// Collectors go with their session.
+    pub fn end_collectors(&mut self) {
+        self.collectors.clear();
     }
 
     pub fn rest(&mut self, call: &Call) -> Result<Answer, Fault> {
@@ -189,6 +211,7 @@ impl Inventory {
                 if self.item(library, name).is_some() {
                     return Err(Fault("already_exists", format!("An item is named {name}")));
                 }
+                self.tokens.push(text("/client_token").into());
                 let item = self.add_item(library, name, text("/create_spec/description"), false);
                 Ok(Answer::AfterTask(self.start(true, vm, call.header("vapi-ctx-actid"), Ok(item))))
             }
@@ -227,6 +250,9 @@ impl Inventory {
                 let activation_id = format!("{}-5e", header.text_of("operationID"));
                 let task = self.start(false, this, &activation_id, product);
                 Ok(reference("Task", &format!("task-{task}")))
+            }
+            "CreateCollectorForTasks" if self.collectors.len() >= 32 => {
+                Err(Fault("InvalidState", "Too many collectors".into()))
             }
             "CreateCollectorForTasks" => {
                 let tasks = self.search(method.child("filter").unwrap_or(method));
@@ -287,7 +313,7 @@ impl Inventory {
             Element::new("config.extraConfig").with_all(entries),
             Element::new("config.hardware.device")
                 .with(device("VirtualDisk", 2000))
-                .with(device("VirtualVmxnet3", 4000).leaf_child("addressType", "assigned")),
+                .with(device("VirtualVmxnet3", 4000)),
             Element::new("layoutEx.file").with_all(files),
         ])
     }
@@ -336,8 +362,8 @@ impl Inventory {
     fn end(&mut self, task: usize, outcome: Result<(), Fault>) {
         let Task { product, outcome: slot, .. } = &mut self.tasks[task];
         let keep = |id: &String, complete: &mut bool| {
-            *complete |= id == product;
-            id != product || outcome.is_ok()
+            *complete |= id == product && outcome.is_ok();
+            id != product || outcome.is_ok() || self.is_untidy
         };
         self.items.retain_mut(|item| keep(&item.id, &mut item.complete));
         self.templates.retain_mut(|template| keep(&template.id, &mut template.complete));
@@ -362,7 +388,7 @@ impl Inventory {
             false => ("VirtualMachine.clone", MoRef::new("VirtualMachine", product)),
         };
         let (state, detail) = match outcome {
-            None => ("running", None),
+            None => ("running", Some(Element::leaf("progress", 42))),
             Some(Ok(())) => ("success", Some(product.element("result"))),
             Some(Err(fault)) => ("error", Some(localized("error", fault))),
         };

@@ -18,6 +18,8 @@ use vsphere::xml::Element;
 use super::{Site, Trouble, options::Options, publish::Inventory, site::USERNAME, soap};
 
 const REST: &str = "/rest/com/vmware/";
+/// The newest version of the SOAP API that the fake offers.
+const VERSION: &str = "9.0.0.0";
 
 pub(super) type Response = http::Response<Full<Bytes>>;
 
@@ -29,6 +31,9 @@ pub(super) struct Shared {
 pub(super) struct State {
     pub password: String,
     pub sessions: BTreeSet<String>,
+    /// Whether a call must ask for just the version that is offered.
+    pub is_strict: bool,
+    pub denied: BTreeSet<String>,
     pub calls: Vec<String>,
     /// The call, its trouble, and how many more times.
     pub troubles: Vec<(String, Trouble, usize)>,
@@ -66,6 +71,8 @@ impl Shared {
         let state = State {
             password: Site::PASSWORD.into(),
             sessions: BTreeSet::new(),
+            is_strict: false,
+            denied: BTreeSet::new(),
             calls: Vec::new(),
             troubles: Vec::new(),
             recoveries: 0,
@@ -97,6 +104,11 @@ impl Shared {
         let (trouble, recoveries) = self.change(|state| (state.arrive(&call), state.recoveries));
         match &trouble {
             Some(Trouble::Fault) => return call.fault(Fault("SystemError", "injected".into())),
+            Some(Trouble::Refuse(kind)) => return call.fault(Fault(kind, "injected".into())),
+            Some(Trouble::FaultAfter(kind)) => {
+                self.change(|state| state.answer(&call))?;
+                return call.fault(Fault(kind, "injected".into()));
+            }
             Some(Trouble::Unavailable) => return response(503, "no healthy upstream".into()),
             Some(Trouble::Reply(body)) => return response(200, body.clone()),
             Some(Trouble::LoseRequest) => bail!("the request is lost"),
@@ -123,6 +135,15 @@ impl State {
     }
 
     fn answer(&mut self, call: &Call) -> Result<Outcome> {
+        if call.name == "Versions" {
+            let vim = Element::new("namespace")
+                .leaf_child("name", "urn:vim25")
+                .leaf_child("version", VERSION);
+            return Ok(Outcome::Done(response(
+                200,
+                Element::new("namespaces").with(vim).to_xml()?,
+            )?));
+        }
         let Some((header, method)) = &call.soap else {
             return Ok(Outcome::Done(match self.rest(call) {
                 Ok(Answer::AfterTask(task)) => return Ok(Outcome::AfterTask(task)),
@@ -130,25 +151,40 @@ impl State {
                 Err(fault) => call.fault(fault)?,
             }));
         };
-        let token = match call.head.uri.path() {
-            "/pbm" => header.text_of("vcSessionCookie"),
-            _ => call.header("cookie").trim_start_matches("vmware_soap_session=").trim_matches('"'),
+        let session = call.header("cookie").trim_start_matches("vmware_soap_session=");
+        let (token, action) = match call.head.uri.path() {
+            "/pbm" => (header.text_of("vcSessionCookie"), "urn:pbm/".into()),
+            _ => (session.trim_matches('"'), format!("urn:vim25/{VERSION}")),
         };
         let mut cookie = None;
         let result = match call.name.as_str() {
+            _ if self.is_strict && call.header("soapaction") != action => {
+                Err(Fault("InvalidRequest", format!("not {action}")))
+            }
             "RetrieveServiceContent" => Ok(vec![soap::service_content()]),
             "Login" => {
                 let (user, password) = (method.text_of("userName"), method.text_of("password"));
                 cookie = self.login(&format!("{user}:{password}"));
                 let refusal = Fault("InvalidLogin", "Wrong user name or password".into());
-                cookie.as_ref().map(|_| Vec::new()).ok_or(refusal)
+                let session =
+                    |token| vec![Element::default().leaf_child("key", format!("key-{token}"))];
+                cookie.as_ref().map(session).ok_or(refusal)
             }
             "RetrievePropertiesEx" if !self.sessions.contains(token) => Ok(soap::unreadable()),
             _ if !self.sessions.contains(token) => Err(Fault("NotAuthenticated", String::new())),
             "Logout" => {
                 self.sessions.remove(token);
+                self.inventory.end_collectors();
                 Ok(Vec::new())
             }
+            "CurrentTime" => Ok(vec![Element::leaf("", "2026-01-01T00:00:00Z")]),
+            "HasPrivilegeOnEntity" => {
+                let is_ours = method.text_of("sessionId") == format!("key-{token}");
+                let granted =
+                    |id: &Element| Element::leaf("", is_ours && !self.denied.contains(&id.text));
+                Ok(method.all("privId").map(granted).collect())
+            }
+            "QueryConfigOptionDescriptor" => Ok(self.options.descriptors(method)),
             "RetrievePropertiesEx" => soap::properties(method, |object| {
                 self.options.properties(object).or_else(|| self.inventory.properties(object))
             }),
@@ -178,6 +214,7 @@ impl State {
             }
             _ if !self.sessions.contains(token) => Err(refusal),
             "RestLogout" => Ok(Answer::Now(self.sessions.remove(token).into())),
+            "KeepAlive" => Ok(Answer::Now(json!([]))),
             _ => self.inventory.rest(call),
         }
     }
@@ -199,11 +236,13 @@ impl Call {
     }
 
     fn parse(head: Parts, body: &[u8]) -> Result<Self> {
+        let json = serde_json::from_slice(body).unwrap_or_default();
         let (name, soap) = match head.uri.path().strip_prefix(REST) {
-            Some(path) => (rest_name(&head, path).to_owned(), None),
+            Some(path) => (rest_name(&head, path, &json).to_owned(), None),
+            None if head.uri.path() == "/sdk/vimServiceVersions.xml" => ("Versions".into(), None),
             None => soap::open(body).map(|soap| (soap.1.name.clone(), Some(soap)))?,
         };
-        Ok(Self { name, head, soap, json: serde_json::from_slice(body).unwrap_or_default() })
+        Ok(Self { name, head, soap, json })
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -233,13 +272,18 @@ pub(crate) fn call_name(head: &Parts, body: &[u8]) -> Result<String> {
     Call::parse(head.clone(), body).map(|call| call.name)
 }
 
-fn rest_name(head: &Parts, path: &str) -> &'static str {
+fn rest_name(head: &Parts, path: &str, json: &Value) -> &'static str {
     let item = path.starts_with("content/library/item/id:");
     match (&head.method, path, head.uri.query()) {
         (&Method::POST, "cis/session", None) => "RestLogin",
         (&Method::DELETE, "cis/session", None) => "RestLogout",
         (&Method::POST, "vcenter/ovf/library-item", None) => "Capture",
-        (&Method::POST, "content/library/item", Some("~action=find")) => "FindItem",
+        (&Method::POST, "content/library/item", Some("~action=find")) => {
+            match json["spec"].get("library_id") {
+                Some(_) => "FindItem",
+                None => "KeepAlive",
+            }
+        }
         (&Method::GET, _, None) if item => "GetItem",
         (&Method::PATCH, _, None) if item => "UpdateItem",
         _ => "Unknown",

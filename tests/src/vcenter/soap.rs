@@ -52,6 +52,8 @@ pub(super) fn service_content() -> Element {
         ("sessionManager", "SessionManager"),
         ("taskManager", "TaskManager"),
         ("searchIndex", "SearchIndex"),
+        ("authorizationManager", "AuthorizationManager"),
+        ("rootFolder", "Folder"),
     ];
     Element::default().with_all(services.map(|(name, kind)| MoRef::new(kind, kind).element(name)))
 }

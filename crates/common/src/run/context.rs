@@ -12,7 +12,9 @@ use tokio::time::Instant;
 
 use super::{About, Key, Queue};
 use crate::{
-    Cache, Change, Cluster, Need, Object, Scope, ScopeArgs, Task, read::Sources, write::Gate,
+    Cache, Change, Cluster, Error, Need, Object, Scope, ScopeArgs, Task,
+    read::{Source, Sources},
+    write::Gate,
 };
 
 /// The command that the controller was started for.
@@ -38,6 +40,7 @@ pub struct Context<K> {
     pub(super) release: String,
     first_seen: Arc<Mutex<FirstSeen<K>>>,
     tasks: Arc<Mutex<Vec<Task>>>,
+    obstacles: Arc<Mutex<Vec<Source>>>,
 }
 
 impl<K: Key> Context<K> {
@@ -48,9 +51,9 @@ impl<K: Key> Context<K> {
         release: &str,
         gate: Gate,
     ) -> Self {
-        let (queue, sources, first_seen, tasks) = Default::default();
+        let (queue, sources, first_seen, tasks, obstacles) = Default::default();
         let release = release.into();
-        Self { mode, cluster, queue, sources, gate, about, release, first_seen, tasks }
+        Self { mode, cluster, queue, sources, gate, about, release, first_seen, tasks, obstacles }
     }
 
     /// This release's scope.
@@ -61,6 +64,19 @@ impl<K: Key> Context<K> {
     /// For background work that a standby should not do. Writes are guarded without it.
     pub fn is_leader(&self) -> bool {
         self.gate.is_open()
+    }
+
+    /// Whether this process leads, and has its first lists.
+    pub fn is_working(&self) -> bool {
+        self.is_leader() && self.queue.is_open()
+    }
+
+    /// Logs something that would keep `run` from working, whatever the keys are. `plan` then prints
+    /// what it can, and exits with an error.
+    pub fn fail_plan(&self, error: &Error) {
+        let source = self.sources.register(error.category, Need::Expected);
+        source.failed(error);
+        self.obstacles.lock().push(source);
     }
 
     /// Fills a cache that the controller cannot work without, and queues the keys that each

@@ -99,6 +99,7 @@ impl<C: Controller> Engine<C> {
             Some((Stop::Failed(error), step)) => {
                 let advice =
                     step.if_refused.filter(|_| matches!(error.code, Some(400 | 403 | 422)));
+                let advice = advice.or_else(|| self.controller.advice(&error));
                 let cause = advice.map_or(error.to_string(), |advice| format!("{advice}: {error}"));
                 notes.push(complaint(step, error.category, &cause));
                 Ending::Failed(error)
@@ -152,7 +153,7 @@ fn complaint<E>(step: &Step<E>, reason: &'static str, cause: &str) -> Note {
     let Step { target, action, .. } = step;
     let message = format!("cannot {} {target}, and will try again: {cause}", action.verb());
     let announced = step.announcement.as_ref().map(|announcement| &announcement.on);
-    let local = Some(target).filter(|target| target.cluster.is_none() && !target.uid.is_empty());
+    let local = Some(target).filter(|target| target.cluster.is_none());
     Note { event: announced.or(local).cloned(), ..Note::warning(target, reason, message) }
 }
 

@@ -103,6 +103,12 @@ pub trait Controller: Sized + Send + Sync + 'static {
         Err(Error::new("NoCluster", format!("there is no connection to {name}")))
     }
 
+    /// What a person can do about a write that has failed so, whichever step it was. A step's own
+    /// [`if_refused`](crate::Step::if_refused) comes first.
+    fn advice(&self, _error: &Error) -> Option<&'static str> {
+        None
+    }
+
     /// Called once, after the last write and before the process exits.
     fn stop(&self) -> impl Future<Output = ()> {
         async {}

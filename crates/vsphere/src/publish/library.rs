@@ -1,5 +1,7 @@
 //! Content library items, and capturing a VM as one.
 
+use std::sync::atomic::Ordering;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -30,32 +32,39 @@ impl Client {
     /// Captures a VM, with its extra config, and gives the new item's ID. This can take hours, and
     /// has no time limit. Dropping the future does not stop the capture.
     pub async fn capture(&self, capture: &Capture) -> Result<String> {
+        self.capture_with(capture, None).await?
+    }
+
+    /// As [`Client::capture`], but the inner error is that of a capture which started and failed.
+    /// If an earlier capture with the same `token` has succeeded, vCenter gives that one's item.
+    pub async fn capture_with(
+        &self,
+        capture: &Capture,
+        token: Option<&str>,
+    ) -> Result<Result<String>> {
         let Capture { vm, library, name, description, activation_id } = capture;
+        let mut body = json!({
+            "create_spec": {"name": name, "description": description, "flags": ["EXTRA_CONFIG"]},
+            "source": {"type": "VirtualMachine", "id": vm},
+            "target": {"library_id": library},
+        });
+        if let Some(token) = token {
+            body["client_token"] = token.into();
+        }
         let call = RestCall {
             name: "Capture",
             method: Method::POST,
             path: &["vcenter", "ovf", "library-item"],
-            body: Some(json!({
-                "create_spec": {"name": name, "description": description, "flags": ["EXTRA_CONFIG"]},
-                "source": {"type": "VirtualMachine", "id": vm},
-                "target": {"library_id": library},
-            })),
+            body: Some(body),
             activation_id: Some(activation_id),
             ..RestCall::default()
         };
-        let result = self.rest(call).await?;
-        if result["succeeded"] == true {
-            return text(&result, "ovf_library_item_id");
+        self.0.open_captures.fetch_add(1, Ordering::Relaxed);
+        let result = self.rest(call).await.and_then(|result| captured(&result));
+        if !result.as_ref().is_err_and(Error::may_have_happened) {
+            self.0.open_captures.fetch_sub(1, Ordering::Relaxed);
         }
-        // A capture that starts and then fails is reported in a reply that succeeds.
-        let failure = &result["error"]["errors"][0];
-        let messages = [&failure["message"], &failure["issues"][0]["message"]];
-        let message = messages.into_iter().find_map(|m| m["default_message"].as_str());
-        Err(match failure["error"]["@class"].as_str() {
-            Some(kind) => fault(kind, &failure["error"]),
-            None if failure.is_null() => Error::malformed("no result of the capture"),
-            None => Error::fault("CaptureFailed", message.unwrap_or("no cause given")),
-        })
+        result
     }
 
     /// The library's item of this name, if it has one.
@@ -103,6 +112,23 @@ impl Client {
         };
         self.rest(call).await.map(drop)
     }
+}
+
+/// A capture that starts and then fails is reported in a reply that succeeds.
+fn captured(result: &Value) -> Result<Result<String>> {
+    if result["succeeded"] == true {
+        return text(result, "ovf_library_item_id").map(Ok);
+    }
+    let failure = &result["error"]["errors"][0];
+    let messages = [&failure["message"], &failure["issues"][0]["message"]];
+    let message = messages.into_iter().find_map(|m| m["default_message"].as_str());
+    Ok(Err(match failure["error"]["@class"].as_str() {
+        Some(kind) => fault(kind, &failure["error"]),
+        None if result["succeeded"] != false => {
+            return Err(Error::malformed("no result of the capture"));
+        }
+        None => Error::fault("CaptureFailed", message.unwrap_or("no cause given")),
+    }))
 }
 
 fn text(object: &Value, field: &str) -> Result<String> {

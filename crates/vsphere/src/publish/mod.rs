@@ -5,5 +5,5 @@ mod task;
 mod template;
 
 pub use library::{Capture, LibraryItem};
-pub use task::{Task, TaskState};
+pub use task::{Progress, Task, TaskState};
 pub use template::{CloneSpec, Vm, VmFile};

@@ -1,11 +1,12 @@
 //! Finding, following and cancelling the task behind a capture or a clone.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use tracing::Instrument;
 
 use crate::{
     Client, Error, MoRef, Result,
+    session::Api,
     soap::{localized_fault, reference},
     xml::Element,
 };
@@ -30,6 +31,14 @@ pub enum TaskState {
     Succeeded(Option<String>),
     /// A cancelled task has failed, with the fault `RequestCanceled`.
     Failed(Error),
+}
+
+/// A task, and how much of its work is done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Progress {
+    pub task: Task,
+    /// vCenter tells it only while the task runs, and not for every task.
+    pub percent: Option<u8>,
 }
 
 impl Task {
@@ -64,12 +73,22 @@ fn mentions(activation_id: &str, ours: &str) -> bool {
 impl Client {
     /// The task of the capture with this activation ID. It can take 30 s to appear.
     pub async fn capture_task(&self, activation_id: &str) -> Result<Option<Task>> {
-        let filter = Element::leaf("activationId", activation_id);
-        self.find_task(filter, "com.vmware.ovfs.LibraryItem.capture", activation_id).await
+        Ok(self.capture_progress(activation_id).await?.map(|found| found.task))
     }
 
     /// The task of this VM's clone with this activation ID.
     pub async fn clone_task(&self, vm: &str, activation_id: &str) -> Result<Option<Task>> {
+        Ok(self.clone_progress(vm, activation_id).await?.map(|found| found.task))
+    }
+
+    /// [`Client::capture_task`], with its progress.
+    pub async fn capture_progress(&self, activation_id: &str) -> Result<Option<Progress>> {
+        let filter = Element::leaf("activationId", activation_id);
+        self.find_task(filter, "com.vmware.ovfs.LibraryItem.capture", activation_id).await
+    }
+
+    /// [`Client::clone_task`], with its progress.
+    pub async fn clone_progress(&self, vm: &str, activation_id: &str) -> Result<Option<Progress>> {
         let filter = Element::new("entity")
             .with(MoRef::new("VirtualMachine", vm).element("entity"))
             .leaf_child("recursion", "self");
@@ -106,7 +125,7 @@ impl Client {
         filter: Element,
         kind: &'static str,
         activation_id: &str,
-    ) -> Result<Option<Task>> {
+    ) -> Result<Option<Progress>> {
         let (client, activation_id) = (self.clone(), activation_id.to_owned());
         // The filter only narrows the search: a server may ignore it.
         let wanted = move |info: &Element| {
@@ -116,9 +135,7 @@ impl Client {
         // Spawned, so that a caller who gives up does not leak one of the session's few collectors.
         let search = async move {
             let _slot = client.0.collectors.acquire().await;
-            let create = client.service("taskManager").await?.method("CreateCollectorForTasks");
-            let created = client.invoke(create.with(Element::new("filter").with(filter))).await?;
-            let collector = reference(&created, "returnval")?;
+            let collector = client.create_collector(filter).await?;
             let found = client.read_tasks(&collector, wanted).await;
             if let Err(error) = client.invoke(collector.method("DestroyCollector")).await {
                 tracing::debug!(%error, "could not destroy a task collector");
@@ -130,11 +147,33 @@ impl Client {
             .map_err(|error| Error::NoReply(error.to_string()))?
     }
 
+    /// A collector whose making or destroying was lost on the way stays with its session, under an ID
+    /// that we do not know. Once those fill the session, only ending it frees them.
+    async fn create_collector(&self, filter: Element) -> Result<MoRef> {
+        let create = self.service("taskManager").await?.method("CreateCollectorForTasks");
+        let request = &create.with(Element::new("filter").with(filter)).into();
+        let created = self.in_session(Api::Soap, "CreateCollectorForTasks", |session| async move {
+            let created = self.soap_in(&session, request).await;
+            if !created.as_ref().is_err_and(|error| error.is_fault(&["InvalidState"])) {
+                session.has_collected.store(true, Ordering::Relaxed);
+            } else if session.has_collected.load(Ordering::Relaxed) {
+                tracing::info!(
+                    "the vCenter session has no room for a task collector; replacing it"
+                );
+                // If this is lost too, the session expires by itself.
+                let _ = self.soap_logout(&session).await;
+                return Err(Error::NotAuthenticated);
+            }
+            created
+        });
+        reference(&created.await?, "returnval")
+    }
+
     async fn read_tasks(
         &self,
         collector: &MoRef,
         wanted: impl Fn(&Element) -> bool,
-    ) -> Result<Option<Task>> {
+    ) -> Result<Option<Progress>> {
         loop {
             let read = collector.method("ReadNextTasks").leaf_child("maxCount", PAGE);
             let page = self.invoke(read).await.map_err(|error| match error {
@@ -144,7 +183,10 @@ impl Client {
             })?;
             let found = page.children.iter().find(|info| wanted(info));
             if found.is_some() || page.children.is_empty() {
-                return found.map(Task::parse).transpose();
+                let progress = |info| {
+                    Ok(Progress { task: Task::parse(info)?, percent: info.value("progress") })
+                };
+                return found.map(progress).transpose();
             }
         }
     }

@@ -8,6 +8,18 @@ use crate::{
     xml::Element,
 };
 
+const NETWORK_CARDS: [&str; 9] = [
+    "VirtualEthernetCard",
+    "VirtualE1000",
+    "VirtualE1000e",
+    "VirtualPCNet32",
+    "VirtualSriovEthernetCard",
+    "VirtualVmxnet",
+    "VirtualVmxnet2",
+    "VirtualVmxnet3",
+    "VirtualVmxnet3Vrdma",
+];
+
 /// A VM or a template.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vm {
@@ -90,8 +102,10 @@ impl Client {
                     .leaf_child("operation", operation)
                     .with(Element { name: "device".into(), ..device.clone() })
             };
-            // Every kind of network card has an address type, and no other device does.
-            if device.child("addressType").is_some() {
+            // A card need not have an address type, but that shows one of a type that is newer than us.
+            if device.xsi_type().is_some_and(|kind| NETWORK_CARDS.contains(&kind))
+                || device.child("addressType").is_some()
+            {
                 Some(change("remove"))
             } else if spec.policy_on_disks && device.xsi_type() == Some("VirtualDisk") {
                 Some(change("edit").with(profile.clone()?))

@@ -32,5 +32,9 @@ alerts:
     expr: max(kinship_vcenter_up{ {{- $series -}} }) == 0
     for: 15m
     summary: The last call to vCenter did not get through.
+  - alert: KinshipVCenterPrivilegeMissing
+    expr: max(kinship_vcenter_privileges_missing{ {{- $series -}} } and kinship_leader == 1) > 0
+    for: 15m
+    summary: The vCenter user lacks a privilege that the controller needs.
   {{- end }}
 {{- end }}
