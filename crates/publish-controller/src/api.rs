@@ -55,6 +55,8 @@ pub(crate) enum By<'a> {
     Library(&'a str),
     ItemName(&'a str),
     ItemId(&'a str),
+    /// An image's name.
+    Image(&'a str),
     /// A group's UID.
     Controller(&'a str),
     /// A request's name.
@@ -73,6 +75,7 @@ impl By<'_> {
             Self::Library(name) => ("library", name),
             Self::ItemName(name) => ("item", name),
             Self::ItemId(id) => ("id", id),
+            Self::Image(name) => ("image", name),
             Self::Controller(uid) => ("controller", uid),
             Self::Child(name) => ("child", name),
             flag => return format!("{namespace}/{flag:?}"),

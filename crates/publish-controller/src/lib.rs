@@ -4,6 +4,7 @@
 //! VM Operator's two publish controllers. The rules are in `plan`; start at its `request.rs`.
 
 pub mod api;
+mod history;
 mod key;
 mod metrics;
 mod observe;
@@ -75,7 +76,7 @@ impl Controller for PublishController {
             let why = "--take-over needs --vcenter-url: a companion does not publish";
             return Err(Error::usage(why));
         }
-        Observer::start(args, context).map(Self)
+        Observer::start(args, context).await.map(Self)
     }
 
     fn keys(&self) -> Vec<Key> {
@@ -96,7 +97,7 @@ impl Controller for PublishController {
 
     async fn stop(&self) {
         if let Ok(vcenter) = self.0.vcenter() {
-            vcenter.logout().await;
+            vcenter.client.logout().await;
         }
     }
 }

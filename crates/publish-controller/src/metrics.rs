@@ -13,6 +13,7 @@ pub struct Metrics {
     pub upload_duration: Histogram,
     pub slots_taken: IntGauge,
     pub finalizer_held: IntGauge,
+    pub oldest: IntGaugeVec,
 }
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
@@ -36,6 +37,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     finalizer_held: metrics::gauge(
         "publish_finalizer_held_seconds",
         "The longest that our finalizer has held a request that is being deleted now.",
+    ),
+    oldest: metrics::gauges(
+        "publish_oldest_seconds",
+        "The longest wait of an unfinished request.",
+        &["phase"],
     ),
 });
 

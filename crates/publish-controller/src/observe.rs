@@ -1,7 +1,9 @@
 //! Watches and reads, turned into a snapshot for one key.
 
+mod ages;
 mod caches;
 mod group;
+mod needs;
 mod request;
 mod rival;
 mod watches;
@@ -30,7 +32,7 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(args: Args, context: Context<Key>) -> Result<Self> {
+    pub async fn start(args: Args, context: Context<Key>) -> Result<Self> {
         let settings = Settings::new(&args, context.scope(args.scope.clone()), context.mode);
         let client = args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?;
         // `plan` starts no upload, and shows every one that `run` would start in its turn.
@@ -40,7 +42,26 @@ impl Observer {
         let (caches, rival) = (Caches::new(&settings), Rival::default());
         let mut observer = Self { settings, caches, context, vcenter, rival, watches: Vec::new() };
         observer.watches = observer.watch();
+        observer.check_vcenter().await;
         Ok(observer)
+    }
+
+    /// Finds a wrong password or a missing privilege before any request does.
+    async fn check_vcenter(&self) {
+        let Some(Vcenter { client, .. }) = &self.vcenter else { return };
+        let (context, caches) = (self.context.clone(), self.caches.clone());
+        match context.mode {
+            Mode::Run => self.context.spawn(
+                client.clone().keep_alive(move || context.is_working(), move || needs::of(&caches)),
+            ),
+            Mode::Plan => {
+                context.sources.settled().await;
+                if let Err(error) = client.check_access(&needs::of(&caches)).await {
+                    context.fail_plan(&Error::new("VCenterFailed", error.to_string()));
+                }
+            }
+            Mode::Uninstall => {}
+        }
     }
 
     pub fn vcenter(&self) -> Result<&Vcenter> {

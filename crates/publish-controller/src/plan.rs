@@ -24,6 +24,7 @@ mod ttl;
 pub use attempt::needs_preflight;
 use jiff::Timestamp;
 pub use request::needs_trail;
+pub use track::{needs_earlier_tasks, trusts_call};
 
 use crate::{settings::Settings, snapshot::Snapshot, vcenter::Effect};
 

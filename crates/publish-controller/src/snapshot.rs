@@ -1,12 +1,14 @@
 //! Everything that a plan may know about one key.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use common::{Name, Resource, Target};
-use vsphere::{Task, TaskState};
+use jiff::Timestamp;
+use vsphere::{Progress, Task, TaskState};
 
 use crate::{
     api::{Group, Image, Library, Request, Vm, VmGroup},
+    history::End,
     settings::Role,
     vcenter::Slot,
 };
@@ -37,11 +39,20 @@ pub struct RequestView {
     pub request: Arc<Request>,
     pub vm: Option<Arc<Vm>>,
     pub library: Option<Arc<Library>>,
-    /// The images that have the item's name and lead to its library.
-    pub namesakes: Vec<String>,
+    pub namesakes: Vec<Namesake>,
     /// The image of the request's own item.
     pub image: Option<Arc<Image>>,
     pub vcenter: Answer,
+}
+
+/// An image that has the name of a request's item, and leads to its library.
+#[derive(Debug, Clone, Default)]
+pub struct Namesake {
+    pub name: String,
+    /// When vCenter made its item or, if that is not told, when the image was made.
+    pub made: Option<Timestamp>,
+    /// Another request, whose status names it.
+    pub named_by: Option<String>,
 }
 
 /// What vCenter was asked, and said.
@@ -60,12 +71,10 @@ pub enum Answer {
 pub struct Trail {
     /// This process's own call for the latest attempt.
     pub call: Option<Call>,
-    /// The latest attempt's task, or else that of an earlier one that is making or made the item.
-    pub task: Option<Task>,
+    /// By attempt. Earlier ones are looked for only once the latest has ended or is overdue.
+    pub tasks: BTreeMap<i64, Progress>,
+    /// It is read after the tasks, and not at all while the latest attempt's is running.
     pub occupant: Occupant,
-    /// How many attempts have a failed task. Counted only where that could end the request, or
-    /// show that its item is half made.
-    pub failures: i64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,9 +82,11 @@ pub enum Call {
     InFlight,
     /// With the item's ID.
     Made(String),
-    /// It certainly made nothing, for this cause.
-    Refused(String),
-    /// It may have made something.
+    /// It is over, for this cause.
+    Ended(End, String),
+    /// It has failed with this cause, which does not tell whether its work had begun.
+    Erred(String),
+    /// It may have made something, or be at it still.
     Lost,
 }
 
@@ -113,8 +124,22 @@ pub enum Policy {
 }
 
 impl Trail {
+    /// The task that is making the item, or has made it.
+    pub fn maker(&self) -> Option<&Progress> {
+        self.tasks.values().rfind(|it| !matches!(it.task.state, TaskState::Failed(_)))
+    }
+
+    /// The state of that task.
     pub fn state(&self) -> Option<&TaskState> {
-        self.task.as_ref().map(|task| &task.state)
+        self.maker().map(|it| &it.task.state)
+    }
+
+    /// Why an attempt's task has failed, if it has.
+    pub fn failure(&self, attempt: i64) -> Option<&vsphere::Error> {
+        match &self.tasks.get(&attempt)?.task.state {
+            TaskState::Failed(error) => Some(error),
+            _ => None,
+        }
     }
 
     /// The ID of the item that is known to be finished.
@@ -136,8 +161,8 @@ impl Trail {
     }
 
     pub fn running(&self) -> Option<&Task> {
-        self.task
-            .as_ref()
+        self.maker()
+            .map(|it| &it.task)
             .filter(|task| matches!(task.state, TaskState::Queued | TaskState::Running))
     }
 }
@@ -161,5 +186,5 @@ pub struct GroupView {
 pub struct Child {
     pub request: Arc<Request>,
     /// As in [`RequestView`], where the child is torn.
-    pub namesakes: Vec<String>,
+    pub namesakes: Vec<Namesake>,
 }

@@ -5,7 +5,7 @@ mod calls;
 mod effect;
 mod slots;
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 pub use calls::Attempt;
 use calls::Calls;
@@ -20,7 +20,7 @@ use crate::Key;
 pub const TEMPLATE_MARKER: &str = "vmservice.vmpub.uuid";
 
 pub struct Vcenter {
-    client: vsphere::Client,
+    pub client: vsphere::Client,
     queue: Queue<Key>,
     pub slots: Arc<Slots>,
     pub calls: Calls,
@@ -32,8 +32,15 @@ impl Vcenter {
         let slots = Slots::new(max_uploads, move |name: Name| waker.add(Key::Request(name)));
         Self { client, queue: queue.clone(), slots, calls: Calls::default() }
     }
+}
 
-    pub async fn logout(&self) {
-        self.client.logout().await;
+/// Makes an error into a sentence that names the call and its object.
+trait Named<T> {
+    fn named(self, call: &str, object: impl Display) -> Result<T, String>;
+}
+
+impl<T> Named<T> for vsphere::Result<T> {
+    fn named(self, call: &str, object: impl Display) -> Result<T, String> {
+        self.map_err(|error| format!("{call} {object}: {error}"))
     }
 }

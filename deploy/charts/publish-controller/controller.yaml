@@ -81,6 +81,24 @@ alerts:
   - alert: KinshipPublishFinalizerHeld
     expr: max(kinship_publish_finalizer_held_seconds{ {{- include "kinship.series" . -}} }) > 300
     summary: Our finalizer has held a deleted publish request for over five minutes.
+  - alert: KinshipPublishFailed
+    expr: max(kinship_publish_requests{ {{- include "kinship.series" . -}}, phase="failed"}) > 0
+    for: 5m
+    summary: A publish request has failed for good.
+  - alert: KinshipPublishRetrying
+    expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason="Retrying"}) > 0
+    for: 15m
+    summary: A publish request's attempts are refused, lost or failing again and again.
+  - alert: KinshipPublishItemUnusable
+    expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason=~"ItemHalfMade|ItemLost|ItemIDInvalid"}) > 0
+    for: 15m
+    summary: A publish request's library item is half made or gone, and it cannot go on by itself.
+  - alert: KinshipPublishWaiting
+    expr: >-
+      max(kinship_publish_oldest_seconds{ {{- include "kinship.series" . -}}, phase!="uploading"}) > 3600
+      or max(kinship_publish_oldest_seconds{ {{- include "kinship.series" . -}}, phase="uploading"}) > 21600
+    for: 5m
+    summary: A publish request has waited for over an hour, or has been uploading for over six.
   - alert: KinshipPublishRival
     expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason="VMOperatorPublishing"}) > 0
     severity: critical

@@ -66,7 +66,7 @@ fn request(run: &mut Run) {
     let cancelled = studio.publish("cancelled", "ovf");
     run.until("a second upload runs", || {
         let uploaded = plane.get(&cancelled).condition("Uploaded").cloned();
-        vcenter.uploads() == 1 && uploaded.is_some_and(|it| it["reason"] == "Uploading")
+        vcenter.uploads() == 1 && uploaded.is_some_and(|it| it.text("/message").ends_with('%'))
     });
 
     plane.delete(&cancelled);
@@ -106,7 +106,7 @@ fn start_torn(run: &mut Run, flags: &[&str], spec: Value) -> Value {
     let request = |name| publish::request(namespace, name, "web", "ovf");
     run.start(&[flags, &["--grace=200ms"]].concat(), || {
         plane.create_with_status(&publish::library(namespace, "ovf", "library"));
-        Product::new("ovf", "item", "found").make_image(plane, namespace);
+        Product::new("ovf", "item", "found").make_old_image(plane, namespace);
         create_torn(plane, &request("lost"));
         create_torn(plane, &request("found").with(json!({"spec": spec})))
     })

@@ -19,7 +19,7 @@ fn plan_and_a_dry_run_change_nothing_in_the_cluster_or_in_vcenter() {
     plane.delete(&flying);
     s.products()[0].make_image(&plane, &s.namespace);
     let fresh = s.publish_with("fresh", "templates", ttl(0));
-    Product::new("ovf", "1", "torn").make_image(&plane, &s.namespace);
+    Product::new("ovf", "1", "torn").make_old_image(&plane, &s.namespace);
     let torn = publish::create_torn(&plane, &publish::request(&s.namespace, "torn", "web", "ovf"));
     let state = || {
         let changes = ["Capture", "CloneVM_Task", "CancelTask", "UpdateItem"];

@@ -10,7 +10,7 @@ fn torn(s: &Studio, name: &str, patch: Value) -> Value {
 }
 
 fn image(s: &Studio, library: &str, id: &str, name: &str) -> Value {
-    Product::new(library, id, name).make_image(s.plane, &s.namespace)
+    Product::new(library, id, name).make_old_image(s.plane, &s.namespace)
 }
 
 fn healed(s: &Studio, object: &Value) -> Value {
@@ -106,5 +106,31 @@ fn standalone_heals_too_and_neither_publishes_nor_expires_what_stays_torn() {
     let _controller = s.start(&[]);
     healed(&s, &found);
     plane.wait_event(&lost, "CannotHeal");
-    assert_eq!((plane.get(&lost), s.vcenter.calls("*")), (lost, 0));
+    assert_eq!((plane.get(&lost), s.vcenter.work()), (lost, 0));
+}
+
+#[test]
+fn an_image_that_has_taken_the_item_s_name_since_heals_nothing() {
+    let plane = PLANE.get();
+    let s = Studio::new(&plane);
+    let make = |name| Product::new("ovf", name, name).make_image(&plane, &s.namespace);
+    make("young");
+    make("remade");
+    let item = publish::ITEM.named(&s.namespace, "clitem-remade");
+    plane.status(&item, json!({"creationTime": "2026-01-01T10:05:01Z"}));
+    let claimed = image(&s, "ovf", "claimed", "claimed");
+    let whole = json!({"ready": true, "imageName": claimed.name(), "completionTime": "2026-01-01T10:06:00Z"});
+    plane.status(&torn(&s, "other", json!({})), whole);
+    let requests = ["young", "remade", "claimed"].map(|name| torn(&s, name, json!({})));
+    let release = s.companion();
+    let _controller = release.run(&["--grace=0s"]);
+    for (request, why) in requests.iter().zip([
+        "was made at",
+        "was made at 2026-01-01T10:05:01Z",
+        "of the request other",
+    ]) {
+        let event = plane.wait_event(request, "CannotHeal");
+        assert!(event.text("/note").contains(why), "{event}");
+    }
+    assert!(release.writes().is_empty());
 }

@@ -1,5 +1,7 @@
 //! publish-controller, under its chart's RBAC, against the fake vCenter.
 
+mod access;
+mod attempts;
 mod commands;
 mod deletion;
 mod groups;

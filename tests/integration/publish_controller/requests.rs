@@ -43,14 +43,15 @@ fn a_vm_is_captured_with_the_defaults_and_then_left_at_rest() {
         1.0
     );
     assert_eq!(controller.metric("kinship_publish_upload_duration_seconds_count", &[]), 1.0);
-    let lines = controller.logs().into_iter().skip_while(|line| line["key"].is_null());
+    assert_eq!(s.vcenter.tokens(), [request.uid()]);
+    let lines = controller.logs().into_iter().filter(|line| line["reason"].is_string());
     lines.for_each(|line| assert_eq!(line["key"], key(&request), "{line}"));
     assert!(controller.terminate().success());
     assert_eq!(s.vcenter.sessions(), 0);
 
-    let (writes, calls) = (s.release.writes().len(), s.vcenter.calls("*"));
+    let (writes, calls) = (s.release.writes().len(), s.vcenter.work());
     s.start(&[]).wait_metric("kinship_reconciles_total", &[], |n| n >= 1.0);
-    assert_eq!((s.release.writes().len(), s.vcenter.calls("*")), (writes, calls));
+    assert_eq!((s.release.writes().len(), s.vcenter.work()), (writes, calls));
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn each_failed_check_has_its_reason_and_the_request_goes_on_when_it_is_mended() 
     plane.merge(&library, json!({"spec": {"allowPublish": true}}));
     let waiting = s.shows(&request, "TargetValid", "TargetContentLibraryNotReady");
     assert!(waiting["status"]["attempts"].is_null() && waiting.finalizers().is_empty());
-    assert_eq!(s.vcenter.calls("*"), 0);
+    assert_eq!(s.vcenter.work(), 0);
 
     plane.status(&library, library["status"].clone());
     s.completed(&request);

@@ -56,7 +56,7 @@ impl Observed {
     }
 }
 
-/// What is there now, without what rightly differs between runs: UIDs, times, attempt counts, the
+/// What is there now, without what rightly differs between runs: UIDs, times, failed attempts, the
 /// order of lists, and the names of namespaces. A UID becomes whether its object is there.
 pub fn read(client: &Client, observed: &[Observed], blur: &Blur) -> Objects {
     let lists: Vec<_> = observed.iter().map(|of| client.list(of.kind, &of.namespace)).collect();
@@ -88,6 +88,7 @@ fn scrub(value: &mut Value, uids: &BTreeSet<&str>, blur: &Blur) {
             }
         }
         Value::Array(items) => {
+            items.retain(|item| item["type"] != "kinship.dev/Attempts");
             items.iter_mut().for_each(|item| scrub(item, uids, blur));
             items.sort_by_cached_key(Value::to_string);
         }

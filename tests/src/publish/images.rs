@@ -36,6 +36,14 @@ impl Product {
         make_images(std::slice::from_ref(self), client, namespace).remove(0)
     }
 
+    /// As [`Product::make_image`], for an item that is older than any torn request's end.
+    #[track_caller]
+    pub fn make_old_image(&self, client: &Client, namespace: &str) -> Value {
+        let image = self.make_image(client, namespace);
+        client.status(&self.item(namespace), json!({"creationTime": "2026-01-01T10:01:00Z"}));
+        image
+    }
+
     fn item(&self, namespace: &str) -> Value {
         let spec = json!({"spec": {"id": self.id, "libraryName": self.library}});
         ITEM.named(namespace, &format!("clitem-{}", self.id)).with(spec)

@@ -17,7 +17,7 @@ fn companion(studio: &Studio) {
     let (plane, namespace) = (studio.plane, &studio.namespace);
     act("Without the controller");
     say("VM Operator has published the VM web, and the image is there.");
-    let image = Product::new("ovf", "0f1e", "golden").make_image(plane, namespace);
+    let image = Product::new("ovf", "0f1e", "golden").make_old_image(plane, namespace);
     say("It writes the request's conditions. Its second patch, with the rest, fails.");
     let torn = publish::create_torn(plane, &publish::request(namespace, "golden", "web", "ovf"));
     show_status(&torn);

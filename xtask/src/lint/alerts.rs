@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use harness::{Binary, Chart, Object, Value, assets, json, process::Scratch};
 
-/// For each alert, its metric and any `finding` label: the samples of an hour in which it must fire,
+/// For each alert, its metric and any label: the samples of an hour in which it must fire,
 /// if any, and of one in which it must not.
-const CASES: [(&str, &str, &str, &str); 10] = [
+const CASES: [(&str, &str, &str, &str); 17] = [
     ("KinshipNoLeader", "leader", "0x60", "1x30 0 1x30"),
     ("KinshipNotReady", "ready", "0x60", "0x5 1x55"),
     ("KinshipStalled", "queue_oldest_seconds", "0+60x60", "30x60"),
@@ -13,9 +13,21 @@ const CASES: [(&str, &str, &str, &str); 10] = [
     ("KinshipSourcesFailing", "sources_failing", "1x60", "0x50 1x10"),
     ("KinshipDeleteBrake", "deletes_braked_total", "0x55 3x5", "0x5 3x55"),
     ("KinshipVCenterUnreachable", "vcenter_up", "0x60", "1x55 0x5"),
-    ("KinshipOwnershipErrors", "findings missing-owner", "2x60", "2x30 0x30"),
-    ("KinshipOwnershipErrors", "findings stuck-terminating", "", "2x60"),
+    ("KinshipOwnershipErrors", "findings finding=missing-owner", "2x60", "2x30 0x30"),
+    ("KinshipOwnershipErrors", "findings finding=stuck-terminating", "", "2x60"),
     ("KinshipAuditIncomplete", "audit_unseen", "1x60", "1x30 0x30"),
+    ("KinshipVCenterPrivilegeMissing", "vcenter_privileges_missing", "1x60", "1x30 0x30"),
+    ("KinshipPublishFailed", "publish_requests phase=failed", "1x60", "1x30 0x30"),
+    ("KinshipPublishFailed", "publish_requests phase=complete", "", "1x60"),
+    ("KinshipPublishRetrying", "notes reason=Retrying", "1x60", "0x55 1x5"),
+    ("KinshipPublishItemUnusable", "notes reason=ItemHalfMade", "1x60", "0x55 1x5"),
+    ("KinshipPublishWaiting", "publish_oldest_seconds phase=pending", "600+60x60", "0+60x60"),
+    (
+        "KinshipPublishWaiting",
+        "publish_oldest_seconds phase=uploading",
+        "21000+60x60",
+        "7200+60x60",
+    ),
 ];
 
 /// Checks the PrometheusRule and the dashboard among `rendered`, if they are there.
@@ -46,8 +58,9 @@ pub fn check(chart: &Chart, rendered: &[Value]) -> Result<()> {
             continue;
         }
         let name = match metric.split_once(' ') {
-            Some((metric, finding)) => {
-                format!("{metric}{}", labels.replace('}', &format!(r#", finding="{finding}"}}"#)))
+            Some((metric, label)) => {
+                let label = label.replace('=', "=\"");
+                format!("{metric}{}", labels.replace('}', &format!(r#", {label}"}}"#)))
             }
             None => format!("{metric}{labels}"),
         };

@@ -1,10 +1,19 @@
 //! `VirtualMachineImage` and `ContentLibraryItem`: what other controllers make of a library item.
 
 use common::{Meta, Object, api::Condition};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::By;
+use super::{By, known};
+
+/// At v1alpha1, an image has the last three in place of the first.
+const READINESS: [&str; 4] = [
+    "Ready",
+    "VirtualMachineImageProviderReady",
+    "VirtualMachineImageSynced",
+    "VirtualMachineImageProviderSecurityCompliance",
+];
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Image {
@@ -61,7 +70,7 @@ impl Image {
 
     /// An image can be made while its item is still being filled.
     pub fn is_unready(&self) -> bool {
-        Condition::find(&self.status.conditions, "Ready").is_some_and(|ready| !ready.is_true())
+        self.status.conditions.iter().any(|it| READINESS.contains(&&*it.r#type) && !it.is_true())
     }
 }
 
@@ -97,12 +106,18 @@ pub struct Item {
 struct ItemPlace {
     library_name: Option<Box<str>>,
     content_library_ref: Option<Box<Named>>,
+    creation_time: Option<Timestamp>,
 }
 
 impl Item {
     pub fn library(&self) -> Option<&str> {
         let older = self.status.content_library_ref.as_ref().map(|library| &*library.name);
         self.spec.library_name.as_deref().or(older)
+    }
+
+    /// When vCenter made it. Unlike the age of its objects, that outlasts a restore of the cluster.
+    pub(crate) fn made(&self) -> Option<Timestamp> {
+        known(self.status.creation_time)
     }
 }
 

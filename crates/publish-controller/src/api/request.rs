@@ -110,6 +110,16 @@ impl RequestStatus {
         known(self.completion_time)
     }
 
+    /// Since when a condition has been true.
+    pub(crate) fn since(&self, stage: Stage) -> Option<Timestamp> {
+        known(self.condition(stage).filter(|it| it.is_true())?.last_transition_time)
+    }
+
+    /// A time by which its image was there.
+    pub(crate) fn had_image_at(&self) -> Option<Timestamp> {
+        self.completed_at().or(self.since(Stage::Complete)).or(self.since(Stage::ImageAvailable))
+    }
+
     pub fn phase(&self) -> Phase {
         let has_image = !self.image_name.is_empty();
         let has_failed = |message: &str| message.starts_with(&self.failure_prefix());
@@ -161,7 +171,7 @@ impl Request {
         target
     }
 
-    /// How many failed tasks end the request, if any number does.
+    /// How many failed attempts end the request, if any number does.
     pub fn backoff_limit(&self) -> Option<i64> {
         Some(self.spec.backoff_limit.unwrap_or(3)).filter(|limit| *limit > 0)
     }
@@ -206,6 +216,8 @@ impl Object for Request {
             Phase::Torn => local.extend([By::Torn, By::ItemName(&target.item.name)]),
             _ => local.push(By::ItemName(&target.item.name)),
         }
+        let image = &self.status().image_name;
+        local.extend((!image.is_empty()).then_some(By::Image(image)));
         let waits = self.status().because(Reason::HasNotBeenUploaded).unwrap_or_default();
         let global = [
             self.metadata.is_deleting().then_some(By::Deleting),

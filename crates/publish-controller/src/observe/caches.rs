@@ -11,6 +11,7 @@ use crate::{
         vm_operator_kind,
     },
     settings::Settings,
+    snapshot::Namesake,
 };
 
 /// None of them uses the selector, so that out of scope is never taken for gone.
@@ -64,14 +65,21 @@ impl Caches {
     }
 
     /// The images that have a request's item name, and lead to its library.
-    pub fn namesakes(&self, request: &Request) -> Result<Vec<String>> {
+    pub fn namesakes(&self, request: &Request) -> Result<Vec<Namesake>> {
         let (namespace, target) = (&request.metadata.namespace, request.destination());
         let mut names = Vec::new();
         for image in self.images.indexed(&By::ItemName(&target.item.name).within(namespace))? {
             let Some(provider) = image.provider() else { continue };
             let item = self.items.get(&Name::new(namespace, provider))?;
-            if item.is_some_and(|item| item.library() == Some(&target.location.name)) {
-                names.push(image.metadata.name.clone());
+            if let Some(item) = item.filter(|item| item.library() == Some(&target.location.name)) {
+                let name = image.metadata.name.clone();
+                let naming = self.requests.indexed(&By::Image(&name).within(namespace))?;
+                let other = naming.iter().find(|other| other.metadata.uid != request.metadata.uid);
+                names.push(Namesake {
+                    name,
+                    made: item.made().or(image.metadata.creation_timestamp),
+                    named_by: other.map(|other| other.metadata.name.clone()),
+                });
             }
         }
         Ok(names)

@@ -72,9 +72,7 @@ impl Observer {
         }
 
         let answer = if plan::needs_trail(&self.settings, view) {
-            // A call can hang though its task has ended, so it is not trusted for long.
-            let trusting = !meta.is_deleting() && age < self.settings.task_wait;
-            vcenter.trail(view, trusting).await.map(Answer::Trail)
+            vcenter.trail(&self.settings, view).await.map(Answer::Trail)
         } else if plan::needs_preflight(&self.settings, view)
             && let Some(slot) = vcenter.slots.take(meta)
         {
@@ -83,7 +81,7 @@ impl Observer {
         } else {
             Ok(Answer::Unasked)
         };
-        view.vcenter = answer.unwrap_or_else(|error| Answer::Failed(error.to_string()));
+        view.vcenter = answer.unwrap_or_else(Answer::Failed);
 
         if let Answer::Trail(trail) = &view.vcenter {
             self.keep_up(vcenter, view, trail);

@@ -1,11 +1,8 @@
 //! Which change wakes which keys.
 
-use std::time::Duration;
+use common::{Cache, Change, Meta, Mode, Need, Object, Task};
 
-use common::{Cache, Change, Meta, Mode, Need, Object, Scope, Task};
-use jiff::Timestamp;
-
-use super::{Caches, Observer};
+use super::{Caches, Observer, ages};
 use crate::{
     Key,
     api::{By, Group, Image, Item, Library, Phase, Request, Vm, VmGroup},
@@ -45,7 +42,7 @@ impl Observer {
         self.surroundings(
             items,
             Need::Required,
-            |a, b| a.library() == b.library(),
+            |a, b| (a.library(), a.made()) == (b.library(), b.made()),
             |caches, item: &Item| {
                 let torn = caches.requests_by(By::Torn, &item.metadata.namespace);
                 torn.iter().flat_map(|request| caches.family(request)).collect()
@@ -77,7 +74,7 @@ impl Observer {
             |_, _| false,
             |caches, group: &VmGroup| caches.groups_by(By::Unstarted, &group.metadata.namespace),
         );
-        self.context.spawn(time_finalizers(self.caches.clone(), self.settings.scope.clone()));
+        self.context.spawn(ages::keep_timing(self.caches.clone(), self.settings.scope.clone()));
         tasks
     }
 
@@ -133,17 +130,4 @@ impl Observer {
 fn waiting(caches: &Caches, by: By<'_>, on: &Meta) -> Vec<Key> {
     let requests = caches.requests_by(by, &on.namespace);
     requests.iter().map(|request| Key::Request(request.metadata.key())).collect()
-}
-
-async fn time_finalizers(caches: Caches, scope: Scope) {
-    loop {
-        let deleting = caches.requests_by(By::Deleting, "");
-        let held =
-            deleting.iter().map(|r| &r.metadata).filter(|m| scope.contains(m) && scope.holds(m));
-        let since = held.filter_map(|meta| meta.deletion_timestamp).min();
-        let seconds = since.map(|since| Timestamp::now().duration_since(since).as_secs());
-        METRICS.finalizer_held.set(seconds.unwrap_or_default().max(0));
-        drop(deleting);
-        tokio::time::sleep(Duration::from_secs(5)).await;
-    }
 }

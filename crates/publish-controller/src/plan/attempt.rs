@@ -18,6 +18,7 @@ use crate::{
         Library, Phase, QUOTA_CAPACITY, QUOTA_CHECK, Reason, Request, RequestStatus, Stage, Status,
         Vm, has_upstream_finalizer,
     },
+    history::History,
     settings::Settings,
     snapshot::{Answer, Occupant, Policy, Preflight, RequestView},
     vcenter::{Attempt, Effect, Method, TEMPLATE_MARKER},
@@ -163,6 +164,9 @@ fn start(d: &mut Draft, request: &Request, vm: &Vm, library: &Library, preflight
     hold(d);
     let number = d.status.attempts.max(0).saturating_add(1);
     (d.status.attempts, d.status.last_attempt_time) = (number, Some(d.now));
+    let mut history = History::of(&d.status);
+    history.clear_item();
+    d.record(&history);
     d.deny(Reason::Uploading, UPLOADING);
     d.deny(Reason::HasNotBeenUploaded, UPLOADING);
     d.save("Attempt", format!("attempt {number}"));

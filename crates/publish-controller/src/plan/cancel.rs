@@ -51,26 +51,23 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
     };
     let (is_in_flight, is_early) =
         (trail.call == Some(Call::InFlight), d.subject.age < d.settings.task_wait);
-    match (&trail.task, trail.state(), &trail.occupant) {
+    let has_ended = matches!(trail.call, Some(Call::Ended(..)))
+        || trail.failure(view.request.status().attempts).is_some();
+    match (trail.running(), trail.state(), &trail.occupant) {
         _ if trail.product().is_some() => leave(d, is_left),
-        (Some(task), Some(TaskState::Queued | TaskState::Running), _) => {
+        (Some(task), ..) => {
             let message = format!("cancel {}, as the request is being deleted", task.id);
             let cancel = Effect::Cancel { task: task.id.clone() };
             d.plan.step(Step::effect(d.target(), cancel, "Cancel", message).event(d.target()));
             d.plan.wake_in(CANCEL_AGAIN);
         }
-        (None, _, Occupant::Nobody | Occupant::Stranger)
-            if matches!(trail.call, Some(Call::Refused(_))) =>
-        {
-            release(d)
-        }
-        (None, ..) if is_in_flight || is_early => {
+        (_, None, _) if !has_ended && (is_in_flight || is_early) => {
             d.note("AwaitingTask", "waiting for the upload's task to appear, to cancel it");
             d.plan.wake_in((d.subject.age / 8).clamp(TASK_POLL, CANCEL_AGAIN));
         }
         (_, Some(TaskState::Succeeded(_)), _) | (.., Occupant::Ours(_)) => leave(d, is_left),
         (.., Occupant::Unmarked) => leave(d, format!("{item} may be left behind")),
-        (None, ..) if view.library.is_none() => leave(d, format!("{item} may be left behind")),
+        _ if view.library.is_none() && !has_ended => leave(d, format!("{item} may be left behind")),
         _ => release(d),
     }
 }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::{GroupStatus, Reason, RequestStatus, Stage, Status, UPSTREAM_FINALIZERS},
+    history::{self, History},
     settings::Settings,
     snapshot::Subject,
 };
@@ -169,6 +170,15 @@ impl Draft<'_, RequestStatus> {
             Passed::Upload => Stage::Uploaded,
             Passed::Image => Stage::ImageAvailable,
         });
+    }
+
+    /// A request whose first attempt goes well has no history.
+    pub fn record(&mut self, history: &History) {
+        let record = history.to_string();
+        if !record.is_empty() {
+            let conditions = &mut self.status.conditions;
+            Condition::set(conditions, history::CONDITION, true, "Recorded", &record, self.now);
+        }
     }
 
     /// Makes `Complete` true together with all that it promises.

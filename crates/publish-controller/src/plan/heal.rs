@@ -8,7 +8,7 @@ use super::draft::{Draft, Writable};
 use crate::{
     api::{GroupStatus, MemberImage, Phase, Request, RequestStatus},
     settings::Role,
-    snapshot::{Child, GroupView, RequestView},
+    snapshot::{Child, GroupView, Namesake, RequestView},
 };
 
 pub fn request(d: &mut Draft<RequestStatus>, view: &RequestView) {
@@ -51,14 +51,32 @@ fn is_due<S: Writable>(d: &mut Draft<S>, ttl: Option<i64>) -> bool {
     is_due
 }
 
-fn image_name<'a>(request: &'a Request, namesakes: &'a [String]) -> Result<&'a str, String> {
-    let target = request.destination();
+/// The image that a request has recorded, or else the only one that can be its own. Its item may
+/// have been deleted since, and the name used again.
+pub fn image_name<'a>(request: &'a Request, namesakes: &'a [Namesake]) -> Result<&'a str, String> {
+    let (status, target) = (request.status(), request.destination());
+    if !status.image_name.is_empty() {
+        return Ok(&status.image_name);
+    }
     let item = format!("the item {} of the library {}", target.item.name, target.location.name);
-    match (&*request.status().image_name, namesakes) {
-        ("", [image]) => Ok(image),
-        ("", []) => Err(format!("no image leads to {item}")),
-        ("", several) => Err(format!("several images lead to {item}: {}", several.join(", "))),
-        (recorded, _) => Ok(recorded),
+    let objection = |Namesake { name, made, named_by }: &Namesake| match (
+        made.zip(status.had_image_at()),
+        named_by,
+    ) {
+        (_, Some(other)) => Some(format!("the image {name} is that of the request {other}")),
+        (Some((made, by)), _) if made.as_second() > by.as_second() => Some(format!(
+            "the image {name} was made at {made}, after this request had its own at {by}"
+        )),
+        _ => None,
+    };
+    let own = namesakes.iter().filter(|image| objection(image).is_none());
+    match (&*Vec::from_iter(own.map(|image| &*image.name)), namesakes.iter().find_map(objection)) {
+        ([image], _) => Ok(image),
+        ([], Some(objection)) => {
+            Err(format!("the name of {item} has been used again: {objection}"))
+        }
+        ([], None) => Err(format!("no image leads to {item}")),
+        (several, _) => Err(format!("several images lead to {item}: {}", several.join(", "))),
     }
 }
 

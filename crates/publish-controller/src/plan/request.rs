@@ -52,14 +52,30 @@ pub fn plan(settings: &Settings, view: &RequestView, now: Timestamp) -> Plan {
         }
         (Role::Publisher, Phase::Failed) => release(d),
         (Role::Publisher, _) if has_upstream_finalizer(meta) => take_over(d),
-        (Role::Publisher, Phase::Pending) => attempt::plan(d, view),
+        (Role::Publisher, Phase::Pending) => {
+            tell_of_retries(d, d.status.attempts);
+            attempt::plan(d, view);
+        }
         (Role::Publisher, Phase::Uploading) => {
+            if !matches!(&view.vcenter, Answer::Trail(trail) if trail.maker().is_some() || trail.product().is_some())
+            {
+                tell_of_retries(d, d.status.attempts.saturating_sub(1));
+            }
             hold(d);
             track::plan(d, view);
         }
         (Role::Publisher, Phase::AwaitingImage) => finish(d, view),
     }
     draft.plan
+}
+
+/// `backoffLimit` does not end a request whose attempts are refused or lost, so a person is told.
+fn tell_of_retries(d: &mut Draft, fruitless: i64) {
+    if fruitless >= 3 {
+        let message =
+            "three attempts or more have come to nothing; its UploadFailure Events say why";
+        d.warn("Retrying", message);
+    }
 }
 
 /// Whether the plan needs to know what the attempts have left in vCenter.
@@ -115,12 +131,16 @@ pub fn finish(d: &mut Draft, view: &RequestView) {
     begin(d, view);
     d.pass(Passed::Upload);
     let name = view.request.destination().item.name;
-    let image = match (&view.image, &view.vcenter, &view.namesakes[..]) {
+    let image: &str = match (
+        &view.image,
+        &view.vcenter,
+        heal::image_name(&view.request, &view.namesakes),
+    ) {
         (Some(image), ..) => &image.metadata.name,
         (None, Answer::Failed(cause), _) => return unreachable(d, cause),
         // The image was found earlier, and its name was recorded or is beyond doubt.
         _ if !d.status.image_name.is_empty() => &view.request.status().image_name,
-        (None, Answer::Trail(trail), [image]) if trail.item().is_none() => image,
+        (None, Answer::Trail(trail), Ok(image)) if trail.item().is_none() => image,
         (None, answer, _) => {
             let message = format!("the item {name} has no VirtualMachineImage yet");
             d.deny(Reason::VirtualMachineImageNotFound, &message);
@@ -136,7 +156,7 @@ pub fn finish(d: &mut Draft, view: &RequestView) {
         }
     };
     d.pass(Passed::Image);
-    d.status.image_name.clone_from(image);
+    d.status.image_name = image.into();
 
     // Once the marker is gone only the status leads to the item, so the image's name is saved first.
     if let Some(item) = marked_item(view) {

@@ -1,5 +1,6 @@
 //! Plans, applied to objects as the API server would apply them.
 
+mod attempts;
 mod groups;
 mod properties;
 mod requests;

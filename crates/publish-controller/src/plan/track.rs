@@ -1,13 +1,15 @@
-//! What became of an attempt, read off its trail. No new one starts until this says "failed".
+//! What became of the attempts, read off their trail. No new one starts until this says "failed".
 
 use std::time::Duration;
 
-use vsphere::TaskState;
+use vsphere::{Progress, TaskState};
 
 use super::request::{Draft, SLOW_POLL, begin, finish, unreachable};
 use crate::{
     api::Reason,
-    snapshot::{Answer, Call, Occupant, RequestView},
+    history::{End, History},
+    settings::Settings,
+    snapshot::{Answer, Call, Occupant, RequestView, Trail},
 };
 
 pub const UPLOADING: &str = "the upload is under way";
@@ -15,8 +17,28 @@ pub const UPLOADING: &str = "the upload is under way";
 /// How often to look for a task that may yet appear.
 pub const TASK_POLL: Duration = Duration::from_millis(500);
 
+/// For this long, a call that is still open is answer enough. It can hang though its task has ended.
+const TRUST: Duration = Duration::from_secs(3);
+
 /// A call that is still open, but shows no task and no item, gets this many times `--task-wait`.
 const OPEN_CALL_WAITS: u32 = 10;
+
+/// Whether vCenter need not be asked yet, given this process's own call.
+pub fn trusts_call(settings: &Settings, view: &RequestView, trail: &Trail) -> bool {
+    trail.call == Some(Call::InFlight)
+        && !view.request.metadata.is_deleting()
+        && view.subject.age < TRUST.min(settings.task_wait)
+}
+
+/// Whether the latest attempt has ended or is overdue, so that a verdict on all of them is near.
+pub fn needs_earlier_tasks(settings: &Settings, view: &RequestView, trail: &Trail) -> bool {
+    let status = view.request.status();
+    trail.maker().is_none()
+        && (view.subject.age >= settings.task_wait
+            || trail.failure(status.attempts).is_some()
+            || matches!(trail.call, Some(Call::Ended(..)))
+            || History::of(status).latest().is_some())
+}
 
 pub fn plan(d: &mut Draft, view: &RequestView) {
     let trail = match &view.vcenter {
@@ -25,44 +47,90 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         Answer::Unasked | Answer::Preflight(_) => return,
     };
     begin(d, view);
+    if trail.product().is_some() {
+        return finish(d, view);
+    }
+    let history = history(d.settings, view, trail);
+    d.record(&history);
     let has_image = view.image.as_ref().is_some_and(|image| !image.is_unready());
-    let recheck = d.settings.task_wait.max(TASK_POLL);
+    let longest = d.settings.task_wait.max(TASK_POLL);
+    let recheck = (d.subject.age / 2).clamp(TRUST.min(longest), longest);
     let patience = (d.subject.age / 4).clamp(TASK_POLL, SLOW_POLL);
-    match (trail.state(), &trail.occupant, &trail.call) {
-        _ if trail.product().is_some() => finish(d, view),
-        (Some(TaskState::Queued), ..) => report(d, Reason::Queued, "the task is queued", recheck),
-        (Some(TaskState::Running), ..) => report(d, Reason::Uploading, UPLOADING, recheck),
-        // Only a task that failed can have made this item, so no image vouches for it.
-        (Some(TaskState::Failed(_)), Occupant::Ours(_), _)
-            if trail.failures >= d.status.attempts =>
-        {
-            let message =
-                "the task failed, and its item is still there; trying again once it is gone";
-            d.warn("ItemHalfMade", message);
-            report(d, Reason::Uploading, message, patience);
+    // Only an attempt of which no end was heard can have made an item whole without our knowing.
+    let may_be_whole = history.latest().is_none() || history.has(End::Lost);
+    match (trail.maker(), &trail.occupant) {
+        (Some(Progress { task, percent }), _) => match (&task.state, percent) {
+            (TaskState::Queued, _) => {
+                report(d, Reason::Queued, &format!("{} is queued", task.id), recheck);
+            }
+            (TaskState::Running, None) => {
+                report(d, Reason::Uploading, &format!("{UPLOADING}: {}", task.id), recheck);
+            }
+            (TaskState::Running, Some(percent)) => {
+                let message = format!("{UPLOADING}: {} is at {percent}%", task.id);
+                report(d, Reason::Uploading, &message, recheck);
+            }
+            _ => {
+                let message =
+                    format!("{} succeeded, but names no item, and none has our marker", task.id);
+                d.warn(Reason::ItemIDInvalid.name(), &message);
+                report(d, Reason::ItemIDInvalid, &message, SLOW_POLL);
+            }
+        },
+        // An image is made for a half-made item too, so it cannot vouch for one that may be.
+        (None, Occupant::Ours(item)) if history.has(End::HalfMade) || !may_be_whole => {
+            let message = format!(
+                "an upload failed, and its item {item} is still there; delete it in vCenter to go on"
+            );
+            d.warn("ItemHalfMade", &message);
+            report(d, Reason::Uploading, &message, patience);
         }
-        // Our item, with no task to vouch for it, may be half made. Its image settles that.
-        (_, Occupant::Ours(_), _) if has_image => finish(d, view),
-        (_, Occupant::Ours(_) | Occupant::Unmarked, _) => {
+        // Until then, a task may still appear, and show that it failed.
+        (None, Occupant::Ours(_)) if has_image && d.has_waited(d.settings.task_wait) => {
+            finish(d, view)
+        }
+        (None, Occupant::Ours(_) | Occupant::Unmarked) => {
             let message = "the item is there, but no task shows it finished; waiting for its image";
             report(d, Reason::Uploading, message, patience);
         }
-        (Some(TaskState::Succeeded(_)), ..) => {
-            let message = "the task succeeded, but names no item, and none has our marker";
-            d.warn(Reason::ItemIDInvalid.name(), message);
-            report(d, Reason::ItemIDInvalid, message, SLOW_POLL);
+        (None, _) if history.latest().is_some() => fail(d, view, trail, &history),
+        (None, _) if trail.call == Some(Call::InFlight) => {
+            report(d, Reason::Uploading, UPLOADING, recheck)
         }
-        (Some(TaskState::Failed(error)), ..) => fail(d, view, &error.to_string(), trail.failures),
-        // An attempt that left no task and no item does not count against `backoffLimit`.
-        (None, _, Some(Call::Refused(cause))) => fail(d, view, cause, 0),
-        (None, _, Some(Call::InFlight)) if d.subject.age < recheck * OPEN_CALL_WAITS => {
-            report(d, Reason::Uploading, UPLOADING, recheck);
-        }
-        (None, ..) if d.has_waited(d.settings.task_wait) => {
-            fail(d, view, "it left no task and no item", 0);
-        }
-        (None, ..) => report(d, Reason::NotStarted, "waiting for the task to appear", TASK_POLL),
+        (None, _) => report(d, Reason::NotStarted, "waiting for the task to appear", TASK_POLL),
     }
+}
+
+/// The recorded history, with what the trail adds to it.
+fn history(settings: &Settings, view: &RequestView, trail: &Trail) -> History {
+    let (status, age) = (view.request.status(), view.subject.age);
+    let (mut history, latest) = (History::of(status), status.attempts);
+    if trail.tasks.contains_key(&latest) && trail.failure(latest).is_none() {
+        return history;
+    }
+    let has_item = matches!(trail.occupant, Occupant::Ours(_) | Occupant::Unmarked);
+    let wait = match trail.call {
+        Some(Call::InFlight) => settings.task_wait.max(TASK_POLL).saturating_mul(OPEN_CALL_WAITS),
+        _ => settings.task_wait,
+    };
+    let is_overdue =
+        age >= wait && !has_item && trail.maker().is_none() && history.latest().is_none();
+    let of_call = match &trail.call {
+        Some(Call::Ended(end, _)) => Some(*end),
+        Some(Call::Erred(_)) if has_item => Some(End::Failed),
+        Some(Call::Erred(_)) => is_overdue.then_some(End::Refused),
+        _ => is_overdue.then_some(End::Lost),
+    };
+    let of_tasks =
+        trail.tasks.keys().filter_map(|&n| Some((n, End::of_failure(trail.failure(n)?))));
+    for (attempt, end) in of_tasks.chain(of_call.map(|end| (latest, end))) {
+        history.learn(attempt, if end == End::Failed { End::HalfMade } else { end });
+    }
+    // Without the library's object, nothing was looked up.
+    if !has_item && view.library.is_some() {
+        history.clear_item();
+    }
+    history
 }
 
 fn report(d: &mut Draft, reason: Reason, message: &str, again_in: Duration) {
@@ -73,10 +141,16 @@ fn report(d: &mut Draft, reason: Reason, message: &str, again_in: Duration) {
     d.plan.wake_in(again_in);
 }
 
-fn fail(d: &mut Draft, view: &RequestView, cause: &str, failures: i64) {
-    let message = d.status.failure_prefix() + cause;
+fn fail(d: &mut Draft, view: &RequestView, trail: &Trail, history: &History) {
+    let latest = d.status.attempts;
+    let cause = match (trail.tasks.get(&latest).zip(trail.failure(latest)), &trail.call) {
+        (Some((found, error)), _) => format!("{}: {error}", found.task.id),
+        (_, Some(Call::Ended(_, cause) | Call::Erred(cause))) => cause.clone(),
+        _ => "it left no task and no item".into(),
+    };
+    let message = d.status.failure_prefix() + &cause;
     d.deny(Reason::UploadFailure, &message);
-    match view.request.backoff_limit().filter(|limit| failures >= *limit) {
+    match view.request.backoff_limit().filter(|limit| history.failures() >= *limit) {
         Some(limit) => {
             let message = format!("the backoffLimit of {limit} is reached; {message}");
             d.deny(Reason::Fatal, &message);

@@ -3,46 +3,45 @@
 use std::{sync::Arc, time::Duration};
 
 use tracing::{Instrument, Span};
-use vsphere::{Error, Result, Task, TaskState};
+use vsphere::{Error, Progress, Task};
 
-use super::{Attempt, Slot, TEMPLATE_MARKER, Vcenter, effect};
+use super::{Attempt, Named, Slot, TEMPLATE_MARKER, Vcenter, effect};
 use crate::{
     Key,
     api::Library,
+    history::{End, History},
+    plan,
+    settings::Settings,
     snapshot::{Call, Occupant, Policy, Preflight, RequestView, Trail},
 };
 
-/// How many attempts that left no task are passed over in a search through earlier ones.
-const LOOK_BACK: i64 = 20;
+/// The error is a sentence that names the call and its object.
+type Result<T> = std::result::Result<T, String>;
 
 impl Vcenter {
-    /// What the request's attempts have left. With `trusting`, a call in flight is answer enough.
-    pub async fn trail(&self, view: &RequestView, trusting: bool) -> Result<Trail> {
+    /// What the request's attempts have left.
+    pub async fn trail(&self, settings: &Settings, view: &RequestView) -> Result<Trail> {
         let attempt = Attempt::latest(&view.request);
         let mut trail = Trail { call: self.calls.get(&attempt), ..Trail::default() };
-        if trail.product().is_some() || trusting && trail.call == Some(Call::InFlight) {
+        if trail.product().is_some() || plan::trusts_call(settings, view, &trail) {
             return Ok(trail);
         }
-        // The task comes first: an item that is absent after its task has ended stays absent.
-        trail.task = self.task(view, attempt.number).await?;
+        // The tasks come first: an item that is absent after its task has ended stays absent.
+        let latest = self.task(view, attempt.number).await?;
+        trail.tasks.extend(latest.map(|task| (attempt.number, task)));
         if trail.running().is_none() && trail.product().is_none() {
-            trail.occupant = self.occupant(view).await?;
-            match (&trail.occupant, trail.state()) {
-                (_, Some(TaskState::Succeeded(_))) => {}
-                (Occupant::Ours(_) | Occupant::Unmarked, _) => {
-                    let (earlier, failures) = self.earlier_task(view).await?;
-                    let has_failed = matches!(trail.state(), Some(TaskState::Failed(_)));
-                    trail.failures = failures + i64::from(has_failed);
-                    trail.task = earlier.or(trail.task);
+            if plan::needs_earlier_tasks(settings, view, &trail) {
+                for earlier in History::of(view.request.status()).unsettled() {
+                    trail.tasks.extend(self.task(view, earlier).await?.map(|task| (earlier, task)));
                 }
-                (_, Some(TaskState::Failed(_))) => trail.failures = self.failures(view).await?,
-                _ => {}
             }
+            trail.occupant = self.occupant(view).await?;
         }
-        match (trail.product(), trail.state()) {
+        match (trail.product(), trail.failure(attempt.number)) {
             (Some(item), _) => self.calls.settle(attempt, Call::Made(item.into())),
-            (_, Some(TaskState::Failed(error))) => {
-                self.calls.settle(attempt, Call::Refused(error.to_string()));
+            // An earlier attempt's task that is being followed must keep its slot.
+            (_, Some(error)) if trail.running().is_none() => {
+                self.calls.settle(attempt, Call::Ended(End::of_failure(error), error.to_string()));
             }
             _ => {}
         }
@@ -61,12 +60,14 @@ impl Vcenter {
         let (client, queue, task) = (self.client.clone(), self.queue.clone(), task.id.clone());
         let key = Key::Request(attempt.request.clone());
         let followed = self.calls.track(attempt, self.slots.seize(), async move {
-            let call = effect::follow(&client, &task).await;
-            if call == Call::Lost {
+            match effect::follow(&client, &task).await {
+                made @ Call::Made(_) => return made,
                 // Or a task that can be found but not followed would be adopted in a tight loop.
-                tokio::time::sleep(Duration::from_secs(2)).await;
+                Call::Lost => tokio::time::sleep(Duration::from_secs(2)).await,
+                // It may be an earlier attempt's. The next search tells whose failure it is.
+                _ => {}
             }
-            call
+            Call::Lost
         });
         let work = async move {
             followed.await;
@@ -84,65 +85,39 @@ impl Vcenter {
     ) -> Result<Preflight> {
         let mut original = None;
         if let Some(vm) = view.vm.as_ref().filter(|_| is_inventory(view) == Some(true)) {
-            original = Some(Arc::new(self.client.vm(&vm.status.unique_id).await?));
+            let vm_id = &vm.status.unique_id;
+            let read = self.client.vm(vm_id).await;
+            original = Some(Arc::new(
+                read.named("RetrievePropertiesEx", format_args!("of the VM {vm_id}"))?,
+            ));
             if let Policy::Named { id, fits } = &mut policy
                 && vm.status.has_encrypted_disks()
             {
-                *fits = self.client.policy_encrypts(id).await?;
+                let encrypts = self.client.policy_encrypts(id).await;
+                *fits = encrypts.named(
+                    "PbmQueryIOFiltersFromProfileId",
+                    format_args!("of the storage policy {id}"),
+                )?;
             }
         }
         Ok(Preflight { slot, occupant: self.occupant(view).await?, original, policy })
     }
 
     /// Looks among both kinds of task if the library's object is gone.
-    async fn task(&self, view: &RequestView, attempt: i64) -> Result<Option<Task>> {
+    async fn task(&self, view: &RequestView, attempt: i64) -> Result<Option<Progress>> {
         let id = view.request.activation_id(attempt);
-        if is_inventory(view) != Some(true)
-            && let Some(task) = self.client.capture_task(&id).await?
-        {
-            return Ok(Some(task));
-        }
         let vm = view.vm.as_ref().map(|vm| &vm.status.unique_id).filter(|vm| !vm.is_empty());
-        match vm.filter(|_| is_inventory(view) != Some(false)) {
-            Some(vm) => match self.client.clone_task(vm, &id).await {
+        let mut found = Ok(None);
+        if is_inventory(view) != Some(true) {
+            found = self.client.capture_progress(&id).await;
+        }
+        if let Some(vm) = vm.filter(|_| found == Ok(None) && is_inventory(view) != Some(false)) {
+            found = match self.client.clone_progress(vm, &id).await {
                 Err(Error::NotFound(_)) => Ok(None),
                 found => found,
-            },
-            None => Ok(None),
+            };
         }
-    }
-
-    /// An earlier attempt that was given up for lost can turn up late, and make the item. Also
-    /// counts the failed tasks that it passes.
-    async fn earlier_task(&self, view: &RequestView) -> Result<(Option<Task>, i64)> {
-        let mut failures = 0;
-        for attempt in (1..view.request.status().attempts).rev().take(LOOK_BACK as usize) {
-            match self.task(view, attempt).await? {
-                Some(Task { state: TaskState::Failed(_), .. }) => failures += 1,
-                None => {}
-                task => return Ok((task, failures)),
-            }
-        }
-        Ok((None, failures))
-    }
-
-    /// Counts failed tasks as far as `backoffLimit`, given that the latest attempt has one.
-    async fn failures(&self, view: &RequestView) -> Result<i64> {
-        let attempts = view.request.status().attempts;
-        let Some(limit) = view.request.backoff_limit().filter(|limit| attempts >= *limit) else {
-            return Ok(1);
-        };
-        let (mut failed, mut lost) = (1, 0);
-        for attempt in (1..attempts).rev() {
-            if failed >= limit || lost >= LOOK_BACK {
-                break;
-            }
-            match self.task(view, attempt).await? {
-                Some(Task { state: TaskState::Failed(_), .. }) => failed += 1,
-                _ => lost += 1,
-            }
-        }
-        Ok(failed)
+        found.named("the search of TaskManager", format_args!("for the activation ID {id}"))
     }
 
     /// Without the library's object nothing can be looked up, and no attempt can start either.
@@ -150,13 +125,19 @@ impl Vcenter {
         let Some(library) = &view.library else { return Ok(Occupant::Nobody) };
         let (request, name) = (&view.request, view.request.destination().item.name);
         let judged = |is_ours, id| if is_ours { Occupant::Ours(id) } else { Occupant::Stranger };
+        let place = &library.spec.id;
         if !library.is_inventory() {
-            let Some(item) = self.client.find_item(&library.spec.id, &name).await? else {
+            let found = self.client.find_item(place, &name).await;
+            let Some(item) =
+                found.named("FindItem", format_args!("of {name} in the library {place}"))?
+            else {
                 return Ok(Occupant::Nobody);
             };
             return Ok(judged(item.description.contains(&request.marker()), item.id));
         }
-        match self.client.find_child(&library.spec.id, &name).await? {
+        let found = self.client.find_child(place, &name).await;
+        let found = found.named("FindChild", format_args!("of {name} in the folder {place}"))?;
+        match found {
             None => Ok(Occupant::Nobody),
             Some(child) if child.kind != "VirtualMachine" => Ok(Occupant::Stranger),
             Some(child) => match self.client.vm(&child.id).await {
@@ -165,7 +146,8 @@ impl Vcenter {
                     Ok(judged(maker == Some(&request.metadata.uid), vm.id))
                 }
                 Err(Error::Fault { kind, .. }) if kind == "InvalidState" => Ok(Occupant::Unmarked),
-                Err(error) => Err(error),
+                Err(error) => Err(error)
+                    .named("RetrievePropertiesEx", format_args!("of the template {}", child.id)),
             },
         }
     }

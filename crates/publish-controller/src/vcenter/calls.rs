@@ -1,5 +1,5 @@
-//! What this process knows at first hand of each request's latest attempt. It only saves waiting
-//! and asking: without it, vCenter's tasks and the item's marker tell the same story.
+//! What this process knows at first hand of each request's latest attempt. It lasts only until
+//! the attempt's end is in the request's history; without it, vCenter's tasks and items are asked.
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -1,5 +1,5 @@
 use proptest::{prelude::*, test_runner::RngSeed};
-use vsphere::{Task, TaskState};
+use vsphere::{Progress, Task, TaskState};
 
 use super::*;
 use crate::{
@@ -87,8 +87,11 @@ impl World {
             _ if !vcenter_is_up => Answer::Failed("down".into()),
             (false, true) => preflight(occupant),
             (true, _) => {
-                let task = task.map(|(_, state)| Task { id: "task".into(), state });
-                let trail = Trail { task, occupant, ..Trail::default() };
+                let found =
+                    |state| Progress { task: Task { id: "task".into(), state }, percent: None };
+                let tasks =
+                    task.into_iter().map(|(attempt, state)| (attempt, found(state))).collect();
+                let trail = Trail { tasks, occupant, ..Trail::default() };
                 view.image = trail.item().and_then(|_| image());
                 Answer::Trail(trail)
             }

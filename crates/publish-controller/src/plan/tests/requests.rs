@@ -1,9 +1,10 @@
-use vsphere::{Task, TaskState};
+use vsphere::{Progress, Task, TaskState};
 
 use super::*;
 use crate::{
+    history::End,
     plan::{checks, needs_preflight, needs_trail, request::plan},
-    snapshot::{Call, Trail},
+    snapshot::{Call, Namesake, Trail},
 };
 
 fn flying(patch: Value) -> Value {
@@ -15,14 +16,22 @@ fn deleted() -> Value {
     json!({"metadata": {"deletionTimestamp": NOW}})
 }
 
+/// The third attempt has a task in this state, and `failures` of the three have a failed one.
 fn trail(
     call: Option<Call>,
     state: Option<TaskState>,
     occupant: Occupant,
     failures: i64,
 ) -> Answer {
-    let task = state.map(|state| Task { id: "task-1".into(), state });
-    Answer::Trail(Trail { call, task, occupant, failures })
+    let found = |state| Progress { task: Task { id: "task-1".into(), state }, percent: Some(42) };
+    let earlier =
+        (1..failures).map(|attempt| (attempt, found(TaskState::Failed(vsphere::Error::Http(500)))));
+    let tasks = earlier.chain(state.map(|state| (3, found(state)))).collect();
+    Answer::Trail(Trail { call, tasks, occupant })
+}
+
+fn namesake(name: &str) -> Namesake {
+    Namesake { name: name.into(), ..Namesake::default() }
 }
 
 #[test]
@@ -59,7 +68,7 @@ fn who_does_what() {
     ];
     for (settings, patch, age, expected) in table {
         let mut view = view(&settings, &request(patch.clone()));
-        (view.subject.age, view.namesakes) = (Duration::from_secs(age), vec!["vmi".into()]);
+        (view.subject.age, view.namesakes) = (Duration::from_secs(age), vec![namesake("vmi")]);
         assert_eq!(summary(&plan(&settings, &view, now())), expected, "{patch}");
     }
 }
@@ -69,7 +78,8 @@ fn what_a_trail_means_for_a_request_and_for_its_deletion() {
     use Occupant::{Nobody, Stranger, Unmarked};
     let ours = || Occupant::Ours("item".into());
     let failed = || Some(TaskState::Failed(vsphere::Error::Http(500)));
-    let (made, refused) = (Some(Call::Made("item".into())), Some(Call::Refused("no".into())));
+    let (made, refused) =
+        (Some(Call::Made("item".into())), Some(Call::Ended(End::Refused, "no".into())));
     let done = |item: Option<&str>| Some(TaskState::Succeeded(item.map(Into::into)));
     #[rustfmt::skip]
     let table = [
@@ -88,6 +98,7 @@ fn what_a_trail_means_for_a_request_and_for_its_deletion() {
         (None,               None,                     Unmarked, 0, 99, "Uploading",     "Leftover"),
         (None,               failed(),                 ours(),   3, 99, "Uploading",     "Leftover"),
         (refused,            None,                     Stranger, 0, 0,  "UploadFailure", "FinalizerRemoved"),
+        (Some(Call::Erred("no".into())), None,         Nobody,   0, 29, "NotStarted",    ""),
         (None,               failed(),                 Nobody,   2, 0,  "UploadFailure", "FinalizerRemoved"),
         (None,               failed(),                 Nobody,   3, 0,  "Fatal",         "FinalizerRemoved"),
     ];
@@ -107,14 +118,70 @@ fn what_a_trail_means_for_a_request_and_for_its_deletion() {
 
 #[test]
 fn an_image_does_not_vouch_for_an_item_that_only_failed_tasks_can_have_made() {
-    // Of three attempts, one that left no task may have made it whole.
-    for (failures, is_published) in [(2, true), (3, false)] {
-        let mut view = view(&standalone(), &flying(json!({})));
-        let failed = TaskState::Failed(vsphere::Error::Http(500));
-        view.vcenter = trail(None, Some(failed), Occupant::Ours("item".into()), failures);
+    let duplicate = vsphere::Error::AlreadyExists(String::new());
+    // The second attempt is lost, or on record as refused. The third has failed, and so has the first.
+    for (error, record, expected) in [
+        (vsphere::Error::Http(500), "attempt 1 failed, attempt 2 refused", "(ItemHalfMade)"),
+        (vsphere::Error::Http(500), "attempt 1 failed, attempt 2 lost", "(ItemHalfMade)"),
+        (vsphere::Error::Http(500), "", "(ItemHalfMade)"),
+        (duplicate.clone(), "attempt 1 failed, attempt 2 refused", "(ItemHalfMade)"),
+        (duplicate, "attempt 1 failed, attempt 2 lost", "Published"),
+    ] {
+        let history = merged(condition("kinship.dev/Attempts", "True"), json!({"message": record}));
+        let mut view = view(&standalone(), &flying(json!({"status": {"conditions": [history]}})));
+        view.vcenter =
+            trail(None, Some(TaskState::Failed(error)), Occupant::Ours("item".into()), 2);
         view.image = Some(parse(&object("vmi", json!({}))));
         let steps = summary(&plan(&standalone(), &view, now()));
-        assert_eq!(steps.contains("Published"), is_published, "{steps}");
+        assert!(steps.contains(expected), "{record}: {steps}");
+    }
+}
+
+#[test]
+fn an_image_that_is_not_ready_at_any_version_vouches_for_nothing() {
+    for (stage, is_published) in [
+        ("Ready", false),
+        ("VirtualMachineImageProviderReady", false),
+        ("VirtualMachineImageSynced", false),
+        ("VirtualMachineImageProviderSecurityCompliance", false),
+        ("VirtualMachineImageOSTypeSupported", true),
+    ] {
+        let mut view = view(&standalone(), &flying(json!({})));
+        view.vcenter = trail(None, None, Occupant::Ours("item".into()), 0);
+        let status = json!({"status": {"conditions": [condition(stage, "NotSo")]}});
+        view.image = Some(parse(&object("vmi", status)));
+        assert_eq!(
+            summary(&plan(&standalone(), &view, now())).contains("Published"),
+            is_published,
+            "{stage}"
+        );
+    }
+}
+
+#[test]
+fn an_image_that_came_later_or_is_another_request_s_is_not_taken() {
+    let made = |at: &str| Namesake { made: at.parse().ok(), ..namesake("vmi") };
+    let theirs = Namesake { named_by: Some("other".into()), ..made(EARLIER) };
+    let found = json!({"status": {"conditions": [condition("Uploaded", "True"), condition("ImageAvailable", "True")]}});
+    for (namesakes, is_taken) in [
+        (vec![made(EARLIER)], true),
+        (vec![made("2026-01-01T10:00:00.9Z")], true),
+        (vec![made("2026-01-01T10:00:01Z")], false),
+        (vec![theirs], false),
+        (vec![Namesake { name: "later".into(), ..made(NOW) }, made(EARLIER)], true),
+    ] {
+        for patch in [torn(), found.clone()] {
+            let object = request(patch);
+            let mut view = view(&standalone(), &object);
+            (view.namesakes, view.vcenter) =
+                (namesakes.clone(), trail(None, None, Occupant::Stranger, 0));
+            let after = applied(&plan(&standalone(), &view, now()), &object);
+            assert_eq!(
+                after["status"]["imageName"].as_str(),
+                is_taken.then_some("vmi"),
+                "{namesakes:?}"
+            );
+        }
     }
 }
 
@@ -137,7 +204,7 @@ fn silence_from_vcenter_decides_nothing_until_the_finalizer_s_time_is_up() {
 fn a_backoff_limit_of_zero_is_none() {
     let mut view = view(&standalone(), &flying(json!({"spec": {"backoffLimit": 0}})));
     let failed = Some(TaskState::Failed(vsphere::Error::Http(500)));
-    view.vcenter = trail(None, failed, Occupant::Nobody, i64::MAX);
+    view.vcenter = trail(None, failed, Occupant::Nobody, 3);
     assert_eq!(summary(&plan(&standalone(), &view, now())), "UploadFailure");
 }
 
