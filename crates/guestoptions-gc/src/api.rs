@@ -32,6 +32,10 @@ pub fn is_ours(reference: &OwnerRef) -> bool {
     reference.is(GROUP, CONFIG_OPTIONS)
 }
 
+pub(crate) fn is_to_target(reference: &OwnerRef) -> bool {
+    reference.is(GROUP, CONFIG_TARGET)
+}
+
 /// A vCenter cluster.
 #[derive(Debug, Clone, Deserialize)]
 pub struct ConfigTarget {

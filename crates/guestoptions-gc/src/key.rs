@@ -11,6 +11,13 @@ pub enum Key {
     Version(Name),
 }
 
+impl Key {
+    /// Stands for the versions that are yet to be found. No object can have its name.
+    pub(crate) fn discovery() -> Self {
+        Self::Version(Name::new("", "*"))
+    }
+}
+
 impl common::Key for Key {
     fn lane(&self) -> &str {
         match self {

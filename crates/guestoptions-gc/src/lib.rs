@@ -1,7 +1,8 @@
 //! Keeps each `VirtualMachineGuestOptions` true to the hardware versions that report its guest OS.
 //!
 //! Here a *version* is a `VirtualMachineConfigOptions`, a *guest* is a `VirtualMachineGuestOptions`,
-//! and an *entry* is an item of a guest's `status.hardwareVersions`. The rules are in `plan.rs`.
+//! an *entry* is an item of a guest's `status.hardwareVersions`, and a *target* is a `ConfigTarget`.
+//! The rules are in `plan.rs`.
 
 mod answer;
 pub mod api;
@@ -42,6 +43,11 @@ pub struct Args {
     #[arg(long)]
     take_over: bool,
 
+    /// Give each ConfigTarget a ConfigOptions for every hardware version of its cluster, and delete
+    /// those that no cluster has any more
+    #[arg(long)]
+    discover_versions: bool,
+
     #[command(flatten)]
     vcenter: vsphere::Args,
 }
@@ -71,6 +77,9 @@ impl Controller for GuestOptionsGc {
         if args.take_over && args.vcenter.vcenter_url.is_none() {
             return Err(Error::usage("--take-over needs --vcenter-url"));
         }
+        if args.discover_versions && args.vcenter.vcenter_url.is_none() {
+            return Err(Error::usage("--discover-versions needs --vcenter-url"));
+        }
         Observer::start(args, context).await.map(Self)
     }
 
@@ -84,6 +93,17 @@ impl Controller for GuestOptionsGc {
 
     fn plan(&self, snapshot: &Snapshot, now: Timestamp) -> Plan {
         plan::plan(snapshot, now)
+    }
+
+    /// Beside a running VM Operator, its webhooks are only out of order, and must stay.
+    fn advice(&self, error: &Error) -> Option<&'static str> {
+        let names_one = error.message.contains("webhook")
+            && error.message.contains(".v1alpha1.vim.vmware.com\"");
+        (names_one && self.0.is_standalone()).then_some(
+            "VM Operator registers three vim.vmware.com webhooks, but does not serve them while its \
+             capability supports_vm_service_vm_config_policy is off; take them out of its \
+             ValidatingWebhookConfiguration",
+        )
     }
 
     async fn stop(&self) {

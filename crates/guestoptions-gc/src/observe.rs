@@ -1,10 +1,14 @@
 //! Watches versions, guests and targets, keeps vCenter's answers fresh, and makes snapshots.
 
 mod asking;
+mod discovery;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use common::{Cache, Change, Context, Error, Mode, Name, Result, read::discovery};
+use common::{
+    Cache, Change, Context, Error, Mode, Name, OwnerRef, Resource, Result, Target,
+    read::discovery::served,
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -12,7 +16,7 @@ use crate::{
     Args, Key,
     api::{self, ConfigOptions, ConfigTarget, GuestOptions},
     plan::{FINALIZER_WAIT, GUESTS_PER_PAGE},
-    snapshot::{GuestView, Says, Snapshot, Source, Types, Version, VersionView},
+    snapshot::{Discovery, GuestView, Says, Snapshot, Source, Types, Version, VersionView},
     vcenter::Vcenter,
 };
 
@@ -56,15 +60,28 @@ impl Observer {
         context.watch(&observer.versions, move |change| this.on_version(&change));
         let this = observer.clone();
         context.watch(&observer.guests, move |change| this.on_guest(&change));
-        if observer.vcenter.is_some() {
+        if let Some(vcenter) = &observer.vcenter {
             let this = observer.clone();
             context.watch(&observer.targets, move |_| this.on_question());
             match context.mode {
-                Mode::Run => context.spawn(observer.clone().keep_asking()),
+                Mode::Run => {
+                    let (this, of) = (observer.clone(), context.clone());
+                    context.spawn(
+                        vcenter
+                            .client
+                            .clone()
+                            .keep_alive(move || of.is_working(), move || this.needs()),
+                    );
+                    context.spawn(observer.clone().keep_asking());
+                }
                 _ => observer.ask_all().await,
             }
         }
         Ok(observer)
+    }
+
+    pub fn is_standalone(&self) -> bool {
+        self.vcenter.is_some()
     }
 
     pub async fn stop(&self) {
@@ -73,13 +90,19 @@ impl Observer {
         }
     }
 
-    /// Guests that vCenter reports need not exist yet.
+    /// Guests and versions that vCenter reports need not exist yet.
     pub fn keys(&self) -> Vec<Key> {
         let versions = self.all_versions().unwrap_or_default();
         let offered = versions.iter().filter_map(Version::answer).flat_map(|a| a.offers.keys());
         let offered = BTreeSet::from_iter(offered).into_iter().map(|name| Name::new("", name));
         let guests = self.guests.names().into_iter().chain(offered).map(Key::Guest);
-        self.versions.names().into_iter().map(Key::Version).chain(guests).collect()
+        let mut keys = Vec::from_iter(self.versions.names().into_iter().map(Key::Version));
+        if let Ok(Some(discovery)) = self.discovery() {
+            keys.extend(
+                self.unborn(&discovery).into_iter().map(Key::Version).chain([Key::discovery()]),
+            );
+        }
+        keys.into_iter().chain(guests).collect()
     }
 
     fn on_version(&self, change: &Change<'_, ConfigOptions>) -> Vec<Key> {
@@ -131,7 +154,7 @@ impl Observer {
             None => Source::Status,
             Some(_) if upstreams && !taken_over => Source::Upstream { again },
             Some(vcenter) => {
-                match self.question(&options).map(|q| q.map(|q| vcenter.outcome(&q))) {
+                match self.question(&options).map(|q| q.map(|q| vcenter.options(&q))) {
                     Err(error) => Source::Failed(api::QUERY_FAILED, error.to_string()),
                     Ok(None) => Source::Failed(
                         api::TARGET_NOT_FOUND,
@@ -156,15 +179,27 @@ impl Observer {
                 Ok(Snapshot::Nothing)
             }
             Key::Guest(name) => self.guest(key, name, types).await,
-            Key::Version(name) => self.one_version(key, name, types),
+            _ if *key == Key::discovery() => {
+                Ok(self.discovery()?.map_or(Snapshot::Nothing, Snapshot::Discovery))
+            }
+            Key::Version(name) => self.one_version(key, name, types).await,
         }
     }
 
-    fn one_version(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
+    async fn one_version(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
         let Some(options) = self.versions.get(name)? else {
             self.context.restart_grace(key);
-            return Ok(Snapshot::Nothing);
+            let discovery = self.discovery()?.filter(|_| self.versions.uninstalled().is_none());
+            return Ok(
+                discovery.map_or(Snapshot::Nothing, |it| Snapshot::Unborn(types, name.clone(), it))
+            );
         };
+        // A deleted version is let go even while the targets cannot be read.
+        let mut discovery = if options.metadata.is_deleting() { None } else { self.discovery()? };
+        if let Some(discovery) = &mut discovery {
+            discovery.served =
+                self.served(&discovery.resource, &options.metadata.owner_references).await?;
+        }
         let version = self.version(options);
         let has_twin = self.versions.list("")?.iter().any(|other| {
             other.spec.hardware_version == version.hardware_version()
@@ -180,7 +215,21 @@ impl Observer {
             has_twin,
             guests,
             no_guests,
+            discovery: discovery.map(Box::new),
         }))
+    }
+
+    /// The API versions of a type. Discovery is asked only if a reference has another than ours.
+    async fn served(&self, resource: &Resource, references: &[OwnerRef]) -> Result<Vec<String>> {
+        let mut versions = vec![resource.api_version()];
+        if references
+            .iter()
+            .any(|it| it.is(api::GROUP, &resource.kind) && it.api_version != versions[0])
+        {
+            let all = served(&self.context.cluster, api::GROUP, &resource.kind).await?;
+            versions.extend(all.iter().map(|resource| resource.api_version()));
+        }
+        Ok(versions)
     }
 
     async fn guest(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
@@ -190,20 +239,27 @@ impl Observer {
         let references = guest.iter().flat_map(|guest| &guest.metadata.owner_references);
         let references = references.filter(|reference| api::is_ours(reference));
         let entries = guest.iter().flat_map(|guest| guest.entries());
-        let named = references.clone().map(|r| &r.name).chain(entries.map(|e| &e.hardware_version));
+        let named = references.map(|r| &r.name).chain(entries.map(|e| &e.hardware_version));
         for named in named.filter(|_| !unreadable.is_empty() && !uninstalling) {
             self.versions.get(&Name::new("", named))?;
         }
 
         let mut left = self.grace_left(key, name, guest.as_deref(), &versions);
-        if self.is_settling(&versions) {
+        let discovery = self.discovery()?;
+        if self.is_settling(&versions, discovery.as_ref()) {
             return Ok(Snapshot::Settling);
         }
-        let mut served = vec![types.versions.api_version()];
-        if references.clone().any(|reference| reference.api_version != served[0]) {
-            let all = discovery::served(&self.context.cluster, api::GROUP, api::CONFIG_OPTIONS);
-            served.extend(all.await?.iter().map(|resource| resource.api_version()));
+        if let Some((guest, discovery)) =
+            guest.as_ref().filter(|it| !it.metadata.is_ignored()).zip(discovery)
+            && let Some(target) = self.awaited_by(guest, &versions, &discovery)
+        {
+            return Ok(Snapshot::Awaiting {
+                guest: Target::new(&types.guests, &guest.metadata),
+                target,
+            });
         }
+        let references = guest.as_ref().map_or(&[][..], |guest| &guest.metadata.owner_references);
+        let served = self.served(&types.versions, references).await?;
         let bare_for = left.pop().unwrap_or_default();
         let (name, versions) = (name.clone(), versions.into_iter().zip(left).collect());
         let view =
@@ -243,7 +299,10 @@ impl Observer {
         ages.into_iter().zip(graced).map(left).collect()
     }
 
-    fn is_settling(&self, versions: &[Version]) -> bool {
+    fn is_settling(&self, versions: &[Version], discovery: Option<&Discovery>) -> bool {
+        let are_coming = discovery.is_some_and(|discovery| !self.unborn(discovery).is_empty());
+        let waited = self.context.seen_for(&Key::discovery(), are_coming.then_some(()));
+        let are_coming = are_coming && waited < FINALIZER_WAIT;
         let answers_are_coming = self.vcenter.as_ref().is_some_and(|vcenter| !vcenter.is_down());
         let settling = versions.iter().filter(|version| {
             let meta = &version.options.metadata;
@@ -255,6 +314,6 @@ impl Observer {
                 || answers_are_coming && matches!(version.source, Source::NotAskedYet)
         });
         // Counted, not searched, so that every version's wait starts now.
-        settling.count() > 0 && self.context.mode == Mode::Run
+        (settling.count() > 0 || are_coming) && self.context.mode == Mode::Run
     }
 }

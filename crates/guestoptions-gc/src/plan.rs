@@ -8,8 +8,9 @@
 //! | leaves it out, is deleted, or is gone | goes first | goes second |
 //!
 //! A guest that no version holds in one of the first three ways is deleted. The rules for the
-//! versions themselves are in `version`.
+//! versions themselves are in `version` and `discovery`.
 
+mod discovery;
 mod facts;
 #[cfg(test)]
 mod tests;
@@ -45,6 +46,14 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         Snapshot::Version(view) => version::plan(view, now),
         // The finalizer or the answer queues every guest. Only the end of the wait does not.
         Snapshot::Settling => Plan::new().waking_in(FINALIZER_WAIT),
+        Snapshot::Awaiting { guest, target } => {
+            let why = format!(
+                "it may belong to a hardware version of {target} that has no ConfigOptions yet"
+            );
+            Note::info(guest, "Held", why).into()
+        }
+        Snapshot::Unborn(types, name, found) => discovery::unborn(types, name, found),
+        Snapshot::Discovery(found) => discovery::targets(found),
         Snapshot::Nothing => Plan::new(),
     }
 }
@@ -124,7 +133,8 @@ fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
 
     // Owners come first and together: a partial set would let the garbage collector take the guest.
     if !meta.is_deleting() {
-        let (patch, owners) = own(view, meta, &holders);
+        let wanted = Vec::from_iter(holders.iter().map(|holder| reference(view, holder)));
+        let (patch, owners) = own(meta, &wanted, &view.served);
         let why = format!("owned by {}", names(owners));
         plan.step(Step::patch(&target, patch, "OwnersAdded", why).given(versions_unchanged(view)));
     }
@@ -156,19 +166,18 @@ fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
 }
 
 /// Adds the references that are missing, and mends those that no longer resolve.
-fn own<'a>(view: &GuestView, meta: &Meta, holders: &[&'a Version]) -> (Patch, Vec<&'a str>) {
+fn own<'a>(meta: &Meta, owners: &'a [OwnerRef], served: &[String]) -> (Patch, Vec<&'a str>) {
     let (mut patch, mut changed) = (Patch::new(), Vec::new());
-    for holder in holders {
-        let wanted = reference(view, holder);
+    for wanted in owners {
         let mut existing = meta.owner_references.iter().enumerate();
-        patch = match existing.find(|(_, r)| is_ours(r) && r.uid == wanted.uid) {
-            None => patch.add_owner(meta, &wanted),
-            Some((_, r)) if r.name == wanted.name && view.served.contains(&r.api_version) => {
-                continue;
-            }
-            Some((index, _)) => patch.retarget_owner(meta, index, &wanted),
+        patch = match existing
+            .find(|(_, r)| r.is(wanted.group(), &wanted.kind) && r.uid == wanted.uid)
+        {
+            None => patch.add_owner(meta, wanted),
+            Some((_, r)) if r.name == wanted.name && served.contains(&r.api_version) => continue,
+            Some((index, _)) => patch.retarget_owner(meta, index, wanted),
         };
-        changed.push(holder.name());
+        changed.push(&*wanted.name);
     }
     (patch, changed)
 }

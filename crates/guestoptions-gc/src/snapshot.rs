@@ -1,12 +1,12 @@
 //! What a plan is made from.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use common::{Fact, Name, Resource};
+use common::{Fact, Name, Resource, Target};
 
 use crate::{
     answer::Answer,
-    api::{ConfigOptions, GuestOptions},
+    api::{ConfigOptions, ConfigTarget, GuestOptions},
 };
 
 pub enum Snapshot {
@@ -15,6 +15,14 @@ pub enum Snapshot {
     /// A version is about to get our finalizer or its first answer. Guests wait that out, so that
     /// each is written once, with all of its owners and entries.
     Settling,
+    /// A guest that may belong to a version which this target has yet to bring.
+    Awaiting {
+        guest: Target,
+        target: String,
+    },
+    /// A version that does not exist, and that targets may report.
+    Unborn(Types, Name, Discovery),
+    Discovery(Discovery),
     Nothing,
 }
 
@@ -48,6 +56,56 @@ pub struct VersionView {
     pub guests: Vec<Arc<GuestOptions>>,
     /// That the guests' CRD is gone, if it is.
     pub no_guests: Option<Fact>,
+    pub discovery: Option<Box<Discovery>>,
+}
+
+/// With `--discover-versions`: every target, and what vCenter says of its cluster.
+pub struct Discovery {
+    pub resource: Arc<Resource>,
+    pub targets: Vec<(Arc<ConfigTarget>, Report)>,
+    /// Targets that are there, but would not parse.
+    pub unreadable: Vec<Name>,
+    /// The API versions that a reference to a target resolves at.
+    pub served: Vec<String>,
+}
+
+#[derive(Clone)]
+pub enum Report {
+    Versions(Arc<BTreeSet<String>>),
+    Failed(String),
+    NotAskedYet,
+    /// The target is on its way out, or out of scope.
+    Never,
+}
+
+impl Report {
+    /// Whether the cluster has a hardware version, if that is known.
+    pub fn has(&self, version: &str) -> Option<bool> {
+        match self {
+            Self::Versions(versions) => Some(versions.contains(version)),
+            _ => None,
+        }
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::NotAskedYet)
+    }
+}
+
+impl Discovery {
+    /// Every hardware version that some cluster has.
+    pub fn versions(&self) -> BTreeSet<&str> {
+        let known = self.targets.iter().filter_map(|(_, report)| match report {
+            Report::Versions(versions) => Some(versions.iter().map(String::as_str)),
+            _ => None,
+        });
+        known.flatten().collect()
+    }
+
+    /// The targets whose report is so.
+    pub fn whose(&self, is_so: impl Fn(&Report) -> bool) -> impl Iterator<Item = &ConfigTarget> {
+        self.targets.iter().filter(move |(_, report)| is_so(report)).map(|(target, _)| &**target)
+    }
 }
 
 /// A ConfigOptions, and where the truth about its guests comes from.

@@ -1,15 +1,20 @@
-//! Asks vCenter about hardware versions, and remembers the last result for each.
+//! Asks vCenter which hardware versions there are and what each supports, and remembers the last
+//! result of every question.
 //!
 //! It asks one question at a time, apart from the workers: a reply takes megabytes while it is
 //! parsed, and a vCenter that hangs must not hold up clean-up that does not need it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use common::Backoff;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::answer::Answer;
+use crate::{answer::Answer, guest_name};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
@@ -19,10 +24,17 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 pub struct Question {
     pub uid: String,
     pub cluster: String,
-    pub hardware_version: String,
+    /// Without one, it asks for the cluster's hardware versions.
+    pub hardware_version: Option<String>,
 }
 
-pub type Outcome = Result<Arc<Answer>, String>;
+#[derive(Clone, PartialEq, Eq)]
+enum Reply {
+    Options(Arc<Answer>),
+    Versions(Arc<BTreeSet<String>>),
+}
+
+type Outcome<T> = Result<T, String>;
 
 pub struct Vcenter {
     pub client: vsphere::Client,
@@ -37,7 +49,7 @@ struct State {
 }
 
 struct Asked {
-    outcome: Outcome,
+    outcome: Outcome<Reply>,
     due: Instant,
     retries: Backoff,
 }
@@ -47,8 +59,20 @@ impl Vcenter {
         Self { client, refresh, state: Mutex::default() }
     }
 
-    pub fn outcome(&self, question: &Question) -> Option<Outcome> {
-        self.state.lock().asked.get(question).map(|asked| asked.outcome.clone())
+    /// The result of a question about a hardware version.
+    pub fn options(&self, question: &Question) -> Option<Outcome<Arc<Answer>>> {
+        match self.state.lock().asked.get(question)?.outcome.clone() {
+            Ok(Reply::Options(answer)) => Some(Ok(answer)),
+            outcome => outcome.err().map(Err),
+        }
+    }
+
+    /// The result of a question about a cluster.
+    pub fn versions(&self, question: &Question) -> Option<Outcome<Arc<BTreeSet<String>>>> {
+        match self.state.lock().asked.get(question)?.outcome.clone() {
+            Ok(Reply::Versions(versions)) => Some(Ok(versions)),
+            outcome => outcome.err().map(Err),
+        }
     }
 
     /// Whether the last question met an outage, so that nobody should wait for the others.
@@ -66,13 +90,32 @@ impl Vcenter {
 
     /// Returns whether the outcome is news.
     pub async fn ask(&self, question: Question) -> bool {
-        let reply = self.client.config_option(&question.cluster, &question.hardware_version).await;
+        let Question { cluster, hardware_version, .. } = &question;
+        let (about, reply) = match hardware_version {
+            Some(version) => {
+                let option = self.client.config_option(cluster, version).await;
+                let answer = option.map(|option| option.map(Answer::from).unwrap_or_default());
+                (
+                    format!("about {version} (QueryConfigOptionEx)"),
+                    answer.map(|it| Reply::Options(it.into())),
+                )
+            }
+            None => {
+                let versions = self.client.hardware_versions(cluster).await;
+                let about = "for its hardware versions (QueryConfigOptionDescriptor)".into();
+                (
+                    about,
+                    versions.map(|all| {
+                        Reply::Versions(Arc::new(
+                            all.into_iter().filter(|it| is_name(it)).collect(),
+                        ))
+                    }),
+                )
+            }
+        };
         let mut state = self.state.lock();
         state.down = reply.as_ref().is_err_and(vsphere::Error::is_outage);
-        let outcome = match reply {
-            Ok(option) => Ok(Arc::new(option.map(Answer::from).unwrap_or_default())),
-            Err(error) => Err(format!("asking cluster {}: {error}", question.cluster)),
-        };
+        let outcome = reply.map_err(|error| format!("asking cluster {cluster} {about}: {error}"));
         let before = state.asked.remove(&question);
         let is_news = before.as_ref().is_none_or(|before| before.outcome != outcome);
         let mut retries = match before {
@@ -83,4 +126,16 @@ impl Vcenter {
         state.asked.insert(question, Asked { outcome, due: Instant::now() + delay, retries });
         is_news
     }
+}
+
+/// A ConfigOptions is named after its hardware version.
+fn is_name(version: &str) -> bool {
+    let is_name = guest_name(version).is_some_and(|name| name == version);
+    if !is_name {
+        tracing::warn!(
+            reason = "InvalidVersion",
+            "skipping the hardware version {version:?}, which is no valid name"
+        );
+    }
+    is_name
 }

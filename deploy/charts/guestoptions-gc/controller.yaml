@@ -2,6 +2,9 @@
 {{- if and .Values.takeOver (not $standalone) }}
 {{- fail "takeOver needs vcenter.url" }}
 {{- end }}
+{{- if and .Values.discoverVersions (not $standalone) }}
+{{- fail "discoverVersions needs vcenter.url" }}
+{{- end }}
 args:
   - --grace={{ .Values.grace }}
   {{- if $standalone }}
@@ -9,6 +12,9 @@ args:
   {{- end }}
   {{- if .Values.takeOver }}
   - --take-over
+  {{- end }}
+  {{- if .Values.discoverVersions }}
+  - --discover-versions
   {{- end }}
 
 clusterEvents: true
@@ -24,7 +30,7 @@ clusterRules:
     verbs: [list]
   - apiGroups: [vim.vmware.com]
     resources: [virtualmachineconfigoptions]
-    verbs: [list, watch, patch]
+    verbs: [list, watch, patch{{ if .Values.discoverVersions }}, create, delete{{ end }}]
   - apiGroups: [vim.vmware.com]
     resources: [virtualmachineguestoptions]
     verbs: [list, watch, patch, delete{{ if $standalone }}, create{{ end }}]
@@ -69,7 +75,13 @@ alerts:
 
 notes: |
   {{- if $standalone }}
-  It runs standalone. With VM Operator's feature off, you create the VirtualMachineConfigOptions.
+  It runs standalone. VM Operator's capability supports_vm_service_vm_config_policy must be off,
+  and its three vim.vmware.com webhooks taken out.
+  {{- if .Values.discoverVersions }}
+  Create one ConfigTarget for each vSphere cluster; the rest follows from those.
+  {{- else }}
+  You create the ConfigTargets and the VirtualMachineConfigOptions, unless you set discoverVersions.
+  {{- end }}
   {{- else }}
   It runs beside VM Operator, and creates no guest options.
   {{- end }}

@@ -3,3 +3,4 @@ properties:
   grace: { $ref: "#/definitions/duration" }
   refresh: { $ref: "#/definitions/duration" }
   takeOver: { type: boolean }
+  discoverVersions: { type: boolean }

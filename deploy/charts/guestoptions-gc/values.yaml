@@ -4,6 +4,8 @@ grace: 2m
 refresh: 10m
 # Standalone: swap VM Operator's finalizer for ours. Turn its config-options controller off first.
 takeOver: false
+# Standalone: create and delete each ConfigTarget's ConfigOptions, as its cluster has the versions.
+discoverVersions: false
 
 resources:
   requests: { cpu: 10m, memory: 32Mi }

@@ -1,6 +1,7 @@
 //! guestoptions-gc, under its chart's rights, beside the real garbage collector.
 
 mod companion;
+mod discovery;
 mod guards;
 mod standalone;
 

@@ -41,6 +41,12 @@ pub fn standalone<'a>(plane: &'a Plane, site: &Site) -> Release<'a> {
     plane.release(NAME).values(json!({"vcenter": vcenter})).install()
 }
 
+/// The same, with the rights for `--discover-versions`.
+pub fn discovering<'a>(plane: &'a Plane, site: &Site) -> Release<'a> {
+    let vcenter = json!({"url": site.url, "credentialsSecret": "vcenter"});
+    plane.release(NAME).values(json!({"vcenter": vcenter, "discoverVersions": true})).install()
+}
+
 /// The flags for a site, and more.
 pub fn flags<'a>(site: &'a [String], more: &[&'a str]) -> Vec<&'a str> {
     site.iter().map(String::as_str).chain(more.iter().copied()).collect()

@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Name, Result};
+use common::{Error, Name, Result};
+use vsphere::{MoRef, Need, Needs};
 
-use super::Observer;
+use super::{Observer, discovery};
 use crate::{
     api::{self, ConfigOptions},
     snapshot::Source,
@@ -35,22 +36,39 @@ impl Observer {
     pub(super) async fn ask_all(&self) {
         let Some(vcenter) = &self.vcenter else { return };
         self.context.sources.settled().await;
+        if let Err(error) = vcenter.client.check_access(&self.needs()).await {
+            self.context.fail_plan(&Error::new("VCenterFailed", error.to_string()));
+        }
         for question in self.questions() {
             vcenter.ask(question).await;
         }
     }
 
+    /// It only reads each target's cluster.
+    pub(super) fn needs(&self) -> Needs {
+        let targets = self.targets.list("").unwrap_or_default();
+        let targets = targets.iter().filter(|target| !target.metadata.is_ignored());
+        let cluster = |id: &str| Some(MoRef::new("ClusterComputeResource", id));
+        let need = |on| Need { on, privileges: vec!["System.Read", "System.View"] };
+        Needs {
+            libraries: false,
+            privileges: targets.map(|it| need(cluster(&it.spec.id.id))).collect(),
+        }
+    }
+
     fn questions(&self) -> Vec<Question> {
+        let targets = self.targets.list("").ok().filter(|_| self.args.discover_versions);
+        let of_targets = targets.iter().flatten().filter_map(|target| discovery::question(target));
         let versions = self.all_versions().unwrap_or_default().into_iter();
         let ours = versions.filter(|v| !v.follows_status() && !matches!(v.source, Source::Nowhere));
-        ours.filter_map(|version| self.question(&version.options).ok()?).collect()
+        of_targets.chain(ours.filter_map(|version| self.question(&version.options).ok()?)).collect()
     }
 
     /// `None` unless all of its targets are there: without one, the wrong cluster may be asked.
     pub(super) fn question(&self, options: &ConfigOptions) -> Result<Option<Question>> {
         let mut clusters = Vec::new();
         for owner in &options.metadata.owner_references {
-            if owner.is(api::GROUP, api::CONFIG_TARGET) {
+            if api::is_to_target(owner) {
                 let target = self.targets.get(&Name::new("", &owner.name))?;
                 let target = target.filter(|target| target.metadata.uid == owner.uid);
                 clusters.push(target.map(|target| target.spec.id.id.clone()));
@@ -59,7 +77,7 @@ impl Observer {
         Ok(clusters.into_iter().min().flatten().map(|cluster| Question {
             uid: options.metadata.uid.clone(),
             cluster,
-            hardware_version: options.spec.hardware_version.clone(),
+            hardware_version: Some(options.spec.hardware_version.clone()),
         }))
     }
 }

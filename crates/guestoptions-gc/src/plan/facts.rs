@@ -1,8 +1,8 @@
 //! What a write rests on. Each is read live just before the write is sent.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use common::{Fact, Meta, Partial, Query};
+use common::{Fact, Meta, Name, Partial, Query, Resource};
 
 use super::GUESTS_PER_PAGE;
 use crate::{
@@ -12,10 +12,19 @@ use crate::{
 
 /// The same versions, at the same revisions, say the same about the guest.
 pub fn versions_unchanged(view: &GuestView) -> Fact {
+    let seen = view.versions.iter().map(|(version, _)| &version.options.metadata);
+    unchanged(&view.types.versions, seen, &view.unreadable)
+}
+
+/// That a type has just these objects, at these revisions, beside those that would not parse.
+pub fn unchanged<'a>(
+    resource: &Arc<Resource>,
+    seen: impl Iterator<Item = &'a Meta>,
+    unreadable: &[Name],
+) -> Fact {
     let revision = |meta: &Meta| (meta.uid.clone(), meta.resource_version.clone());
-    let seen: BTreeMap<_, _> =
-        view.versions.iter().map(|(version, _)| revision(&version.options.metadata)).collect();
-    let (query, unreadable) = (Query::all(&view.types.versions, ""), view.unreadable.clone());
+    let seen: BTreeMap<_, _> = seen.map(revision).collect();
+    let (query, unreadable) = (Query::all(resource, ""), unreadable.to_vec());
     Fact::test(query.metadata(), "are as the plan saw them", move |live: &[Partial]| {
         let readable = live.iter().filter(|version| !unreadable.contains(&version.metadata.key()));
         readable.map(|version| revision(&version.metadata)).collect::<BTreeMap<_, _>>() == seen

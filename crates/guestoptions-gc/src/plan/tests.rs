@@ -258,6 +258,7 @@ fn version_view(object: &Value, source: Source, guests: &[Value]) -> VersionView
         has_twin: false,
         guests,
         no_guests: None,
+        discovery: None,
     }
 }
 

@@ -6,7 +6,7 @@ use common::{
 };
 use jiff::Timestamp;
 
-use super::{facts::no_guest, out_of_scope};
+use super::{discovery, facts::no_guest, out_of_scope};
 use crate::{
     api::{FINALIZER, GuestOptions, NOT_FOUND, QUERY_FAILED, UPSTREAM_FINALIZER},
     edit, guest_name,
@@ -68,6 +68,12 @@ fn live_version(view: &VersionView, now: Timestamp) -> Plan {
     } else {
         Step::patch(&target, hold, "FinalizerAdded", "hold it until its guests are cleaned up")
     });
+
+    if let Some(found) = view.discovery.as_ref().filter(|_| !view.version.follows_status())
+        && !discovery::owners(&mut plan, &target, options, found)
+    {
+        return plan;
+    }
 
     let status = |ready, summary, why: String| {
         Step::status(

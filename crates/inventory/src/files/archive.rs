@@ -18,7 +18,7 @@ use super::{
 
 /// Any input may expand to this.
 const FREE_MIB: u64 = 256;
-/// Past that, to this many times what has been read of it. Real dumps stay under half of that.
+/// Past that, to this many times what has been read of it.
 const MAX_RATIO: u64 = 250;
 const MAX_GIB: u64 = 64;
 

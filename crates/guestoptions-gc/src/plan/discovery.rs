@@ -1,0 +1,164 @@
+//! The rules of `--discover-versions`: targets hold versions as versions hold guests.
+//!
+//! A target that is being deleted or is gone keeps its references. They are the garbage collector's
+//! to act on, in the way that the delete asked for.
+
+use common::{Fact, Name, Note, OwnerRef, Patch, Plan, Step, Target};
+use serde_json::json;
+
+use super::{facts::unchanged, names, own};
+use crate::{
+    api::{ConfigOptions, FINALIZER, QUERY_FAILED, is_to_target},
+    snapshot::{Discovery, Report, Types},
+};
+
+/// Tells of the targets whose hardware versions are not known.
+pub fn targets(discovery: &Discovery) -> Plan {
+    let mut plan = Plan::new();
+    for (target, report) in &discovery.targets {
+        if let Report::Failed(why) = report {
+            let target = Target::new(&discovery.resource, &target.metadata);
+            let message = format!("it keeps its hardware versions, as there is no answer: {why}");
+            plan.note(Note::warning(&target, QUERY_FAILED, message).event(&target));
+            plan.incomplete = true;
+        }
+    }
+    plan
+}
+
+/// A version is born with all of its owners, and with our finalizer.
+pub fn unborn(types: &Types, name: &Name, discovery: &Discovery) -> Plan {
+    let owners = reporters(discovery, name.name());
+    if owners.is_empty() {
+        return Plan::new();
+    }
+    let why = format!("reported by {}", names(owners.iter().map(|owner| &owner.name)));
+    let object = json!({
+        "metadata": {"ownerReferences": owners, "finalizers": [FINALIZER]},
+        "spec": {"hardwareVersion": name.name()},
+    });
+    Step::create(&types.versions, name, object, "Reported", why)
+        .given(targets_unchanged(discovery))
+        .into()
+}
+
+/// Brings a version's owners into line with the reports. Returns whether the version stays.
+pub fn owners(
+    plan: &mut Plan,
+    target: &Target,
+    options: &ConfigOptions,
+    discovery: &Discovery,
+) -> bool {
+    let (meta, version) = (&options.metadata, &options.spec.hardware_version);
+    let wanted = reporters(discovery, version);
+    let is_stale = |reference: &OwnerRef| {
+        let mut omitting = discovery.whose(|report| report.has(version) == Some(false));
+        is_to_target(reference) && omitting.any(|it| it.metadata.uid == reference.uid)
+    };
+    let (stale, kept): (Vec<_>, Vec<_>) =
+        meta.owner_references.iter().filter(|it| is_to_target(it)).partition(|it| is_stale(it));
+    let former = names(stale.iter().map(|reference| &reference.name));
+
+    if wanted.is_empty() && !stale.is_empty() {
+        // Not knowing is not absence: its guests would go with it.
+        if let Some(silent) = discovery.whose(Report::is_awaited).next() {
+            let why = format!(
+                "nothing is known to report it, but {} has no answer",
+                silent.metadata.name
+            );
+            plan.note(Note::info(target, "Held", why));
+            return true;
+        }
+        if kept.is_empty() {
+            let why = format!("no cluster reports it; it was last in {former}");
+            plan.step(Step::delete(target, "Unreported", why).given(targets_unchanged(discovery)));
+            return false;
+        }
+    }
+    let (patch, added) = own(meta, &wanted, &discovery.served);
+    let step = Step::patch(target, patch, "OwnersAdded", format!("owned by {}", names(added)));
+    plan.step(step.given(targets_unchanged(discovery)));
+    let patch = Patch::new().remove_owners(meta, is_stale);
+    let step = Step::patch(target, patch, "OwnersRemoved", format!("no longer owned by {former}"));
+    plan.step(step.given(targets_unchanged(discovery)));
+    true
+}
+
+fn reporters(discovery: &Discovery, version: &str) -> Vec<OwnerRef> {
+    let reporting = discovery.whose(|report| report.has(version) == Some(true));
+    reporting.map(|target| OwnerRef::to(&discovery.resource, &target.metadata)).collect()
+}
+
+fn targets_unchanged(discovery: &Discovery) -> Fact {
+    let seen = discovery.targets.iter().map(|(target, _)| &target.metadata);
+    unchanged(&discovery.resource, seen, &discovery.unreadable)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use common::Resource;
+    use serde_json::{Value, from_value};
+
+    use super::*;
+    use crate::api::CONFIG_TARGET;
+
+    const API_VERSION: &str = "vim.vmware.com/v1alpha1";
+
+    /// The targets are named by their index. Each has `vmx-21` (`+`), lacks it (`-`), has no answer
+    /// (`?`), is being deleted (`x`), or is gone (`.`).
+    fn outline(reports: &str, owned_by: &[usize]) -> String {
+        let targets = reports.chars().enumerate().filter(|(_, c)| *c != '.').map(|(index, c)| {
+            let report = match c {
+                '+' => Report::Versions(Arc::new(["vmx-21".into()].into())),
+                '-' => Report::Versions(Arc::default()),
+                '?' => Report::Failed(String::new()),
+                _ => Report::Never,
+            };
+            let name = index.to_string();
+            (from_value(json!({"metadata": {"name": name, "uid": name}})).unwrap(), report)
+        });
+        let resource = Resource::cluster_scoped(API_VERSION, CONFIG_TARGET, "configtargets");
+        let (unreadable, served) = (Vec::new(), vec![API_VERSION.into()]);
+        let discovery = Discovery { resource, targets: targets.collect(), unreadable, served };
+        let reference = |name: String| json!({"apiVersion": API_VERSION, "kind": CONFIG_TARGET, "name": name, "uid": name});
+        let references = Value::from_iter(owned_by.iter().map(ToString::to_string).map(reference));
+        let object = json!({"metadata": {"ownerReferences": references}, "spec": {"hardwareVersion": "vmx-21"}});
+        let options: ConfigOptions = from_value(object).unwrap();
+        let mut plan = Plan::new();
+        owners(
+            &mut plan,
+            &Target::new(&discovery.resource, &options.metadata),
+            &options,
+            &discovery,
+        );
+        assert!(plan.steps.iter().all(|step| !step.facts.is_empty()));
+        let reasons = plan.steps.iter().map(|step| step.reason);
+        names(reasons.chain(plan.notes.iter().map(|note| note.reason)))
+    }
+
+    #[test]
+    fn the_rules_for_a_version_s_owners() {
+        #[rustfmt::skip]
+        let table: &[(&str, &[usize], &str)] = &[
+            ("++", &[0, 1], ""),
+            ("++", &[0],    "OwnersAdded"),
+            ("+",  &[],     "OwnersAdded"),
+            ("+-", &[1],    "OwnersAdded, OwnersRemoved"),
+            ("+?", &[0, 1], ""),
+            ("--", &[0, 1], "Unreported"),
+            ("-x", &[0],    "Unreported"),
+            ("-",  &[],     ""),
+            ("?",  &[0],    ""),
+            ("-?", &[0],    "Held"),
+            ("-?", &[0, 1], "Held"),
+            ("x",  &[0],    ""),
+            (".",  &[0],    ""),
+            ("-x", &[0, 1], "OwnersRemoved"),
+        ];
+        for (reports, owned_by, expected) in table {
+            assert_eq!(outline(reports, owned_by), *expected, "{reports} {owned_by:?}");
+        }
+    }
+}
