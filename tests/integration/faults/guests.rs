@@ -4,7 +4,7 @@ use harness::campaign::{Objects, Run, Scenario};
 use harness::guestoptions::{
     self, GUEST, NAME, TARGET, Upstream, VERSION, entries, force_delete, owners,
 };
-use harness::vcenter::FakeVcenter;
+use harness::vcenter::{FakeVcenter, descriptor};
 use harness::{Object, Plane, Value, json};
 
 pub const COMPANION: Scenario = Scenario {
@@ -17,6 +17,13 @@ pub const COMPANION: Scenario = Scenario {
 
 pub const STANDALONE: Scenario =
     Scenario { name: "fanout", values: super::standalone, play: fan_out, ..COMPANION };
+
+pub const DISCOVERY: Scenario = Scenario {
+    name: "versions",
+    values: || super::standalone().with(json!({"discoverVersions": true})),
+    play: discover,
+    ..COMPANION
+};
 
 fn observe(run: &mut Run) {
     run.observe(TARGET, "");
@@ -92,6 +99,33 @@ fn fan_out(run: &mut Run) {
     plane.delete(&old);
     run.until("a deleted version has taken its own with it", || {
         !plane.exists(&old) && guests_are(plane, &[("shared", "vmx-21")])
+    });
+    run.finish();
+}
+
+fn discover(run: &mut Run) {
+    let (plane, vcenter) = (run.plane, FakeVcenter::start().unwrap());
+    observe(run);
+    run.always("no entry outlives its version", no_entry_outlives_its_version);
+    for (cluster, version) in [("a", "vmx-20"), ("a", "vmx-21"), ("b", "vmx-21")] {
+        vcenter.report_in(cluster, version, vec![descriptor("shared")]);
+    }
+    run.use_vcenter(&vcenter);
+    let have = |expected: &[&str]| {
+        let versions = plane.list(VERSION, "");
+        versions.iter().all(|version| version.condition("Ready").is_some())
+            && versions.iter().map(|version| owners(version).join(" ")).eq(expected.iter().copied())
+    };
+    run.start(&["--discover-versions", "--refresh=1s"], || {
+        ["a", "b"].map(|cluster| guestoptions::target(plane, cluster))
+    });
+    run.until("the versions are made", || {
+        have(&["a", "a b"]) && guests_are(plane, &[("shared", "vmx-20 vmx-21")])
+    });
+
+    ["vmx-20", "vmx-21"].iter().for_each(|version| vcenter.withdraw_in("a", version));
+    run.until("only the version that no cluster has is gone", || {
+        have(&["b"]) && guests_are(plane, &[("shared", "vmx-21")])
     });
     run.finish();
 }

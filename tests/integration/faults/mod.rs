@@ -28,6 +28,7 @@ fn one_or_two_faults_at_any_points_change_no_outcome() {
         mirrors::ELECTED,
         guests::COMPANION,
         guests::STANDALONE,
+        guests::DISCOVERY,
         publishing::REQUEST,
         publishing::GROUP,
         publishing::HEAL,

@@ -1,5 +1,7 @@
 //! The vCenter client's checks, and a whole fan-out, against govmomi's simulator.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use harness::{
     guestoptions::*,
@@ -28,7 +30,7 @@ pub fn trial() -> Result<()> {
     let plane = plane();
     let target = target(&plane, &vcsim.cluster);
     let [old, new] = ["vmx-20", "vmx-21"].map(|name| version(&plane, name, &[&target], &[]));
-    let release = standalone(&plane, &vcsim);
+    let release = discovering(&plane, &vcsim);
     let controller = release.run(&flags(&vcsim.args(), &[]));
     wait_for_guests(&plane, &all_with("vmx-20 vmx-21"));
     ok(format!("{} guests, each with both entries and both owners", names.len()));
@@ -42,5 +44,14 @@ pub fn trial() -> Result<()> {
     wait_for_guests(&plane, &[]);
     ok("the guests go with the last one");
     ensure!(controller.terminate().success(), "it did not stop cleanly");
+
+    act("--discover-versions");
+    let versions =
+        block_on(async { Ok(vcsim.client()?.hardware_versions(&vcsim.cluster).await?) })?;
+    ensure!(versions.len() > 10, "vcsim reports only {versions:?}");
+    let _controller = release.run(&flags(&vcsim.args(), &["--discover-versions", "--qps=0"]));
+    let joined = Vec::from_iter(BTreeSet::from_iter(versions.iter().map(String::as_str))).join(" ");
+    wait_for_guests(&plane, &all_with(&joined));
+    ok(format!("one ConfigTarget gives {} versions, each with every guest", versions.len()));
     Ok(())
 }
