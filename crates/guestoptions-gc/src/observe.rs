@@ -154,7 +154,10 @@ impl Observer {
             None => Source::Status,
             Some(_) if upstreams && !taken_over => Source::Upstream { again },
             Some(vcenter) => {
-                match self.question(&options).map(|q| q.map(|q| vcenter.options(&q))) {
+                match self
+                    .questions_about(&options)
+                    .map(|all| all.last().map(|q| vcenter.options(q)))
+                {
                     Err(error) => Source::Failed(api::QUERY_FAILED, error.to_string()),
                     Ok(None) => Source::Failed(
                         api::TARGET_NOT_FOUND,

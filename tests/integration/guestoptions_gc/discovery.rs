@@ -93,6 +93,27 @@ fn nothing_is_deleted_while_a_target_has_no_answer() {
 }
 
 #[test]
+fn a_cluster_that_drops_a_version_does_not_speak_for_one_that_has_it() {
+    let (plane, vcenter) = (turn(), FakeVcenter::start().unwrap());
+    for cluster in ["a", "b"] {
+        vcenter.report_in(cluster, "vmx-21", vec![descriptor("shared"), descriptor(cluster)]);
+        target(&plane, cluster);
+    }
+    let release = discovering(&plane, &vcenter);
+    let _controller = run(&release, &vcenter);
+    wait_for_versions(&plane, &["vmx-21: a b"]);
+    wait_for_guests(&plane, &[("a", "vmx-21"), ("shared", "vmx-21")]);
+
+    // With no list of versions, the first cluster stays an owner.
+    vcenter.trouble(LIST, Trouble::Fault);
+    let asked = vcenter.calls(LIST);
+    eventually("a refresh", || vcenter.calls(LIST) > asked + 2);
+    vcenter.withdraw_in("a", "vmx-21");
+    wait_for_guests(&plane, &[("b", "vmx-21"), ("shared", "vmx-21")]);
+    assert!(!deletes(&release).contains(&"shared".into()));
+}
+
+#[test]
 fn one_target_is_enough_for_a_real_vcenter_s_answers() {
     let Some(folder) = dumps::sample("vcenter") else { return };
     let read = |name: &str| {

@@ -8,7 +8,7 @@ use vsphere::{MoRef, Need, Needs};
 use super::{Observer, discovery};
 use crate::{
     api::{self, ConfigOptions},
-    snapshot::Source,
+    snapshot::{Report, Source},
     vcenter::Question,
 };
 
@@ -61,23 +61,50 @@ impl Observer {
         let of_targets = targets.iter().flatten().filter_map(|target| discovery::question(target));
         let versions = self.all_versions().unwrap_or_default().into_iter();
         let ours = versions.filter(|v| !v.follows_status() && !matches!(v.source, Source::Nowhere));
-        of_targets.chain(ours.filter_map(|version| self.question(&version.options).ok()?)).collect()
+        let of_versions = ours.flat_map(|it| self.questions_about(&it.options).unwrap_or_default());
+        of_targets.chain(of_versions).collect()
     }
 
-    /// `None` unless all of its targets are there: without one, the wrong cluster may be asked.
-    pub(super) fn question(&self, options: &ConfigOptions) -> Result<Option<Question>> {
-        let mut clusters = Vec::new();
-        for owner in &options.metadata.owner_references {
-            if api::is_to_target(owner) {
-                let target = self.targets.get(&Name::new("", &owner.name))?;
-                let target = target.filter(|target| target.metadata.uid == owner.uid);
-                clusters.push(target.map(|target| target.spec.id.id.clone()));
+    /// The questions about a version, of which the last one counts. With `--discover-versions`, a
+    /// cluster that has dropped it does not speak for the others, so the next one is asked.
+    pub(super) fn questions_about(&self, options: &ConfigOptions) -> Result<Vec<Question>> {
+        let version = &options.spec.hardware_version;
+        let mut clusters = self.owning_clusters(options)?;
+        match self.discovery()?.filter(|_| !clusters.is_empty()) {
+            None => clusters.truncate(1),
+            Some(discovery) => {
+                let may_have = |it: &Report| it.is_awaited() || it.has(version) == Some(true);
+                clusters.extend(discovery.whose(may_have).map(|it| it.spec.id.id.clone()));
             }
         }
-        Ok(clusters.into_iter().min().flatten().map(|cluster| Question {
+        let question = |cluster| Question {
             uid: options.metadata.uid.clone(),
             cluster,
-            hardware_version: Some(options.spec.hardware_version.clone()),
-        }))
+            hardware_version: Some(version.clone()),
+        };
+        let lacks_it = |question: &Question| {
+            let outcome = self.vcenter.as_ref().and_then(|vcenter| vcenter.options(question));
+            matches!(outcome, Some(Ok(answer)) if !answer.found)
+        };
+        let mut questions: Vec<_> = clusters.into_iter().map(question).collect();
+        if let Some(last) = questions.iter().position(|question| !lacks_it(question)) {
+            questions.truncate(last + 1);
+        }
+        Ok(questions)
+    }
+
+    /// In order. None unless all of its targets are there: without one, the wrong cluster may be asked.
+    fn owning_clusters(&self, options: &ConfigOptions) -> Result<Vec<String>> {
+        let mut clusters = Vec::new();
+        for owner in options.metadata.owner_references.iter().filter(|it| api::is_to_target(it)) {
+            match self.targets.get(&Name::new("", &owner.name))? {
+                Some(target) if target.metadata.uid == owner.uid => {
+                    clusters.push(target.spec.id.id.clone());
+                }
+                _ => return Ok(Vec::new()),
+            }
+        }
+        clusters.sort_unstable();
+        Ok(clusters)
     }
 }
