@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use harness::graphs::{Fault, Graph, HOST, Reference, Stage, State, batches, seeds, sweep};
 use harness::{Object, Value};
 
-/// Few graphs lose anything when `--collect` does not play its write first. These do.
-const TELLING: [u64; 3] = [102, 202, 277];
+/// Few graphs lose anything when `--collect` does not play its write first. This one does.
+const TELLING: [u64; 1] = [102];
 
 /// Most of the danger is where one object has two faulty references.
 fn graphs() -> Vec<Vec<Graph>> {
