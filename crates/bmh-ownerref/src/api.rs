@@ -36,7 +36,10 @@ impl Consumer {
 
     /// The finalizer that the machine's own provider keeps on it while it deprovisions the host.
     pub fn provider_finalizer(&self) -> String {
-        format!("{}.{}", self.kind.to_ascii_lowercase(), self.group)
+        match (&*self.kind, &*self.group) {
+            ("HostClaim", "metal3.io") => "metal3.io/hostclaim".into(),
+            (kind, group) => format!("{}.{group}", kind.to_ascii_lowercase()),
+        }
     }
 
     /// The name that Cluster API's contract gives to the CRD of a `...Machine`.
@@ -275,6 +278,9 @@ mod tests {
         let consumer: Consumer =
             "BareMetalMachine.infrastructure.cluster.x-k8s.io".parse().unwrap();
         assert_eq!(consumer.crd_name(), "baremetalmachines.infrastructure.cluster.x-k8s.io");
+        let finalizer = |text: &str| text.parse::<Consumer>().unwrap().provider_finalizer();
+        assert_eq!(finalizer("Metal3Machine.x.io"), "metal3machine.x.io");
+        assert_eq!(finalizer("HostClaim.metal3.io"), "metal3.io/hostclaim");
         assert!(consumer.is("infrastructure.cluster.x-k8s.io/v1alpha2", "BareMetalMachine"));
         assert!(!consumer.is("example.com/v1alpha2", "BareMetalMachine"));
         for bad in ["", "Metal3Machine", "Metal3Machine.", "metal3machines.x.io", "A.x.io/v1"] {

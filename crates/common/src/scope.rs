@@ -1,18 +1,59 @@
 //! Which objects a release looks after, and how it marks and lets go of them.
 
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+
 use crate::{Meta, Patch, Selector};
 
 /// The scope flags of a controller that does namespaced work.
-#[derive(Debug, Clone, Default, clap::Args)]
-#[command(next_help_heading = "Scope")]
+#[derive(Debug, Clone, Default)]
 pub struct ScopeArgs {
+    /// Empty means all.
+    pub namespaces: Vec<String>,
+    pub selector: Option<Selector>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Scope")]
+struct ScopeFlags {
     /// Work only in this namespace (repeatable) [default: all]
     #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', value_parser = crate::cli::dns_label)]
-    pub namespaces: Vec<String>,
+    namespaces: Vec<String>,
+
+    /// Work in every namespace, whatever -n says
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
 
     /// Work only on objects with these labels, such as `tier=web,zone in (a,b)`
     #[arg(short = 'l', long)]
-    pub selector: Option<Selector>,
+    selector: Option<Selector>,
+}
+
+impl Args for ScopeArgs {
+    fn augment_args(command: Command) -> Command {
+        ScopeFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        ScopeFlags::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for ScopeArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let ScopeFlags { mut namespaces, all_namespaces, selector } =
+            ScopeFlags::from_arg_matches(matches)?;
+        // A variable does not widen what the command line has narrowed.
+        if all_namespaces
+            && matches.value_source("all_namespaces") >= matches.value_source("namespaces")
+        {
+            namespaces.clear();
+        }
+        Ok(Self { namespaces, selector })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
 }
 
 /// Where an object stands with this release.

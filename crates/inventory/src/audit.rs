@@ -93,7 +93,8 @@ impl<'a> Auditor<'a> {
         progress: ProgressBar,
     ) -> Self {
         let graph = scan::scope(&source, &catalog, filter, &progress).await;
-        let unseen = graph.unseen.clone();
+        let mut unseen = graph.unseen.clone();
+        crate::unseen::pardon_crds(&mut unseen, &catalog, filter, &graph);
         Self {
             source,
             filter,
@@ -104,6 +105,11 @@ impl<'a> Auditor<'a> {
             owners: HashMap::new(),
             unseen,
         }
+    }
+
+    /// See [`scan::require_scope`].
+    pub async fn require_scope(&self) -> Result<()> {
+        scan::require_scope(&self.source, &self.catalog, self.filter, &self.graph).await
     }
 
     /// For repairs, whose writes check their own facts: nothing is waited out.

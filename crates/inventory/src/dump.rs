@@ -12,7 +12,7 @@ mod tests;
 mod types;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
@@ -29,7 +29,7 @@ use ownership::{
 };
 use parking_lot::Mutex;
 
-use crate::files;
+use crate::{files, filter::Filter, readiness::Readiness, scan};
 
 /// How much of each object to keep. A Secret's data is never kept.
 #[derive(Debug, Clone)]
@@ -131,6 +131,26 @@ impl Dump {
 
     pub(crate) fn is_in_category(&self, resource: &Resource, category: &str) -> bool {
         self.categories.get(category).is_some_and(|it| it.contains(&resource.to_string()))
+    }
+
+    pub(crate) fn namespaces(&self) -> HashSet<&str> {
+        gathered::namespaces(&self.graph)
+    }
+
+    pub(crate) fn readiness(&self, node: Node<'_>) -> Option<Readiness> {
+        self.extras.readiness(node)
+    }
+
+    /// Only these types, covered where the dump covers them.
+    pub(crate) fn graph_of(&self, types: &Filter) -> Graph {
+        let mut graph = scan::part(self, types);
+        let resources = self.catalog.types().map(|ty| ty.current()).filter(|it| types.covers(it));
+        let namespaces = self.namespaces();
+        for resource in resources {
+            let queries = namespaces.iter().chain(&[""]).map(|it| Query::all(resource, it));
+            queries.filter(|it| self.graph.covers(it)).for_each(|query| graph.cover(&query));
+        }
+        graph
     }
 
     pub(crate) fn only_namespace(&self) -> Option<&str> {

@@ -3,53 +3,112 @@
 use std::{fmt, str::FromStr};
 
 use clap::Args;
-use common::{OwnerRef, Query, Resource, Scope, ScopeArgs};
+use common::{
+    Error, OwnerRef, Query, Resource, Scope, ScopeArgs,
+    text::{nearest, suggestion},
+};
 use ownership::{
     builtin::is_event,
     catalog::{Catalog, Type},
 };
 use wildmatch::WildMatch;
 
+use crate::unseen;
+
 /// How flags spell the core group, whose real name is empty.
 const CORE: &str = "core";
 
-/// A glob on `resource.group`. Pods are `pods`, and also `pods.core`.
+/// A glob on `resource.group`. Pods are `pods`, and also `pods.core`. As `*` spans dots, `GROUP/GLOB`
+/// holds it to one API group, without the groups below that.
 #[derive(Debug, Clone)]
-pub struct Glob(String, WildMatch);
+pub struct Glob {
+    text: String,
+    group: Option<String>,
+    pattern: WildMatch,
+}
 
 impl FromStr for Glob {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim().to_lowercase();
-        if text.is_empty() || !text.chars().all(|c| c.is_ascii_alphanumeric() || "*?.-".contains(c))
-        {
-            return Err("write resource.group, such as deployments.apps, '*.cluster.x-k8s.io' or configmaps".into());
+        let (group, pattern) = text.split_once('/').map_or((None, &*text), |(g, p)| (Some(g), p));
+        let is_of = |part: &str, marks: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        if !is_of(pattern, "*?.-") || !group.is_none_or(|group| is_of(group, ".-")) {
+            return Err("write resource.group, such as deployments.apps, '*.cluster.x-k8s.io' or configmaps, or 'GROUP/*'".into());
         }
-        let pattern = WildMatch::new(&text);
-        Ok(Self(text, pattern))
+        Ok(Self { group: group.map(String::from), pattern: WildMatch::new(pattern), text })
     }
 }
 
 impl fmt::Display for Glob {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
+}
+
+fn spelt(group: &str) -> &str {
+    if group.is_empty() { CORE } else { group }
 }
 
 impl Glob {
     pub fn matches(&self, resource: &Resource) -> bool {
-        self.1.matches(&resource.to_string())
-            || resource.group.is_empty() && self.1.matches(&format!("{}.{CORE}", resource.plural))
+        let Resource { plural, group, .. } = resource;
+        self.has(group, &format!("{plural}.{}", spelt(group)))
+            || (group.is_empty() || self.group.is_some()) && self.has(group, plural)
+    }
+
+    fn has(&self, group: &str, name: &str) -> bool {
+        self.group.as_ref().is_none_or(|only| only == spelt(group)) && self.pattern.matches(name)
     }
 
     /// Whether it could match some resource of a group whose resources are not known.
     fn reaches(&self, group: &str) -> bool {
-        let (resource, rest) = self.0.split_once('.').unwrap_or((&self.0, ""));
+        if let Some(only) = &self.group {
+            return only == group;
+        }
+        let (resource, rest) = self.text.split_once('.').unwrap_or((&self.text, ""));
         let spans_dots = resource.contains('*');
         let pattern = if spans_dots { format!("*{rest}") } else { rest.into() };
         WildMatch::new(&pattern).matches(group)
     }
+
+    /// What to say if it matches no type, with the nearest spelling that would.
+    pub fn miss(&self, catalog: &Catalog) -> Option<String> {
+        if catalog.types().any(|ty| self.matches(ty.current()))
+            || catalog.unavailable().any(|group| self.reaches(group))
+        {
+            return None;
+        }
+        let spelling = |Resource { plural, group, .. }: &Resource| match self.text.split_once('/') {
+            Some((_, "*")) => format!("{}/*", spelt(group)),
+            Some(_) => format!("{}/{plural}", spelt(group)),
+            None if self.text.starts_with("*.") => format!("*.{}", spelt(group)),
+            None if group.is_empty() => plural.clone(),
+            None => format!("{plural}.{group}"),
+        };
+        let meant = match catalog.named(&self.text) {
+            Some(ty) => format!("; did you mean {}?", ty.current()),
+            None if self.text.contains(['.', '/']) => {
+                suggestion(&self.text, catalog.types().map(|ty| spelling(ty.current())))
+            }
+            None => suggest_type(catalog, &self.text),
+        };
+        Some(format!("no resource matches {self}{meant}"))
+    }
+}
+
+/// The same as [`suggestion`], among the ways to name a type.
+pub fn suggest_type(catalog: &Catalog, typed: &str) -> String {
+    let spellings = |ty: &Type| {
+        let resource = ty.current();
+        [resource.plural.clone(), resource.kind.to_lowercase(), resource.to_string()]
+    };
+    let near = nearest(&typed.to_lowercase(), catalog.types().flat_map(spellings));
+    let meant = near.and_then(|name| catalog.named(&name));
+    meant.map(|ty| format!("; did you mean {}?", ty.current())).unwrap_or_default()
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -102,23 +161,39 @@ impl Filter {
 
     pub fn covers(&self, resource: &Resource) -> bool {
         let is_event = is_event(resource);
-        let includes =
-            |glob: &Glob| glob.matches(resource) && (!is_event || glob.0.starts_with("events"));
+        let names_events = |glob: &Glob| glob.text.split('/').any(|it| it.starts_with("events"));
+        let includes = |glob: &Glob| glob.matches(resource) && (!is_event || names_events(glob));
         (self.include.iter().any(includes) || self.include.is_empty() && !is_event)
-            && !self.exclude.iter().any(|glob| glob.matches(resource))
+            && !self.excludes(resource)
             && (resource.namespaced || self.scope.namespaces.is_empty())
+    }
+
+    pub(crate) fn excludes(&self, resource: &Resource) -> bool {
+        self.exclude.iter().any(|glob| glob.matches(resource))
+    }
+
+    /// Whether the user has left out the type or the API group that could not be read.
+    pub fn accepts(&self, catalog: &Catalog, gap: &Error) -> bool {
+        let is_out = |resource: &Resource| {
+            self.excludes(resource)
+                || !self.include.is_empty() && !self.include.iter().any(|it| it.matches(resource))
+        };
+        let types = catalog.types().map(Type::current).filter(|it| is_out(it));
+        let groups = catalog.unavailable().filter(|group| !self.may_cover(group));
+        let mut names = types.map(ToString::to_string).chain(groups.map(String::from));
+        names.any(|name| unseen::is_about(gap, &name))
     }
 
     /// Whether a group whose discovery failed might have had a resource in scope.
     pub fn may_cover(&self, group: &str) -> bool {
-        let excluded = self.exclude.iter().any(|glob| glob.1.matches(&format!("\0.{group}")));
+        let excluded = self.exclude.iter().any(|glob| glob.has(group, &format!("\0.{group}")));
         !excluded
             && (self.include.is_empty() || self.include.iter().any(|glob| glob.reaches(group)))
     }
 
     pub fn covers_owner_group(&self, group: &str) -> bool {
-        let group = if group.is_empty() { CORE } else { group };
-        self.owner_groups.is_empty() || self.owner_groups.iter().any(|glob| glob.1.matches(group))
+        self.owner_groups.is_empty()
+            || self.owner_groups.iter().any(|it| it.has(group, spelt(group)))
     }
 
     /// Before the owner is looked up: a reference to a wrong group may yet turn out to be in scope.
@@ -139,15 +214,43 @@ impl Filter {
         queries.map(|query| query.metadata().labels(selector)).collect()
     }
 
-    /// Warns of globs that match nothing, which are mostly typos.
+    fn misses(&self, catalog: &Catalog, more: &[Glob]) -> Vec<String> {
+        self.include.iter().chain(more).filter_map(|glob| glob.miss(catalog)).collect()
+    }
+
+    /// For a controller, whose types may come later: warns of globs that match nothing.
     pub fn warn_of_misses(&self, catalog: &Catalog, collect_resources: &[Glob]) {
-        for glob in self.include.iter().chain(collect_resources) {
-            if !catalog.types().any(|ty| glob.matches(ty.current())) {
-                let meant =
-                    catalog.named(&glob.0).map(|ty| format!("; did you mean {}?", ty.current()));
-                tracing::warn!("no resource matches {glob}{}", meant.unwrap_or_default());
-            }
+        self.misses(catalog, collect_resources).iter().for_each(|miss| tracing::warn!("{miss}"));
+    }
+
+    /// For a command, which a typo must not let pass: fails unless each glob matches a type, and
+    /// some type is left.
+    pub fn require_types(
+        &self,
+        catalog: &Catalog,
+        collect_resources: &[Glob],
+    ) -> Result<(), Error> {
+        if let Some(miss) = self.misses(catalog, collect_resources).into_iter().next() {
+            return Err(Error::usage(miss));
         }
+        let has_any = catalog.types().any(|ty| self.covers(ty.current()))
+            || catalog.unavailable().any(|group| self.may_cover(group));
+        let hint = if self.scope.namespaces.is_empty() {
+            ""
+        } else {
+            "; -n leaves out the cluster-scoped ones"
+        };
+        has_any
+            .then_some(())
+            .ok_or_else(|| Error::usage(format!("no resource is left in scope{hint}")))
+    }
+
+    /// Fails unless each `--owner-group` matches one of these groups.
+    pub(crate) fn require_owner_groups(&self, groups: &[&str]) -> Result<(), Error> {
+        let misses = |glob: &&Glob| !groups.iter().any(|group| glob.has(group, spelt(group)));
+        let Some(glob) = self.owner_groups.iter().find(misses) else { return Ok(()) };
+        let meant = suggestion(&glob.text, groups.iter().map(|group| spelt(group)));
+        Err(Error::usage(format!("--owner-group {glob} matches no API group{meant}")))
     }
 }
 
@@ -171,6 +274,12 @@ mod tests {
         assert_eq!(covered(filter(&[], &[])), ["pods", "deployments.apps", "pods.x.io"]);
         assert_eq!(covered(filter(&["*"], &["*.apps"])), ["pods", "pods.x.io"]);
         assert_eq!(covered(filter(&["*.core"], &[])), ["pods"]);
+        assert_eq!(covered(filter(&["*.io"], &[])), ["pods.x.io"]);
+        assert_eq!(covered(filter(&["io/*", "core/*", "apps/pods"], &[])), ["pods"]);
+        assert_eq!(
+            covered(filter(&["x.io/pods", "apps/*.apps"], &[])),
+            ["deployments.apps", "pods.x.io"]
+        );
         assert_eq!(covered(filter(&["pods", "events"], &[])), ["pods", "events"]);
     }
 
@@ -181,6 +290,7 @@ mod tests {
         assert!(matters(&["*"], &[]));
         assert!(matters(&["*.k8s.io"], &[]));
         assert!(!matters(&[], &["*.metrics.k8s.io"]));
-        assert!(!matters(&["*.apps", "pods"], &[]));
+        assert!(!matters(&["*.apps", "pods", "k8s.io/*"], &[]));
+        assert!(!matters(&[], &["metrics.k8s.io/*"]));
     }
 }

@@ -12,6 +12,7 @@ pub mod guards;
 pub mod lookup;
 pub mod manifests;
 pub mod moves;
+pub mod readiness;
 pub mod reread;
 pub mod scan;
 mod source;

@@ -15,7 +15,11 @@ use ownership::{
 };
 use parking_lot::Mutex;
 
-use crate::{RESTORE_LABEL, Source, dump::Dump, filter::Filter};
+use crate::{
+    RESTORE_LABEL, Source,
+    dump::{Dump, is_not_gathered},
+    filter::Filter,
+};
 
 /// What a delete can reach. The namespace controller needs no `watch`, as the collector does.
 const VERBS: &[&str] = &["list", "delete"];
@@ -61,7 +65,7 @@ pub async fn scope(
     }
 }
 
-fn part(dump: &Dump, filter: &Filter) -> Graph {
+pub(crate) fn part(dump: &Dump, filter: &Filter) -> Graph {
     let restores = dump.graph.restores.iter();
     let restores: HashMap<_, _> =
         restores.flat_map(|(name, ids)| ids.iter().map(move |id| (*id, name))).collect();
@@ -79,6 +83,35 @@ fn part(dump: &Dump, filter: &Filter) -> Graph {
     graph.indexed()
 }
 
+/// Fails if a part of the scope is not there at all, as that is mostly a typo. `graph` is its scan.
+pub async fn require_scope(
+    source: &Source,
+    catalog: &Catalog,
+    filter: &Filter,
+    graph: &Graph,
+) -> Result<()> {
+    // Objects can outlive their namespace, and references their owner's API group.
+    for name in
+        filter.scope.namespaces.iter().filter(|name| graph.namespaces().all(|it| it != *name))
+    {
+        source.require_namespace(name).await?;
+    }
+    if !graph.unseen.iter().all(is_not_gathered) {
+        return Ok(());
+    }
+    let served = catalog.types().map(|ty| &*ty.current().group).chain(catalog.unavailable());
+    filter.require_owner_groups(&Vec::from_iter(
+        served.chain(graph.references().map(|it| it.group())),
+    ))?;
+    match &filter.scope.selector {
+        selector if graph.is_empty() && !selector.is_empty() => Err(Error::new(
+            "NotFound",
+            format!("no object in scope matches the selector {selector}"),
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// The whole cluster. A type that may not be listed everywhere is tried in the `fallback` namespaces.
 pub async fn everything(
     cluster: &Cluster,
@@ -86,10 +119,21 @@ pub async fn everything(
     fallback: &[String],
     progress: &ProgressBar,
 ) -> Graph {
+    all_of(cluster, catalog, &Filter::default(), fallback, progress).await
+}
+
+/// The same, of these types alone.
+pub(crate) async fn all_of(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    types: &Filter,
+    fallback: &[String],
+    progress: &ProgressBar,
+) -> Graph {
     list(
         cluster,
         catalog,
-        Filter::default().queries(catalog, VERBS),
+        types.queries(catalog, VERBS),
         fallback,
         catalog.gaps(|_| true),
         progress,
@@ -98,13 +142,14 @@ pub async fn everything(
 }
 
 /// These namespaces, and the cluster-scoped types.
-pub async fn around(
+pub(crate) async fn around(
     cluster: &Cluster,
     catalog: &Catalog,
+    types: &Filter,
     namespaces: &[String],
     progress: &ProgressBar,
 ) -> Graph {
-    let queries = Filter::default().queries(catalog, VERBS).into_iter();
+    let queries = types.queries(catalog, VERBS).into_iter();
     let queries = queries.flat_map(|Query { resource, .. }| {
         let places = Query::spread(if resource.namespaced { namespaces } else { &[] });
         places.map(move |namespace| Query::all(&resource, namespace).metadata())

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use common::{Cluster, Query, Result, read::Item};
+use common::{
+    Cluster, Query, Result,
+    read::{Item, no_namespace},
+};
 use jiff::Timestamp;
 use ownership::catalog::{Catalog, Type};
 
@@ -55,6 +58,19 @@ impl Source {
         match self {
             Self::Live(cluster) => cluster.default_namespace(),
             Self::Dump(dump) => dump.only_namespace().unwrap_or("default"),
+        }
+    }
+
+    /// Fails if there is certainly no such namespace.
+    pub async fn require_namespace(&self, name: &str) -> Result<()> {
+        match self {
+            Self::Live(cluster) => cluster.require_namespace(name).await,
+            Self::Dump(dump) => {
+                let all = dump.namespaces();
+                all.contains(name)
+                    .then_some(())
+                    .ok_or_else(|| no_namespace(name, all).context("in the dump"))
+            }
         }
     }
 

@@ -23,7 +23,7 @@ use ownership::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Source, child::writers, dump::Dump, scan, unseen};
+use crate::{Source, child::writers, dump::Dump, filter::Filter, scan, unseen};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -32,6 +32,7 @@ pub struct Survey {
     source: Source,
     /// What the cluster serves now. The inventory's catalog may be one that is yet to come.
     served: Arc<Catalog>,
+    types: Filter,
     /// The namespaces that the question is about.
     namespaces: Vec<String>,
     is_whole_cluster: bool,
@@ -49,7 +50,21 @@ impl Survey {
         is_whole_cluster: bool,
         progress: ProgressBar,
     ) -> Self {
+        Self::of_types(source, catalog, Filter::default(), namespaces, is_whole_cluster, progress)
+            .await
+    }
+
+    /// The same, with a scan of these types alone. Others are still read where the model asks.
+    pub async fn of_types(
+        source: &Source,
+        catalog: Arc<Catalog>,
+        types: Filter,
+        namespaces: Vec<String>,
+        is_whole_cluster: bool,
+        progress: ProgressBar,
+    ) -> Self {
         let mut survey = Self {
+            types,
             inventory: Inventory::new(catalog.clone(), Graph::default()),
             source: source.clone(),
             served: catalog,
@@ -78,13 +93,16 @@ impl Survey {
     }
 
     async fn scan(&mut self) {
-        let Self { source, served, namespaces, progress, .. } = &*self;
+        let Self { source, served, types, namespaces, progress, .. } = &*self;
         let graph = match source {
+            Source::Dump(dump) if types.is_narrowed() => dump.graph_of(types),
             Source::Dump(dump) => Graph::clone(&dump.graph),
             Source::Live(cluster) if self.is_whole_cluster => {
-                scan::everything(cluster, served, namespaces, progress).await
+                scan::all_of(cluster, served, types, namespaces, progress).await
             }
-            Source::Live(cluster) => scan::around(cluster, served, namespaces, progress).await,
+            Source::Live(cluster) => {
+                scan::around(cluster, served, types, namespaces, progress).await
+            }
         };
         let details = source.dump().map(Dump::take_details).unwrap_or_default();
         (self.inventory.graph, self.inventory.details) = (graph.sorted(), details);

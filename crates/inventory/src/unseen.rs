@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use common::Error;
+use common::{Error, OwnerRef};
+use ownership::{builtin::Builtin, catalog::Catalog, graph::Graph};
 
-use crate::dump::is_not_gathered;
+use crate::{dump::is_not_gathered, filter::Filter};
 
 /// Each cause once. One forbidden type fails every look-up in it, and is still one cause. What a
 /// dump has not gathered is no failure, and is left out.
@@ -21,9 +22,43 @@ pub fn is_about(error: &Error, name: &str) -> bool {
     subject(error) == name || *error == ownership::catalog::dead_group(name)
 }
 
+/// All of it in one line, which names a few of the types that are forbidden and of the other causes.
+pub fn summary(errors: &[Error]) -> String {
+    const NAMED: usize = 3;
+    let is_forbidden = |error: &&Error| error.code == Some(403) && subject(error) != error.message;
+    let (forbidden, others): (Vec<_>, Vec<_>) = errors.iter().partition(is_forbidden);
+    let mut types: Vec<_> = forbidden.into_iter().map(subject).collect();
+    // What a reader is most likely to miss comes first: Secrets, then custom and core types.
+    let is_custom = |name: &str| name.matches('.').count() > 1 && !name.ends_with(".k8s.io");
+    types.sort_by_key(|name| (*name != "secrets", !is_custom(name), name.contains('.'), *name));
+    let some = |all: &[&str], separator| match all.split_at(all.len().min(NAMED)) {
+        (named, []) => named.join(separator),
+        (named, rest) => format!("{}{separator}and {} more", named.join(separator), rest.len()),
+    };
+    let others: Vec<_> = others.iter().map(|error| &*error.message).collect();
+    let parts = [
+        (!types.is_empty()).then(|| format!("it is forbidden to list {}", some(&types, ", "))),
+        (!others.is_empty()).then(|| some(&others, "; ")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("; ")
+}
+
 /// A failed list's type, without the name of the object that was asked for.
 fn subject(error: &Error) -> &str {
     let resource =
         error.message.strip_prefix("listing ").and_then(|rest| rest.split([' ', ':']).next());
     resource.unwrap_or(&error.message)
+}
+
+/// Takes out the failure to list CRDs where no reference names a custom type, as those alone have
+/// storage versions, or where the user has excluded them.
+pub fn pardon_crds(errors: &mut Vec<Error>, catalog: &Catalog, filter: &Filter, graph: &Graph) {
+    let crds = Builtin::Crd.resource();
+    let is_custom = |reference: &OwnerRef| {
+        let ty = catalog.find(reference.group(), &reference.kind);
+        ty.is_some_and(|ty| !ty.current().is_built_in())
+    };
+    if filter.excludes(crds) || !filter.covers(crds) && !graph.references().any(is_custom) {
+        errors.retain(|error| !is_about(error, &crds.to_string()));
+    }
 }

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use common::{
-    Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task, read::Source,
+    Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task,
+    read::{Source, Sources},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -230,7 +231,11 @@ impl Keeper {
                 cache.failure().into_iter().for_each(|_| doubt.notify_one());
             }
         };
-        let _watch = copies.start(&cluster, &self.context.sources, self.need, on_change);
+        let sources = match self.need {
+            Need::Optional => &Sources::uncounted(),
+            _ => &self.context.sources,
+        };
+        let _watch = copies.start(&cluster, sources, self.need, on_change);
         Link { revision: revision.into(), cluster, copies, _watch }
     }
 
@@ -239,6 +244,10 @@ impl Keeper {
         // Credentials that were withdrawn or spoilt are given up. A failed read says nothing of them.
         if error.category == kubeconfig::UNREADABLE && self.line.reach() == Reach::Connected {
             return;
+        }
+        if self.need == Need::Optional {
+            // From here on it counts as an unavailable guest, which has an alert of its own.
+            self.source.working();
         }
         let keys = self.key.and_copies(&self.line.names());
         *self.line.link.lock() = Some(Err(error.clone()));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command};
 use common::{
     Controller, Result,
-    cli::{self, Exit, Global, parse},
+    cli::{self, Exit, Global},
 };
 
 use crate::{Migrator, fix};
@@ -14,12 +14,16 @@ pub fn main() -> ExitCode {
     let fix = cli::with_write_args::<Migrator>(fix::Flags::augment_args(Command::new("fix")))
         .about("Do the controller's work once, after showing the plan");
     let command = cli::command::<Migrator>().bin_name(ownerrefs::program_name(&Migrator::ABOUT));
-    cli::launch(command.subcommands(ownerrefs::commands()).subcommand(fix), dispatch)
+    let command = command.subcommands(ownerrefs::commands()).subcommand(fix);
+    match ownerrefs::complete::request() {
+        Some(words) => ownerrefs::complete::answer(&Migrator::ABOUT, command, words),
+        None => cli::launch(command, dispatch),
+    }
 }
 
 async fn dispatch(global: &Global, name: &str, matches: &ArgMatches) -> Result<Exit> {
     if name == "fix" {
-        return fix::run(global, parse(matches)?, parse(matches)?).await;
+        return fix::run(global, matches).await;
     }
     match ownerrefs::dispatch(&Migrator::ABOUT, global, name, matches).await? {
         Some(exit) => Ok(exit),

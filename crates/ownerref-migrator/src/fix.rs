@@ -8,10 +8,14 @@ use std::{
     time::Duration,
 };
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 use common::{
     Cluster, Controller, Error, Mode, Result,
-    cli::{Exit, Format, Global, WriteArgs, output},
+    cli::{
+        Exit, Global, WriteArgs,
+        output::{self, Style},
+        parse,
+    },
     run::once::{self, Line, Once},
     text::{self, count},
 };
@@ -22,7 +26,7 @@ use inventory::{
     filter::{Filter, FilterArgs},
     scan,
 };
-use ownerrefs::conclude;
+use ownerrefs::{conclude, say_scope};
 
 use crate::{
     Migrator,
@@ -41,9 +45,9 @@ pub struct Flags {
     #[arg(short, long)]
     yes: bool,
 
-    /// A table, or one JSON object per line
+    /// How to print the plan
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: Style,
 
     #[command(flatten)]
     filter: FilterArgs,
@@ -59,7 +63,8 @@ pub struct Flags {
     backup: RestoreArgs,
 }
 
-pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit> {
+pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
+    let (flags, write): (Flags, WriteArgs) = (parse(matches)?, parse(matches)?);
     let mut rules = Rules { relink: flags.relink, ..flags.rules };
     rules.validate()?;
     if !flags.yes && !write.dry_run && !std::io::stdin().is_terminal() {
@@ -78,6 +83,7 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
         rules.grace = Duration::ZERO;
     }
     let cluster = global.connect(&Migrator::ABOUT).await?;
+    say_scope(&filter, matches);
     let start = async |context| Ok(Migrator::new(context, rules.clone(), filter.clone()));
     let once = Once::new(cluster.clone(), Mode::Run, Migrator::ABOUT.name, &write, start).await?;
 
@@ -97,12 +103,12 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
             |line: &Line| shown.insert((line.key.clone(), line.message.clone())) || line.is_write;
         let news: Vec<_> = lines.into_iter().filter(is_news).collect();
         if look == 1 || !news.is_empty() {
-            once::print(&news, flags.output)?;
+            once.show(&news, flags.output)?;
         }
 
         let mut applied = once::Applied::default();
-        if !writing.is_empty() && !write.dry_run {
-            if !flags.yes && !once.interruptible(consent(writing.len())).await? {
+        if !writing.is_empty() && (!write.dry_run || write.is_server_dry_run()) {
+            if !flags.yes && !write.dry_run && !once.interruptible(consent(writing.len())).await? {
                 output::say("Stopped; this plan was not carried out.");
                 break;
             }
@@ -143,16 +149,29 @@ pub async fn run(global: &Global, flags: Flags, write: WriteArgs) -> Result<Exit
         }
     }
     once.finish().await;
-    output::say(&format!("{} sent.", count(writes, "write")));
+    say_total(writes, &write);
     Ok(exit)
 }
 
-/// The first look, which has the `rules`, also warns of globs that match nothing.
+pub fn say_total(writes: usize, write: &WriteArgs) {
+    output::say(&match write.is_server_dry_run() {
+        true => format!("The API server would take {}; none was stored.", count(writes, "write")),
+        false => format!("{} sent.", count(writes, "write")),
+    });
+}
+
+/// The first look, which has the `rules`, also fails on a scope that matches nothing.
 async fn audit(cluster: &Cluster, filter: &Filter, rules: Option<&Rules>) -> Result<Audit> {
     let source = Source::from(cluster);
     let catalog = source.catalog().await?;
-    rules.inspect(|rules| filter.warn_of_misses(&catalog, &rules.collect_resources));
-    Auditor::scan(source, filter, catalog, scan::progress_bar()).await.at_once().await
+    if let Some(rules) = rules {
+        filter.require_types(&catalog, &rules.collect_resources)?;
+    }
+    let auditor = Auditor::scan(source, filter, catalog, scan::progress_bar()).await;
+    if rules.is_some() {
+        auditor.require_scope().await?;
+    }
+    auditor.at_once().await
 }
 
 /// Lets the controller plan from the audit. Children of one owner are kept together, so that their

@@ -8,8 +8,11 @@ use std::{convert::Infallible, path::PathBuf, sync::Arc};
 use clap::Args;
 use common::{
     About, Context, Controller, Mode, Plan, Result,
-    cli::{Exit, Format, Global, WriteArgs, output},
-    run::once::{self, Once},
+    cli::{
+        Exit, Global, WriteArgs,
+        output::{self, Style},
+    },
+    run::once::Once,
     text::{count, printable},
 };
 use inventory::{
@@ -22,7 +25,11 @@ use observe::Restorer;
 use ownerrefs::conclude;
 use plan::Snapshot;
 
-use crate::{Migrator, fix::consent, key::Key};
+use crate::{
+    Migrator,
+    fix::{consent, say_total},
+    key::Key,
+};
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "After a restore")]
@@ -84,7 +91,7 @@ pub async fn run(
     global: &Global,
     job: Job,
     write: WriteArgs,
-    format: Format,
+    style: Style,
     asks: bool,
 ) -> Result<Exit> {
     let (cluster, name) = (global.connect(&Migrator::ABOUT).await?, Migrator::ABOUT.name);
@@ -92,7 +99,7 @@ pub async fn run(
     let once = Once::new(cluster, Mode::Run, name, &write, start).await?;
     let restorer = once.controller();
     let (lines, unplanned) = once.lines(restorer.keys()).await;
-    once::print(&lines, format)?;
+    once.show(&lines, style)?;
     output::say(&restorer.summary());
 
     let (planned, mut writes) = (lines.iter().filter(|line| line.is_write).count(), 0);
@@ -100,7 +107,7 @@ pub async fn run(
     if planned > 0 && asks && !write.dry_run && !once.interruptible(consent(planned)).await? {
         output::say("Stopped; this plan was not carried out.");
         exit = Exit::Failed;
-    } else if !write.dry_run {
+    } else if !write.dry_run || write.is_server_dry_run() {
         restorer.reuse_snapshots();
         for keys in restorer.rounds() {
             let applied = once.apply(keys).await?;
@@ -119,6 +126,6 @@ pub async fn run(
     }
     let exit = conclude(&restorer.unseen, exit);
     once.finish().await;
-    output::say(&format!("{} sent.", count(writes, "write")));
+    say_total(writes, &write);
     Ok(exit)
 }

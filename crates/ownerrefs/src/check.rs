@@ -5,7 +5,10 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use common::{
     Result,
-    cli::{Exit, Format, duration, output},
+    cli::{
+        Exit, duration,
+        output::{self, Style},
+    },
     text::{count, printable},
 };
 use inventory::{
@@ -16,13 +19,18 @@ use inventory::{
 };
 use ownership::findings::Level;
 
-use crate::{Program, conclude, program_name, report::report, source::SourceArgs};
+use crate::{
+    Program, conclude, program_name,
+    report::{report, verdict},
+    say_scope,
+    source::SourceArgs,
+};
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// A table, or one JSON object per finding
+    /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: Style,
 
     /// The level of finding that gives exit status 3
     #[arg(long, value_name = "LEVEL", default_value = "error")]
@@ -51,8 +59,12 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let source =
         flags.source.open(program, Keep::References(filter.scope.selector.clone())).await?;
     let catalog = source.catalog().await?;
-    filter.warn_of_misses(&catalog, &[]);
+    filter.require_types(&catalog, &[])?;
+    if source.dump().is_none() {
+        say_scope(&filter, program.matches);
+    }
     let auditor = Auditor::scan(source, &filter, catalog, scan::progress_bar()).await;
+    auditor.require_scope().await?;
     let audit = auditor.settled(flags.stuck_after).await?;
     let findings: Vec<_> = audit.findings().map(|(object, it)| (object, it.clone())).collect();
     let at = |level| findings.iter().filter(|(_, finding)| finding.code.level() == level).count();
@@ -63,14 +75,15 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         count(warnings, "warning"),
         count(audit.objects, "object")
     );
-    report(&findings, flags.output, &total)?;
+    report(&findings, flags.output)?;
     remark(&audit, program);
     let failing = match flags.fail_on {
         FailOn::Error => errors,
         FailOn::Warning => errors + warnings,
         FailOn::Never => 0,
     };
-    Ok(conclude(&audit.unseen, if failing > 0 { Exit::Findings } else { Exit::Success }))
+    let exit = conclude(&audit.unseen, if failing > 0 { Exit::Findings } else { Exit::Success });
+    verdict(&total, exit, flags.output)
 }
 
 /// What is no finding, and still tells how far the findings can be trusted.

@@ -9,11 +9,14 @@ use std::collections::BTreeSet;
 use clap::{Args, ValueEnum};
 use common::{
     Error, Query, Result,
-    cli::{Exit, output},
+    cli::{
+        Exit,
+        output::{self, Style},
+    },
 };
 use inventory::{
     dump::{Dump, not_gathered},
-    filter::Glob,
+    filter::{Filter, Glob, suggest_type},
 };
 use ownership::{
     Inventory,
@@ -26,8 +29,9 @@ use selection::Selection;
 
 use crate::{
     Program, conclude,
-    source::{noun, say_reach},
-    subject::{Format, Place, PlaceArgs, home, reaches_far},
+    report::verdict,
+    source::noun,
+    subject::{Place, PlaceArgs, home, homes, reaches_far},
     warn,
 };
 
@@ -43,9 +47,13 @@ pub struct Flags {
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     protect: Vec<Glob>,
 
-    /// A summary, the summary with every object, or one JSON document
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    /// A summary; with wide, also every object; with name, the objects that may be deleted
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Style,
+
+    /// So that the flags of a kubectl delete can be pasted. It is always a dry run.
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    dry_run: Option<Option<String>>,
 
     #[command(flatten)]
     place: PlaceArgs,
@@ -87,6 +95,7 @@ struct Answer<'a> {
     protected: Vec<Node<'a>>,
     is_complete: bool,
     is_partial_dump: bool,
+    is_narrowed: bool,
 }
 
 impl<'a> Answer<'a> {
@@ -126,9 +135,11 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
     let protect = protected_types(&place, flags.protect)?;
     let named = selection.objects(&place).await?;
-    let mut survey = place.survey(&named, reaches_far(&named, policy)).await;
+    // An object that is left out may own a protected one.
+    let types = if protect.is_empty() { place.types.clone() } else { Filter::default() };
+    let mut survey = place.scan(types, homes(&named), reaches_far(&named, policy)).await;
     let impact = survey.foretell(&named, policy).await;
-    let (mut unseen, inventory) = (survey.finish(), &survey.inventory);
+    let (mut unseen, inventory) = (place.gaps(survey.finish()), &survey.inventory);
     unseen.extend(ungathered(&place, &protect, &impact, inventory));
 
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
@@ -143,26 +154,33 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         protected,
         is_complete: unseen.is_empty(),
         is_partial_dump: place.source.dump().is_some_and(Dump::is_partial),
+        is_narrowed: place.types.is_narrowed(),
     };
-    conclude(&unseen, Exit::Success);
-    say_reach(&place.source);
     match flags.output {
-        Format::Text => output::print(&text::summary(&answer, true))?,
-        Format::Wide => {
+        Style::Table => output::print(&text::summary(&answer, true))?,
+        Style::Wide => {
             text::table(&answer)?;
-            output::print(&format!("\n{}", text::summary(&answer, false)))?;
+            Style::Wide.tell(&format!("\n{}", text::summary(&answer, false).trim_end()))?;
         }
-        Format::Json => {
-            json::print(&answer)?;
-            output::say(&text::verdict(&answer));
+        Style::Name => {
+            let going = answer.objects().into_iter().filter(|(_, entry)| entry.is_doomed());
+            output::names(going.map(|(node, _)| {
+                let resource = node.resource();
+                (output::name(&resource.api_version(), &resource.kind, node.name()), node.uid())
+            }))?;
         }
+        Style::Yaml => json::print_as_yaml(&answer)?,
+        _ => json::print(&answer)?,
     }
-    Ok(answer.exit())
+    conclude(&unseen, Exit::Success);
+    place.say_reach();
+    verdict(&text::verdict(&answer), answer.exit(), flags.output)
 }
 
 /// A typo must not let a delete pass, so a name that no type has is an error. kubectl's names for
 /// a type, such as `pvc`, are taken too.
-fn protected_types(Place { source, catalog, .. }: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+fn protected_types(place: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+    let Place { source, catalog, types, .. } = place;
     let serves =
         format!("{} {}", noun(source), if source.dump().is_some() { "has" } else { "serves" });
     let resolve = |glob: Glob| {
@@ -176,10 +194,19 @@ fn protected_types(Place { source, catalog, .. }: &Place, globs: Vec<Glob>) -> R
         }
         let named = catalog.named(&text).and_then(|ty| ty.current().to_string().parse().ok());
         named.ok_or_else(|| {
-            Error::usage(format!("--protect {glob} names no resource that {serves}"))
+            let meant = suggest_type(catalog, &text);
+            Error::usage(format!("--protect {glob} names no resource that {serves}{meant}"))
         })
     };
-    globs.into_iter().map(resolve).collect()
+    let globs = globs.into_iter().map(resolve).collect::<Result<Vec<_>>>()?;
+    let is_left_out = |resource: &_| Filter::default().covers(resource) && !types.covers(resource);
+    let mut left_out = catalog.types().map(|ty| ty.current()).filter(|it| is_left_out(it));
+    match left_out.find(|resource| globs.iter().any(|glob| glob.matches(resource))) {
+        Some(resource) => Err(Error::usage(format!(
+            "--protect takes in {resource}, which --include or --exclude leaves out"
+        ))),
+        None => Ok(globs),
+    }
 }
 
 /// A dump cannot vouch for a protected type that it has not gathered where the delete reaches.

@@ -2,6 +2,7 @@
 //! through `inventory`, and takes its answers from the `ownership` model.
 
 mod check;
+pub mod complete;
 mod impact;
 mod preflight;
 mod report;
@@ -13,9 +14,10 @@ mod why;
 use clap::{ArgMatches, Args, Command};
 use common::{
     About, Error, Result,
-    cli::{Exit, Global, output, parse},
+    cli::{Exit, Global, Manners, output, parse},
     text::printable,
 };
+use inventory::filter::Filter;
 
 pub fn commands() -> [Command; 5] {
     let command = |name, about, flags: fn(Command) -> Command| {
@@ -57,7 +59,7 @@ pub async fn dispatch(
     name: &str,
     matches: &ArgMatches,
 ) -> Result<Option<Exit>> {
-    let program = Program { about, global };
+    let program = Program { about, global, matches };
     Ok(Some(match name {
         "impact" => impact::run(program, parse(matches)?).await?,
         "tree" => tree::run(program, parse(matches)?).await?,
@@ -68,12 +70,21 @@ pub async fn dispatch(
     }))
 }
 
-/// How the user runs us: kubectl finds the plugin by its file's name.
-pub fn program_name(about: &About) -> &'static str {
+/// The name of the file that was run, by which kubectl finds a plugin and its completion.
+fn file_name() -> String {
     let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    match path.file_stem().is_some_and(|name| name == "kubectl-ownerrefs") {
-        true => "kubectl ownerrefs",
-        false => about.name,
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+/// How the user runs us.
+pub fn program_name(about: &About) -> &'static str {
+    if file_name() == "kubectl-ownerrefs" { "kubectl ownerrefs" } else { about.name }
+}
+
+/// kubectl would take the context's namespace, so a command that does not says so.
+pub fn say_scope(filter: &Filter, matches: &ArgMatches) {
+    if filter.scope.namespaces.is_empty() && !matches.get_flag("all_namespaces") {
+        output::say("This covers the whole cluster; -n narrows it to a namespace.");
     }
 }
 
@@ -82,6 +93,7 @@ pub fn program_name(about: &About) -> &'static str {
 struct Program<'a> {
     about: &'a About,
     global: &'a Global,
+    matches: &'a ArgMatches,
 }
 
 fn warn(text: &str) {
@@ -90,9 +102,15 @@ fn warn(text: &str) {
 
 /// Names what could not be read. That outranks any other exit status.
 pub fn conclude(unseen: &[Error], otherwise: Exit) -> Exit {
-    unseen.iter().for_each(|error| warn(&format!("not seen: {error}")));
-    if unseen.is_empty() {
-        return otherwise;
+    match unseen {
+        [] => return otherwise,
+        [_, _, ..] if !Manners::given().show_unseen => {
+            warn(&format!(
+                "not seen: {} (--show-unseen lists all)",
+                inventory::unseen::summary(unseen)
+            ));
+        }
+        _ => unseen.iter().for_each(|error| warn(&format!("not seen: {error}"))),
     }
     output::say("error: the result is incomplete; it claims nothing about what was not seen");
     Exit::Failed

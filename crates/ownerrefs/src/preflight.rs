@@ -12,8 +12,11 @@ use clap::Args;
 use common::{
     Error, OwnerRef, Result,
     api::Crd,
-    cli::{Exit, Format, output},
-    text::{count, printable},
+    cli::{
+        Exit,
+        output::{self, Style},
+    },
+    text::{count, printable, suggestion},
 };
 use inventory::{
     Child, Source, Survey,
@@ -34,7 +37,7 @@ use ownership::{
 
 use crate::{
     Program, conclude,
-    report::report,
+    report::{report, verdict},
     source::{SourceArgs, say_reach},
     warn,
 };
@@ -53,9 +56,9 @@ pub struct Flags {
     #[arg(long = "move", id = "move", conflicts_with_all = ["filename", "remove"])]
     is_move: bool,
 
-    /// A table, or one JSON object per finding
+    /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: Style,
 
     #[command(flatten)]
     filter: FilterArgs,
@@ -71,6 +74,13 @@ fn group_version(text: &str) -> Result<(String, String), String> {
         }
         _ => Err("write group/version, such as cluster.x-k8s.io/v1beta1".into()),
     }
+}
+
+/// Whether it has the usual form of an API version, as `v1` and `v2beta1` do.
+fn is_version(text: &str) -> bool {
+    let (major, minor) =
+        text.split_once("alpha").or(text.split_once("beta")).unwrap_or((text, "1"));
+    [major.strip_prefix('v').unwrap_or_default(), minor].iter().all(|it| it.parse::<u32>().is_ok())
 }
 
 struct Upgrade {
@@ -136,6 +146,33 @@ impl Upgrade {
         }
     }
 
+    /// A typo in `--remove` must not let an upgrade pass. A version that has gone already may.
+    fn require_groups(&self, catalog: &Catalog) -> Result<()> {
+        let served =
+            catalog.types().flat_map(|ty| ty.versions().map(|it| (&*ty.current().group, it)));
+        let coming = self.crds.values().flat_map(|Definition { crd, .. }| {
+            crd.spec.versions.iter().map(|it| (&*crd.spec.group, &*it.name))
+        });
+        let known: BTreeSet<_> = served.chain(coming).collect();
+        for (group, version) in &self.removed {
+            let versions = Vec::from_iter(known.iter().filter(|it| it.0 == group).map(|it| it.1));
+            let problem = if catalog.unavailable().any(|it| it == group) {
+                continue;
+            } else if versions.is_empty() {
+                format!(
+                    "there is no API group {group}{}",
+                    suggestion(group, known.iter().map(|it| it.0))
+                )
+            } else if !versions.contains(&&**version) && !is_version(version) {
+                format!("{version} is no version{}", suggestion(version, versions))
+            } else {
+                continue;
+            };
+            return Err(Error::usage(format!("--remove {group}/{version}: {problem}")));
+        }
+        Ok(())
+    }
+
     fn warnings(&self, catalog: &Catalog) -> Vec<String> {
         let (mut warnings, mut going) = (Vec::new(), BTreeSet::new());
         for ty in catalog.types() {
@@ -184,18 +221,29 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     flags.source.check_beside(&flags.filename)?;
     let upgrade = Upgrade { crds: crds::read(&flags.filename)?, removed: flags.remove };
     let filter = Filter::from(flags.filter);
+    if flags.is_move
+        && filter.scope.namespaces.is_empty()
+        && program.matches.get_flag("all_namespaces")
+    {
+        return Err(Error::usage("clusterctl moves one namespace; name it with -n in place of -A"));
+    }
     let keep = match upgrade.crds.is_empty() && !flags.is_move {
         true => Keep::References(filter.scope.selector.clone()),
         false => Keep::Details,
     };
     let source = flags.source.open(program, keep).await?;
     let catalog = source.catalog().await?;
-    filter.warn_of_misses(&catalog, &[]);
+    filter.require_types(&catalog, &[])?;
+    // The group may be in a file that could not be read, which fails the command anyway.
+    if source.dump().is_none_or(|dump| dump.problems.is_empty()) {
+        upgrade.require_groups(&catalog)?;
+    }
     if flags.is_move {
         return moves::run(&source, &catalog, &filter, flags.output).await;
     }
     let progress = scan::progress_bar();
     let graph = scan::scope(&source, &catalog, &filter, &progress).await;
+    scan::require_scope(&source, &catalog, &filter, &graph).await?;
     let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
     let objects = || graph.originals(&catalog);
     let hit = objects().filter(|node| {
@@ -242,7 +290,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     };
     let total =
         format!("{breaking} would break, in {}.{deleted}", count(objects().count(), "object"));
-    report(&findings, flags.output, &total)?;
+    report(&findings, flags.output)?;
     if !upgrade.crds.is_empty() {
         let installed = catalog.types().filter(|ty| upgrade.crd(ty).is_some()).count();
         output::say(&printable(&format!(
@@ -274,7 +322,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     };
     let gaps = [gaps, unknown.map(doubt).collect()].concat();
     let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
-    Ok(conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit))
+    let exit = conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit);
+    verdict(&total, exit, flags.output)
 }
 
 /// What the garbage collector would delete once it can resolve references that it cannot today,

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use common::{
     OwnerRef, Result,
-    cli::{Format, output},
+    cli::{
+        Exit,
+        output::{self, Style, Tone},
+    },
     text::printable,
 };
 use ownership::{
@@ -30,11 +33,9 @@ struct Line<'a> {
     remedy: &'a str,
 }
 
-/// Prints the findings, then their summary, where it stays on the screen.
-pub fn report(findings: &[(&Seen, Diagnostic)], format: Format, total: &str) -> Result<()> {
-    let summary = summary(findings) + total;
-    if format == Format::Json {
-        output::json_lines(findings.iter().map(|(Seen { resource, meta }, finding)| Line {
+impl<'a> Line<'a> {
+    fn new((Seen { resource, meta }, finding): &'a (&Seen, Diagnostic)) -> Self {
+        Self {
             resource: json!({"group": resource.group, "version": resource.version, "resource": resource.plural}),
             kind: json!({"group": resource.group, "version": resource.version, "kind": resource.kind}),
             namespace: &meta.namespace,
@@ -45,30 +46,76 @@ pub fn report(findings: &[(&Seen, Diagnostic)], format: Format, total: &str) -> 
             finding: finding.code.to_string(),
             consequence: finding.consequence,
             remedy: finding.remedy,
-        }))?;
-        output::say(&summary);
-        return Ok(());
+        }
     }
-    let header =
-        ["GROUP", "RESOURCE", "NAMESPACE", "NAME", "OWNER_UID", "LEVEL", "FINDING", "MESSAGE"];
-    let rows = findings.iter().map(
-        |(Seen { resource, meta }, Diagnostic { code, reference, message, .. })| {
-            let (level, code) = (format!("{:?}", code.level()), code.to_string());
-            [
-                &resource.group,
-                &resource.plural,
-                &meta.namespace,
-                &meta.name,
-                &reference.uid,
-                &level,
-                &code,
-                message,
-            ]
-            .map(String::clone)
-        },
-    );
-    output::table(header, rows)?;
-    output::print(&format!("{}{summary}\n", if findings.is_empty() { "" } else { "\n" }))
+}
+
+/// In a pipe: those of `kubectl-check-ownerreferences`, and `FINDING`.
+const PIPED: [&str; 8] =
+    ["GROUP", "RESOURCE", "NAMESPACE", "NAME", "OWNER_UID", "LEVEL", "FINDING", "MESSAGE"];
+const WIDE: [&str; 7] =
+    ["LEVEL", "FINDING", "NAMESPACE", "OBJECT", "OWNER", "OWNER_UID", "MESSAGE"];
+/// A terminal shows the messages if it has this many columns left for them.
+const MESSAGE_WIDTH: usize = 30;
+
+fn cell((Seen { resource, meta }, finding): &(&Seen, Diagnostic), column: &str) -> String {
+    let owner = &finding.reference;
+    match column {
+        "GROUP" => resource.group.clone(),
+        "RESOURCE" => resource.plural.clone(),
+        "NAMESPACE" => meta.namespace.clone(),
+        "NAME" => meta.name.clone(),
+        "OBJECT" => format!("{}/{}", resource.kind, meta.name),
+        "OWNER" if owner.uid == meta.uid => String::new(),
+        "OWNER" => format!("{}/{}", owner.kind, owner.name),
+        "OWNER_UID" => owner.uid.clone(),
+        "LEVEL" => format!("{:?}", finding.code.level()),
+        "FINDING" => finding.code.to_string(),
+        _ => finding.message.clone(),
+    }
+}
+
+/// Prints the findings, then their summary, where it stays on the screen.
+pub fn report(findings: &[(&Seen, Diagnostic)], style: Style) -> Result<()> {
+    let table = |header: &[&str], width| {
+        let row = |finding| header.iter().map(|column| cell(finding, column)).collect();
+        output::columns(header, findings.iter().map(row), width)
+    };
+    let mut summary = summary(findings);
+    match (style, output::terminal_width()) {
+        (Style::Table, None) => table(&PIPED, None)?,
+        (Style::Table, Some(width)) => {
+            let mut header = Vec::from(&WIDE[..5]);
+            let widest = |column: &&str| {
+                findings.iter().map(|it| cell(it, column).len()).fold(column.len(), usize::max) + 2
+            };
+            if header.iter().map(widest).sum::<usize>() + MESSAGE_WIDTH <= width.into() {
+                header.push("MESSAGE");
+            } else {
+                summary += "-o wide has each finding's message.\n";
+            }
+            table(&header, Some(width))?;
+        }
+        (Style::Wide, _) => table(&WIDE, None)?,
+        (Style::Name, _) => output::names(findings.iter().map(|(Seen { resource, meta }, _)| {
+            (output::name(&resource.api_version(), &resource.kind, &meta.name), &*meta.uid)
+        }))?,
+        _ => style.values(findings.iter().map(Line::new))?,
+    }
+    match summary.strip_suffix('\n').filter(|_| !findings.is_empty()) {
+        Some(summary) => style.tell(&format!("\n{summary}")),
+        None => Ok(()),
+    }
+}
+
+/// The last line of a command, in the colour of its exit status.
+pub fn verdict(text: &str, exit: Exit, style: Style) -> Result<Exit> {
+    let tone = match exit {
+        Exit::Success => Tone::Good,
+        Exit::Failed => Tone::Doubtful,
+        Exit::Findings => Tone::Bad,
+    };
+    style.tell_as(tone, text).map(|()| exit)
 }
 
 /// One paragraph for each cause, errors first, with a line for each pair of child and owner types.

@@ -1,10 +1,18 @@
 //! Finds the objects that a command line names, as kubectl does.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
-use common::{Error, Name, Query, Result, cli::dns_label};
-use inventory::{Source, Survey, dump::Keep, lookup, scan};
+use common::{
+    Error, Name, Query, Result,
+    cli::{dns_label, output},
+};
+use inventory::{
+    Source, Survey,
+    dump::Keep,
+    filter::{Filter, FilterArgs, Glob, suggest_type},
+    lookup, scan,
+};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
@@ -15,23 +23,22 @@ use ownership::{
 
 use crate::{
     Program,
-    source::{SourceArgs, noun},
+    source::{SourceArgs, noun, say_reach},
 };
-
-/// How `impact` and `why` print their answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    #[value(alias = "table")]
-    Text,
-    Wide,
-    Json,
-}
 
 #[derive(Debug, Args)]
 pub struct PlaceArgs {
     /// The namespace of the named objects [default: the context's]
     #[arg(short, long, value_name = "NAME", value_parser = dns_label)]
     namespace: Option<String>,
+
+    /// Look only at these resources: globs on resource.group (repeatable) [default: all]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    include: Vec<Glob>,
+
+    /// Leave these resources out: globs on resource.group (repeatable)
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    exclude: Vec<Glob>,
 
     #[command(flatten)]
     pub source: SourceArgs,
@@ -42,6 +49,8 @@ pub struct Place {
     pub source: Source,
     pub catalog: Arc<Catalog>,
     pub namespace: String,
+    /// By `--include` and `--exclude`.
+    pub types: Filter,
 }
 
 impl Place {
@@ -49,7 +58,10 @@ impl Place {
         let source = args.source.open(program, Keep::Details).await?;
         let catalog = source.catalog().await?;
         let namespace = args.namespace.unwrap_or_else(|| source.default_namespace().into());
-        Ok(Self { source, catalog, namespace })
+        let (include, exclude) = (args.include, args.exclude);
+        let types = Filter::from(FilterArgs { include, exclude, ..FilterArgs::default() });
+        types.require_types(&catalog, &[])?;
+        Ok(Self { source, catalog, namespace, types })
     }
 
     /// The types that a word names: one, or all of a category such as `all`.
@@ -60,7 +72,8 @@ impl Place {
         };
         if types.is_empty() {
             let has = if self.source.dump().is_some() { "has" } else { "serves" };
-            let message = format!("{} {has} no resource type {word:?}", noun(&self.source));
+            let meant = suggest_type(&self.catalog, word);
+            let message = format!("{} {has} no resource type {word:?}{meant}", noun(&self.source));
             return Err(Error::new("NoSuchType", message));
         }
         Ok(types)
@@ -80,25 +93,62 @@ impl Place {
     pub async fn objects(&self, words: &[String]) -> Result<Vec<Seen>> {
         let mut objects = Vec::new();
         for query in self.queries(words).await? {
-            let found = lookup::read(&self.source, &query).await?;
-            objects.push(found.map(Arc::unwrap_or_clone).ok_or_else(|| not_found(&query))?);
+            match lookup::read(&self.source, &query).await? {
+                Some(found) => objects.push(Arc::unwrap_or_clone(found)),
+                None => return Err(self.not_found(&query).await),
+            }
         }
         Ok(objects)
     }
 
+    /// Blames the namespace, if that is not there either.
+    pub async fn not_found(&self, Query { resource, namespace, name, .. }: &Query) -> Error {
+        let name = Name::new(namespace, name.as_deref().unwrap_or_default());
+        let message = format!("there is no {resource} {name}");
+        match resource.namespaced {
+            true if let Err(error) = self.source.require_namespace(namespace).await => {
+                error.context(message)
+            }
+            _ => Error::new("NotFound", message),
+        }
+    }
+
     /// Scans the objects' namespaces and the cluster-scoped types, or with `is_far` the whole cluster.
     pub async fn survey(&self, objects: &[Seen], is_far: bool) -> Survey {
-        let home = |object: &Seen| match Builtin::Namespace.is(&object.resource) {
-            true => object.meta.name.clone(),
-            false => object.meta.namespace.clone(),
-        };
-        let mut namespaces: Vec<_> = objects.iter().map(home).filter(|it| !it.is_empty()).collect();
-        namespaces.sort();
-        namespaces.dedup();
-        let is_whole = is_far || namespaces.len() > 4;
-        Survey::new(&self.source, self.catalog.clone(), namespaces, is_whole, scan::progress_bar())
-            .await
+        self.scan(self.types.clone(), homes(objects), is_far).await
     }
+
+    pub async fn scan(&self, types: Filter, namespaces: Vec<String>, is_far: bool) -> Survey {
+        let is_whole = is_far || namespaces.len() > 4;
+        let (source, catalog) = (&self.source, self.catalog.clone());
+        Survey::of_types(source, catalog, types, namespaces, is_whole, scan::progress_bar()).await
+    }
+
+    /// What could not be read, but for the types that the user has left out.
+    pub fn gaps(&self, mut unseen: Vec<Error>) -> Vec<Error> {
+        unseen.retain(|gap| !self.types.accepts(&self.catalog, gap));
+        unseen
+    }
+
+    /// Says what the answer leaves out.
+    pub fn say_reach(&self) {
+        say_reach(&self.source);
+        if self.types.is_narrowed() {
+            output::say(
+                "This answer claims nothing about the resources that are left out, or what they own.",
+            );
+        }
+    }
+}
+
+/// The namespaces that these objects are in, or are.
+pub fn homes(objects: &[Seen]) -> Vec<String> {
+    let home = |object: &Seen| match Builtin::Namespace.is(&object.resource) {
+        true => object.meta.name.clone(),
+        false => object.meta.namespace.clone(),
+    };
+    let homes: BTreeSet<_> = objects.iter().map(home).filter(|it| !it.is_empty()).collect();
+    homes.into_iter().collect()
 }
 
 /// Whether the delete is sure to reach beyond its objects' namespaces, so that one scan will do.
@@ -109,11 +159,6 @@ pub fn reaches_far(objects: &[Seen], policy: Propagation) -> bool {
 /// A Namespace counts as being in itself.
 pub fn home(node: Node<'_>) -> &str {
     if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() }
-}
-
-pub fn not_found(Query { resource, namespace, name, .. }: &Query) -> Error {
-    let name = Name::new(namespace, name.as_deref().unwrap_or_default());
-    Error::new("NotFound", format!("there is no {resource} {name}"))
 }
 
 pub fn kinds_and_names(words: &[String]) -> Result<Vec<(&str, &str)>> {

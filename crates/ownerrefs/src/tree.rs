@@ -2,34 +2,46 @@
 
 mod dependents;
 mod draw;
+mod owners;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use clap::Args;
 use common::{
-    Error, OwnerRef, Result,
-    cli::{Exit, output},
+    OwnerRef, Result, Target,
+    cli::{
+        Exit,
+        output::{self, Style},
+    },
 };
-use inventory::lookup;
-use ownership::{
-    findings,
-    impact::Outcome,
-    snapshot::{Link, Owner, Seen},
+use draw::Format;
+use inventory::{
+    Source,
+    readiness::{self, Readiness},
 };
+use jiff::Timestamp;
+use ownership::{impact::Outcome, snapshot::Seen};
 use serde::Serialize;
 
 use crate::{
     Program, conclude,
     impact::CascadeArgs,
-    source::say_reach,
     subject::{Place, PlaceArgs, reaches_far},
 };
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// The object, as kubectl takes it: deploy/web, or machinesets.cluster.x-k8s.io/workers
-    #[arg(value_name = "KIND/NAME", required = true, num_args = 1..=2)]
-    object: Vec<String>,
+    /// The objects, as kubectl takes them: deploy/web, or `machinesets.cluster.x-k8s.io a b`
+    #[arg(value_name = "KIND/NAME", required = true)]
+    objects: Vec<String>,
+
+    /// Look for dependents in every namespace, even where the delete cannot reach them
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+
+    /// Draw only this many levels; the closing counts are still of all
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
 
     /// Draw the owners instead of the dependents
     #[arg(long)]
@@ -40,7 +52,7 @@ pub struct Flags {
 
     /// How to draw it
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: draw::Format,
+    output: Format,
 
     #[command(flatten)]
     place: PlaceArgs,
@@ -55,13 +67,15 @@ enum Fate {
     Keep,
     /// It stays although it should go: it has leaked, or is stuck terminating.
     Leak,
+    /// An owner that is there. No delete is played upwards.
+    Owner,
     /// An owner that is named but not there.
     Missing,
     /// It depends on something that could not be read, or on a race.
     Unknown,
 }
 
-/// The root comes first.
+/// The roots come first.
 #[derive(Debug, Default, Serialize)]
 struct Tree {
     nodes: Vec<Entry>,
@@ -85,6 +99,16 @@ struct Entry {
     terminating: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     finalizers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    creation_timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ready: Option<Readiness>,
+    /// How many objects right beyond it `--depth` has cut off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_shown: Option<usize>,
+    /// `None` unless it is there.
+    #[serde(skip)]
+    target: Option<Target>,
 }
 
 /// Between two UIDs. A Namespace or a CRD counts as the owner of what is in it.
@@ -99,6 +123,8 @@ impl Entry {
         Self {
             terminating: meta.is_deleting(),
             finalizers: meta.finalizers.to_vec(),
+            creation_timestamp: meta.creation_timestamp,
+            target: Some(Target::new(resource, meta)),
             ..Self::named(&OwnerRef::to(resource, meta), &meta.namespace, fate, why)
         }
     }
@@ -117,72 +143,80 @@ impl Entry {
             why,
             terminating: false,
             finalizers,
+            creation_timestamp: None,
+            ready: None,
+            not_shown: None,
+            target: None,
         }
+    }
+}
+
+impl Tree {
+    fn roots(&self) -> impl Iterator<Item = &Entry> {
+        self.nodes.iter().take_while(|entry| entry.fate == Fate::Root)
+    }
+
+    /// Drops what is more than `depth` steps from every root.
+    fn cut(&mut self, depth: usize, up: bool) {
+        let mut beyond = HashMap::<&str, HashSet<&str>>::new();
+        for Edge { owner, dependent } in &self.edges {
+            let (from, to) = if up { (dependent, owner) } else { (owner, dependent) };
+            beyond.entry(from).or_default().insert(to);
+        }
+        let mut pending: VecDeque<_> = self.roots().map(|root| (&*root.uid, 0)).collect();
+        let mut kept: HashSet<String> = pending.iter().map(|(uid, _)| (*uid).into()).collect();
+        while let Some((uid, level)) = pending.pop_front().filter(|(_, level)| *level < depth) {
+            let next =
+                beyond.get(uid).into_iter().flatten().filter(|it| kept.insert((**it).into()));
+            pending.extend(next.map(|next| (*next, level + 1)));
+        }
+        self.nodes.retain(|entry| kept.contains(&entry.uid));
+        for entry in &mut self.nodes {
+            let cut =
+                beyond.get(&*entry.uid).into_iter().flatten().filter(|it| !kept.contains(**it));
+            entry.not_shown = Some(cut.count()).filter(|number| *number > 0);
+        }
+        self.edges.retain(|edge| kept.contains(&edge.owner) && kept.contains(&edge.dependent));
+    }
+
+    async fn read_readiness(&mut self, source: &Source) {
+        let targets: Vec<_> = self.nodes.iter().filter_map(|it| it.target.clone()).collect();
+        let mut found = readiness::read(source, &targets).await;
+        self.nodes.iter_mut().for_each(|entry| entry.ready = found.remove(&entry.uid));
     }
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
-    let root = place.objects(&flags.object).await?;
-    if root.len() > 1 {
-        return Err(Error::usage("tree draws one object; `impact` takes several"));
-    }
-    let (tree, unseen) = if flags.up {
-        owners(&place, &root[0]).await
+    let (mut roots, mut uids) = (place.objects(&flags.objects).await?, HashSet::new());
+    roots.retain(|root| uids.insert(root.meta.uid.clone()));
+    let (mut tree, unseen) = if flags.up {
+        owners::tree(&place, &roots).await
     } else {
         let policy = flags.cascade.policy();
-        let mut survey = place.survey(&root, reaches_far(&root, policy)).await;
-        let impact = survey.foretell(&root, policy).await;
-        let id = survey.place(&root)[0];
-        let mut tree = dependents::tree(&survey.inventory, &impact, id);
-        // Where several types serve the root, it keeps the one by which it was named.
-        let named = &root[0].resource;
-        (tree.nodes[0].api_version, tree.nodes[0].kind) = (named.api_version(), named.kind.clone());
+        let is_far = flags.all_namespaces || reaches_far(&roots, policy);
+        let mut survey = place.survey(&roots, is_far).await;
+        let impact = survey.foretell(&roots, policy).await;
+        let ids = survey.place(&roots);
+        let mut tree = dependents::tree(&survey.inventory, &impact, &ids);
+        // Where several types serve a root, it keeps the one by which it was named.
+        for (entry, Seen { resource, .. }) in tree.nodes.iter_mut().zip(&roots) {
+            (entry.api_version, entry.kind) = (resource.api_version(), resource.kind.clone());
+        }
         (tree, survey.finish())
     };
-    output::print(&draw::draw(&tree, flags.output, flags.up))?;
-    say_reach(&place.source);
-    Ok(conclude(&unseen, Exit::Success))
-}
-
-/// Also gives what could not be read.
-async fn owners(Place { source, catalog, .. }: &Place, root: &Seen) -> (Tree, Vec<Error>) {
-    let mut tree =
-        Tree { nodes: vec![Entry::new(root, Fate::Root, String::new())], edges: Vec::new() };
-    let (mut known, mut pending) =
-        (HashSet::from([root.meta.uid.clone()]), VecDeque::from([root.clone()]));
-    let mut unseen = Vec::new();
-    while let Some(child) = pending.pop_front() {
-        for reference in &child.meta.owner_references {
-            tree.edges
-                .push(Edge { owner: reference.uid.clone(), dependent: child.meta.uid.clone() });
-            if !known.insert(reference.uid.clone()) {
-                continue;
-            }
-            let owner = lookup::owner(source, catalog, &child.meta.namespace, reference).await;
-            let link = Link::new(reference, catalog.verdict(reference), owner);
-            let why = findings::of_link(&child, &link).map(|finding| finding.class.to_string());
-            let absent = |fate| {
-                Entry::named(
-                    reference,
-                    &child.meta.namespace,
-                    fate,
-                    why.clone().unwrap_or_default(),
-                )
-            };
-            tree.nodes.push(match link.owner {
-                Owner::There(owner) => {
-                    pending.push_back(Seen::clone(&owner));
-                    Entry::new(&owner, Fate::Keep, why.clone().unwrap_or_default())
-                }
-                Owner::Unknown(error) => {
-                    unseen.push(*error);
-                    absent(Fate::Unknown)
-                }
-                _ => absent(Fate::Missing),
-            });
-        }
+    let is_text = matches!(flags.output, Format::Text | Format::Wide);
+    let tally = (is_text && !flags.up).then(|| draw::tally(&tree));
+    flags.depth.inspect(|depth| tree.cut(*depth, flags.up));
+    let format = match flags.output {
+        Format::Text if output::terminal_width().is_some() => Format::Wide,
+        format => format,
+    };
+    if matches!(format, Format::Wide | Format::Json | Format::Yaml) {
+        tree.read_readiness(&place.source).await;
     }
-    unseen.extend(source.dump().into_iter().flat_map(|dump| dump.problems.clone()));
-    (tree, inventory::unseen::distinct(unseen))
+    draw::print(&tree, format, flags.up, place.source.now())?;
+    let exit = conclude(&place.gaps(unseen), Exit::Success);
+    place.say_reach();
+    tally.map_or(Ok(()), |tally| Style::Table.tell(&format!("\n{tally}"))).map(|()| exit)
 }

@@ -7,20 +7,21 @@ use std::time::Duration;
 
 use clap::Args;
 use common::{
-    Error, Result,
-    cli::{Exit, duration},
+    Result,
+    cli::{
+        Exit, duration,
+        output::{self, Style},
+    },
 };
-use inventory::{Survey, scan, unseen};
+use inventory::unseen;
 use ownership::{
-    builtin::Builtin,
     graph::Node,
     stall::{self, Patience},
 };
 
 use crate::{
     Program, conclude,
-    source::say_reach,
-    subject::{Format, Place, PlaceArgs, home},
+    subject::{Place, PlaceArgs, home},
 };
 
 #[derive(Debug, Args)]
@@ -37,9 +38,9 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     stuck_after: Duration,
 
-    /// Text, the same with no list cut short, or one JSON document
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    /// How to print the causes; with name, the objects that are at their roots
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Style,
 
     #[command(flatten)]
     place: PlaceArgs,
@@ -52,14 +53,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let mut survey = match named.is_empty() {
         true => {
             let namespaces = Vec::from_iter(scope.map(String::from));
-            Survey::new(
-                &place.source,
-                place.catalog.clone(),
-                namespaces,
-                scope.is_none(),
-                scan::progress_bar(),
-            )
-            .await
+            place.scan(place.types.clone(), namespaces, scope.is_none()).await
         }
         false => place.survey(&named, false).await,
     };
@@ -82,23 +76,20 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
             break (subjects, explanation);
         }
     };
-    let mut unseen = survey.finish();
+    let mut unseen = place.gaps(survey.finish());
     let graph = &survey.inventory.graph;
-    if let Some(scope) = scope.filter(|_| named.is_empty()) {
-        let namespaces = Builtin::Namespace.resource();
-        if (place.source.dump().is_some() || graph.covers(&common::Query::all(namespaces, "")))
-            && graph.named(namespaces, "", scope).is_none()
-            && graph.namespaces().all(|name| name != scope)
-        {
-            return Err(Error::new("NotFound", format!("there is no namespace {scope}")));
-        }
+    // Objects can outlive their namespace.
+    if let Some(scope) =
+        scope.filter(|it| named.is_empty() && graph.namespaces().all(|name| name != *it))
+    {
+        place.source.require_namespace(scope).await?;
     }
     // What cannot be read for the very reason that is given leaves no doubt about the answer.
     unseen
         .retain(|gap| !explanation.explained.iter().any(|subject| unseen::is_about(gap, subject)));
 
     let exit = conclude(&unseen, Exit::Success);
-    say_reach(&place.source);
+    place.say_reach();
     let answer = print::Answer {
         graph,
         causes: &explanation.causes,
@@ -107,8 +98,10 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         shell: commands::Shell::new(program),
     };
     match flags.output {
-        Format::Json => answer.json()?,
-        format => answer.text(format == Format::Text)?,
+        Style::Table | Style::Wide => answer.text(flags.output == Style::Table)?,
+        Style::Name => answer.names()?,
+        Style::Yaml => output::print(&output::yaml(&answer.document())?)?,
+        _ => output::print(&format!("{:#}\n", answer.document()))?,
     }
     Ok(exit)
 }

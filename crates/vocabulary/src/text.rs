@@ -50,6 +50,18 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The one of `names` that `typed` is most likely a typo of, if any is near.
+pub fn nearest<T: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = T>) -> Option<T> {
+    let all = names.into_iter().map(|name| (strsim::osa_distance(typed, name.as_ref()), name));
+    let near = all.filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(2, 3));
+    near.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref()))).map(|(_, name)| name)
+}
+
+/// The end of a message that offers the [`nearest`] name. Empty if there is none.
+pub fn suggestion<T: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = T>) -> String {
+    nearest(typed, names).map(|it| format!("; did you mean {}?", it.as_ref())).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

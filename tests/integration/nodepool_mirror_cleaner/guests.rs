@@ -39,6 +39,7 @@ fn a_hanging_guest_delays_no_other() {
     assert!(event.text("/note").contains("no answer within 3s"), "{event}");
     planes.management.wait_event(&stuck.cluster, "Timeout");
     controller.wait_metric("kinship_guests", &[("state", "unavailable")], |guests| guests == 1.0);
+    assert_eq!(controller.metric("kinship_sources_failing", &[]), 0.0, "it has one alert");
     hangs.into_iter().for_each(|hang| hang.release(Fate::Cut));
     eventually("both catch up", || mute.config_maps().is_empty() && stuck.config_maps().is_empty());
     controller.wait_metric("kinship_guests", &[("state", "connected")], |guests| guests == 3.0);

@@ -76,7 +76,7 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(options.scale > 0.0 && options.scale.is_finite(), "--scale must be above 0");
     let benchmarks = workspace::select(BENCHMARKS, options.controller.as_deref())?;
     let names = workspace::names(&benchmarks);
-    let packages = names.iter().chain([&BARE]).map(|name| format!("--package={name}"));
+    let packages = names.iter().chain([&BARE]).flat_map(|name| ["--package", name, "--bin", name]);
     workspace::cargo(&workspace::shell()?).args(["build", "--release"]).args(packages).run()?;
     harness::use_release_binaries();
 

@@ -2,8 +2,13 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, ValueEnum, value_parser};
+use clap::{
+    ArgAction, Args, Command, ValueEnum,
+    builder::{BoolishValueParser, TypedValueParser},
+    value_parser,
+};
 
+use super::{Manners, output::Style};
 use crate::Selector;
 
 // Flags of every command.
@@ -18,7 +23,7 @@ pub struct Global {
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
 
-    /// Give up on a request after this long, and on a silent watch after three times this
+    /// Give up on a request after this long, and on a silent watch after three times this; 0 for never
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     pub request_timeout: Duration,
 
@@ -54,9 +59,9 @@ pub struct ReleaseArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Output")]
 pub struct PlanArgs {
-    /// A table, or one JSON object per line
+    /// How to print the plan
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    pub output: Format,
+    pub output: Style,
 
     /// How many objects to plan at once
     #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u16).range(1..))]
@@ -66,8 +71,9 @@ pub struct PlanArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Writes")]
 pub struct WriteArgs {
-    /// Log and count writes, and send none
-    #[arg(long)]
+    /// Log and count writes, and send none; with =server, let the API server try each and store none
+    #[arg(long, value_name = "client|server|none", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "none", default_missing_value = "client", hide_possible_values = true, value_parser = dry_run)]
     pub dry_run: bool,
 
     /// How many objects to work on at once
@@ -85,6 +91,13 @@ pub struct WriteArgs {
     /// Put off deletes past this many in ten minutes; 0 allows none
     #[arg(long, value_name = "N", default_value = "0")]
     pub max_deletes: usize,
+}
+
+impl WriteArgs {
+    /// Whether it is `--dry-run=server`.
+    pub fn is_server_dry_run(&self) -> bool {
+        self.dry_run && Manners::given().is_server_dry_run
+    }
 }
 
 #[derive(Debug, Clone, Args)]
@@ -147,8 +160,25 @@ fn release(text: &str) -> Result<String, String> {
     text.split('.').try_for_each(|part| dns_label(part).map(drop)).map(|()| text.into())
 }
 
+/// What `--request-timeout=0` stands for.
+pub(super) const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// As in kubectl, a bare number is seconds.
 fn timeout(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "it must not be 0".into())
+    let is_bare = text.chars().all(|c| c.is_ascii_digit());
+    let time = duration(&format!("{text}{}", if is_bare { "s" } else { "" }))?;
+    Ok(if time.is_zero() { NO_TIMEOUT } else { time })
+}
+
+/// It also takes the words of a switch, as `KINSHIP_DRY_RUN=true`.
+fn dry_run(text: &str) -> Result<bool, String> {
+    match text {
+        "client" | "server" => Ok(true),
+        "none" => Ok(false),
+        _ => BoolishValueParser::new()
+            .parse_ref(&Command::new(""), None, text.as_ref())
+            .map_err(|_| "write client, server or none".into()),
+    }
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {

@@ -9,7 +9,7 @@ use http::Uri;
 use kube::config::{Kubeconfig, KubeconfigError};
 use secrecy::ExposeSecret;
 
-use super::Global;
+use super::{Global, Manners};
 use crate::{
     About, Cluster, Error, Result,
     connection::{BAD_KUBECONFIG as BAD, Connection},
@@ -18,11 +18,21 @@ use crate::{
 impl Global {
     pub async fn connect(&self, about: &About) -> Result<Cluster> {
         let (agent, files) = (format!("{}/{}", about.name, about.version), self.files());
-        let connection =
-            Connection::new(self.config(&files).await?, &agent, self.request_timeout, &files)?;
+        let mut config = self.config(&files).await?;
+        if let Manners { as_user: Some(user), as_group, .. } = Manners::given() {
+            config.auth_info.impersonate = Some(user.clone());
+            config.auth_info.impersonate_groups = Some(as_group.clone());
+        }
+        let connection = Connection::new(config, &agent, self.request_timeout, &files)?;
         // Not under a request's time limit, as a person may have to log in.
         connection.log_in().await?;
         Ok(Cluster::over(connection, self.request_timeout))
+    }
+
+    /// The names that `--context` can take.
+    pub fn contexts(&self) -> Vec<String> {
+        let files = self.files().into_iter().filter_map(|file| Kubeconfig::read_from(file).ok());
+        files.flat_map(|file| file.contexts).map(|context| context.name).collect()
     }
 
     async fn config(&self, files: &[PathBuf]) -> Result<kube::Config> {

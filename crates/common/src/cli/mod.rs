@@ -3,6 +3,7 @@
 mod args;
 mod connect;
 mod logging;
+mod manners;
 pub mod output;
 
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ pub use args::{Format, Global, RunArgs, WriteArgs, dns_label, duration, rate};
 use args::{PlanArgs, ReleaseArgs, UninstallArgs};
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, builder::BoolishValueParser};
 use clap_complete::Shell;
+pub use manners::{Manners, command_first, flag_with_value};
 
 use crate::{
     Category, Controller, Error, Mode, Name, Result,
@@ -71,6 +73,11 @@ pub async fn dispatch<C: Controller>(
 ) -> Result<Exit> {
     let args: C::Args = parse(matches)?;
     let release = parse::<ReleaseArgs>(matches)?.release.unwrap_or_else(|| C::ABOUT.name.into());
+    if name == "run" && global.request_timeout == args::NO_TIMEOUT {
+        return Err(Error::usage(
+            "`run` needs a --request-timeout, or one hung request holds it for ever",
+        ));
+    }
     let cluster = global.connect(&C::ABOUT).await?;
     if name == "run" {
         run::serve::<C>(cluster, &release, parse(matches)?, parse(matches)?, args).await?;
@@ -79,6 +86,11 @@ pub async fn dispatch<C: Controller>(
     let start = async |context| C::start(args, context).await;
     if name == "plan" {
         let PlanArgs { output, concurrency } = parse(matches)?;
+        for namespace in
+            matches.try_get_many::<String>("namespaces").ok().flatten().into_iter().flatten()
+        {
+            cluster.require_namespace(namespace).await?;
+        }
         let write = WriteArgs { dry_run: true, concurrency, qps: 0.0, burst: 0, max_deletes: 0 };
         return Once::new(cluster, Mode::Plan, &release, &write, start).await?.plan(output).await;
     }
@@ -101,26 +113,24 @@ pub fn launch(
     command: Command,
     body: impl AsyncFnOnce(&Global, &str, &ArgMatches) -> Result<Exit>,
 ) -> ExitCode {
-    // As with kubectl, a flag that is given again replaces its first value.
-    let mut command = with_environment(command).args_override_self(true);
-    let matches = command.get_matches_mut();
+    let command = complete_command(command);
+    let words = command_first(&command, std::env::args_os().collect());
+    let matches = command.clone().get_matches_from(words);
     let run = || {
         let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("name a command"))?;
         if let Ok(Some(shell)) = matches.try_get_one::<Shell>("shell") {
-            let (mut script, binary) = (Vec::new(), command.get_name().to_string());
-            clap_complete::generate(*shell, &mut command, binary, &mut script);
+            // As a plugin its name has a space, and its file's name a dash.
+            let file = command.get_bin_name().unwrap_or(command.get_name()).replace(' ', "-");
+            let (mut script, mut command) = (Vec::new(), command.name(file.clone()));
+            clap_complete::generate(*shell, &mut command, file, &mut script);
             return output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Success);
         }
+        drop(command);
+        Manners::adopt(matches)?;
         let global: Global = parse(matches)?;
         logging::init(global.log_format, global.log_level);
         raise_file_limit();
-        // One thread: controllers wait on the network, and each further thread costs memory.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::from_chain("Runtime", &error))?;
-        let result = runtime.block_on(body(&global, name, matches));
-        // Do not wait for a name look-up that hangs.
-        runtime.shutdown_background();
-        result
+        block_on(body(&global, name, matches))
     };
     match { run }() {
         Ok(exit) => ExitCode::from(exit as u8),
@@ -135,14 +145,40 @@ pub fn launch(
     }
 }
 
+/// Adds what [`launch`] gives every command.
+pub fn complete_command(command: Command) -> Command {
+    // As with kubectl, a flag that is given again replaces its first value.
+    let about = command.get_about().cloned().unwrap_or_default();
+    let command = Manners::augment_args(command).about(about).long_about(None);
+    with_environment(command).args_override_self(true)
+}
+
+/// Runs `work` on a runtime of its own.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // One thread: controllers wait on the network, and each further thread costs memory.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::from_chain("Runtime", &error))?;
+    let result = runtime.block_on(work);
+    // Do not wait for a name look-up that hangs.
+    runtime.shutdown_background();
+    result
+}
+
 /// Allows this process as many open files as it may have, and gives that number. Each watch is a
 /// connection, and container runtimes give a soft limit of 1,024.
+#[cfg(unix)]
 pub fn raise_file_limit() -> u64 {
     use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Nofile).maximum;
     // Where this is refused, the soft limit still serves most clusters.
     let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
     getrlimit(Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Windows has no such limit.
+#[cfg(not(unix))]
+pub fn raise_file_limit() -> u64 {
+    u64::MAX
 }
 
 /// Lets every flag be given as `KINSHIP_<FLAG>`.

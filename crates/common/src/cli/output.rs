@@ -1,11 +1,120 @@
 //! Results on standard output, and words for a person on standard error.
 
-use std::io::{self, ErrorKind, Write};
+use std::{
+    collections::HashSet,
+    io::{self, ErrorKind, Write},
+};
 
-use comfy_table::{Table, presets};
+use comfy_table::{ContentArrangement, Table, presets};
+use console::Term;
 use serde::Serialize;
 
-use crate::{Error, Result, text::printable};
+use super::{Format, Manners};
+use crate::{Error, Result, api::split_api_version, text::printable};
+
+/// The values of `-o`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Style {
+    /// For a person
+    #[value(alias = "text")]
+    Table,
+    /// The same, with nothing left out
+    Wide,
+    Json,
+    Yaml,
+    /// Only the objects' names, as kubectl takes them
+    Name,
+}
+
+impl From<Format> for Style {
+    fn from(format: Format) -> Self {
+        if format == Format::Json { Self::Json } else { Self::Table }
+    }
+}
+
+impl Style {
+    /// Whether words for a person may stand beside the result.
+    fn has_words(self) -> bool {
+        matches!(self, Self::Table | Self::Wide) && !Manners::given().no_headers
+    }
+
+    /// Prints words that go with a result: beside a table, and apart from what a program reads.
+    pub fn tell(self, text: &str) -> Result<()> {
+        if self.has_words() {
+            return print(&format!("{text}\n"));
+        }
+        say(text.trim_start_matches('\n'));
+        Ok(())
+    }
+
+    /// The same, in colour.
+    pub fn tell_as(self, tone: Tone, text: &str) -> Result<()> {
+        let style = if self.has_words() { tone.style() } else { tone.style().for_stderr() };
+        self.tell(&style.apply_to(text).to_string())
+    }
+
+    /// Prints a line of JSON for each value, or a YAML document.
+    pub fn values<T: Serialize>(self, values: impl IntoIterator<Item = T>) -> Result<()> {
+        match self {
+            Self::Yaml => {
+                values.into_iter().try_for_each(|it| print(&format!("---\n{}", yaml(&it)?)))
+            }
+            _ => json_lines(values),
+        }
+    }
+}
+
+/// What a colour says. There is none in a pipe, or with `NO_COLOR`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tone {
+    Bad,
+    Doubtful,
+    Good,
+    Heading,
+}
+
+impl Tone {
+    /// Of a word that begins a row or a message.
+    fn of(word: &str) -> Option<Self> {
+        match word {
+            "error:" | "Error" | "delete" | "stuck" | "leaked" => Some(Self::Bad),
+            "warning:" | "Warning" | "warn" | "wait" | "unknown" => Some(Self::Doubtful),
+            "keep" | "kept" => Some(Self::Good),
+            _ => None,
+        }
+    }
+
+    fn style(self) -> console::Style {
+        match self {
+            Self::Bad => console::Style::new().red(),
+            Self::Doubtful => console::Style::new().yellow(),
+            Self::Good => console::Style::new().green(),
+            Self::Heading => console::Style::new().bold(),
+        }
+    }
+
+    /// For standard output. The text must be safe for a terminal already.
+    pub fn paint(self, text: &str) -> String {
+        self.style().apply_to(text).to_string()
+    }
+}
+
+/// Colours a line's first word, if that has a tone.
+fn with_tone(line: &str, stream: fn(console::Style) -> console::Style) -> String {
+    let word = line.split(' ').next().unwrap_or_default();
+    match Tone::of(word) {
+        Some(tone) => format!("{}{}", stream(tone.style()).apply_to(word), &line[word.len()..]),
+        None => line.into(),
+    }
+}
+
+/// The number of columns, if standard output is a terminal.
+pub fn terminal_width() -> Option<u16> {
+    let terminal = Term::stdout();
+    terminal.is_term().then(|| terminal.size().1)
+}
 
 /// Prints text that is already safe for a terminal. A closed pipe is not an error.
 pub fn print(text: &str) -> Result<()> {
@@ -20,7 +129,7 @@ pub fn print(text: &str) -> Result<()> {
 
 /// One line on standard error. If that is closed, there is nobody left to tell.
 pub fn say(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all((with_tone(line, console::Style::for_stderr) + "\n").as_bytes());
 }
 
 pub fn json_lines<T: Serialize>(values: impl IntoIterator<Item = T>) -> Result<()> {
@@ -30,14 +139,56 @@ pub fn json_lines<T: Serialize>(values: impl IntoIterator<Item = T>) -> Result<(
     })
 }
 
+pub fn yaml(value: &impl Serialize) -> Result<String> {
+    serde_saphyr::to_string(value).map_err(|error| Error::from_chain("Output", &error))
+}
+
+/// An object as `kubectl get -o name` prints it, such as `deployment.apps/web`.
+pub fn name(api_version: &str, kind: &str, name: &str) -> String {
+    match split_api_version(api_version).0 {
+        "" => format!("{}/{name}", kind.to_lowercase()),
+        group => format!("{}.{group}/{name}", kind.to_lowercase()),
+    }
+}
+
+/// Prints a line for each object, given as its name and anything that tells it from its namesakes.
+pub fn names<'a>(objects: impl IntoIterator<Item = (String, &'a str)>) -> Result<()> {
+    let mut printed = HashSet::new();
+    let objects = objects.into_iter().filter(|object| printed.insert(object.clone()));
+    print(&objects.map(|(name, _)| printable(&name).into_owned() + "\n").collect::<String>())
+}
+
 /// Prints columns as kubectl does, or nothing if there are no rows.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell).into_owned())));
+    columns(&header, rows.map(Vec::from), None)
+}
+
+/// The same, with its cells wrapped to fit into `width`.
+pub fn columns(
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+    width: Option<u16>,
+) -> Result<()> {
+    let (mut table, has_header) = (Table::new(), !Manners::given().no_headers);
+    table.load_style(presets::NOTHING);
+    if has_header {
+        table.set_header(header);
+    }
+    if let Some(width) = width {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+    }
+    table.add_rows(rows.map(|row| Vec::from_iter(row.iter().map(|it| printable(it).into_owned()))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    if table.is_empty() { Ok(()) } else { print(&(table.trim_fmt() + "\n")) }
+    let line = |(place, line): (usize, String)| match place == 0 && has_header {
+        true => Tone::Heading.paint(line.trim_end()) + "\n",
+        false => with_tone(line.trim_end(), console::Style::for_stdout) + "\n",
+    };
+    if table.is_empty() {
+        Ok(())
+    } else {
+        print(&table.lines().enumerate().map(line).collect::<String>())
+    }
 }

@@ -6,6 +6,7 @@ use bytes::{Bytes, BytesMut};
 use http::{Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use ownership::builtin::Builtin;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     Category, Error, Resource, Result,
     connection::{Connection, unreachable},
-    text::{shorten, url_part},
+    text::{shorten, suggestion, url_part},
     write::RateLimit,
 };
 
@@ -62,6 +63,11 @@ pub(super) struct Status {
 #[serde(default)]
 struct Details {
     name: String,
+}
+
+/// Says that there is no such namespace among `all`.
+pub fn no_namespace<T: AsRef<str>>(name: &str, all: impl IntoIterator<Item = T>) -> Error {
+    Error::new("NotFound", format!("there is no namespace {name}{}", suggestion(name, all)))
 }
 
 impl Cluster {
@@ -136,6 +142,20 @@ impl Cluster {
             Err(error) if error.is(Category::NotFound) => Ok(None),
             Err(error) => Err(error.context(doing())),
         }
+    }
+
+    /// Fails if there is certainly no such namespace. Not everyone may list them.
+    pub async fn require_namespace(&self, name: &str) -> Result<()> {
+        let namespaces = Builtin::Namespace.resource();
+        if !self
+            .read(&Query::one(namespaces, "", name).metadata())
+            .await
+            .is_ok_and(|it| it.is_empty())
+        {
+            return Ok(());
+        }
+        let all = self.read(&Query::all(namespaces, "").metadata()).await.unwrap_or_default();
+        Err(no_namespace(name, all.iter().filter_map(|item| Some(item.outline().ok()?.name))))
     }
 
     /// Reads a document that is not an object, such as discovery.

@@ -14,7 +14,7 @@ mod sources;
 pub mod watch;
 
 pub use cache::{Cache, Change};
-pub use client::Cluster;
+pub use client::{Cluster, no_namespace};
 pub(crate) use client::{JSON, METADATA, Request};
 pub use item::{Item, Manager, Page};
 pub use limits::Limits;

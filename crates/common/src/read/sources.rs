@@ -29,6 +29,7 @@ struct State {
     is_uninstalled: bool,
     failure: Option<Error>,
     heard: Instant,
+    is_counted: bool,
 }
 
 impl State {
@@ -39,7 +40,7 @@ impl State {
     /// Its share of the metric. A type that the controller can do without need not be installed.
     fn failing(&self) -> i64 {
         let counts = |error: &Error| self.need != Need::Expected || !error.is(Category::NotServed);
-        self.failure.as_ref().is_some_and(counts).into()
+        (self.is_counted && self.failure.as_ref().is_some_and(counts)).into()
     }
 }
 
@@ -49,12 +50,18 @@ struct Table {
     states: BTreeMap<u64, State>,
     /// Once ready, a type that comes later does not make the process unready.
     was_ready: bool,
+    is_uncounted: bool,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Sources(watch::Sender<Table>);
 
 impl Sources {
+    /// For sources whose failures have a metric of their own, and stay out of the shared one.
+    pub fn uncounted() -> Self {
+        Self(watch::Sender::new(Table { is_uncounted: true, ..Table::default() }))
+    }
+
     pub fn register(&self, name: impl Into<String>, need: Need) -> Source {
         let name = name.into();
         let state = State {
@@ -64,6 +71,7 @@ impl Sources {
             is_uninstalled: false,
             failure: None,
             heard: Instant::now(),
+            is_counted: !self.0.borrow().is_uncounted,
         };
         let mut id = 0;
         self.0.send_modify(|table| {

@@ -1,10 +1,13 @@
 //! Runs a controller once instead of for ever: `plan`, `uninstall`, and the like.
 
+mod lines;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
+use lines::{Kinds, describe};
+pub use lines::{Line, print};
 use parking_lot::Mutex;
-use serde::Serialize;
 use tracing::Instrument;
 
 use super::{
@@ -14,8 +17,11 @@ use super::{
     serve::{identity, stop_signal},
 };
 use crate::{
-    Action, Category, Cluster, Error, Need, Patch, Plan, Result, Task,
-    cli::{Exit, Format, WriteArgs, output},
+    Category, Cluster, Error, Need, Result, Task,
+    cli::{
+        Exit, WriteArgs,
+        output::{self, Style},
+    },
     text::count,
     write::Gate,
 };
@@ -29,23 +35,7 @@ pub struct Once<C: Controller> {
     concurrency: usize,
     /// Why the first key that the latest [`Once::apply`] left unfinished was so.
     obstacle: Mutex<Option<String>>,
-}
-
-/// One line of a printed plan.
-#[derive(Debug, Serialize)]
-pub struct Line {
-    pub key: String,
-    /// The verb of a write, or `keep`, `warn` or `wait`.
-    pub action: &'static str,
-    pub object: String,
-    pub reason: &'static str,
-    pub message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub patch: Option<Patch>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub facts: Vec<String>,
-    #[serde(skip)]
-    pub is_write: bool,
+    kinds: Mutex<Kinds>,
 }
 
 /// What [`Once::apply`] achieved.
@@ -70,7 +60,8 @@ impl<C: Controller> Once<C> {
         let controller = start(context.clone()).await?;
         context.sources.settled().await;
         let engine = Engine::new(controller, context, &identity(), write);
-        Ok(Self { engine, concurrency: write.concurrency.into(), obstacle: Mutex::default() })
+        let (obstacle, kinds) = Default::default();
+        Ok(Self { engine, concurrency: write.concurrency.into(), obstacle, kinds })
     }
 
     pub fn controller(&self) -> &C {
@@ -89,6 +80,10 @@ impl<C: Controller> Once<C> {
             match plan {
                 Ok(plan) => {
                     failed += usize::from(plan.incomplete);
+                    self.kinds.lock().extend(plan.steps.iter().map(|step| {
+                        let it = &step.target.resource;
+                        (it.to_string(), output::name(&it.api_version(), &it.kind, ""))
+                    }));
                     lines.extend(describe(&key.to_string(), plan));
                 }
                 Err(error) => {
@@ -98,6 +93,11 @@ impl<C: Controller> Once<C> {
             }
         }
         (lines, failed)
+    }
+
+    /// Prints what [`Once::lines`] gave.
+    pub fn show(&self, lines: &[Line], style: Style) -> Result<()> {
+        lines::show(lines, style, &self.kinds.lock())
     }
 
     /// Reconciles each key until its plan is done. A signal lets the writes in flight finish.
@@ -176,13 +176,13 @@ impl<C: Controller> Once<C> {
     }
 
     /// The `plan` command.
-    pub(crate) async fn plan(&self, format: Format) -> Result<Exit> {
+    pub(crate) async fn plan(&self, style: Style) -> Result<Exit> {
         if let Some(error) = self.unseen(Need::Required).first() {
             return Err(Error::new("Incomplete", format!("cannot plan: {error}")));
         }
         let (lines, failed) = self.lines(self.keys()).await;
         self.finish().await;
-        print(&lines, format)?;
+        self.show(&lines, style)?;
         let complete = failed == 0 && !self.unseen(Need::Expected).iter().any(hides_objects);
         Ok(if complete { Exit::Success } else { Exit::Failed })
     }
@@ -231,45 +231,4 @@ impl<C: Controller> Once<C> {
 /// A type that is not installed has no objects to miss.
 fn hides_objects(error: &Error) -> bool {
     !error.is(Category::NotServed)
-}
-
-fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {
-    let line = |action, object, reason, message| {
-        let (key, patch, facts) = (key.into(), None, Vec::new());
-        Line { key, action, object, reason, message, patch, facts, is_write: false }
-    };
-    let steps = plan.steps.into_iter().map(|step| {
-        let line = line(step.action.verb(), step.target.to_string(), step.reason, step.message);
-        let patch = match step.action {
-            Action::Patch(patch) | Action::Status(patch) => Some(patch),
-            _ => None,
-        };
-        Line {
-            patch,
-            facts: step.facts.iter().map(ToString::to_string).collect(),
-            is_write: true,
-            ..line
-        }
-    });
-    let notes = plan.notes.into_iter().map(|note| {
-        let action = match (note.warning, plan.wake) {
-            (true, _) => "warn",
-            (false, Some(_)) => "wait",
-            (false, None) => "keep",
-        };
-        line(action, note.subject, note.reason, note.message)
-    });
-    steps.chain(notes).collect()
-}
-
-/// Prints a plan: a table with a closing count, or one JSON object per line.
-pub fn print(lines: &[Line], format: Format) -> Result<()> {
-    if format == Format::Json {
-        return output::json_lines(lines);
-    }
-    let row =
-        |line: &Line| [line.action, &line.object, line.reason, &line.message].map(String::from);
-    output::table(["ACTION", "OBJECT", "REASON", "MESSAGE"], lines.iter().map(row))?;
-    let writes = lines.iter().filter(|line| line.is_write).count();
-    output::print(&format!("{} planned.\n", count(writes, "write")))
 }

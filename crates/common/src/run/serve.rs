@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{Context, Controller, Mode, admin, engine::Engine, leader::Elector};
 use crate::{
     Cluster, Error, Name, Result,
@@ -118,8 +116,15 @@ fn refresh<K: super::Key>(context: &Context<K>) {
 
 /// Resolves at SIGTERM or SIGINT. The handlers are in place as soon as this returns.
 pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let listen = |kind| signal(kind).map_err(|error| Error::from_chain("Signals", &error));
-    let (mut term, mut int) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    #[cfg(unix)]
+    let (term, int) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::terminate()), signal(SignalKind::interrupt()))
+    };
+    #[cfg(windows)]
+    let (term, int) = (tokio::signal::windows::ctrl_break(), tokio::signal::windows::ctrl_c());
+    let deaf = |error| Error::from_chain("Signals", &error);
+    let (mut term, mut int) = (term.map_err(deaf)?, int.map_err(deaf)?);
     Ok(async move {
         tokio::select! {
             _ = term.recv() => {}

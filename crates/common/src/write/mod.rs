@@ -48,6 +48,7 @@ pub struct Writer {
     pub(crate) gate: Gate,
     pub(crate) events: Events,
     pub(crate) dry_run: bool,
+    is_server_dry_run: bool,
     rate: RateLimit,
     brake: Brake,
     spent: Spent,
@@ -60,6 +61,7 @@ impl Writer {
             gate,
             events,
             dry_run: args.dry_run,
+            is_server_dry_run: args.is_server_dry_run(),
             rate: RateLimit::new(args.qps, args.burst),
             brake: Brake::new(args.max_deletes),
             spent: Spent::default(),
@@ -75,7 +77,10 @@ impl Writer {
         for index in 0..steps.len() {
             let (done, later) = steps.split_at_mut(index + 1);
             let step = &done[index];
-            let result = self.attempt(step, hands).await;
+            let result = match self.dry_run {
+                true => self.rehearse(step, &done[..index], hands).await.map(|()| None),
+                false => self.attempt(step, hands).await,
+            };
             let outcome = match &result {
                 Ok(_) if self.dry_run => "dry_run",
                 Ok(_) => "done",
@@ -96,29 +101,50 @@ impl Writer {
         (steps.len(), None)
     }
 
+    fn cluster<E>(&self, name: Option<&Name>, hands: &impl Hands<E>) -> Result<Cluster> {
+        name.map_or_else(|| Ok(self.home.clone()), |name| hands.cluster(name))
+    }
+
+    /// With `--dry-run=server`, lets the API server try a step, unless that builds on an earlier one.
+    async fn rehearse<E: Sync>(
+        &self,
+        step: &Step<E>,
+        earlier: &[Step<E>],
+        hands: &impl Hands<E>,
+    ) -> Result<(), Stop> {
+        let Step { target, action, .. } = step;
+        if !self.is_server_dry_run || earlier.iter().any(|it| it.target.same_place(target)) {
+            return Ok(());
+        }
+        self.rate.wait().await;
+        let cluster = self.cluster(target.cluster.as_ref(), hands)?;
+        match request::prepare(&cluster, target, action, true).await? {
+            Prepared::Request(write) => write.send(&cluster, target).await.map(drop),
+            Prepared::Effect(_) => Ok(()),
+        }
+    }
+
     /// Returns the object as the write left it, if it is still there.
     async fn attempt<E: Sync>(
         &self,
         step: &Step<E>,
         hands: &impl Hands<E>,
     ) -> Result<Option<Target>, Stop> {
-        if self.dry_run {
-            return Ok(None);
-        }
         if self.spent.contains(&step.target) {
             return Err(Stop::Stale("the cache has not seen our last write yet".into()));
         }
         let is_delete = matches!(step.action, Action::Delete { .. });
         let ticket = is_delete.then(|| self.brake.admit()).transpose().map_err(Stop::Braked)?;
-        let cluster = |name: &Option<Name>| match name {
-            None => Ok(self.home.clone()),
-            Some(name) => hands.cluster(name),
-        };
+        let cluster = |name: &Option<Name>| self.cluster(name.as_ref(), hands);
         let checks = async {
             self.rate.wait().await;
-            let prepared =
-                request::prepare(&cluster(&step.target.cluster)?, &step.target, &step.action)
-                    .await?;
+            let prepared = request::prepare(
+                &cluster(&step.target.cluster)?,
+                &step.target,
+                &step.action,
+                false,
+            )
+            .await?;
             facts::verify(&step.facts, &cluster).await.map(|()| prepared)
         };
         let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());

@@ -34,6 +34,7 @@ pub async fn prepare<'a, E>(
     cluster: &Cluster,
     target: &Target,
     action: &'a Action<E>,
+    dry_run: bool,
 ) -> Result<Prepared<'a, E>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
@@ -58,11 +59,14 @@ pub async fn prepare<'a, E>(
             let options = DeleteParams {
                 preconditions: Some(preconditions),
                 propagation_policy: policy(cluster, target, *foreground).await?,
+                // A delete that has a body takes no options from its URL.
+                dry_run,
                 ..DeleteParams::default()
             };
             (Method::DELETE, path, json!(options).to_string())
         }
     };
+    let url = if dry_run { url + "?dryRun=All" } else { url };
     Ok(Prepared::Request(Write { method, url, body }))
 }
 

@@ -17,6 +17,7 @@ use super::{Keep, objects::field};
 use crate::{
     RESTORE_LABEL,
     files::{fields, string},
+    readiness::Readiness,
 };
 
 type Map = Vec<(String, String)>;
@@ -35,6 +36,7 @@ struct Extra {
     labels: Map,
     annotations: Map,
     managers: Vec<Manager>,
+    readiness: Option<Readiness>,
 }
 
 /// An entry of `managedFields`.
@@ -95,13 +97,20 @@ impl Extras {
         {
             self.specs.insert(self.places.len() as Id, spec.to_owned());
         }
-        let (place, _) = self.distinct.insert_full(Extra { labels, annotations, managers });
+        let readiness =
+            matches!(keep, Keep::Details).then(|| Readiness::of(raw.json.as_bytes())).flatten();
+        let (place, _) =
+            self.distinct.insert_full(Extra { labels, annotations, managers, readiness });
         self.places.push(place as u32);
         Ok(&self.distinct[place].labels)
     }
 
     fn of(&self, node: Node<'_>) -> &Extra {
         &self.distinct[self.places[node.id as usize] as usize]
+    }
+
+    pub(super) fn readiness(&self, node: Node<'_>) -> Option<Readiness> {
+        self.of(node).readiness.clone()
     }
 
     pub(super) fn labels(&self, node: Node<'_>) -> Pairs {

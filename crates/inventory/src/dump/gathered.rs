@@ -134,7 +134,7 @@ impl Gathered {
 }
 
 /// Those that have objects, or are objects.
-fn namespaces(graph: &Graph) -> HashSet<&str> {
+pub(super) fn namespaces(graph: &Graph) -> HashSet<&str> {
     let named = graph.nodes().filter(|node| node.resource().plural == "namespaces");
     graph.namespaces().chain(named.map(|node| node.name())).collect()
 }

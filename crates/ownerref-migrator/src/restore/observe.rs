@@ -53,7 +53,10 @@ impl Restorer {
     ) -> Result<Self> {
         let (source, progress) = (Source::from(cluster), scan::progress_bar());
         let catalog = source.catalog().await?;
-        filter.warn_of_misses(&catalog, &[]);
+        filter.require_types(&catalog, &[])?;
+        for namespace in &filter.scope.namespaces {
+            source.require_namespace(namespace).await?;
+        }
         records.retain(|(group, kind, name), _| {
             filter.scope.has_namespace(name.namespace())
                 && catalog.find(group, kind).is_none_or(|ty| filter.covers(ty.current()))

@@ -13,7 +13,7 @@ use ownership::{catalog::dead_group, snapshot::Seen};
 
 use crate::{
     source::{SourceArgs, noun},
-    subject::{Place, kinds_and_names, not_found},
+    subject::{Place, kinds_and_names},
     warn,
 };
 
@@ -98,7 +98,7 @@ impl Checked {
         for (query, _) in queries.iter().zip(&answers).filter(|(_, found)| found.is_empty()) {
             match &query.name {
                 Some(_) if manifest.is_empty() && !flags.ignore_not_found => {
-                    return Err(not_found(query));
+                    return Err(place.not_found(query).await);
                 }
                 Some(name) => absent.push(format!(
                     "{} {}",
@@ -131,6 +131,10 @@ impl Checked {
         let is_wanted =
             |it: &Seen| selector.matches(&it.meta.labels) && uids.insert(it.meta.uid.clone());
         let objects: Vec<_> = answers.into_iter().flatten().filter(is_wanted).collect();
+        let is_in_namespace = |query: &Query| query.namespace == place.namespace;
+        if objects.is_empty() && queries.iter().any(is_in_namespace) {
+            place.source.require_namespace(&place.namespace).await?;
+        }
         if objects.is_empty() && !flags.ignore_not_found {
             let scope = if flags.all_namespaces {
                 "any namespace".into()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use common::{
     Resource, Result,
-    cli::output,
+    cli::output::{self, Tone},
     text::{count, printable},
 };
 use ownership::{
@@ -55,8 +55,12 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     if page.is_cut {
         page.lines.push("-o wide lists every object.".into());
     }
-    page.lines.extend([CAVEAT.into(), verdict(answer)]);
-    page.lines.iter().map(|line| printable(line) + "\n").collect()
+    page.lines.push(CAVEAT.into());
+    let paint = |line: &String| match line.ends_with(':') && !line.starts_with(' ') {
+        true => Tone::Heading.paint(&printable(line)) + "\n",
+        false => printable(line).into_owned() + "\n",
+    };
+    page.lines.iter().map(paint).collect()
 }
 
 fn headline(answer: &Answer<'_>) -> String {
@@ -106,6 +110,8 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
         "This answer may be incomplete, as not everything could be read.".into()
     } else if outcomes(Outcome::Unknown) > 0 {
         format!("The outcome for {} is not known.", count(outcomes(Outcome::Unknown), "object"))
+    } else if answer.is_narrowed {
+        "Nothing that was looked at would be stuck or leaked.".into()
     } else if answer.is_partial_dump {
         "Nothing that is in the dump would be stuck or leaked.".into()
     } else {

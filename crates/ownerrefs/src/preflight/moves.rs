@@ -2,7 +2,10 @@
 
 use common::{
     Error, Query, Result,
-    cli::{Exit, Format, output},
+    cli::{
+        Exit,
+        output::{self, Style},
+    },
     text::count,
 };
 use inventory::{
@@ -19,7 +22,7 @@ use ownership::{
 
 use crate::{
     conclude,
-    report::report,
+    report::{report, verdict},
     source::{noun, say_reach},
 };
 
@@ -27,7 +30,7 @@ pub async fn run(
     source: &Source,
     catalog: &Catalog,
     filter: &Filter,
-    format: Format,
+    style: Style,
 ) -> Result<Exit> {
     let mut gaps = match source.dump() {
         Some(dump) => dump.problems.clone(),
@@ -59,6 +62,7 @@ pub async fn run(
         let mut site = Site::read(source, catalog, namespace, types.clone()).await;
         let found = site.objects.iter().filter(|object| object.is(GROUP, "Cluster")).count();
         if found == 0 {
+            source.require_namespace(namespace).await?;
             let message = format!("there is no Cluster in the namespace {namespace}");
             let failure =
                 site.unseen.iter().find(|it| unseen::is_about(it, "clusters.cluster.x-k8s.io"));
@@ -79,7 +83,7 @@ pub async fn run(
     );
     let lines: Vec<_> =
         findings.iter().map(|(object, finding)| (object, finding.clone())).collect();
-    report(&lines, format, &total)?;
+    report(&lines, style)?;
     if assumed > 0 {
         output::say(&format!(
             "It is assumed that {} would move, which could not be read.",
@@ -88,5 +92,5 @@ pub async fn run(
     }
     say_reach(source);
     let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
-    Ok(conclude(&unseen::distinct(gaps), exit))
+    verdict(&total, conclude(&unseen::distinct(gaps), exit), style)
 }

@@ -10,20 +10,24 @@ use ownership::{
 
 use super::{Edge, Entry, Fate, Tree};
 
-pub(super) fn tree(inventory: &Inventory, impact: &Impact, root: Id) -> Tree {
+pub(super) fn tree(inventory: &Inventory, impact: &Impact, roots: &[Id]) -> Tree {
     let graph = &inventory.graph;
     let mut branches = branches(inventory, impact);
     let (mut tree, mut fates) = (Tree::default(), HashMap::new());
-    let (mut known, mut pending) = (HashSet::from([root]), VecDeque::from([root]));
+    let mut pending = VecDeque::from(roots.to_vec());
+    let mut known: HashSet<_> = roots.iter().copied().collect();
     let mut unplaced = impact.entries.iter();
     loop {
         while let Some(id) = pending.pop_front() {
             let owner = graph.node(id);
             let (fate, why) = fate(inventory, impact, owner, &fates);
             fates.insert(owner.uid(), fate);
-            let entry = Entry::new(&owner.seen(), if id == root { Fate::Root } else { fate }, why);
-            tree.nodes
-                .push(Entry { outcome: impact.entry(id).map(|entry| entry.outcome), ..entry });
+            let fate = if tree.nodes.len() < roots.len() { Fate::Root } else { fate };
+            tree.nodes.push(Entry {
+                outcome: impact.entry(id).map(|entry| entry.outcome),
+                creation_timestamp: Some(owner.created_at()).filter(|it| it.as_second() > 0),
+                ..Entry::new(&owner.seen(), fate, why)
+            });
             let mut children = branches.remove(owner.uid()).unwrap_or_default();
             children.sort_by_key(|child| (&child.resource().kind, child.namespace(), child.name()));
             children.dedup_by_key(|child| child.id);
@@ -36,7 +40,7 @@ pub(super) fn tree(inventory: &Inventory, impact: &Impact, root: Id) -> Tree {
         let Some(entry) = unplaced.find(|entry| known.insert(entry.id)) else { return tree };
         let above = entry.goes_with().filter(|id| fates.contains_key(graph.node(*id).uid()));
         let [owner, dependent] =
-            [above.unwrap_or(root), entry.id].map(|id| graph.node(id).uid().into());
+            [above.unwrap_or(roots[0]), entry.id].map(|id| graph.node(id).uid().into());
         tree.edges.push(Edge { owner, dependent });
         pending.push_back(entry.id);
     }

@@ -2,7 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use common::text::printable;
+use common::{
+    Result,
+    cli::output::{self, Tone},
+    text::printable,
+};
+use jiff::Timestamp;
 use ownership::impact::Outcome;
 
 use super::{Edge, Entry, Fate, Tree};
@@ -11,26 +16,41 @@ use super::{Edge, Entry, Fate, Tree};
 pub enum Format {
     #[value(alias = "table")]
     Text,
+    /// With each object's readiness and age, as on a terminal
+    Wide,
     Json,
+    Yaml,
+    Name,
     Dot,
     Mermaid,
 }
 
-pub(super) fn draw(tree: &Tree, format: Format, up: bool) -> String {
+/// Ages count up to `now`.
+pub(super) fn print(tree: &Tree, format: Format, up: bool, now: Timestamp) -> Result<()> {
+    match format {
+        Format::Json => output::print(&format!("{:#}\n", serde_json::json!(tree))),
+        Format::Yaml => output::print(&output::yaml(tree)?),
+        Format::Name => {
+            let there = tree.nodes.iter().filter(|entry| entry.target.is_some());
+            output::names(
+                there.map(|it| (output::name(&it.api_version, &it.kind, &it.name), &*it.uid)),
+            )
+        }
+        _ => output::print(&draw(tree, format, up, now)),
+    }
+}
+
+fn draw(tree: &Tree, format: Format, up: bool, now: Timestamp) -> String {
     let places: HashMap<_, _> =
         tree.nodes.iter().enumerate().map(|(place, entry)| (&*entry.uid, place)).collect();
     let mut drawn = HashSet::new();
     let edge = |Edge { owner, dependent }: &Edge| (places[&**owner], places[&**dependent]);
     let edges: Vec<_> = tree.edges.iter().map(edge).filter(|edge| drawn.insert(*edge)).collect();
     let root = &tree.nodes[0];
-    let nodes = tree
-        .nodes
-        .iter()
-        .enumerate()
-        .map(|(place, entry)| (place, label(entry, root), colour(entry.fate)));
+    let nodes = tree.nodes.iter().enumerate().map(|(place, entry)| {
+        (place, label(entry, root, None, |_, text| text.into()), colour(entry.fate))
+    });
     match format {
-        Format::Text => text(tree, &edges, up),
-        Format::Json => format!("{:#}\n", serde_json::json!(tree)),
         Format::Dot => {
             let escape = |label: String| label.replace('\\', r"\\").replace('"', "\\\"");
             let nodes = nodes.map(|(place, label, colour)| {
@@ -59,22 +79,25 @@ pub(super) fn draw(tree: &Tree, format: Format, up: bool) -> String {
                 edges.iter().map(|(owner, dependent)| format!("  n{owner} --> n{dependent}\n"));
             format!("flowchart LR\n{}", nodes.chain(edges).collect::<String>())
         }
+        Format::Wide => text(tree, &edges, up, Some(now)),
+        _ => text(tree, &edges, up, None),
     }
 }
 
-fn text(tree: &Tree, edges: &[(usize, usize)], up: bool) -> String {
+fn text(tree: &Tree, edges: &[(usize, usize)], up: bool, now: Option<Timestamp>) -> String {
     let mut branches = HashMap::<usize, Vec<usize>>::new();
     for (owner, dependent) in edges.iter().copied() {
         let (from, to) = if up { (dependent, owner) } else { (owner, dependent) };
         branches.entry(from).or_default().push(to);
     }
     let (mut text, mut drawn) = (String::new(), HashSet::new());
-    let mut stack = vec![(0, String::new(), String::new())];
+    let roots = (0..tree.roots().count()).rev();
+    let mut stack: Vec<_> = roots.map(|root| (root, String::new(), String::new())).collect();
     while let Some((place, twig, trunk)) = stack.pop() {
         let is_first = drawn.insert(place);
         text += &format!(
             "{twig}{}{}\n",
-            label(&tree.nodes[place], &tree.nodes[0]),
+            label(&tree.nodes[place], &tree.nodes[0], now, Tone::paint),
             if is_first { "" } else { " (see above)" }
         );
         let next = branches.get(&place).filter(|_| is_first).into_iter().flatten().rev();
@@ -83,47 +106,83 @@ fn text(tree: &Tree, edges: &[(usize, usize)], up: bool) -> String {
             stack.push((*next, format!("{trunk}{twig}"), format!("{trunk}{bark}")));
         }
     }
-    if !up {
-        let stuck = tree.nodes.iter().filter(|entry| is_stuck(entry)).count();
-        let count = |fate| tree.nodes.iter().filter(|it| it.fate == fate && !is_stuck(it)).count();
-        let [collect, keep, leak] = [Fate::Collect, Fate::Keep, Fate::Leak].map(count);
-        text +=
-            &format!("\nDeleting the root would collect {collect}, keep {keep} and leak {leak}.");
-        for (number, state) in
-            [(stuck, "would be stuck"), (count(Fate::Unknown), "cannot be foretold")]
-        {
-            if number > 0 {
-                text += &format!(" {number} {state}.");
-            }
+    text
+}
+
+/// The closing line, which counts the fates.
+pub(super) fn tally(tree: &Tree) -> String {
+    let stuck = tree.nodes.iter().filter(|entry| is_stuck(entry)).count();
+    let count = |fate| tree.nodes.iter().filter(|it| it.fate == fate && !is_stuck(it)).count();
+    let [collect, keep, leak] = [Fate::Collect, Fate::Keep, Fate::Leak].map(count);
+    let roots = if tree.roots().count() > 1 { "roots" } else { "root" };
+    let mut text =
+        format!("Deleting the {roots} would collect {collect}, keep {keep} and leak {leak}.");
+    for (number, state) in [(stuck, "would be stuck"), (count(Fate::Unknown), "cannot be foretold")]
+    {
+        if number > 0 {
+            text += &format!(" {number} {state}.");
         }
-        text += "\n";
     }
     text
 }
 
-fn label(entry: &Entry, root: &Entry) -> String {
+/// With `now`, it has the object's readiness and age.
+fn label(
+    entry: &Entry,
+    root: &Entry,
+    now: Option<Timestamp>,
+    paint: fn(Tone, &str) -> String,
+) -> String {
     let mut label = format!("{}/{}", entry.kind, entry.name);
     let home = if root.kind == "Namespace" { &root.name } else { &root.namespace };
     if !entry.namespace.is_empty() && (entry.namespace != *home || entry.fate == Fate::Root) {
         label += &format!(" in {}", entry.namespace);
     }
+    label.extend(now.and_then(|now| state(entry, now)).map(|state| format!(" ({state})")));
     if entry.terminating {
         label += " (terminating)";
     }
     if !entry.finalizers.is_empty() {
         label += &format!(" (finalizers: {})", entry.finalizers.join(", "));
     }
+    let mut label = printable(&label).into_owned();
     let word = match (entry.fate, entry.outcome) {
         (Fate::Root, None | Some(Outcome::Deleted)) => None,
         (Fate::Root, Some(outcome)) => Some(outcome.to_string()).filter(|_| !entry.why.is_empty()),
+        (Fate::Owner, _) => Some(String::new()).filter(|_| !entry.why.is_empty()),
         _ if is_stuck(entry) => Some(Outcome::Stuck.to_string()),
         (fate, _) => Some(format!("{fate:?}").to_lowercase()),
     };
     if let Some(word) = word {
-        let colon = if entry.why.is_empty() { "" } else { ": " };
-        label += &format!("  [{word}{colon}{}]", entry.why);
+        let colon = if entry.why.is_empty() || word.is_empty() { "" } else { ": " };
+        let tone = match entry.fate {
+            Fate::Collect => Tone::Heading,
+            Fate::Keep => Tone::Good,
+            Fate::Leak | Fate::Missing => Tone::Bad,
+            _ => Tone::Doubtful,
+        };
+        label +=
+            &format!("  {}", paint(tone, &printable(&format!("[{word}{colon}{}]", entry.why))));
     }
-    printable(&label).into()
+    label.extend(entry.not_shown.map(|number| format!(" (+{number} not shown)")));
+    label
+}
+
+/// Such as `not ready: ContainersNotReady, 5m`.
+fn state(entry: &Entry, now: Timestamp) -> Option<String> {
+    let ready = entry.ready.as_ref().map(|it| match (&*it.status, &*it.reason) {
+        ("True", _) => "ready".into(),
+        ("False", "") => "not ready".into(),
+        ("False", reason) => format!("not ready: {reason}"),
+        _ => "readiness unknown".into(),
+    });
+    let age = entry.creation_timestamp.map(|since| {
+        let seconds = now.duration_since(since).as_secs().max(0);
+        let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+        let (length, unit) = units.into_iter().find(|it| seconds >= 2 * it.0).unwrap_or((1, "s"));
+        format!("{}{unit}", seconds / length)
+    });
+    Some(Vec::from_iter(ready.into_iter().chain(age)).join(", ")).filter(|it| !it.is_empty())
 }
 
 fn is_stuck(entry: &Entry) -> bool {
@@ -132,7 +191,7 @@ fn is_stuck(entry: &Entry) -> bool {
 
 fn colour(fate: Fate) -> &'static str {
     match fate {
-        Fate::Root | Fate::Collect => "#333333",
+        Fate::Root | Fate::Owner | Fate::Collect => "#333333",
         Fate::Keep => "#2e7d32",
         Fate::Leak | Fate::Missing => "#c62828",
         Fate::Unknown => "#ef6c00",
@@ -149,6 +208,7 @@ mod tests {
         let reference = common::OwnerRef { kind, name, ..Default::default() };
         let root = Entry::named(&reference, "", Fate::Root, String::new());
         let tree = Tree { nodes: vec![root], edges: Vec::new() };
+        let draw = |tree, format, up| draw(tree, format, up, Timestamp::UNIX_EPOCH);
         assert!(draw(&tree, Format::Dot, false).contains(r#"label="Role/a\\\"];\\n<b>","#));
         assert!(
             draw(&tree, Format::Mermaid, false)

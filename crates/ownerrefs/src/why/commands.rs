@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use common::{Resource, Target, text::printable};
+use common::{Resource, Target, cli::Manners, text::printable};
 use ownership::stall::{Action, PatchForm};
 
 use crate::{Program, program_name};
@@ -13,19 +13,23 @@ const NAMES_AT_ONCE: usize = 50;
 const USUAL_DELETES: usize = 100;
 
 pub(super) struct Shell {
-    /// The flags that make a pasted command reach the same cluster.
+    /// The flags that make a pasted command reach the same cluster, as the same user.
     connection: String,
     program: &'static str,
 }
 
 impl Shell {
-    pub(super) fn new(Program { about, global }: Program<'_>) -> Self {
+    pub(super) fn new(Program { about, global, .. }: Program<'_>) -> Self {
         let kubeconfig = global
             .kubeconfig
             .iter()
             .map(|file| format!(" --kubeconfig={}", quote(&file.to_string_lossy())));
         let context = global.context.iter().map(|name| format!(" --context={}", quote(name)));
-        Self { connection: kubeconfig.chain(context).collect(), program: program_name(about) }
+        let Manners { as_user, as_group, .. } = Manners::given();
+        let user = as_user.iter().map(|name| format!(" --as={}", quote(name)));
+        let groups = as_group.iter().map(|name| format!(" --as-group={}", quote(name)));
+        let connection = kubeconfig.chain(context).chain(user).chain(groups).collect();
+        Self { connection, program: program_name(about) }
     }
 
     pub(super) fn commands(&self, action: &Action) -> Vec<String> {

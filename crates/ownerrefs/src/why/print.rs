@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use common::{
     Resource, Result,
-    cli::output,
+    cli::output::{self, Tone},
     text::{count, duration, printable},
 };
 use ownership::{
@@ -32,7 +32,17 @@ impl Answer<'_> {
         step.actions.iter().flat_map(|action| self.shell.commands(action)).collect()
     }
 
-    pub(super) fn json(&self) -> Result<()> {
+    pub(super) fn names(&self) -> Result<()> {
+        output::names(self.causes.iter().map(|Cause { object, .. }| {
+            let resource = &object.resource;
+            (
+                output::name(&resource.api_version(), &resource.kind, object.name.name()),
+                &*object.uid,
+            )
+        }))
+    }
+
+    pub(super) fn document(&self) -> Value {
         let identity = |resource: &Resource, namespace: &str, name: &str, uid: &str| json!({"apiVersion": resource.api_version(), "kind": resource.kind, "namespace": namespace, "name": name, "uid": uid});
         let cause = |Cause { reason, object, message, holds, steps, .. }: &Cause| {
             let held = holds.iter().map(|id| self.graph.node(*id));
@@ -45,10 +55,7 @@ impl Answer<'_> {
                 "steps": Value::from_iter(steps.iter().map(|it| json!({"text": it.text, "commands": self.commands(it)}))),
             })
         };
-        output::print(&format!(
-            "{:#}\n",
-            json!({"causes": Value::from_iter(self.causes.iter().map(cause))})
-        ))
+        json!({"causes": Value::from_iter(self.causes.iter().map(cause))})
     }
 
     /// With `is_short`, long lists are cut, and it says so.
@@ -94,7 +101,11 @@ impl Answer<'_> {
         if self.causes.is_empty() && !self.subjects.is_empty() {
             lines.push("No cause was found in what could be read.".into());
         }
-        output::print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())
+        let paint = |line: &String| match line.starts_with("Cause") {
+            true => Tone::Bad.paint(&printable(line)) + "\n",
+            false => printable(line).into_owned() + "\n",
+        };
+        output::print(&lines.iter().map(paint).collect::<String>())
     }
 
     fn headline(&self) -> Vec<String> {
