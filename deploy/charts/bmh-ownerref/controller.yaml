@@ -75,9 +75,15 @@ alerts:
     for: 5m
     summary: A deleted machine has waited for its host for over an hour.
 
+needs: Metal3 and its Cluster API provider
 notes: |
-  Before `clusterctl move`, install this chart on the target cluster too.
+  Before `clusterctl move`, install this chart on the target cluster too, and label the hosts' CRD,
+  or clusterctl moves no host:
+
+    kubectl label crd baremetalhosts.metal3.io clusterctl.cluster.x-k8s.io=
+    {{- if .Values.noReferences }} clusterctl.cluster.x-k8s.io/move= clusterctl.cluster.x-k8s.io/move-hierarchy={{ end }}
   {{- if .Values.guard.enabled }}
+
   The guard, the policy and binding labelled kinship.dev/guard=baremetalhosts, stays after an
   uninstall. Delete it only once no host has an owner reference.
   {{- end }}

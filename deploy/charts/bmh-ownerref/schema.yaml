@@ -1,4 +1,4 @@
-parts: [scope]
+parts: [scope, hook]
 properties:
   consumers:
     type: array

@@ -73,6 +73,7 @@ alerts:
     summary: VM Operator has put its finalizer back on a VirtualMachineConfigOptions.
   {{- end }}
 
+needs: VM Operator's vim.vmware.com group
 notes: |
   {{- if $standalone }}
   It runs standalone. VM Operator's capability supports_vm_service_vm_config_policy must be off,

@@ -1,4 +1,4 @@
-parts: [vcenter]
+parts: [vcenter, hook]
 properties:
   grace: { $ref: "#/definitions/duration" }
   refresh: { $ref: "#/definitions/duration" }

@@ -35,6 +35,7 @@ alerts:
     for: 30m
     summary: A guest cluster cannot be reached, or its kubeconfig is missing, bad or expired.
 
+needs: HyperShift
 notes: |
   {{- if and (eq .Values.guestRoute "external") (not .Values.namespaces) }}
   Its account can get any Secret by name. Set `namespaces`, or `guestRoute=service`, to narrow that.

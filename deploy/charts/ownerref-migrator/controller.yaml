@@ -2,13 +2,12 @@
 {{- if and $collect (not .Values.collect.resources) }}
 {{- fail "collect.resources must name what collect.mode=stalled may delete" }}
 {{- end }}
+{{- $scope := include "ownerref-migrator.scope" . | fromYaml }}
+{{- $resources := .Values.apiResources | default list }}
+{{- $narrow := or .Values.apiGroups $resources }}
 args:
-  {{- range .Values.include }}
+  {{- range concat $scope.granted $scope.ungranted }}
   - --include={{ . }}
-  {{- else }}
-  {{- range .Values.apiGroups }}
-  - --include=*.{{ . }}
-  {{- end }}
   {{- end }}
   {{- range .Values.exclude }}
   - --exclude={{ . }}
@@ -35,13 +34,21 @@ args:
 # No `get`: on "*" it would take in pods/exec and nodes/proxy. A live read is a list by name.
 # `delete` is what OwnerReferencesPermissionEnforcement asks of whoever changes a reference.
 rules:
+  {{- if or .Values.apiGroups (not $narrow) }}
   - apiGroups:
       {{- range .Values.apiGroups | default (list "*") }}
       - {{ eq . "core" | ternary "" . | quote }}
       {{- end }}
     resources: ["*"]
     verbs: [list, watch, patch, delete]
-  {{- if and .Values.apiGroups .Values.ownerGroups }}
+  {{- end }}
+  {{- range $resources }}
+  {{- $name := splitn "." 2 . }}
+  - apiGroups: [{{ eq $name._1 "core" | ternary "" $name._1 | quote }}]
+    resources: [{{ quote $name._0 }}]
+    verbs: [list, watch, patch, delete]
+  {{- end }}
+  {{- if and $narrow .Values.ownerGroups }}
   - apiGroups:
       {{- range .Values.ownerGroups }}
       - {{ eq . "core" | ternary "" . | quote }}
@@ -83,8 +90,14 @@ alerts:
     summary: The audit could not read everything, so it may have missed errors.
 
 notes: |
-  {{- if or (not .Values.apiGroups) (has "core" .Values.apiGroups) }}
+  {{- if not $narrow }}
   Its account can list Secrets. Set `apiGroups` to narrow its rights.
+  {{- else if or (has "core" .Values.apiGroups) (has "core" .Values.ownerGroups) (has "secrets.core" $resources) }}
+  Its account can list Secrets.
+  {{- end }}
+  {{- with $scope.ungranted }}
+  The chart grants no rights on {{ join ", " . }}, which `include` names. Grant them yourself,
+  or add to `apiGroups`.
   {{- end }}
   {{- if $collect }}
   It deletes what a stalled garbage collector leaves in: {{ join ", " .Values.collect.resources }}.

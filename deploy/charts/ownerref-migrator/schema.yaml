@@ -2,13 +2,15 @@ parts: [scope]
 definitions:
   groups: { type: array, uniqueItems: true, items: { type: string, pattern: "^[a-z0-9][-a-z0-9.]*$" } }
   globs: { type: array, items: { type: string, pattern: "^[-a-z0-9.*?]+$" } }
+  resources: { type: array, items: { type: string, pattern: "^[a-z0-9-]+\\.[-a-z0-9.]+$" } }
   optionalDuration: { anyOf: [{ const: "" }, { $ref: "#/definitions/duration" }] }
 properties:
   apiGroups: { $ref: "#/definitions/groups" }
+  apiResources: { $ref: "#/definitions/resources" }
   include: { $ref: "#/definitions/globs" }
   exclude: { $ref: "#/definitions/globs" }
   ownerGroups: { $ref: "#/definitions/groups" }
-  clusterOwners: { type: array, items: { type: string, pattern: "^[a-z0-9-]+\\.[-a-z0-9.]+$" } }
+  clusterOwners: { $ref: "#/definitions/resources" }
   rewrite: { enum: ["", all, broken] }
   auditInterval: { $ref: "#/definitions/optionalDuration" }
   collect:

@@ -1,7 +1,9 @@
-# Grant rights in these API groups only, and watch only them. The core group is `core`.
-# Empty grants list, watch, patch and delete on everything, Secrets included.
+# Grant rights in exactly these API groups, and watch only them. The core group is `core`.
+# If this and `apiResources` are empty, it may list, watch, patch and delete everything, Secrets too.
 apiGroups: []
-# Globs on resource.group, such as "*.cluster.x-k8s.io". `include` defaults to `apiGroups`.
+# The same for single resources, as resource.group ("secrets.core").
+apiResources: []
+# Globs on resource.group, such as "*.cluster.x-k8s.io", that pick among what is granted.
 include: []
 exclude: []
 # Rewrite only references to owners in these groups; with `apiGroups`, also grants list in them.
@@ -35,10 +37,15 @@ namespaces: []
 # Work only on what this label selector picks. The scopes of two releases must not overlap.
 selector: ""
 
+# Only a parent chart reads this, through `condition: <chart>.enabled` in its dependencies.
+enabled: true
 # Log and count the writes, and send none. Runs one replica, whose account can only read.
 dryRun: false
 # One replica leads; the others stand by.
 replicas: 2
+# Ship the leader's Lease, so that it goes with the release. Otherwise the controller creates it.
+# Argo CD 3 ignores Leases, and warns of one that a chart ships.
+createLease: true
 
 # null leaves each of these at the controller's default.
 concurrency: null

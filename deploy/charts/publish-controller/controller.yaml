@@ -105,6 +105,7 @@ alerts:
     summary: VM Operator's publish controllers are running too, so no upload starts.
   {{- end }}
 
+needs: VM Operator
 notes: |
   {{- if $standalone }}
   VM Operator's publish controllers must be off. If its webhooks run, add these to its PRIVILEGED_USERS:

@@ -1,4 +1,4 @@
-parts: [scope, vcenter]
+parts: [scope, vcenter, hook]
 definitions:
   optionalDuration: { anyOf: [{ const: "" }, { $ref: "#/definitions/duration" }] }
 properties:

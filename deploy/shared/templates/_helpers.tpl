@@ -59,6 +59,11 @@ namespace="{{ .Release.Namespace }}", job="{{ include "kinship.fullname" . }}"
 {{- toYaml $controller -}}
 {{- end }}
 
+{{/* Whether the release has the uninstall hook. `helm upgrade --reuse-values` may lack the value. */}}
+{{- define "kinship.hasHook" -}}
+{{- if and (include "kinship.controller" . | fromYaml).uninstall (not .Values.dryRun) (ne (toString .Values.uninstallHook) "false") }}true{{ end -}}
+{{- end }}
+
 {{/* The flags that say whose work this is. `run` and `uninstall` must agree on them. */}}
 {{- define "kinship.scopeArgs" -}}
 - --release={{ include "kinship.fullname" . }}

@@ -112,7 +112,7 @@ fn api_groups_and_namespaces_narrow_its_rights() {
         release.client().raw("GET", &plane.collection(kind, namespace), None).is_ok()
     };
 
-    assert!(release.flags(&[]).contains(&"--include=*.example.com".to_owned()));
+    assert!(release.flags(&[]).contains(&"--include=example.com/*".to_owned()));
     assert!(
         may_list(WIDGET, &inside) && may_list(Kind("v1", "Node"), "") && may_list(Kind::CRD, "")
     );

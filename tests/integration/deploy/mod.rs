@@ -1,7 +1,10 @@
 //! The charts: what they render, and what a real API server makes of it.
 
+mod gitops;
 mod install;
 mod migrator_policy;
+mod migrator_scope;
+mod notes;
 mod removal;
 mod render;
 

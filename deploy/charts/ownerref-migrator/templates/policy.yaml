@@ -2,7 +2,7 @@
 {{- $collect := eq .Values.collect.mode "stalled" }}
 {{- $globs := list }}
 {{- range .Values.collect.resources }}
-  {{- $globs = append $globs (. | replace "." "[.]" | replace "*" ".*" | replace "?" ".") }}
+  {{- $globs = append $globs (include "ownerref-migrator.pattern" .) }}
 {{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

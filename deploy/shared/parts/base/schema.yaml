@@ -5,7 +5,9 @@ definitions:
   labels: { type: object, additionalProperties: { type: string } }
 properties:
   global: { type: object } # Helm adds it to a subchart's values
+  enabled: { type: boolean }
   dryRun: { type: boolean }
+  createLease: { type: boolean }
   replicas: { type: integer, minimum: 0 }
   concurrency: { type: [integer, "null"], minimum: 1 }
   qps: { type: [number, "null"], minimum: 0 }

@@ -1,7 +1,12 @@
+# Only a parent chart reads this, through `condition: <chart>.enabled` in its dependencies.
+enabled: true
 # Log and count the writes, and send none. Runs one replica, whose account can only read.
 dryRun: false
 # One replica leads; the others stand by.
 replicas: 2
+# Ship the leader's Lease, so that it goes with the release. Otherwise the controller creates it.
+# Argo CD 3 ignores Leases, and warns of one that a chart ships.
+createLease: true
 
 # null leaves each of these at the controller's default.
 concurrency: null

@@ -3,7 +3,7 @@ Only a renderer that has asked a cluster knows of kinds such as batch/v1/Job. So
 `helm template | kubectl apply`, which would run this Job at once, does not get it.
 */}}
 {{- $uninstall := (include "kinship.controller" . | fromYaml).uninstall }}
-{{- if and $uninstall (not .Values.dryRun) (.Capabilities.APIVersions.Has "batch/v1/Job") }}
+{{- if and (include "kinship.hasHook" .) (.Capabilities.APIVersions.Has "batch/v1/Job") }}
 {{- $deployment := include "kinship.fullname" . }}
 {{- $name := printf "%s-uninstall" $deployment }}
 {{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}

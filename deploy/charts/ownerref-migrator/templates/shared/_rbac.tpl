@@ -74,7 +74,13 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
-{{- include "kinship.role" (set $role "rules" $cluster) }}
+{{- /*
+Argo CD 3.3 never finishes a deletion whose hook is cluster-scoped. So a hook's ClusterRole is an
+ordinary part of the release, under a name that the remains of a failed hook cannot have.
+*/}}
+{{- $wide := dict "root" .root "account" .account "rules" $cluster "name" $role.name }}
+{{- if .annotations }}{{ $_ := set $wide "name" (printf "%s.hook" $role.name) }}{{ end }}
+{{- include "kinship.role" $wide }}
 {{- range $namespace, $rules := $byNamespace }}
 {{- include "kinship.role" (set (set $role "rules" $rules) "namespace" $namespace) }}
 {{- end }}

@@ -103,7 +103,7 @@ spec:
       volumes:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-{{- if not .Values.dryRun }}
+{{- if and (not .Values.dryRun) (ne (toString .Values.createLease) "false") }}
 ---
 # The controller would create its Lease. Shipping it makes it go with the release.
 apiVersion: coordination.k8s.io/v1

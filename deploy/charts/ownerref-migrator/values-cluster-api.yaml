@@ -1,0 +1,14 @@
+# Looks after Cluster API and its providers, and nothing else in the cluster.
+apiGroups: &groups
+  - cluster.x-k8s.io
+  - addons.cluster.x-k8s.io
+  - bootstrap.cluster.x-k8s.io
+  - controlplane.cluster.x-k8s.io
+  - infrastructure.cluster.x-k8s.io
+  - ipam.cluster.x-k8s.io
+# A cluster's certificate authorities, kubeconfig and bootstrap data are Secrets, and a
+# ClusterResourceSet owns ConfigMaps and Secrets. This lets the account read every Secret; set
+# `namespaces` to hold it to those of your Clusters.
+apiResources: [secrets.core, configmaps.core]
+# Other Secrets and ConfigMaps have owners that the account may not read.
+ownerGroups: *groups

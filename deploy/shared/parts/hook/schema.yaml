@@ -1,0 +1,2 @@
+properties:
+  uninstallHook: { type: boolean }
