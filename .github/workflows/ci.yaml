@@ -32,3 +32,6 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update
       - run: .ci/run
+
+  plugin:
+    uses: ./.github/workflows/plugin.yaml

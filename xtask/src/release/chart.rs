@@ -1,15 +1,40 @@
 //! Packages a chart, pinned to its image. `helm package` would stamp it with the time.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use harness::{Chart, Object, Value};
 use xshell::cmd;
 
 use crate::archive::{Archive, gzip};
-use crate::oci::{Artifact, Blob};
+use crate::oci::{Artifact, Blob, Registry};
 use crate::source::Source;
 use crate::workspace::shell;
+
+/// The charts' repositories: a pattern with `{name}`, or the path under which they lie.
+#[derive(Clone, Debug)]
+pub struct Charts(String);
+
+impl FromStr for Charts {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim_end_matches('/');
+        let charts =
+            Self(if text.contains("{name}") { text.into() } else { format!("{text}/{{name}}") });
+        charts.of("name").map(|_| charts)
+    }
+}
+
+impl Charts {
+    pub(super) fn of(&self, controller: &str) -> Result<(Registry, String)> {
+        let repository = self.0.replace("{name}", controller);
+        repository.parse::<Registry>()?;
+        let (registry, name) = repository.rsplit_once('/').unwrap_or_default();
+        Ok((registry.parse()?, name.into()))
+    }
+}
 
 fn folder(source: &Source) -> PathBuf {
     Chart::new(&source.name).folder()

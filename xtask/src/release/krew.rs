@@ -12,12 +12,12 @@ pub const CONTROLLER: &str = "ownerref-migrator";
 pub const FILE: &str = "ownerrefs.yaml";
 
 /// The entry for one command-line archive, which is to be had at `uri`.
-pub fn platform(architecture: &str, uri: &str, archive: &[u8]) -> Value {
+pub fn platform(os: &str, architecture: &str, program: &str, uri: &str, archive: &[u8]) -> Value {
     json!({
-        "selector": {"matchLabels": {"os": "linux", "arch": architecture}},
+        "selector": {"matchLabels": {"os": os, "arch": architecture}},
         "uri": uri,
         "sha256": sha256(archive),
-        "bin": CONTROLLER,
+        "bin": program,
     })
 }
 
@@ -28,6 +28,8 @@ pub fn manifest(source: &Source, platforms: &[Value]) -> Result<String> {
         "shortDescription": "Audit, explain and repair owner references",
         "description": "Finds the owner references that the garbage collector cannot follow, \
                         says whether an upgrade would break any, and mends them.",
+        "caveats": "krew installs no completion. For that, link kubectl-ownerrefs as \
+                    kubectl_complete-ownerrefs in a folder on your PATH.",
         "platforms": platforms,
     });
     if !source.repository.is_empty() {

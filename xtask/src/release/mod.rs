@@ -3,6 +3,7 @@
 //! Every artifact follows from the commit, so a release that failed can simply be run again.
 
 mod chart;
+mod downloads;
 mod krew;
 mod sbom;
 
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use harness::assets::{on_path, sha256};
 
-use crate::archive::{Archive, gzip};
+pub use self::chart::Charts;
 use crate::image::{self, Image, Target};
 use crate::oci::{Artifact, Registry};
 use crate::source::{self, Source};
@@ -26,9 +27,15 @@ pub struct Options {
     /// Release what this Git tag names, as <controller>-v<version>; it must be at HEAD
     #[arg(long, conflicts_with = "controller")]
     pub tag: Option<String>,
-    /// Publish images as REGISTRY/<controller>, and charts as REGISTRY/charts/<controller>
+    /// Publish images as REGISTRY/<controller>, and charts as REGISTRY/charts/<controller> or --charts
     #[arg(long, value_name = "REGISTRY")]
     pub push: Option<Registry>,
+    /// Publish each chart as this repository, in which {name} stands for the controller
+    #[arg(long, value_name = "REPOSITORY", requires = "push")]
+    pub charts: Option<Charts>,
+    /// Also pack the plugin for macOS and Windows, from FOLDER/<Rust target>/ownerref-migrator[.exe]
+    #[arg(long, value_name = "FOLDER")]
+    pub binaries: Option<PathBuf>,
     /// Sign what is pushed with this cosign key: a file, env://NAME or a KMS URI
     #[arg(long, requires = "push")]
     pub key: Option<String>,
@@ -51,6 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
     crate::charts::run(true)?;
     sources.iter().try_for_each(chart::check_versions)?;
     options.key.as_deref().map(cosign).transpose()?;
+    sources.iter().try_for_each(|source| homes(source, options).map(drop))?;
 
     let targets = Target::available()?;
     targets.iter().try_for_each(|target| target.compile(&sources))?;
@@ -80,41 +88,35 @@ pub fn produce(
         let repository = image::repository(source, options.push.as_ref());
         let image = Image::of(source, targets)?;
         let chart = chart::package(source, &repository, &image.artifact.top.digest)?;
-        let mut files = downloads(source, targets, options)?;
+        let mut files = downloads::of(source, targets, options)?;
         files.insert(format!("{}.oci.tar", source.stem()), image.archive(&repository)?);
         files.insert(format!("{}.tgz", source.stem()), chart.parts[0].content.clone());
         write(&dist.join(source.stem()), &files)?;
-        artifacts.push((source.name.clone(), source.version.as_str(), image.artifact));
-        artifacts.push((format!("charts/{}", source.name), source.version.as_str(), chart));
+        for (home, artifact) in homes(source, options)?.into_iter().zip([image.artifact, chart]) {
+            artifacts.push((home, source.version.as_str(), artifact));
+        }
     }
-    options.push.as_ref().map_or(Ok(()), |registry| publish(registry, &artifacts, options))
+    publish(&artifacts, options)
 }
 
-/// The command-line archives, their bills of materials and the krew manifest, by file name.
-fn downloads(
-    source: &Source,
-    targets: &[Target],
-    options: &Options,
-) -> Result<BTreeMap<String, Vec<u8>>> {
-    let (mut files, mut platforms) = (BTreeMap::new(), Vec::new());
-    let base = options.download_url.as_ref().map(|url| format!("{}/", url.trim_end_matches('/')));
-    for target in targets {
-        let stem = format!("{}-linux-{}", source.stem(), target.architecture);
-        let mut archive = Archive::default();
-        archive.program(&source.name, target.binary(&source.name)?);
-        let archive = gzip(&archive.file("LICENSE", shell()?.read_file("LICENSE")?).tar()?)?;
-        let uri = format!("{}{stem}.tar.gz", base.as_deref().unwrap_or(""));
-        platforms.push(krew::platform(target.architecture, &uri, &archive));
-        files.insert(format!("{stem}.tar.gz"), archive);
-        files.insert(
-            format!("{stem}.cdx.json"),
-            format!("{:#}\n", sbom::of(source, target)?).into(),
-        );
-    }
-    if source.name == krew::CONTROLLER {
-        files.insert(krew::FILE.to_owned(), krew::manifest(source, &platforms)?.into());
-    }
-    Ok(files)
+/// A registry, and a repository's name in it.
+type Home = (Registry, String);
+
+/// Where the image and the chart are pushed to, if anywhere.
+fn homes(source: &Source, options: &Options) -> Result<Vec<Home>> {
+    let (Some(registry), name) = (&options.push, &source.name) else { return Ok(Vec::new()) };
+    let chart = match &options.charts {
+        Some(charts) => charts.of(name)?,
+        None => (registry.clone(), format!("charts/{name}")),
+    };
+    let repository = chart.0.repository(&chart.1);
+    ensure!(repository != registry.repository(name), "the image is at {repository} already");
+    ensure!(
+        !repository.starts_with("docker.io/") || repository.split('/').count() == 3,
+        "Docker Hub has no repository as deep as {repository}; \
+         pass --charts 'docker.io/ACCOUNT/{{name}}-chart'"
+    );
+    Ok(vec![(registry.clone(), name.clone()), chart])
 }
 
 /// Replaces `folder` with these files. The checksums come last, and so mark it as whole.
@@ -130,12 +132,8 @@ fn write(folder: &Path, files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
     Ok(())
 }
 
-fn publish(
-    registry: &Registry,
-    artifacts: &[(String, &str, Artifact)],
-    options: &Options,
-) -> Result<()> {
-    for (name, version, artifact) in artifacts {
+fn publish(artifacts: &[(Home, &str, Artifact)], options: &Options) -> Result<()> {
+    for ((registry, name), version, artifact) in artifacts {
         let published = registry.digest(name, version)?;
         ensure!(
             published.is_none_or(|digest| digest == artifact.top.digest),
@@ -145,7 +143,7 @@ fn publish(
         );
     }
     // An image is pushed and signed before the chart that names it.
-    for (name, version, artifact) in artifacts {
+    for ((registry, name), version, artifact) in artifacts {
         let pushed = registry.push(name, version, artifact)?;
         if let Some(key) = &options.key {
             let private = ["--tlog-upload=false", "--use-signing-config=false"];
@@ -170,6 +168,31 @@ fn cosign(key: &str) -> Result<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_charts_repository_can_be_set_and_must_fit_the_registry() {
+        let source = Source { name: "x".into(), ..Source::default() };
+        let chart = |push: &str, charts: Option<&str>| -> Result<String> {
+            let (push, charts) = (Some(push.parse()?), charts.map(str::parse).transpose()?);
+            let homes = homes(&source, &Options { push, charts, ..Options::default() })?;
+            Ok(homes[1].0.repository(&homes[1].1))
+        };
+        for (push, charts, expected) in [
+            ("a.example/me", None, "a.example/me/charts/x"),
+            ("a.example/me", Some("oci://b.example/helm/"), "b.example/helm/x"),
+            ("docker.io/me", Some("docker.io/me/{name}-chart"), "docker.io/me/x-chart"),
+        ] {
+            assert_eq!(chart(push, charts).unwrap(), expected);
+        }
+        for (push, charts, complaint) in [
+            ("docker.io/me", None, "pass --charts"),
+            ("docker.io/me", Some("docker.io/me"), "the image is at docker.io/me/x already"),
+            ("a.example/me", Some("{name}-chart"), "write a host"),
+        ] {
+            let error = chart(push, charts).unwrap_err().to_string();
+            assert!(error.contains(complaint), "{error}");
+        }
+    }
 
     #[test]
     fn a_tag_must_name_a_controller_and_its_version() {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use harness::{Value, json};
 
-use crate::image::Target;
 use crate::source::Source;
 use crate::workspace::{cargo, shell};
 
@@ -20,14 +19,14 @@ struct Crate {
 /// A name and a version.
 type Id = (String, String);
 
-/// The bill for `source` on `target`.
-pub fn of(source: &Source, target: &Target) -> Result<Value> {
+/// The bill for `source` on the Rust target `triple`.
+pub fn of(source: &Source, triple: &str) -> Result<Value> {
     // All controllers at once, as in the build, so that the features are those of the build.
     let tree = cargo(&shell()?)
         .args(["tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=depth"])
-        .args(["--format=|{p}|{l}|", "--target", &target.triple])
+        .args(["--format=|{p}|{l}|", "--target", triple])
         .read()?;
-    bill(source, &target.triple, &parse(&tree)?)
+    bill(source, triple, &parse(&tree)?)
 }
 
 fn parse(tree: &str) -> Result<BTreeMap<Id, Crate>> {
@@ -83,8 +82,11 @@ fn bill(source: &Source, triple: &str, crates: &BTreeMap<Id, Crate>) -> Result<V
         reached.keys().filter(|id| ***id != root).map(|id| component(id)).collect();
     let (libc, license) =
         if triple.ends_with("musl") { ("musl", "MIT") } else { ("glibc", "LGPL-2.1-or-later") };
-    components
-        .push(json!({"type": "library", "name": libc, "licenses": [{"expression": license}]}));
+    // Elsewhere the C library is the system's, and no part of the binary.
+    if triple.contains("linux") {
+        components
+            .push(json!({"type": "library", "name": libc, "licenses": [{"expression": license}]}));
+    }
     Ok(json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.5",
