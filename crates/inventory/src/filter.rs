@@ -224,7 +224,7 @@ impl Filter {
     }
 
     /// For a command, which a typo must not let pass: fails unless each glob matches a type, and
-    /// some type is left.
+    /// the flags leave one of the types that are served.
     pub fn require_types(
         &self,
         catalog: &Catalog,
@@ -233,7 +233,8 @@ impl Filter {
         if let Some(miss) = self.misses(catalog, collect_resources).into_iter().next() {
             return Err(Error::usage(miss));
         }
-        let has_any = catalog.types().any(|ty| self.covers(ty.current()))
+        let has_any = catalog.types().next().is_none()
+            || catalog.types().any(|ty| self.covers(ty.current()))
             || catalog.unavailable().any(|group| self.may_cover(group));
         let hint = if self.scope.namespaces.is_empty() {
             ""
