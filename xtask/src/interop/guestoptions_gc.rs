@@ -30,7 +30,7 @@ pub fn trial() -> Result<()> {
     let plane = plane();
     let target = target(&plane, &vcsim.cluster);
     let [old, new] = ["vmx-20", "vmx-21"].map(|name| version(&plane, name, &[&target], &[]));
-    let release = discovering(&plane, &vcsim);
+    let release = standalone(&plane, &vcsim);
     let controller = release.run(&flags(&vcsim.args(), &[]));
     wait_for_guests(&plane, &all_with("vmx-20 vmx-21"));
     ok(format!("{} guests, each with both entries and both owners", names.len()));
@@ -49,7 +49,8 @@ pub fn trial() -> Result<()> {
     let versions =
         block_on(async { Ok(vcsim.client()?.hardware_versions(&vcsim.cluster).await?) })?;
     ensure!(versions.len() > 10, "vcsim reports only {versions:?}");
-    let _controller = release.run(&flags(&vcsim.args(), &["--discover-versions", "--qps=0"]));
+    let release = discovering(&plane, &vcsim);
+    let _controller = release.run(&flags(&vcsim.args(), &["--qps=0"]));
     let joined = Vec::from_iter(BTreeSet::from_iter(versions.iter().map(String::as_str))).join(" ");
     wait_for_guests(&plane, &all_with(&joined));
     ok(format!("one ConfigTarget gives {} versions, each with every guest", versions.len()));
