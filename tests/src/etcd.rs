@@ -74,6 +74,14 @@ impl Plane {
         self.wait_served(&unserved);
     }
 
+    /// Drops etcd's history, so that every list that is under way expires. The API server's own
+    /// cache has a history too, unless it runs with `--watch-cache=false`.
+    #[track_caller]
+    pub fn compact(&self) {
+        let put = self.etcd("put", json!({"key": BASE64_STANDARD.encode("/compacted")}));
+        self.etcd("compaction", json!({"revision": put["header"]["revision"], "physical": true}));
+    }
+
     fn storage_key(&self, object: &Value) -> String {
         let plural = self.plural(object.kind());
         let group = object.kind().0.split_once('/').map_or("", |(group, _)| group);

@@ -1,28 +1,36 @@
 //! A look at everything in scope: scan the metadata, then confirm each doubt live.
 
+mod cases;
 mod conclude;
 mod confirm;
 mod gaps;
+mod owners;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use common::{Cluster, Error, OwnerRef, Result};
+pub use cases::{Case, Cases};
+use common::{Cluster, Error, Result};
 use indicatif::ProgressBar;
+use owners::Owners;
 use ownership::{
     catalog::Catalog,
     collector::Standing,
     finalizers::in_foreground_deletion,
-    findings::Diagnostic,
-    graph::Graph,
-    snapshot::{Owner, Seen, Snapshot},
+    graph::{Graph, Id},
+    snapshot::Link,
     stall::Patience,
 };
 
-use crate::{Child, Source, filter::Filter, reread, scan};
+use crate::{
+    Source,
+    filter::Filter,
+    reread::Children,
+    scan::{self, Listed},
+};
 
 /// The default age at which an object that is terminating counts as stuck.
 pub const STUCK_AFTER: Duration = Duration::from_secs(30);
@@ -32,20 +40,10 @@ const SETTLE_ROUNDS: usize = 30;
 /// Each live read in flight takes a connection.
 pub const LOOKUPS_AT_ONCE: usize = 16;
 
-/// An object that needs attention.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Case {
-    pub snapshot: Snapshot,
-    pub findings: Vec<Diagnostic>,
-    pub has_dependents: bool,
-}
-
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Audit {
     pub catalog: Arc<Catalog>,
-    pub cases: Vec<Arc<Case>>,
+    pub cases: Cases,
     /// What could not be read, each cause once.
     pub unseen: Vec<Error>,
     pub objects: usize,
@@ -55,37 +53,19 @@ pub struct Audit {
     pub bare_restores: BTreeMap<String, usize>,
 }
 
-impl Audit {
-    pub fn findings(&self) -> impl Iterator<Item = (&Seen, &Diagnostic)> {
-        self.cases
-            .iter()
-            .flat_map(|case| case.findings.iter().map(|finding| (&case.snapshot.object, finding)))
-    }
-}
-
-/// A reference, and the namespace of the children that hold it.
-type Asked = (OwnerRef, String);
-
 pub struct Auditor<'a> {
     source: Source,
     filter: &'a Filter,
-    catalog: Arc<Catalog>,
     progress: ProgressBar,
-    /// What is in scope.
-    graph: Arc<Graph>,
-    /// Everything, scanned only if the scope is narrower and a question needs it.
-    wide: Option<Arc<Graph>>,
-    owners: HashMap<Asked, Owner>,
+    owners: Owners,
+    /// The objects that the scan has cast doubt on.
+    children: Children,
+    /// Those that it has seen on a cycle.
+    cyclic: HashSet<Id>,
     unseen: Vec<Error>,
 }
 
 impl<'a> Auditor<'a> {
-    pub async fn new(cluster: &Cluster, filter: &'a Filter) -> Result<Self> {
-        let source = Source::from(cluster);
-        let catalog = source.catalog().await?;
-        Ok(Self::scan(source, filter, catalog, ProgressBar::hidden()).await)
-    }
-
     pub async fn scan(
         source: Source,
         filter: &'a Filter,
@@ -93,89 +73,91 @@ impl<'a> Auditor<'a> {
         progress: ProgressBar,
     ) -> Self {
         let graph = scan::scope(&source, &catalog, filter, &progress).await;
+        Self::new(source, filter, catalog, graph, progress)
+    }
+
+    /// With no progress bar, and without listing again what has been `listed`.
+    pub async fn scan_rest(
+        cluster: &Cluster,
+        filter: &'a Filter,
+        catalog: Arc<Catalog>,
+        listed: Listed,
+    ) -> Self {
+        let progress = scan::no_progress();
+        let graph = scan::rest_of_scope(cluster, &catalog, filter, listed, &progress).await;
+        Self::new(cluster.into(), filter, catalog, graph.into(), progress)
+    }
+
+    fn new(
+        source: Source,
+        filter: &'a Filter,
+        catalog: Arc<Catalog>,
+        graph: Arc<Graph>,
+        progress: ProgressBar,
+    ) -> Self {
         let mut unseen = graph.unseen.clone();
         crate::unseen::pardon_crds(&mut unseen, &catalog, filter, &graph);
-        Self {
-            source,
-            filter,
-            catalog,
-            progress,
-            graph,
-            wide: None,
-            owners: HashMap::new(),
-            unseen,
-        }
+        let (children, owners) = (Children::none(graph.clone()), Owners::new(catalog, graph));
+        Self { source, filter, progress, owners, children, cyclic: HashSet::new(), unseen }
     }
 
     /// See [`scan::require_scope`].
     pub async fn require_scope(&self) -> Result<()> {
-        scan::require_scope(&self.source, &self.catalog, self.filter, &self.graph).await
+        let Owners { catalog, graph, .. } = &self.owners;
+        scan::require_scope(&self.source, catalog, self.filter, graph).await
     }
 
     /// For repairs, whose writes check their own facts: nothing is waited out.
     pub async fn at_once(mut self) -> Result<Audit> {
-        let children = self.confirm(None).await?;
+        self.confirm(None).await?;
         let patience = Patience::new(self.source.now(), STUCK_AFTER);
-        Ok(self.conclude(&children, patience, false).await)
+        Ok(self.conclude(patience, false).await)
     }
 
     /// For reports: what the collector is busy with is no finding.
     pub async fn settled(mut self, stuck_after: Duration) -> Result<Audit> {
-        let mut children =
-            self.confirm(Some(Patience::new(self.source.now(), stuck_after))).await?;
-        let is_pending = |child: &Child, this: &Self| {
-            let is_lost = |link| Standing::of(link) == Some(Standing::Dangling);
-            let snapshot = this.snapshot(child);
-            let meta = &child.object.meta;
-            in_foreground_deletion(meta)
-                || !meta.is_deleting() && snapshot.links.iter().any(is_lost)
-        };
-        for _ in 0..if self.source.dump().is_some() { 0 } else { SETTLE_ROUNDS } {
-            let pending: Vec<_> =
-                children.extract_if(.., |child| is_pending(child, &self)).collect();
+        self.confirm(Some(Patience::new(self.source.now(), stuck_after))).await?;
+        let mut pending = if self.source.dump().is_some() { Vec::new() } else { self.pending() };
+        for _ in 0..SETTLE_ROUNDS {
             if pending.is_empty() {
                 break;
             }
             self.progress.set_message("giving the garbage collector a moment");
             tokio::time::sleep(SETTLE).await;
-            let again = self.reread(pending.iter().map(|child| child.object.target())).await;
-            let unmoved = again.iter().filter(|child| is_pending(child, &self)).count();
-            children.extend(again);
-            if unmoved == pending.len() {
+            self.reread(&pending).await;
+            if std::mem::replace(&mut pending, self.pending()).len() == pending.len() {
                 break;
             }
         }
         let patience = Patience::new(self.source.now(), stuck_after);
-        Ok(self.conclude(&children, patience, true).await)
+        Ok(self.conclude(patience, true).await)
+    }
+
+    /// The objects on which a working collector is about to act.
+    fn pending(&self) -> Vec<Id> {
+        let is_lost = |link: &Link| Standing::of(link) == Some(Standing::Dangling);
+        let pending = self.children.iter().filter(|(node, child)| {
+            let meta = &child.object.meta;
+            in_foreground_deletion(meta)
+                || !meta.is_deleting()
+                    && self.owners.snapshot(*node, child).links.iter().any(is_lost)
+        });
+        pending.map(|(node, _)| node.id).collect()
     }
 
     async fn widen(&mut self) {
-        if self.wide.is_none() && self.filter.is_narrowed() {
-            let fallback = &self.filter.scope.namespaces;
-            self.wide = Some(match &self.source {
-                Source::Live(cluster) => Arc::new(
-                    scan::everything(cluster, &self.catalog, fallback, &self.progress).await,
-                ),
+        if self.owners.wide.is_none() && self.filter.is_narrowed() {
+            let (catalog, fallback) = (&self.owners.catalog, &self.filter.scope.namespaces);
+            self.owners.wide = Some(match &self.source {
+                Source::Live(cluster) => {
+                    Arc::new(scan::everything(cluster, catalog, fallback, &self.progress).await)
+                }
                 Source::Dump(dump) => dump.graph.clone(),
             });
         }
     }
 
-    fn everything(&self) -> &Graph {
-        self.wide.as_ref().unwrap_or(&self.graph)
-    }
-
-    async fn reread(&mut self, objects: impl IntoIterator<Item = common::Target>) -> Vec<Child> {
-        let (children, failures) =
-            reread::reread(&self.source, objects.into_iter().collect(), &self.progress).await;
-        self.unseen.extend(failures);
-        children
-    }
-
-    fn snapshot(&self, child: &Child) -> Snapshot {
-        child.snapshot(|reference| {
-            let owner = self.owners.get(&(reference.clone(), child.object.meta.namespace.clone()));
-            (self.catalog.verdict(reference), owner.cloned().unwrap_or(Owner::Unasked))
-        })
+    async fn reread(&mut self, objects: &[Id]) {
+        self.unseen.extend(self.children.read(&self.source, objects, &self.progress).await);
     }
 }

@@ -1,5 +1,7 @@
 //! An object with references, read in full.
 
+mod packed;
+
 use std::sync::Arc;
 
 use common::{
@@ -10,6 +12,7 @@ use ownership::{
     catalog::Verdict,
     snapshot::{Link, Owner, Seen, Snapshot, Writer},
 };
+pub use packed::Packed;
 
 /// An object as it was listed, before its owners are looked up.
 #[derive(Debug, Clone)]

@@ -19,7 +19,7 @@ mod source;
 mod survey;
 pub mod unseen;
 
-pub use child::Child;
+pub use child::{Child, Packed};
 pub use source::Source;
 pub use survey::Survey;
 

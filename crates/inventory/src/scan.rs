@@ -1,12 +1,14 @@
 //! Lists many types' metadata into a graph.
 
+mod shared;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use common::{Category, Cluster, Error, Meta, Query, Result};
+use common::{Category, Cluster, Error, Meta, Query, Resource, Result, read::Item};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use ownership::{
@@ -14,6 +16,7 @@ use ownership::{
     graph::Graph,
 };
 use parking_lot::Mutex;
+pub use shared::{Listed, Share, SharedScan};
 
 use crate::{
     RESTORE_LABEL, Source,
@@ -23,6 +26,8 @@ use crate::{
 
 /// What a delete can reach. The namespace controller needs no `watch`, as the collector does.
 const VERBS: &[&str] = &["list", "delete"];
+/// Twice the usual, as the API server's work on a long list grows with the number of its pages.
+pub const PAGE: u32 = 1000;
 /// Each takes a connection, and TLS handshakes are most of what a small cluster costs.
 const LISTS_AT_ONCE: usize = 4;
 
@@ -55,14 +60,29 @@ pub async fn scope(
 ) -> Arc<Graph> {
     match source {
         Source::Live(cluster) => {
-            let gaps = catalog.gaps(|group| filter.may_cover(group));
-            Arc::new(
-                list(cluster, catalog, filter.queries(catalog, VERBS), &[], gaps, progress).await,
-            )
+            Arc::new(rest_of_scope(cluster, catalog, filter, Listed::default(), progress).await)
         }
         Source::Dump(dump) if filter.is_narrowed() => Arc::new(part(dump, filter)),
         Source::Dump(dump) => dump.graph.clone(),
     }
+}
+
+/// Adds to `listed` what it lacks of the scope.
+pub(crate) async fn rest_of_scope(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    filter: &Filter,
+    listed: Listed,
+    progress: &ProgressBar,
+) -> Graph {
+    let mut queries = filter.queries(catalog, VERBS);
+    // A type may have gone since, or changed its version.
+    let fits = listed.queries.is_subset(&queries.iter().cloned().collect());
+    let Listed { mut graph, queries: done } = if fits { listed } else { Listed::default() };
+    done.iter().filter(|query| is_exhaustive(catalog, query)).for_each(|query| graph.cover(query));
+    queries.retain(|query| !done.contains(query));
+    graph.unseen = catalog.gaps(|group| filter.may_cover(group));
+    list(cluster, catalog, queries, &[], graph, progress).await
 }
 
 pub(crate) fn part(dump: &Dump, filter: &Filter) -> Graph {
@@ -130,15 +150,7 @@ pub(crate) async fn all_of(
     fallback: &[String],
     progress: &ProgressBar,
 ) -> Graph {
-    list(
-        cluster,
-        catalog,
-        types.queries(catalog, VERBS),
-        fallback,
-        catalog.gaps(|_| true),
-        progress,
-    )
-    .await
+    list(cluster, catalog, types.queries(catalog, VERBS), fallback, start(catalog), progress).await
 }
 
 /// These namespaces, and the cluster-scoped types.
@@ -154,19 +166,27 @@ pub(crate) async fn around(
         let places = Query::spread(if resource.namespaced { namespaces } else { &[] });
         places.map(move |namespace| Query::all(&resource, namespace).metadata())
     });
-    list(cluster, catalog, queries.collect(), &[], catalog.gaps(|_| true), progress).await
+    list(cluster, catalog, queries.collect(), &[], start(catalog), progress).await
 }
 
+/// A graph with no objects, which knows of the API groups that do not answer.
+fn start(catalog: &Catalog) -> Graph {
+    let mut graph = Graph::default();
+    graph.unseen = catalog.gaps(|_| true);
+    graph
+}
+
+/// Adds what the queries find to `graph`.
 async fn list(
     cluster: &Cluster,
     catalog: &Catalog,
     queries: Vec<Query>,
     fallback: &[String],
-    gaps: Vec<Error>,
+    graph: Graph,
     progress: &ProgressBar,
 ) -> Graph {
     phase(progress, "listing", queries.len());
-    let graph = Mutex::new(Graph::default());
+    let graph = Mutex::new(graph);
     let mut lists = Vec::new();
     for query in queries {
         let graph = &graph;
@@ -196,7 +216,7 @@ async fn list(
     }
     let failures: Vec<_> = stream::iter(lists).buffer_unordered(LISTS_AT_ONCE).collect().await;
     let mut graph = graph.into_inner().indexed();
-    graph.unseen = gaps.into_iter().chain(failures.into_iter().flatten()).collect();
+    graph.unseen.extend(failures.into_iter().flatten());
     graph.unseen.sort_by(|a, b| a.message.cmp(&b.message));
     graph.unseen.dedup();
     graph
@@ -213,10 +233,9 @@ async fn list_type(
     graph: &Mutex<Graph>,
     progress: &ProgressBar,
 ) -> Result<()> {
-    // Twice the usual page: a scan keeps no connection, so a large buffer is soon given back.
-    let query = Query { page_size: 1000, ..query.clone() };
+    let query = Query { page_size: PAGE, ..query.clone() };
     match list_pages(cluster, &query, graph, &HashSet::new(), progress).await {
-        // The server has dropped the list's snapshot. Start again, and add only what is new.
+        // The server has dropped the list's snapshot, and gives no token to go on with.
         Err(error) if error.is(Category::Expired) => {
             let known = {
                 let graph = graph.lock();
@@ -240,18 +259,23 @@ async fn list_pages(
     known: &HashSet<String>,
     progress: &ProgressBar,
 ) -> Result<()> {
-    let (mut pages, mut meta) = (cluster.pages(query), Meta::default());
+    let (mut pages, mut meta) = (cluster.pages(query).resuming(), Meta::default());
     while let Some(page) = pages.next().await? {
         let mut graph = graph.lock();
         for item in &page.items {
             item.outline_into(&mut meta)
                 .map_err(|error| error.context(format!("listing {query}")))?;
             if !known.contains(&meta.uid) {
-                graph.add(&query.resource, &meta);
-                item.rare_label(RESTORE_LABEL).into_iter().for_each(|it| graph.add_to_restore(it));
+                add(&mut graph, &query.resource, item, &meta);
             }
         }
         progress.set_message(format!("types listed, {} objects", graph.len()));
     }
     Ok(())
+}
+
+/// `meta` is the item's outline.
+fn add(graph: &mut Graph, resource: &Arc<Resource>, item: &Item, meta: &Meta) {
+    graph.add(resource, meta);
+    item.rare_label(RESTORE_LABEL).into_iter().for_each(|restore| graph.add_to_restore(restore));
 }

@@ -82,7 +82,7 @@ impl Source {
     ) -> Result<()> {
         match self {
             Self::Live(cluster) => {
-                let mut pages = cluster.pages(query);
+                let mut pages = cluster.pages(query).resuming();
                 while let Some(page) = pages.next().await? {
                     let visited = page.items.iter().try_for_each(&mut visit);
                     visited.map_err(|error| error.context(format!("listing {query}")))?;

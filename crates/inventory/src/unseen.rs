@@ -9,12 +9,12 @@ use crate::{dump::is_not_gathered, filter::Filter};
 
 /// Each cause once. One forbidden type fails every look-up in it, and is still one cause. What a
 /// dump has not gathered is no failure, and is left out.
-pub fn distinct(mut errors: Vec<Error>) -> Vec<Error> {
+pub fn distinct(errors: impl IntoIterator<Item = Error>) -> Vec<Error> {
     let mut causes = HashSet::new();
-    errors.retain(|error| {
+    let is_new = |error: &Error| {
         !is_not_gathered(error) && causes.insert((error.category, subject(error).to_owned()))
-    });
-    errors
+    };
+    errors.into_iter().filter(is_new).collect()
 }
 
 /// Whether it is the failure of this API group's discovery, or of a list of this `resource.group`.

@@ -1,10 +1,11 @@
 //! `fix`: the controller's work, once, with a person's consent.
 
 mod left;
+mod look;
 
 use std::{
-    collections::HashSet,
     io::{IsTerminal, Write},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,7 +17,7 @@ use common::{
         output::{self, Style},
         parse,
     },
-    run::once::{self, Line, Once},
+    run::once::{self, Once},
     text::{self, count},
 };
 use futures::FutureExt;
@@ -26,13 +27,12 @@ use inventory::{
     filter::{Filter, FilterArgs},
     scan,
 };
+use look::{Look, Looks};
 use ownerrefs::{conclude, say_scope};
 
 use crate::{
     Migrator,
     args::{Collect, Rules},
-    key::Key,
-    plan::collect::GRACE,
     restore::{self, RestoreArgs},
 };
 
@@ -87,24 +87,15 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
     let start = async |context| Ok(Migrator::new(context, rules.clone(), filter.clone()));
     let once = Once::new(cluster.clone(), Mode::Run, Migrator::ABOUT.name, &write, start).await?;
 
-    let (mut shown, mut writes, mut has_waited) = (HashSet::new(), 0, false);
+    let (mut looks, mut writes, mut has_waited) = (Looks::new(flags.output), 0, false);
     let mut exit = Exit::Failed;
     for look in 1..=MAX_LOOKS {
-        let audit =
-            once.interruptible(audit(&cluster, &filter, (look == 1).then_some(&rules))).await?;
-        let keys = hand_over(&once, &audit).await;
-        let (mut lines, unplanned) =
-            once.interruptible(async { Ok(once.lines(keys.clone()).await) }).await?;
-        left::explain(&mut lines, &audit, &rules, &filter);
-        let is_waiting = lines.iter().any(|line| line.reason == GRACE);
-        let writing: HashSet<_> =
-            lines.iter().filter(|line| line.is_write).map(|line| line.key.clone()).collect();
-        let is_news =
-            |line: &Line| shown.insert((line.key.clone(), line.message.clone())) || line.is_write;
-        let news: Vec<_> = lines.into_iter().filter(is_news).collect();
-        if look == 1 || !news.is_empty() {
-            once.show(&news, flags.output)?;
-        }
+        once.controller().forget_audit().await;
+        let audit = audit(&cluster, &filter, (look == 1).then_some(&rules));
+        let audit = Arc::new(once.interruptible(audit).await?);
+        once.controller().work_from(&audit);
+        let Look { writing, unplanned, is_waiting } =
+            once.interruptible(looks.next(&once, &audit.cases)).await?;
 
         let mut applied = once::Applied::default();
         if !writing.is_empty() && (!write.dry_run || write.is_server_dry_run()) {
@@ -112,10 +103,8 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
                 output::say("Stopped; this plan was not carried out.");
                 break;
             }
-            hand_over(&once, &audit).await;
-            applied = once
-                .apply(keys.into_iter().filter(|key| writing.contains(&key.to_string())).collect())
-                .await?;
+            once.controller().reuse_audit().await;
+            applied = once.apply(writing).await?;
             writes += applied.writes;
         }
         // One write can make another due, but a look that only finds new waits is the last.
@@ -172,18 +161,6 @@ async fn audit(cluster: &Cluster, filter: &Filter, rules: Option<&Rules>) -> Res
         auditor.require_scope().await?;
     }
     auditor.at_once().await
-}
-
-/// Lets the controller plan from the audit. Children of one owner are kept together, so that their
-/// writes share the live read of it.
-async fn hand_over(once: &Once<Migrator>, audit: &Audit) -> Vec<Key> {
-    once.controller().set_catalog(audit.catalog.clone());
-    once.controller().hand_over(&audit.cases, true).await;
-    let mut objects: Vec<_> = audit.cases.iter().map(|case| &case.snapshot.object).collect();
-    objects.sort_by_key(|object| {
-        object.meta.owner_references.first().map(|owner| (&owner.name, &owner.uid))
-    });
-    objects.into_iter().map(Key::from).collect()
 }
 
 pub async fn consent(objects: usize) -> Result<bool> {

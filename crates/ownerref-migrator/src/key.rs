@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use common::{Name, Resource};
-use ownership::snapshot::Seen;
+use ownership::{graph::Node, snapshot::Seen};
 
 /// One object of any type.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,6 +15,12 @@ pub struct Key {
 impl From<&Seen> for Key {
     fn from(object: &Seen) -> Self {
         Self { resource: object.resource.clone(), name: object.meta.key() }
+    }
+}
+
+impl From<Node<'_>> for Key {
+    fn from(object: Node<'_>) -> Self {
+        Self { resource: object.resource().clone(), name: object.key() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! This controller's own metrics.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use common::metrics::{self, IntGauge, IntGaugeVec};
 use inventory::audit::Audit;
@@ -16,13 +16,17 @@ static FINISHED: LazyLock<IntGauge> =
 
 pub fn export(audit: &Audit) {
     let codes = Class::ALL.into_iter().map(|(class, _)| Code::Class(class));
-    for code in codes.chain([Code::StuckTerminating]) {
-        let count = audit.findings().filter(|(_, finding)| finding.code == code).count();
-        FINDINGS.with_label_values(&[code.to_string()]).set(count as i64);
+    let mut counts: BTreeMap<_, i64> =
+        codes.chain([Code::StuckTerminating]).map(|code| (code, 0)).collect();
+    for finding in audit.cases.iter().flat_map(|case| case.findings) {
+        *counts.entry(finding.code).or_default() += 1;
+    }
+    for (code, count) in &counts {
+        FINDINGS.with_label_values(&[code.to_string()]).set(*count);
     }
     UNSEEN.set(audit.unseen.len() as i64);
     FINISHED.set(jiff::Timestamp::now().as_second());
-    tracing::debug!(objects = audit.objects, findings = audit.findings().count(), "audited");
+    tracing::debug!(objects = audit.objects, findings = counts.values().sum::<i64>(), "audited");
 }
 
 /// An audit that fails has not seen everything either.

@@ -1,5 +1,7 @@
 //! Watches and audits feed keys, and live look-ups turn each into a snapshot.
 
+mod audited;
+mod feed;
 mod fights;
 mod periodic;
 mod search;
@@ -7,17 +9,19 @@ mod watches;
 
 use std::{collections::HashMap, sync::Arc};
 
+use audited::{Audited, Searched};
 use common::{Context, Mode, Query, Result};
 use futures::{FutureExt, StreamExt, stream};
 use inventory::{
     Child,
-    audit::{Case, LOOKUPS_AT_ONCE},
+    audit::{Audit, LOOKUPS_AT_ONCE},
     filter::Filter,
     guards::guards,
     lookup,
+    scan::SharedScan,
 };
 use ownership::{
-    catalog::{Catalog, Verdict},
+    catalog::Verdict,
     snapshot::{Collecting, Link, Owner, Snapshot},
 };
 use parking_lot::Mutex;
@@ -43,14 +47,8 @@ struct State {
     whereabouts: Whereabouts,
 }
 
-struct Audited {
-    case: Arc<Case>,
-    /// Whether the audit's view may serve as the next snapshot, in place of a look-up.
-    is_fresh: bool,
-}
-
 impl Migrator {
-    /// A migrator that watches nothing, and works on what [`Migrator::hand_over`] gives it.
+    /// A migrator that watches nothing, and works on what [`Migrator::work_from`] gives it.
     pub(crate) fn new(context: Context<Key>, rules: Rules, filter: Filter) -> Self {
         let watches = Arc::new(Watches::new(context.clone(), filter));
         Self(Arc::new(State {
@@ -63,33 +61,44 @@ impl Migrator {
         }))
     }
 
-    pub(crate) fn set_catalog(&self, catalog: Arc<Catalog>) {
-        self.0.watches.set_catalog(catalog);
+    /// Lets it plan from this audit, with no look-up of its own.
+    pub(crate) fn work_from(&self, audit: &Arc<Audit>) {
+        self.0.watches.set_catalog(audit.catalog.clone());
+        *self.0.audited.lock() = Audited::all(audit);
     }
 
-    /// Replaces the audited objects, and returns the keys of the former ones.
-    pub(crate) async fn hand_over(&self, cases: &[Arc<Case>], is_fresh: bool) -> Vec<Key> {
+    /// Lets it plan from that audit once more.
+    pub(crate) async fn reuse_audit(&self) {
         self.0.searches.forget().await;
-        let entry = |case: &Arc<Case>| {
-            (Key::from(&case.snapshot.object), Audited { case: case.clone(), is_fresh })
-        };
-        let former =
-            std::mem::replace(&mut *self.0.audited.lock(), cases.iter().map(entry).collect());
-        former.into_keys().collect()
+        self.0.audited.lock().values_mut().for_each(Audited::refresh);
+    }
+
+    pub(crate) async fn forget_audit(&self) {
+        self.hand_over(HashMap::new()).await;
+    }
+
+    /// Replaces the audited objects, and returns the former ones.
+    async fn hand_over(&self, audited: HashMap<Key, Audited>) -> HashMap<Key, Audited> {
+        self.0.searches.forget().await;
+        std::mem::replace(&mut *self.0.audited.lock(), audited)
     }
 
     /// A migrator that watches, and audits as its command needs.
     pub(crate) async fn watching(args: ControllerArgs, context: Context<Key>) -> Result<Self> {
         let ControllerArgs { filter, rules, audit_interval } = args;
-        let collects = rules.collect != Collect::Off;
+        let audits = match context.mode {
+            Mode::Run => !audit_interval.is_zero(),
+            Mode::Plan => rules.collect != Collect::Off,
+            Mode::Uninstall => false,
+        };
         let migrator = Self::new(context.clone(), rules.clone(), filter.into());
-        migrator.0.watches.start(rules);
-        match context.mode {
-            Mode::Run if !audit_interval.is_zero() => {
-                context.spawn(periodic::audits(migrator.clone(), audit_interval))
-            }
-            Mode::Plan if collects => drop(periodic::audit(&migrator).await?),
-            _ => {}
+        let first_lists = Arc::new(SharedScan::new(audits));
+        migrator.0.watches.start(rules, first_lists.clone());
+        if audits && context.mode == Mode::Run {
+            context.spawn(periodic::audits(migrator.clone(), audit_interval, first_lists));
+        } else if audits {
+            context.sources.settled().await;
+            periodic::audit(&migrator, first_lists.take().await).await?;
         }
         Ok(migrator)
     }
@@ -99,17 +108,15 @@ impl Migrator {
     }
 
     pub(crate) async fn look_at(&self, key: &Key) -> Result<Option<Snapshot>> {
-        let take =
-            |audited: &mut Audited| (audited.case.clone(), std::mem::take(&mut audited.is_fresh));
-        let audited = self.0.audited.lock().get_mut(key).map(take);
-        if let Some((case, is_fresh)) = audited {
-            let snapshot = if is_fresh {
-                Some(case.snapshot.clone())
-            } else {
-                self.look_at_audited(key, &case).await?
+        let audited = self.0.audited.lock().get_mut(key).map(Audited::take);
+        if let Some((searched, fresh)) = audited {
+            let snapshot = match fresh {
+                Some(snapshot) => Some(snapshot),
+                None => self.look_at_audited(key, &searched).await?,
             };
             if let Some(snapshot) = snapshot {
-                let collecting = self.prepare_collection(key, &snapshot, &case).await;
+                let collecting =
+                    self.prepare_collection(key, &snapshot, searched.has_dependents).await;
                 if collecting.is_some()
                     || has_mangled_kind(&snapshot)
                     || self.0.watches.flagged(key).is_none()
@@ -181,7 +188,7 @@ impl Migrator {
     }
 
     /// For an object from an audit, which has searched for the UIDs of its missing owners.
-    async fn look_at_audited(&self, key: &Key, case: &Case) -> Result<Option<Snapshot>> {
+    async fn look_at_audited(&self, key: &Key, searched: &Searched) -> Result<Option<Snapshot>> {
         let (catalog, cluster) = (self.0.watches.catalog(), &self.0.context.cluster);
         let query = Query::one(&key.resource, key.name.namespace(), key.name.name());
         let found = cluster
@@ -189,33 +196,14 @@ impl Migrator {
             .await?;
         let child =
             found.first().map(|item| Child::read(&key.resource, item)).transpose()?.flatten();
-        let Some(child) =
-            child.filter(|child| child.object.meta.uid == case.snapshot.object.meta.uid)
-        else {
+        let Some(child) = child.filter(|child| child.object.meta.uid == *searched.uid) else {
             return Ok(None);
         };
         let mut snapshot = child.snapshot(|reference| (catalog.verdict(reference), Owner::Unasked));
+        let (source, namespace) = (cluster.into(), &child.object.meta.namespace);
         for link in &mut snapshot.links {
-            let audited =
-                case.snapshot.links.iter().find(|old| old.reference.uid == link.reference.uid);
-            link.owner = match (
-                lookup::owner(
-                    &cluster.into(),
-                    &catalog,
-                    &child.object.meta.namespace,
-                    &link.reference,
-                )
-                .await,
-                audited,
-            ) {
-                (there @ Owner::There(_), _) => there,
-                (owner, Some(old)) if matches!(old.owner, Owner::Elsewhere(_)) => {
-                    owner.or_found(Some(old.owner.clone()))
-                }
-                (owner, Some(_)) => owner,
-                // A new reference has not been searched for, and waits for the next audit.
-                (_, None) => Owner::Unasked,
-            };
+            let owner = lookup::owner(&source, &catalog, namespace, &link.reference).await;
+            link.owner = searched.complete(&link.reference.uid, owner);
         }
         Ok(Some(snapshot))
     }
@@ -224,7 +212,7 @@ impl Migrator {
         &self,
         key: &Key,
         snapshot: &Snapshot,
-        case: &Case,
+        has_dependents: bool,
     ) -> Option<Collecting> {
         let State { context, rules, searches, watches, .. } = &*self.0;
         let task = collect::task(snapshot, rules, self.filter());
@@ -236,11 +224,11 @@ impl Migrator {
         let mut collecting = Collecting {
             waited,
             guarded: Some(guards.map(|policies| !policies.is_empty())),
-            has_dependents: case.has_dependents,
+            has_dependents,
             search: None,
         };
         let reaches_others = task == collect::Task::Release
-            || case.has_dependents
+            || has_dependents
             || ownership::side_effects::is_container(&snapshot.object.resource);
         if reaches_others && waited >= rules.grace {
             let (catalog, write) = (watches.catalog(), collect::write(task, snapshot, &collecting));

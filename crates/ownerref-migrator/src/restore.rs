@@ -98,11 +98,10 @@ pub async fn run(
     let start = async |context| Restorer::start(job, context).await;
     let once = Once::new(cluster, Mode::Run, name, &write, start).await?;
     let restorer = once.controller();
-    let (lines, unplanned) = once.lines(restorer.keys()).await;
-    once.show(&lines, style)?;
+    let (planned, unplanned) = once.print_plan(&restorer.keys(), style).await?;
     output::say(&restorer.summary());
 
-    let (planned, mut writes) = (lines.iter().filter(|line| line.is_write).count(), 0);
+    let mut writes = 0;
     let mut exit = if unplanned == 0 { Exit::Success } else { Exit::Failed };
     if planned > 0 && asks && !write.dry_run && !once.interruptible(consent(planned)).await? {
         output::say("Stopped; this plan was not carried out.");

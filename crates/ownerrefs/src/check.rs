@@ -12,7 +12,7 @@ use common::{
     text::{count, printable},
 };
 use inventory::{
-    audit::{Audit, Auditor},
+    audit::{Audit, Auditor, Case},
     dump::Keep,
     filter::{Filter, FilterArgs},
     scan,
@@ -21,7 +21,7 @@ use ownership::findings::Level;
 
 use crate::{
     Program, conclude, program_name,
-    report::{report, verdict},
+    report::{Report, verdict},
     say_scope,
     source::SourceArgs,
 };
@@ -66,8 +66,11 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let auditor = Auditor::scan(source, &filter, catalog, scan::progress_bar()).await;
     auditor.require_scope().await?;
     let audit = auditor.settled(flags.stuck_after).await?;
-    let findings: Vec<_> = audit.findings().map(|(object, it)| (object, it.clone())).collect();
-    let at = |level| findings.iter().filter(|(_, finding)| finding.code.level() == level).count();
+    let mut report = Report::new(flags.output);
+    for Case { snapshot, findings, .. } in audit.cases.iter() {
+        findings.iter().try_for_each(|finding| report.add(&snapshot.object, finding))?;
+    }
+    let at = |level| report.count(level);
     let (errors, warnings) = (at(Level::Error), at(Level::Warning));
     let total = format!(
         "{} and {} in {}.",
@@ -75,7 +78,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         count(warnings, "warning"),
         count(audit.objects, "object")
     );
-    report(&findings, flags.output)?;
+    report.finish()?;
     remark(&audit, program);
     let failing = match flags.fail_on {
         FailOn::Error => errors,

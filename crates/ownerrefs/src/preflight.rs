@@ -24,7 +24,7 @@ use inventory::{
     filter::{Filter, FilterArgs},
     lookup,
     manifests::crds::{self, Definition},
-    reread::reread,
+    reread::Children,
     scan, unseen,
 };
 use ownership::{
@@ -37,7 +37,7 @@ use ownership::{
 
 use crate::{
     Program, conclude,
-    report::{report, verdict},
+    report::{Report, verdict},
     source::{SourceArgs, say_reach},
     warn,
 };
@@ -249,13 +249,13 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let hit = objects().filter(|node| {
         node.references().filter(in_scope).any(|r| upgrade.breaks(&catalog, r).is_some())
     });
-    let (mut children, failures) =
-        reread(&source, hit.map(|node| node.seen().target()).collect(), &progress).await;
+    let (hit, mut children) = (Vec::from_iter(hit.map(|it| it.id)), Children::none(graph.clone()));
+    let failures = children.read(&source, &hit, &progress).await;
     progress.finish_and_clear();
-    children.sort_by_key(|child| (child.object.resource.clone(), child.object.meta.key()));
+    let (doomed, gaps) = deletions(&source, &catalog, &upgrade, &filter, &graph).await;
 
-    let (mut findings, mut owners) = (Vec::new(), HashMap::new());
-    for Child { object, writers } in &children {
+    let (mut report, mut looked_up, mut breaking) = (Report::new(flags.output), HashMap::new(), 0);
+    for (_, Child { object, writers }) in children.iter() {
         let namespace = &object.meta.namespace;
         for (reference, writer) in object.meta.owner_references.iter().zip(writers) {
             let Some(remains) =
@@ -264,33 +264,30 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
                 continue;
             };
             // The advice depends on whether `fix` would find the owner.
-            if let Entry::Vacant(entry) = owners.entry((reference, namespace)) {
-                entry.insert(match graph.owner(&catalog, namespace, reference) {
-                    Some(owner) => Owner::There(owner.seen().into()),
-                    None => lookup::owner(&source, &catalog, namespace, reference).await,
-                });
-            }
-            let link = Link::new(
-                reference,
-                catalog.verdict(reference),
-                owners[&(reference, namespace)].clone(),
-            );
-            findings.push((
-                object,
-                findings::breaks_on_upgrade(&Link { writer: writer.clone(), ..link }, remains),
-            ));
+            let owner = match graph.owner(&catalog, namespace, reference) {
+                Some(owner) => Owner::There(owner.seen().into()),
+                None => match looked_up.entry((reference.clone(), namespace.clone())) {
+                    Entry::Occupied(entry) => Owner::clone(entry.get()),
+                    Entry::Vacant(entry) => entry
+                        .insert(lookup::owner(&source, &catalog, namespace, reference).await)
+                        .clone(),
+                },
+            };
+            let link = Link { writer, ..Link::new(reference, catalog.verdict(reference), owner) };
+            report.add(&object, &findings::breaks_on_upgrade(&link, remains))?;
+            breaking += 1;
         }
     }
-    let breaking = count(findings.len(), "reference");
-    let (doomed, gaps) = deletions(&source, &catalog, &upgrade, &filter, &graph).await;
-    findings.extend(doomed.iter().map(|(object, finding)| (object, finding.clone())));
+    doomed.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
+    let exit = if breaking + doomed.len() == 0 { Exit::Success } else { Exit::Findings };
+    let breaking = count(breaking, "reference");
     let deleted = match doomed.len() {
         0 => String::new(),
         number => format!(" The install would delete {}.", count(number, "object")),
     };
     let total =
         format!("{breaking} would break, in {}.{deleted}", count(objects().count(), "object"));
-    report(&findings, flags.output)?;
+    report.finish()?;
     if !upgrade.crds.is_empty() {
         let installed = catalog.types().filter(|ty| upgrade.crd(ty).is_some()).count();
         output::say(&printable(&format!(
@@ -321,7 +318,6 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         Error::new("Incomplete", message)
     };
     let gaps = [gaps, unknown.map(doubt).collect()].concat();
-    let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
     let exit = conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit);
     verdict(&total, exit, flags.output)
 }

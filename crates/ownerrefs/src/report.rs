@@ -6,12 +6,12 @@ use common::{
     OwnerRef, Result,
     cli::{
         Exit,
-        output::{self, Style, Tone},
+        output::{self, Columns, Names, Style, Tone},
     },
     text::printable,
 };
 use ownership::{
-    findings::{Diagnostic, Level},
+    findings::{Code, Diagnostic, Level},
     snapshot::Seen,
 };
 use serde::Serialize;
@@ -34,7 +34,7 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn new((Seen { resource, meta }, finding): &'a (&Seen, Diagnostic)) -> Self {
+    fn new(Seen { resource, meta }: &'a Seen, finding: &'a Diagnostic) -> Self {
         Self {
             resource: json!({"group": resource.group, "version": resource.version, "resource": resource.plural}),
             kind: json!({"group": resource.group, "version": resource.version, "kind": resource.kind}),
@@ -55,10 +55,11 @@ const PIPED: [&str; 8] =
     ["GROUP", "RESOURCE", "NAMESPACE", "NAME", "OWNER_UID", "LEVEL", "FINDING", "MESSAGE"];
 const WIDE: [&str; 7] =
     ["LEVEL", "FINDING", "NAMESPACE", "OBJECT", "OWNER", "OWNER_UID", "MESSAGE"];
+const NARROW: [&str; 6] = ["LEVEL", "FINDING", "NAMESPACE", "OBJECT", "OWNER", "MESSAGE"];
 /// A terminal shows the messages if it has this many columns left for them.
 const MESSAGE_WIDTH: usize = 30;
 
-fn cell((Seen { resource, meta }, finding): &(&Seen, Diagnostic), column: &str) -> String {
+fn cell(Seen { resource, meta }: &Seen, finding: &Diagnostic, column: &str) -> String {
     let owner = &finding.reference;
     match column {
         "GROUP" => resource.group.clone(),
@@ -75,36 +76,83 @@ fn cell((Seen { resource, meta }, finding): &(&Seen, Diagnostic), column: &str) 
     }
 }
 
-/// Prints the findings, then their summary, where it stays on the screen.
-pub fn report(findings: &[(&Seen, Diagnostic)], style: Style) -> Result<()> {
-    let table = |header: &[&str], width| {
-        let row = |finding| header.iter().map(|column| cell(finding, column)).collect();
-        output::columns(header, findings.iter().map(row), width)
-    };
-    let mut summary = summary(findings);
-    match (style, output::terminal_width()) {
-        (Style::Table, None) => table(&PIPED, None)?,
-        (Style::Table, Some(width)) => {
-            let mut header = Vec::from(&WIDE[..5]);
-            let widest = |column: &&str| {
-                findings.iter().map(|it| cell(it, column).len()).fold(column.len(), usize::max) + 2
-            };
-            if header.iter().map(widest).sum::<usize>() + MESSAGE_WIDTH <= width.into() {
-                header.push("MESSAGE");
-            } else {
-                summary += "-o wide has each finding's message.\n";
-            }
-            table(&header, Some(width))?;
-        }
-        (Style::Wide, _) => table(&WIDE, None)?,
-        (Style::Name, _) => output::names(findings.iter().map(|(Seen { resource, meta }, _)| {
-            (output::name(&resource.api_version(), &resource.kind, &meta.name), &*meta.uid)
-        }))?,
-        _ => style.values(findings.iter().map(Line::new))?,
+/// A finding's level, code, consequence and remedy.
+type Cause = (Level, Code, &'static str, &'static str);
+
+/// Takes the findings one at a time, as there can be very many.
+pub struct Report {
+    style: Style,
+    header: &'static [&'static str],
+    table: Columns,
+    names: Names,
+    /// How many findings each pair of child and owner types has.
+    causes: BTreeMap<Cause, BTreeMap<String, usize>>,
+}
+
+impl Report {
+    pub fn new(style: Style) -> Self {
+        let header: &[_] = match (style, output::terminal_width()) {
+            (Style::Table, None) => &PIPED,
+            (Style::Table, Some(_)) => &NARROW,
+            _ => &WIDE,
+        };
+        let (names, causes) = Default::default();
+        Self { style, header, table: Columns::new(header), names, causes }
     }
-    match summary.strip_suffix('\n').filter(|_| !findings.is_empty()) {
-        Some(summary) => style.tell(&format!("\n{summary}")),
-        None => Ok(()),
+
+    pub fn add(&mut self, object: &Seen, finding: &Diagnostic) -> Result<()> {
+        let (Seen { resource, meta }, Diagnostic { code, reference, .. }) = (object, finding);
+        let types = match reference.uid == meta.uid {
+            true => resource.to_string(),
+            false => format!("{resource} owned by {} {}", reference.api_version, reference.kind),
+        };
+        let cause = (code.level(), *code, finding.consequence, finding.remedy);
+        *self.causes.entry(cause).or_default().entry(types).or_default() += 1;
+        match self.style {
+            Style::Table | Style::Wide => {
+                self.table.add(self.header.iter().map(|column| cell(object, finding, column)));
+                Ok(())
+            }
+            Style::Name => {
+                let name = output::name(&resource.api_version(), &resource.kind, &meta.name);
+                self.names.print([(name, &*meta.uid)])
+            }
+            _ => self.style.values([Line::new(object, finding)]),
+        }
+    }
+
+    /// How many findings of this level it has been given.
+    pub fn count(&self, level: Level) -> usize {
+        let causes = self.causes.iter().filter(|(cause, _)| cause.0 == level);
+        causes.flat_map(|(_, types)| types.values()).sum()
+    }
+
+    /// Prints the table, and then the summary, where it stays on the screen.
+    pub fn finish(mut self) -> Result<()> {
+        let mut summary = self.summary();
+        let width = output::terminal_width().filter(|_| self.style == Style::Table);
+        if width.is_some_and(|width| self.table.start_of_last() + MESSAGE_WIDTH > width.into()) {
+            self.table.drop_last();
+            summary += "-o wide has each finding's message.\n";
+        }
+        self.table.print(width)?;
+        match summary.strip_suffix('\n').filter(|_| !self.causes.is_empty()) {
+            Some(summary) => self.style.tell(&format!("\n{summary}")),
+            None => Ok(()),
+        }
+    }
+
+    /// One paragraph for each cause, errors first.
+    fn summary(&self) -> String {
+        let mut text = String::new();
+        for ((level, code, consequence, remedy), types) in &self.causes {
+            text += &format!("{level:?} {code}: {}\n", types.values().sum::<usize>());
+            for (types, count) in types {
+                text += &format!("  {count:>11}  {}\n", printable(types));
+            }
+            text += &format!("  Consequence: {consequence}.\n  Remedy:      {remedy}.\n\n");
+        }
+        text
     }
 }
 
@@ -116,31 +164,4 @@ pub fn verdict(text: &str, exit: Exit, style: Style) -> Result<Exit> {
         Exit::Findings => Tone::Bad,
     };
     style.tell_as(tone, text).map(|()| exit)
-}
-
-/// One paragraph for each cause, errors first, with a line for each pair of child and owner types.
-fn summary(findings: &[(&Seen, Diagnostic)]) -> String {
-    let mut causes = BTreeMap::<_, BTreeMap<_, usize>>::new();
-    for (object, Diagnostic { code, reference, consequence, remedy, .. }) in findings {
-        let types = match reference.uid == object.meta.uid {
-            true => object.resource.to_string(),
-            false => {
-                format!("{} owned by {} {}", object.resource, reference.api_version, reference.kind)
-            }
-        };
-        *causes
-            .entry((code.level(), code, consequence, remedy))
-            .or_default()
-            .entry(types)
-            .or_default() += 1;
-    }
-    let mut text = String::new();
-    for ((level, code, consequence, remedy), types) in causes {
-        text += &format!("{level:?} {code}: {}\n", types.values().sum::<usize>());
-        for (types, count) in types {
-            text += &format!("  {count:>11}  {}\n", printable(&types));
-        }
-        text += &format!("  Consequence: {consequence}.\n  Remedy:      {remedy}.\n\n");
-    }
-    text
 }

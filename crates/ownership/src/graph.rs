@@ -267,6 +267,21 @@ impl Graph {
         self.references.values.iter().map(|reference| &**reference)
     }
 
+    /// The namespace that has this [`Node::namespace_id`].
+    pub fn namespace(&self, id: u32) -> &str {
+        self.namespaces.get(id)
+    }
+
+    /// The reference that has this number in [`Node::reference_ids`].
+    pub fn reference(&self, id: u32) -> &OwnerRef {
+        self.references.get(id)
+    }
+
+    /// That number, if any object has this reference.
+    pub fn reference_id(&self, reference: &OwnerRef) -> Option<u32> {
+        self.references.places.get(reference).copied()
+    }
+
     /// A list that failed and could succeed: it was neither forbidden nor of an API that is down.
     pub fn failure(&self, catalog: &Catalog) -> Option<&Error> {
         let down = catalog.gaps(|_| true);
@@ -310,6 +325,10 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    pub fn graph(self) -> &'a Graph {
+        self.graph
+    }
+
     pub fn resource(self) -> &'a Arc<Resource> {
         self.graph.resources.get(self.resource_id())
     }
@@ -392,6 +411,14 @@ impl<'a> Node<'a> {
 
     pub fn is_in_foreground_deletion(self) -> bool {
         self.deleted_at().is_some() && self.finalizers().iter().any(|name| name == FOREGROUND)
+    }
+
+    /// Whether [`Node::seen`] agrees with this reading of the object.
+    pub fn is_as(self, meta: &Meta) -> bool {
+        (self.uid(), self.namespace(), self.name()) == (&meta.uid, &meta.namespace, &meta.name)
+            && self.deleted_at() == meta.deletion_timestamp
+            && *self.finalizers() == *meta.finalizers
+            && self.references().eq(&meta.owner_references)
     }
 
     /// All that the graph holds of it: no resourceVersion, labels or annotations.

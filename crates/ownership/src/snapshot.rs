@@ -81,7 +81,7 @@ pub enum Owner {
 }
 
 /// The field manager that last wrote a reference.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Writer {
     pub name: String,
     pub applies: bool,

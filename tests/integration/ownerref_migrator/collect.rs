@@ -1,7 +1,7 @@
 //! `--collect`: the only place where the migrator deletes.
 
 use harness::migrator::{controlling, owned};
-use harness::{Crd, Propagation, eventually};
+use harness::{Crd, Fate, Propagation, Proxy, eventually};
 
 use super::*;
 
@@ -167,4 +167,40 @@ fn the_brake_puts_deletes_off_and_other_work_goes_on() {
             .count(),
         3
     );
+}
+
+#[test]
+fn owners_that_are_ready_together_share_the_scans_and_each_gets_its_own_answer() {
+    let plane = Plane::start();
+    let namespace = plane.namespace("together");
+    let owners = plane
+        .create_all((0..100).map(|n| Kind::CONFIG_MAP.named(&namespace, &format!("o-{n:02}"))));
+    owners.iter().for_each(|owner| plane.delete_with(owner, Propagation::Foreground));
+    let collect = json!({"mode": "stalled", "resources": ["configmaps"]});
+    let release = plane.release(NAME).values(json!({"collect": collect})).install();
+    let proxy = Proxy::start(&plane);
+    let is_scan = |call: &harness::Call| call.verb == "list" && call.resource == "secrets";
+
+    // The audit and the search come first. The third scan is the live read before the writes.
+    let mut scans = 0;
+    let live_read = proxy.trap(move |call| {
+        scans += usize::from(is_scan(call));
+        is_scan(call) && scans == 3
+    });
+    let fix = Binary::new(NAME).kubeconfig(release.kubeconfig_via(proxy.url())).spawn(&[
+        "fix",
+        "--yes",
+        "--collect=stalled",
+        "--collect-resources=configmaps",
+        "--grace=0s",
+    ]);
+    live_read.wait();
+    let late = &owners[3];
+    plane.create(&owned(Kind::SECRET.named(&namespace, "late"), &[controlling(late.reference())]));
+    live_read.release(Fate::Pass);
+    assert!(fix.wait().success(), "{}", fix.stderr());
+    let left = plane.list(Kind::CONFIG_MAP, &namespace);
+    assert_eq!(Vec::from_iter(left.iter().map(Value::name)), [late.name()]);
+    let scans = proxy.calls().iter().filter(|call| is_scan(call)).count();
+    assert!(scans <= 25, "{scans} scans for 100 owners");
 }

@@ -1,6 +1,6 @@
-//! Lists that take longer than the API server keeps their snapshot.
+//! Long lists: how often they are read, and what happens when the API server drops their snapshot.
 
-use harness::{Call, Fate, Proxy, Rule};
+use harness::{Call, Fate, Proxy, Release, Rule};
 
 use super::*;
 
@@ -22,7 +22,31 @@ fn is_page(call: &Call) -> bool {
     call.verb == "list" && call.resource == "configmaps" && call.name.is_empty()
 }
 
-/// Lets no list of ConfigMaps reach its second page.
+/// Holds the request for the second page of ConfigMaps.
+fn trap_second_page(proxy: &Proxy) -> Rule {
+    let mut pages = 0;
+    proxy.trap(move |call| {
+        pages += usize::from(is_page(call));
+        is_page(call) && pages == 2
+    })
+}
+
+/// For each page of ConfigMaps that it has asked for: whether that continued a list, and the status.
+fn pages(release: &Release<'_>) -> Vec<(bool, u16)> {
+    let requests = release.requests().into_iter();
+    let pages = requests.filter(|it| it.verb == "list" && it.resource == "configmaps");
+    let pages = pages.filter(|it| !it.uri.contains("fieldSelector"));
+    pages.map(|it| (it.uri.contains("continue="), it.code)).collect()
+}
+
+/// A plane whose lists really expire.
+static UNCACHED: Shared<Plane> = Shared::new(|| {
+    let plane = Plane::builder().argument("--watch-cache=false").start();
+    plane.install(&[widgets()]);
+    plane
+});
+
+/// Lets no list of ConfigMaps reach its second page, and gives no token to go on with.
 fn expire_after_one_page(proxy: &Proxy) -> Rule {
     let mut pages = 0;
     proxy.rule(Fate::Refuse(410), move |call| {
@@ -70,4 +94,83 @@ fn a_scan_whose_list_expires_takes_larger_pages() {
     let check = binary.exec(&["check", "-n", &namespace, "--include=configmaps"]);
     assert_has(&check.expect(3).stdout, &["last", UNSERVED]);
     assert!(expiry.caught().is_some(), "no list expired");
+}
+
+#[test]
+fn a_list_that_expires_goes_on_from_its_token_and_misses_nothing() {
+    let plane = UNCACHED.get();
+    let resumed = [(false, 200), (true, 410), (true, 200)];
+
+    let (namespace, last) = crowded(&plane);
+    let (release, proxy) = (plane.release(NAME).install(), Proxy::start(&plane));
+    let second_page = trap_second_page(&proxy);
+    let binary = Binary::new(NAME).kubeconfig(release.kubeconfig_via(proxy.url()));
+    let check = binary.spawn(&["check", "-n", &namespace, "--include=configmaps"]);
+    second_page.wait();
+    plane.compact();
+    second_page.release(Fate::Pass);
+    assert_eq!(check.wait().code(), Some(3), "{}", check.stderr());
+    assert_has(&check.stdout(), &["last", UNSERVED, &format!(" {} objects", OBJECTS + 1)]);
+    assert_eq!(pages(&release), resumed);
+
+    // What changes on the first page, once that is read, is in no later page.
+    let (release, proxy) =
+        (plane.release(NAME).watching(&namespace).install(), Proxy::start(&plane));
+    let second_page = trap_second_page(&proxy);
+    let flags = release.flags(&["--audit-interval=0s"]);
+    let binary = release.binary().kubeconfig(release.kubeconfig_via(proxy.url()));
+    let _migrator = binary.run_unready(&Vec::from_iter(flags.iter().map(String::as_str)));
+    second_page.wait();
+    let first = plane.create(&child(&namespace, "a-first", last.owners()));
+    plane.compact();
+    second_page.release(Fate::Pass);
+    wait_for(&plane, &last, &[CURRENT]);
+    wait_for(&plane, &first, &[CURRENT]);
+    assert_eq!(pages(&release)[..3], resumed);
+}
+
+#[test]
+fn the_first_audit_reads_no_list_again_unless_that_broke_off() {
+    let plane = STILL.get();
+    let (namespace, _) = crowded(&plane);
+    plane.create(&child(&namespace, "lost", &[ghost("gone").reference()]));
+    let audited = |breaks_off: bool| {
+        let (release, proxy) =
+            (plane.release(NAME).watching(&namespace).install(), Proxy::start(&plane));
+        let mut seen = 0;
+        let _fault = proxy.rule(Fate::Refuse(500), move |call| {
+            seen += usize::from(is_page(call));
+            breaks_off && is_page(call) && seen == 2
+        });
+        let migrator = release.run_via(&proxy, &["--audit-interval=10s", "--dry-run"]);
+        migrator.wait_metric("kinship_audit_timestamp_seconds", &[], |time| time > 0.0);
+        let lists = pages(&release).into_iter().filter(|(continues, _)| !continues).count();
+        let found = |finding| migrator.metric("kinship_findings", &[("finding", finding)]);
+        assert_eq!([found("missing-owner"), found("unserved-version")], [1.0, 1.0]);
+        lists
+    };
+    assert_eq!(audited(false), 1);
+    assert_eq!(audited(true), 3);
+}
+
+#[test]
+fn a_report_of_any_length_has_each_object_once_in_straight_columns() {
+    let plane = STILL.get();
+    let namespace = plane.namespace("long");
+    let broken = [at(&plane.create(&WIDGET.named(&namespace, "owner")), UNSERVED)];
+    let name = |number| format!("map-{number:04}");
+    let first = plane.create(&child(&namespace, &name(0), &broken));
+    plane.replicate(&[first], &name(0), (1..OBJECTS).map(name));
+    plane.create(&child(&namespace, "map-with-the-longest-name-comes-last", &broken));
+    for (line, code, next_cell) in
+        [("check", 3, "unserved-version"), ("fix --dry-run", 0, "Rewritten")]
+    {
+        let table = exec(&plane, &namespace, line).expect(code).stdout;
+        let rows = table.lines().filter(|row| row.contains("map-"));
+        let starts = Vec::from_iter(rows.map(|row| row.find(next_cell).expect(row)));
+        assert_eq!(starts, vec![starts[0]; OBJECTS + 1]);
+        let names = exec(&plane, &namespace, &format!("{line} -o name")).expect(code).stdout;
+        let distinct: std::collections::HashSet<_> = names.lines().collect();
+        assert_eq!([names.lines().count(), distinct.len()], [OBJECTS + 1; 2]);
+    }
 }

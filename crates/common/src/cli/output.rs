@@ -1,16 +1,22 @@
 //! Results on standard output, and words for a person on standard error.
 
+mod columns;
+
 use std::{
     collections::HashSet,
+    hash::{BuildHasher, RandomState},
     io::{self, ErrorKind, Write},
 };
 
-use comfy_table::{ContentArrangement, Table, presets};
+pub use columns::Columns;
 use console::Term;
 use serde::Serialize;
 
 use super::{Format, Manners};
 use crate::{Error, Result, api::split_api_version, text::printable};
+
+/// A long result is printed in parts of this size, so that it is never held whole.
+pub const LINES_AT_ONCE: usize = 1000;
 
 /// The values of `-o`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -151,11 +157,27 @@ pub fn name(api_version: &str, kind: &str, name: &str) -> String {
     }
 }
 
-/// Prints a line for each object, given as its name and anything that tells it from its namesakes.
+/// Prints the lines of `-o name`, each object once.
+#[derive(Default)]
+pub struct Names {
+    hasher: RandomState,
+    printed: HashSet<u64>,
+}
+
+impl Names {
+    /// Each object is given as its name, and anything that tells it from others of that name.
+    pub fn print<'a>(
+        &mut self,
+        objects: impl IntoIterator<Item = (String, &'a str)>,
+    ) -> Result<()> {
+        let new = objects.into_iter().filter(|it| self.printed.insert(self.hasher.hash_one(it)));
+        print(&new.map(|(name, _)| printable(&name).into_owned() + "\n").collect::<String>())
+    }
+}
+
+/// [`Names::print`], for all of the objects at once.
 pub fn names<'a>(objects: impl IntoIterator<Item = (String, &'a str)>) -> Result<()> {
-    let mut printed = HashSet::new();
-    let objects = objects.into_iter().filter(|object| printed.insert(object.clone()));
-    print(&objects.map(|(name, _)| printable(&name).into_owned() + "\n").collect::<String>())
+    Names::default().print(objects)
 }
 
 /// Prints columns as kubectl does, or nothing if there are no rows.
@@ -163,32 +185,7 @@ pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> Result<()> {
-    columns(&header, rows.map(Vec::from), None)
-}
-
-/// The same, with its cells wrapped to fit into `width`.
-pub fn columns(
-    header: &[&str],
-    rows: impl Iterator<Item = Vec<String>>,
-    width: Option<u16>,
-) -> Result<()> {
-    let (mut table, has_header) = (Table::new(), !Manners::given().no_headers);
-    table.load_style(presets::NOTHING);
-    if has_header {
-        table.set_header(header);
-    }
-    if let Some(width) = width {
-        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
-    }
-    table.add_rows(rows.map(|row| Vec::from_iter(row.iter().map(|it| printable(it).into_owned()))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    let line = |(place, line): (usize, String)| match place == 0 && has_header {
-        true => Tone::Heading.paint(line.trim_end()) + "\n",
-        false => with_tone(line.trim_end(), console::Style::for_stdout) + "\n",
-    };
-    if table.is_empty() {
-        Ok(())
-    } else {
-        print(&table.lines().enumerate().map(line).collect::<String>())
-    }
+    let mut columns = Columns::new(&header);
+    rows.for_each(|row| columns.add(row));
+    columns.print(None)
 }

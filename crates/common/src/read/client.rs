@@ -57,6 +57,32 @@ pub(super) struct Status {
     pub code: u16,
     pub message: String,
     details: Details,
+    metadata: ListMeta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ListMeta {
+    r#continue: String,
+}
+
+/// A request that has failed.
+pub(super) struct Failure {
+    pub error: Error,
+    /// For a list that has expired, the token with which it can go on in a newer snapshot.
+    pub token: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, token: String::new() }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -165,7 +191,7 @@ impl Cluster {
     }
 
     pub(crate) async fn call(&self, request: Request<'_>) -> Result<Bytes> {
-        self.call_into(request, &mut BytesMut::new()).await
+        Ok(self.call_into(request, &mut BytesMut::new()).await?)
     }
 
     /// Reads the reply into `buffer`, whose memory serves again once the last reply is dropped.
@@ -173,7 +199,7 @@ impl Cluster {
         &self,
         request: Request<'_>,
         buffer: &mut BytesMut,
-    ) -> Result<Bytes> {
+    ) -> Result<Bytes, Failure> {
         let is_read = request.method == Method::GET;
         let mut retries = 0;
         loop {
@@ -181,9 +207,9 @@ impl Cluster {
                 limit.wait().await;
             }
             let reply =
-                async { collect(self.open(&request).await?, buffer, self.limits.reply).await };
+                async { Ok(collect(self.open(&request).await?, buffer, self.limits.reply).await?) };
             match self.timed(reply).await {
-                Err(error)
+                Err(Failure { error, .. })
                     if is_read && error.is(Category::Throttled) && retries < THROTTLED_RETRIES =>
                 {
                     retries += 1;
@@ -195,24 +221,29 @@ impl Cluster {
         }
     }
 
-    pub(super) async fn timed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn timed<T, E: From<Error>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let late = || format!("no answer within {}", crate::text::duration(self.timeout));
         let result = tokio::time::timeout(self.timeout, work).await;
-        result.unwrap_or_else(|_| Err(Error::of(Category::Timeout, late())))
+        result.unwrap_or_else(|_| Err(Error::of(Category::Timeout, late()).into()))
     }
 
     /// Sends a request, and returns the body of a successful reply unread.
-    pub(super) async fn open(&self, request: &Request<'_>) -> Result<Body> {
+    pub(super) async fn open(&self, request: &Request<'_>) -> Result<Body, Failure> {
         match self.send(request).await {
             // The server may have closed an idle connection just as we took it.
-            Err(error) if error.is(Category::Unreachable) && request.method == Method::GET => {
+            Err(Failure { error, .. })
+                if error.is(Category::Unreachable) && request.method == Method::GET =>
+            {
                 self.send(request).await
             }
             result => result,
         }
     }
 
-    async fn send(&self, request: &Request<'_>) -> Result<Body> {
+    async fn send(&self, request: &Request<'_>) -> Result<Body, Failure> {
         let content = match request.method {
             Method::PATCH => "application/json-patch+json",
             _ => JSON,
@@ -243,7 +274,7 @@ async fn collect(mut body: Body, buffer: &mut BytesMut, limit: usize) -> Result<
     Ok(buffer.split().freeze())
 }
 
-async fn refusal(url: &str, response: Response<Body>) -> Error {
+async fn refusal(url: &str, response: Response<Body>) -> Failure {
     let code = response.status();
     let retry_after = response.headers().get(header::RETRY_AFTER);
     let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
@@ -251,7 +282,11 @@ async fn refusal(url: &str, response: Response<Body>) -> Error {
         .await
         .unwrap_or_default();
     let status: Status = match body.starts_with(super::protobuf::MAGIC) {
-        true => Status { message: super::protobuf::refusal(&body), ..Status::default() },
+        true => Status {
+            message: super::protobuf::refusal(&body),
+            metadata: ListMeta { r#continue: super::protobuf::token(&body) },
+            ..Status::default()
+        },
         false => serde_json::from_slice(&body).unwrap_or_default(),
     };
     let message = match &*status.message {
@@ -267,5 +302,5 @@ async fn refusal(url: &str, response: Response<Body>) -> Error {
     if code == 404 && !status.details.name.is_empty() && asked {
         error.category = Category::NotFound.into();
     }
-    error
+    Failure { error, token: status.metadata.r#continue }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use bytes::BytesMut;
 
-use super::{Cluster, JSON, Page, Query, Request, question::Question};
+use super::{Cluster, JSON, Page, Query, Request, client::Failure, question::Question};
 use crate::{Category, Error, Result, text::url_part};
 
 const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
@@ -15,6 +15,8 @@ const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjec
 
 /// By how much to shrink a page whose reply is too large.
 const SHRINK: u32 = 8;
+/// Pages grow to at most this many times their usual size.
+pub(super) const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
 const MAX_PAGES: usize = 100_000;
 /// A server that filters a page after reading it can send a few with nothing in them.
 const MAX_EMPTY_PAGES_IN_A_ROW: usize = 100;
@@ -28,13 +30,37 @@ pub struct Pages<'a> {
     token: Option<String>,
     buffer: BytesMut,
     progress: Progress,
+    may_resume: bool,
+    has_resumed: bool,
 }
 
 impl<'a> Pages<'a> {
     pub(super) fn new(cluster: &'a Cluster, query: &'a Query) -> Self {
         let (question, token, (buffer, progress)) =
             (Question::new(query), Some(String::new()), Default::default());
-        Self { cluster, query, question, page_size: query.page_size, token, buffer, progress }
+        let (page_size, may_resume, has_resumed) = (query.page_size, false, false);
+        Self {
+            cluster,
+            query,
+            question,
+            page_size,
+            token,
+            buffer,
+            progress,
+            may_resume,
+            has_resumed,
+        }
+    }
+
+    /// Goes on where it was if the API server drops the list's snapshot. It still gives each object
+    /// that is there all the while, once, but its pages are no longer of one moment.
+    #[must_use]
+    pub fn resuming(self) -> Self {
+        Self { may_resume: true, ..self }
+    }
+
+    pub(super) fn has_resumed(&self) -> bool {
+        self.has_resumed
     }
 
     /// A list by name that ends with no object has shown that the object is not there.
@@ -56,7 +82,7 @@ impl<'a> Pages<'a> {
 
     pub(super) async fn next_unconfirmed(&mut self) -> Result<Option<Page>> {
         let Some(token) = self.token.take() else { return Ok(None) };
-        let mut page = self.fetch(&token).await?;
+        let mut page = self.fetch(token).await?;
         self.progress.record(&page)?;
         self.cluster.limits.check_count(self.progress.objects)?;
         page.items.retain(|item| self.question.is_about(item));
@@ -66,15 +92,24 @@ impl<'a> Pages<'a> {
         Ok(Some(page))
     }
 
-    async fn fetch(&mut self, token: &str) -> Result<Page> {
+    async fn fetch(&mut self, mut token: String) -> Result<Page> {
+        // Once for each page, so that the list gets on.
+        let mut may_resume = self.may_resume && !token.is_empty();
         let accept = if self.query.metadata_only { METADATA_LIST } else { JSON };
         loop {
-            let url = self.query.url(&match token {
+            let url = self.query.url(&match &*token {
                 "" => format!("limit={}", self.page_size),
                 token => format!("limit={}&continue={}", self.page_size, url_part(token)),
             });
             match self.cluster.call_into(Request::get(&url, accept), &mut self.buffer).await {
-                Err(error)
+                Err(Failure { error, token: next })
+                    if may_resume && error.is(Category::Expired) && !next.is_empty() =>
+                {
+                    (token, may_resume, self.has_resumed) = (next, false, true);
+                    let largest = self.query.page_size.saturating_mul(MAX_GROWTH);
+                    self.page_size = self.page_size.saturating_mul(Query::GROWTH).min(largest);
+                }
+                Err(Failure { error, .. })
                     if error.is(Category::TooLarge)
                         && self.page_size > 1
                         && self.query.name.is_none() =>

@@ -202,6 +202,11 @@ pub fn refusal(body: &[u8]) -> String {
     content(body).and_then(|status| field(status, 3)).map(text).unwrap_or_default()
 }
 
+/// The `continue` token of a `Status`.
+pub fn token(body: &[u8]) -> String {
+    content(body).and_then(|status| field(field(status, 1)?, 3)).map(text).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};

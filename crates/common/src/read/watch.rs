@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Cluster, Item, JSON, METADATA, Query, Request, Source, client::Status, discovery,
-    item::parse_json, limits::check_size, question::Question,
+    item::parse_json, limits::check_size, pages::MAX_GROWTH, question::Question,
 };
 use crate::{Backoff, Category, Error, Kind, Resource, Result, Task, text::url_part};
 
@@ -20,9 +20,6 @@ const SILENT_TIMEOUTS: u32 = 3;
 
 /// After a watch has sent too much, the next counts as working only once it has lasted this long.
 const PROBATION: Duration = Duration::from_secs(3);
-
-/// Pages grow to at most this many times their usual size.
-const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
 
 /// The type to watch.
 #[derive(Debug, Clone)]
@@ -81,6 +78,12 @@ pub trait Sink: Send + Sync + 'static {
     /// uninstalled. With `None` it never does.
     fn crd(&self) -> Option<(String, Duration)> {
         None
+    }
+
+    /// Whether it can be told of a change that is older than what it has listed. A list that expires
+    /// then goes on where it was, and the watch replays all that has happened since its first page.
+    fn takes_replays(&self) -> bool {
+        false
     }
 
     /// Follows each failure, and says whether the type is uninstalled.
@@ -206,14 +209,21 @@ impl Watch {
         };
         let query = self.sink.query(&resource);
         let query = Query { page_size: query.page_size.saturating_mul(self.growth), ..query };
-        let (mut pages, mut version) = (self.cluster.pages(&query), String::new());
+        let (pages, mut version) = (self.cluster.pages(&query), String::new());
+        let mut pages = if self.sink.takes_replays() { pages.resuming() } else { pages };
         self.crd_gone_since = None;
         self.sink.handle(Event::Listing);
         while let Some(page) = pages.next().await? {
             page.items.iter().for_each(|item| self.sink.handle(Event::Applied(item)));
             self.check_held().map_err(|error| error.context(format!("listing {query}")))?;
-            version = page.resource_version;
+            if !pages.has_resumed() {
+                version = page.resource_version;
+            }
             self.source.progressed();
+        }
+        // The API server may refuse to replay that much. The next list then has to be quicker.
+        if pages.has_resumed() {
+            self.growth = MAX_GROWTH.min(self.growth * Query::GROWTH);
         }
         self.sink.handle(Event::Listed);
         self.source.listed();

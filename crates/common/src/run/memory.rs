@@ -120,6 +120,7 @@ impl<K: Key> Memory<K> {
         let result = change(&mut entry);
         entry.count(1);
         if !entry.said.is_empty() || entry.backoff.is_some() || entry.stall.is_some() {
+            entry.said.shrink_to_fit();
             entries.insert(key.clone(), entry);
         }
         result

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use lines::{Kinds, describe};
-pub use lines::{Line, print};
+pub use lines::{Line, Printout, print};
 use parking_lot::Mutex;
 use tracing::Instrument;
 
@@ -95,9 +95,22 @@ impl<C: Controller> Once<C> {
         (lines, failed)
     }
 
-    /// Prints what [`Once::lines`] gave.
-    pub fn show(&self, lines: &[Line], style: Style) -> Result<()> {
-        lines::show(lines, style, &self.kinds.lock())
+    /// Adds what [`Once::lines`] gave to a printout.
+    pub fn show(&self, lines: &[Line], printout: &mut Printout) -> Result<()> {
+        printout.add(lines, &self.kinds.lock())
+    }
+
+    /// Plans the keys and prints the plan, holding little of it at a time. Returns how many writes
+    /// it has, and how many keys could not be planned in full.
+    pub async fn print_plan(&self, keys: &[C::Key], style: Style) -> Result<(usize, usize)> {
+        let (mut printout, mut writes, mut failed) = (Printout::new(style), 0, 0);
+        for keys in keys.chunks(output::LINES_AT_ONCE) {
+            let (lines, unplanned) = self.lines(keys.into()).await;
+            self.show(&lines, &mut printout)?;
+            writes += lines.iter().filter(|line| line.is_write).count();
+            failed += unplanned;
+        }
+        printout.finish().map(|()| (writes, failed))
     }
 
     /// Reconciles each key until its plan is done. A signal lets the writes in flight finish.
@@ -180,9 +193,9 @@ impl<C: Controller> Once<C> {
         if let Some(error) = self.unseen(Need::Required).first() {
             return Err(Error::new("Incomplete", format!("cannot plan: {error}")));
         }
-        let (lines, failed) = self.lines(self.keys()).await;
+        let printed = self.print_plan(&self.keys(), style).await;
         self.finish().await;
-        self.show(&lines, style)?;
+        let (_, failed) = printed?;
         let complete = failed == 0 && !self.unseen(Need::Expected).iter().any(hides_objects);
         Ok(if complete { Exit::Success } else { Exit::Failed })
     }

@@ -5,24 +5,34 @@ use std::time::Duration;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
-use super::Stop;
+use super::{Stop, scans::Scans};
 use crate::{Cluster, Fact, Name, Result, read::Item};
 
 /// How long one of a step's facts may wait for the others before it is read again.
 const FRESH: Duration = Duration::from_millis(500);
 /// Each takes a connection.
-const READS_AT_ONCE: usize = 32;
+pub(super) const READS_AT_ONCE: usize = 32;
+/// A step with this many long lists is worth holding back, so that others can share them.
+const SCAN_FROM: usize = 10;
+
+/// Gives the connection to the cluster that a fact names.
+pub(super) type Clusters<'a> = &'a (dyn Fn(&Option<Name>) -> Result<Cluster> + Sync);
 
 pub(super) async fn verify(
     facts: &[Fact],
-    cluster: &(impl Fn(&Option<Name>) -> Result<Cluster> + Sync),
+    cluster: Clusters<'_>,
+    scans: &Scans,
 ) -> Result<(), Stop> {
     let check =
         |place: usize| async move { check(&cluster(&facts[place].cluster)?, &facts[place]).await };
     let (lists, rest): (Vec<_>, Vec<_>) =
         (0..facts.len()).partition(|place| facts[*place].is_by_page());
     // Long lists first, so that the other answers do not grow old waiting for them.
-    round(lists.into_iter(), &check).await?;
+    if lists.len() >= SCAN_FROM {
+        scans.verify(lists.iter().map(|place| facts[*place].clone()).collect(), cluster).await?;
+    } else {
+        round(lists.into_iter(), &check).await?;
+    }
     together(rest.len(), &|place| check(rest[place])).await
 }
 
@@ -68,20 +78,22 @@ where
 }
 
 async fn check(cluster: &Cluster, fact: &Fact) -> Result<(), Stop> {
-    let judge =
-        |found: &[Item]| match fact.holds(found).map_err(|error| error.context(&fact.query))? {
-            true => Ok(()),
-            false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
-        };
     cluster.ensure_exhaustive(&fact.query).await?;
     if !fact.is_by_page() {
-        return judge(&cluster.read(&fact.query).await?);
+        return judge(fact, &cluster.read(&fact.query).await?);
     }
     let mut pages = cluster.pages(&fact.query);
     while let Some(page) = pages.next().await? {
-        judge(&page.items)?;
+        judge(fact, &page.items)?;
     }
     Ok(())
+}
+
+pub(super) fn judge(fact: &Fact, found: &[Item]) -> Result<(), Stop> {
+    match fact.holds(found).map_err(|error| error.context(&fact.query))? {
+        true => Ok(()),
+        false => Err(Stop::Stale(format!("it is no longer true that {fact}"))),
+    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod facts;
 mod gate;
 mod limits;
 mod request;
+mod scans;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ pub(crate) use gate::Gate;
 use limits::Brake;
 pub use limits::RateLimit;
 use request::{Prepared, Spent};
+use scans::Scans;
 
 use crate::{
     Action, Cluster, Error, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
@@ -28,7 +30,7 @@ pub(crate) trait Hands<E>: Sync {
 }
 
 /// Why a step was not done.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Stop {
     /// The world has moved on since the plan was made. Look again; this is not an error.
     Stale(String),
@@ -52,6 +54,7 @@ pub struct Writer {
     rate: RateLimit,
     brake: Brake,
     spent: Spent,
+    scans: Scans,
 }
 
 impl Writer {
@@ -65,6 +68,7 @@ impl Writer {
             rate: RateLimit::new(args.qps, args.burst),
             brake: Brake::new(args.max_deletes),
             spent: Spent::default(),
+            scans: Scans::default(),
         }
     }
 
@@ -145,7 +149,7 @@ impl Writer {
                 false,
             )
             .await?;
-            facts::verify(&step.facts, &cluster).await.map(|()| prepared)
+            facts::verify(&step.facts, &cluster, &self.scans).await.map(|()| prepared)
         };
         let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());
         let prepared = tokio::select! {

@@ -1,36 +1,32 @@
-//! From confirmed objects to findings.
+//! What can be told only of the confirmed objects together: stuck owners, cycles and guards.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::{HashMap, HashSet};
 
-use common::{Resource, read::Item};
+use common::{Error, read::Item};
 use ownership::{
     collector::Standing,
     cycles,
     finalizers::{blocks, in_foreground_deletion},
-    findings::{self, Class, Diagnostic, Finding},
+    findings::{self, Finding},
     graph::{Graph, Node},
     guard,
-    snapshot::{Link, Owner, Seen},
+    snapshot::{Owner, Seen},
     stall::Patience,
 };
 
-use super::{Audit, Auditor, Case};
-use crate::{Child, guards::all_guards, unseen};
+use super::{Audit, Auditor, cases::Cases};
+use crate::{Child, guards::all_guards, reread::Children, unseen};
 
 impl Auditor<'_> {
     /// Whether the collector has stopped working on a foreground delete.
     async fn stuck(&mut self, owner: &Seen, patience: Patience) -> Option<Finding> {
-        let graph = self.everything();
+        let (graph, catalog) = (self.owners.everything().clone(), &self.owners.catalog);
         let is_original = |node: &Node<'_>| {
-            graph.original(&self.catalog, node.uid()).is_some_and(|it| it.id == node.id)
+            graph.original(catalog, node.uid()).is_some_and(|it| it.id == node.id)
         };
-        let blockers = graph.blockers(&owner.meta.uid).filter(is_original);
-        let blockers: Vec<_> = blockers.map(|node| node.seen()).collect();
-        let is_skipped = |Seen { meta, .. }: &Seen| {
-            let mut links = meta
-                .owner_references
-                .iter()
-                .map(|it| graph.link(&self.catalog, &meta.namespace, it));
+        let blockers: Vec<_> = graph.blockers(&owner.meta.uid).filter(is_original).collect();
+        let is_skipped = |node: &Node<'_>| {
+            let mut links = node.references().map(|it| graph.link(catalog, node.namespace(), it));
             links.any(|link| Standing::of(&link) == Some(Standing::Unresolvable))
         };
         if !patience.is_over(owner.meta.deletion_timestamp) && !blockers.iter().any(is_skipped) {
@@ -38,42 +34,29 @@ impl Auditor<'_> {
         }
         if blockers.is_empty() {
             // A dependent that was not seen may block it rightly, so this says that it cannot tell.
-            let doubt = |gap: &common::Error| {
-                gap.clone().context(format!("cannot tell whether {owner} is stuck"))
-            };
+            let doubt =
+                |gap: &Error| gap.clone().context(format!("cannot tell whether {owner} is stuck"));
             let doubt = graph.unseen.first().map(doubt);
             let is_sure = doubt.is_none();
             self.unseen.extend(doubt);
             return is_sure.then(|| findings::stuck(owner, None));
         }
         // Those that are terminating wait for their own finalizers, not for the collector.
-        let idle: Vec<_> = blockers
-            .iter()
-            .filter(|blocker| !blocker.meta.is_deleting())
-            .map(Seen::target)
-            .collect();
-        let live = self.reread(idle.clone()).await;
-        let is_idle = |child: &Child| {
-            !child.object.meta.is_deleting() && blocks(&child.object.meta, &owner.meta.uid)
+        let idle = blockers.iter().filter(|blocker| blocker.deleted_at().is_none());
+        let (idle, mut live) =
+            (Vec::from_iter(idle.map(|it| it.id)), Children::none(graph.clone()));
+        self.unseen.extend(live.read(&self.source, &idle, &self.progress).await);
+        let is_idle = |(_, Child { object, .. })| {
+            !object.meta.is_deleting() && blocks(&object.meta, &owner.meta.uid)
         };
         let is_stuck = live.len() == idle.len() && live.iter().all(is_idle);
-        idle.first()
-            .filter(|_| is_stuck)
-            .map(|blocker| findings::stuck(owner, Some(&blocker.to_string())))
-    }
-
-    /// After a restore into another namespace, the reference still leads to the original.
-    fn with_original(&self, finding: Finding) -> Finding {
-        let original = self.everything().original(&self.catalog, &finding.reference.uid);
-        match original.filter(|_| finding.class == Class::UidMismatch) {
-            Some(original) => findings::with_original(finding, original.namespace()),
-            None => finding,
-        }
+        let blocker = graph.node(*idle.first().filter(|_| is_stuck)?).seen();
+        Some(findings::stuck(owner, Some(&blocker.to_string())))
     }
 
     /// The resources that guards name. They bear only on advice, so a failure is passed over.
     async fn guarded(&self) -> Vec<String> {
-        if !self.owners.values().any(|owner| matches!(owner, Owner::Gone(_))) {
+        if !self.owners.has_answer(|owner| matches!(owner, Owner::Gone(_))) {
             return Vec::new();
         }
         let mut guarded = Vec::new();
@@ -85,76 +68,58 @@ impl Auditor<'_> {
         guarded
     }
 
-    /// A report also says what has been terminating for too long, and where it cannot tell.
-    pub(super) async fn conclude(
-        mut self,
-        children: &[Child],
-        patience: Patience,
-        is_report: bool,
-    ) -> Audit {
-        let (mut stalls, known) = (BTreeMap::<_, Vec<Diagnostic>>::new(), self.unseen.len());
-        let is_in_scope = |object: &&Seen| self.filter.covers_owner_group(&object.resource.group);
-        for object in
-            children.iter().map(|child| &child.object).filter(is_in_scope).collect::<Vec<_>>()
-        {
-            if in_foreground_deletion(&object.meta) {
-                let stuck = self.stuck(object, patience).await;
-                stalls.entry(&object.meta.uid).or_default().extend(stuck.map(Diagnostic::from));
+    /// Judges the scan's cycles again, on the objects as they were last read. Gives the UID of each
+    /// object that is on one, with a number that its ring shares.
+    fn rings(&self) -> HashMap<String, u32> {
+        let mut confirmed = Graph::default();
+        for place in 0..self.children.len() {
+            if self.cyclic.contains(&self.children.node(place).id) {
+                let Seen { resource, meta } = self.children.get(place).object;
+                confirmed.add(&resource, &meta);
             }
-            if is_report && patience.is_over(object.meta.deletion_timestamp) {
-                stalls
-                    .entry(&object.meta.uid)
-                    .or_default()
-                    .push(findings::stuck_terminating(object));
+        }
+        let confirmed = confirmed.indexed();
+        let members = cycles::members(&confirmed).into_iter();
+        members.map(|(id, ring)| (confirmed.node(id).uid().into(), ring)).collect()
+    }
+
+    /// A report also says what has been terminating for too long, and where it cannot tell.
+    pub(super) async fn conclude(mut self, patience: Patience, is_report: bool) -> Audit {
+        let (mut stuck, known) = (HashMap::new(), self.unseen.len());
+        for place in 0..self.children.len() {
+            let object = self.children.get(place).object;
+            if in_foreground_deletion(&object.meta)
+                && self.filter.covers_owner_group(&object.resource.group)
+            {
+                stuck.extend(self.stuck(&object, patience).await.map(|it| (place, it.into())));
             }
         }
         if !is_report {
             self.unseen.truncate(known);
         }
-        let guarded = self.guarded().await;
-        let is_guarded = |resource: &Resource| {
-            guard::label_values(resource).iter().any(|it| guarded.contains(it))
-        };
+        let (graph, catalog) = (self.owners.everything(), self.owners.catalog.clone());
+        let (uids, may_hide_dependents) = (graph.owner_uids(), graph.failure(&catalog).is_some());
+        let nodes = (0..self.children.len()).map(|place| self.children.node(place));
+        let have_dependents: HashSet<_> = nodes
+            .filter(|it| may_hide_dependents || uids.contains(it.uid()))
+            .map(|it| it.id)
+            .collect();
+        drop(uids);
 
-        // Cycles are judged again on the objects as they were last read.
-        let confirmed = Graph::of(children.iter().map(|child| &child.object));
-        let cyclic = cycles::members(&confirmed);
-        let ring = |uid: &str| confirmed.with_uid(uid).next().and_then(|node| cyclic.get(&node.id));
-        let owners = self.everything().owner_uids();
-        let may_hide_dependents = self.everything().failure(&self.catalog).is_some();
-        let (mut unseen, mut cases) = (self.unseen.clone(), BTreeMap::new());
-        for child in children {
-            let (snapshot, object) = (self.snapshot(child), &child.object);
-            let uid = &object.meta.uid;
-            let in_scope =
-                |link: &&Link| link.groups().any(|group| self.filter.covers_owner_group(group));
-            let links = || snapshot.links.iter().filter(in_scope);
-            unseen.extend(links().filter_map(|link| match &link.owner {
-                Owner::Unknown(error) => Some((**error).clone()),
-                _ => None,
-            }));
-            let of_links =
-                findings::of_links(object, &snapshot.links, is_guarded(&object.resource))
-                    .into_iter();
-            let of_links =
-                of_links.filter(|(index, _)| in_scope(&&snapshot.links[*index])).map(|(_, it)| it);
-            let of_links = of_links.map(|finding| self.with_original(finding));
-            let in_ring = links()
-                .filter(|link| ring(uid).is_some() && ring(uid) == ring(&link.reference.uid));
-            let findings = of_links.chain(in_ring.map(findings::cycle)).map(Diagnostic::from);
-            let findings = findings.chain(stalls.remove(uid).unwrap_or_default()).collect();
-            let has_dependents = may_hide_dependents || owners.contains(&**uid);
-            let case = Case { snapshot, findings, has_dependents };
-            cases.insert((object.resource.clone(), object.meta.key()), Arc::new(case));
-        }
+        let objects = self.owners.graph.originals(&catalog).count();
+        let (unjudged, bare_restores) = (self.unjudged(), self.bare_restores());
+        let cases = Cases {
+            guarded: self.guarded().await,
+            rings: self.rings(),
+            filter: self.filter.clone(),
+            patience: is_report.then_some(patience),
+            stuck,
+            have_dependents,
+            owners: self.owners,
+            children: self.children,
+        };
+        let unseen = unseen::distinct(self.unseen.into_iter().chain(cases.failures()));
         self.progress.finish_and_clear();
-        Audit {
-            objects: self.graph.originals(&self.catalog).count(),
-            unjudged: self.unjudged(),
-            bare_restores: self.bare_restores(),
-            catalog: self.catalog.clone(),
-            cases: cases.into_values().collect(),
-            unseen: unseen::distinct(unseen),
-        }
+        Audit { catalog, cases, unseen, objects, unjudged, bare_restores }
     }
 }

@@ -5,39 +5,89 @@ use std::{
     sync::Arc,
 };
 
-use common::Result;
-use futures::{FutureExt, StreamExt, stream};
+use common::{OwnerRef, Result};
 use ownership::{
     catalog::Verdict,
     cycles,
     finalizers::in_foreground_deletion,
-    graph::Node,
-    snapshot::{Owner, Seen},
+    graph::{Id, Node},
+    snapshot::{Link, Owner, Seen},
     stall::Patience,
 };
 
-use super::{Asked, Auditor, LOOKUPS_AT_ONCE};
-use crate::{Child, Source, discovery, dump::not_gathered, lookup, scan};
+use super::{Auditor, owners::Question};
+use crate::{Source, discovery};
 
 impl Auditor<'_> {
     /// Finds the objects that the scan casts doubt on, looks their owners up, and reads them again.
     /// With `patience`, those include the objects that have been terminating for too long.
-    pub(super) async fn confirm(&mut self, patience: Option<Patience>) -> Result<Vec<Child>> {
-        let cyclic = cycles::members(&self.graph);
-        let is_doubtful = |node: Node<'_>| {
-            cyclic.contains_key(&node.id)
+    pub(super) async fn confirm(&mut self, patience: Option<Patience>) -> Result<()> {
+        let graph = self.owners.graph.clone();
+        self.cyclic = cycles::members(&graph).into_keys().collect();
+        let is_doubtful = |node: Node<'_>, this: &Self| {
+            this.cyclic.contains(&node.id)
                 || node.is_in_foreground_deletion()
                 || patience.is_some_and(|it| it.is_over(node.deleted_at()))
                 || node.has_duplicate()
         };
-        let mut verdicts = HashMap::new();
+        let mut doubts = self.doubts(|node| is_doubtful(node, self));
+        if doubts.is_empty() {
+            return Ok(());
+        }
+        // A CRD that came during the scan must not look like a type that is gone.
+        if let Source::Live(cluster) = &self.source {
+            self.owners.catalog = Arc::new(discovery::reload(cluster, &self.owners.catalog).await?);
+        }
+        let questions = doubts.iter().map(|id| graph.node(*id)).flat_map(|node| {
+            let namespace = node.namespace_id();
+            node.reference_ids()
+                .map(move |(reference, _)| Question::Scanned { reference, namespace })
+        });
+        self.look_up(distinct(questions)).await;
+
+        // In a narrow scope, most doubts were only owners that the scan left out.
+        let is_sound = |node: Node<'_>, reference: &OwnerRef| {
+            let is_well = |owner: &Seen| {
+                owner.resource.group == reference.group() && !in_foreground_deletion(&owner.meta)
+            };
+            self.owners.catalog.verdict(reference) == Verdict::Current
+                && matches!(self.owners.of(node, reference), Owner::There(owner) if is_well(&owner))
+        };
+        doubts.retain(|id| {
+            let node = graph.node(*id);
+            is_doubtful(node, self) || !node.references().all(|it| is_sound(node, it))
+        });
+        self.reread(&doubts).await;
+        let questions = self.children.changed().flat_map(|(node, child)| {
+            let references = child.object.meta.owner_references.into_iter();
+            references.map(move |reference| Question::new(node, &reference))
+        });
+        self.look_up(distinct(questions)).await;
+
+        let is_awaited =
+            |link: &Link| link.found().is_some_and(|it| in_foreground_deletion(&it.meta));
+        if self.source.dump().is_some()
+            || self.filter.is_narrowed()
+                && self.children.iter().any(|(node, child)| {
+                    in_foreground_deletion(&child.object.meta)
+                        || self.owners.snapshot(node, &child).links.iter().any(is_awaited)
+                })
+        {
+            self.widen().await;
+        }
+        Ok(())
+    }
+
+    /// The objects that are doubtful, or have a reference that the scan does not bear out.
+    fn doubts(&self, is_doubtful: impl Fn(Node<'_>) -> bool) -> Vec<Id> {
+        let (graph, catalog, mut verdicts) =
+            (&self.owners.graph, &self.owners.catalog, HashMap::new());
         let mut is_clean = |node: Node<'_>| {
             node.reference_ids().all(|(id, reference)| {
                 *verdicts.entry((id, node.namespace_id())).or_insert_with(|| {
-                    let owner = self.graph.owner(&self.catalog, node.namespace(), reference);
-                    match owner {
+                    match graph.owner(catalog, node.namespace(), reference) {
                         Some(owner) => {
-                            self.catalog.verdict(reference) == Verdict::Current
+                            catalog.verdict(reference) == Verdict::Current
                                 && !owner.is_in_foreground_deletion()
                         }
                         None => self.is_unjudged(node.namespace(), reference),
@@ -45,98 +95,13 @@ impl Auditor<'_> {
                 })
             })
         };
-        let doubts: Vec<_> = self
-            .graph
-            .originals(&self.catalog)
-            .filter(|node| is_doubtful(*node) || !is_clean(*node))
-            .map(|node| node.id)
-            .collect();
-        if doubts.is_empty() {
-            return Ok(Vec::new());
-        }
-        // A CRD that came during the scan must not look like a type that is gone.
-        if let Source::Live(cluster) = &self.source {
-            self.catalog = Arc::new(discovery::reload(cluster, &self.catalog).await?);
-        }
-        let asked = |node: Node<'_>| {
-            node.references().map(|r| (r.clone(), node.namespace().to_string())).collect::<Vec<_>>()
-        };
-        self.look_up(doubts.iter().flat_map(|id| asked(self.graph.node(*id))).collect()).await;
-
-        // In a narrow scope, most doubts were only owners that the scan left out.
-        let is_sound = |asked: &Asked| {
-            let is_well = |owner: &Seen| {
-                owner.resource.group == asked.0.group() && !in_foreground_deletion(&owner.meta)
-            };
-            self.catalog.verdict(&asked.0) == Verdict::Current
-                && matches!(&self.owners[asked], Owner::There(owner) if is_well(owner))
-        };
-        let doubts = doubts.iter().map(|id| self.graph.node(*id));
-        let doubts: Vec<_> = doubts
-            .filter(|node| is_doubtful(*node) || !asked(*node).iter().all(is_sound))
-            .map(|node| node.seen().target())
-            .collect();
-        let children = self.reread(doubts).await;
-        let references = children.iter().flat_map(|child| {
-            let meta = &child.object.meta;
-            meta.owner_references
-                .iter()
-                .map(|reference| (reference.clone(), meta.namespace.clone()))
-        });
-        self.look_up(references.collect()).await;
-        let awaits = |owner: &Owner| matches!(owner, Owner::There(owner) if in_foreground_deletion(&owner.meta));
-        if self.source.dump().is_some()
-            || self.owners.values().any(awaits)
-            || children.iter().any(|child| in_foreground_deletion(&child.object.meta))
-        {
-            self.widen().await;
-        }
-        Ok(children)
+        let doubts = graph.originals(catalog).filter(|node| is_doubtful(*node) || !is_clean(*node));
+        doubts.map(|node| node.id).collect()
     }
+}
 
-    /// Fills `owners`. What the scan saw was read live; what it missed is asked for by name.
-    async fn look_up(&mut self, mut asked: HashSet<Asked>) {
-        asked.retain(|asked| !self.owners.contains_key(asked));
-        let (source, catalog) = (&self.source.clone(), self.catalog.clone());
-        let mut lookups = Vec::new();
-        for (reference, namespace) in asked {
-            if let Some(owner) = self.graph.owner(&catalog, &namespace, &reference) {
-                self.owners.insert((reference, namespace), Owner::There(Arc::new(owner.seen())));
-                continue;
-            }
-            if let Source::Dump(dump) = source {
-                let owner = match dump.graph.link(&catalog, &namespace, &reference).owner {
-                    Owner::Unknown(_) => Owner::Unknown(not_gathered(&reference.kind).into()),
-                    owner => owner,
-                };
-                self.owners.insert((reference, namespace), owner);
-                continue;
-            }
-            let catalog = &catalog;
-            lookups.push(
-                async move {
-                    let owner = lookup::owner(source, catalog, &namespace, &reference).await;
-                    ((reference, namespace), owner)
-                }
-                .boxed(),
-            );
-        }
-        scan::phase(&self.progress, "looking owners up", lookups.len());
-        // All answers first: a look-up left half done would block a later read that shares its request.
-        let answers = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE);
-        let answers: Vec<_> = answers.inspect(|_| self.progress.inc(1)).collect().await;
-        for (asked, mut owner) in answers {
-            if owner.is_missed() {
-                owner = owner.or_found(self.elsewhere(&asked.0.uid).await);
-            }
-            self.owners.insert(asked, owner);
-        }
-    }
-
-    /// The object that has this UID, wherever it is.
-    async fn elsewhere(&mut self, uid: &str) -> Option<Owner> {
-        self.widen().await;
-        let found = self.everything().original(&self.catalog, uid)?.seen();
-        lookup::elsewhere(&self.source, &found).await
-    }
+fn distinct(questions: impl Iterator<Item = Question>) -> Vec<Question> {
+    let mut set = HashSet::new();
+    questions.for_each(|question| _ = set.insert(question));
+    set.into_iter().collect()
 }

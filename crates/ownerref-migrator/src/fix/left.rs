@@ -3,28 +3,25 @@
 use std::collections::HashMap;
 
 use common::run::once::Line;
-use inventory::{
-    audit::{Audit, Case},
-    filter::Filter,
-};
+use inventory::audit::Case;
 use ownership::{
     findings::{Class, Code, Diagnostic, Level},
     remedy::Remedy,
 };
 
-use crate::{args::Rules, key::Key, plan::collect};
+use crate::{Migrator, args::Rules, key::Key, plan::collect};
 
 /// Adds the remedy to each warning of the plan, and a line for each error that it does not mention.
-pub fn explain(lines: &mut Vec<Line>, audit: &Audit, rules: &Rules, filter: &Filter) {
+pub fn explain(lines: &mut Vec<Line>, cases: impl Iterator<Item = Case>, migrator: &Migrator) {
+    let (rules, filter) = (migrator.rules(), migrator.filter());
     let warnings = lines.iter().enumerate().filter(|(_, line)| line.action == "warn");
     let warnings: HashMap<_, _> = warnings.map(|(place, line)| (line.key.clone(), place)).collect();
-    for case in audit.cases.iter().filter(|it| collect::task(&it.snapshot, rules, filter).is_none())
-    {
+    for case in cases.filter(|it| collect::task(&it.snapshot, rules, filter).is_none()) {
         let key = Key::from(&case.snapshot.object).to_string();
         for finding in &case.findings {
             let Some(class) = left_alone(finding, rules) else { continue };
             let advice = format!("; to mend it, {}", finding.remedy);
-            match warnings.get(&key).filter(|_| !is_silent(case, finding)) {
+            match warnings.get(&key).filter(|_| !is_silent(&case, finding)) {
                 Some(&place) if lines[place].message.contains(&advice) => {}
                 Some(&place) => lines[place].message += &advice,
                 None => lines.push(Line {

@@ -4,25 +4,34 @@
 use std::{sync::Arc, time::Duration};
 
 use common::{Result, Task};
-use inventory::audit::{Audit, Auditor, Case, STUCK_AFTER};
+use inventory::{
+    audit::{Audit, Auditor, STUCK_AFTER},
+    discovery,
+    scan::{Listed, SharedScan},
+};
+use ownership::snapshot::Snapshot;
 use tokio::time::sleep;
 
-use super::{Key, Migrator, has_mangled_kind};
+use super::{Audited, Migrator, has_mangled_kind};
 use crate::{metrics, plan::collect};
 
 /// The first audit waits for this at most, so that it does not count what is about to be mended.
 const HEAD_START: Duration = Duration::from_secs(60);
 
-pub async fn audits(migrator: Migrator, interval: Duration) {
-    let mut pause = interval.min(HEAD_START);
+/// The first audit needs no lists but those with which the watches start.
+pub async fn audits(migrator: Migrator, interval: Duration, first_lists: Arc<SharedScan>) {
+    let (context, mut pause) = (&migrator.0.context, interval.min(HEAD_START));
+    context.sources.required().await;
     loop {
         sleep(pause).await;
         pause = interval.min(HEAD_START);
-        if !migrator.0.context.queue.is_open() {
+        if !context.queue.is_open() {
+            // They would be old by the time that this replica leads.
+            first_lists.discard();
             metrics::withdraw();
             continue;
         }
-        match Task::contain(audit(&migrator)).await {
+        match Task::contain(audit(&migrator, first_lists.take().await)).await {
             Ok(audit) => {
                 metrics::export(&audit);
                 pause = interval;
@@ -35,18 +44,19 @@ pub async fn audits(migrator: Migrator, interval: Duration) {
     }
 }
 
-pub async fn audit(migrator: &Migrator) -> Result<Audit> {
+pub async fn audit(migrator: &Migrator, listed: Option<Listed>) -> Result<Audit> {
     let (state, filter) = (&migrator.0, migrator.filter());
-    let audit = Auditor::new(&state.context.cluster, filter).await?.settled(STUCK_AFTER).await?;
-    let is_due = |case: &&Arc<Case>| {
-        collect::task(&case.snapshot, &state.rules, filter).is_some()
-            || has_mangled_kind(&case.snapshot)
+    let cluster = &state.context.cluster;
+    let catalog = match listed {
+        Some(_) => discovery::reload(cluster, &state.watches.catalog()).await?,
+        None => discovery::load(cluster).await?,
     };
-    let due: Vec<_> = audit.cases.iter().filter(is_due).cloned().collect();
-    let former = migrator.hand_over(&due, false).await;
-    state
-        .context
-        .queue
-        .extend(due.iter().map(|case| Key::from(&case.snapshot.object)).chain(former));
+    let auditor = Auditor::scan_rest(cluster, filter, catalog.into(), listed.unwrap_or_default());
+    let audit = auditor.await.settled(STUCK_AFTER).await?;
+    let is_due = |snapshot: &Snapshot| {
+        collect::task(snapshot, &state.rules, filter).is_some() || has_mangled_kind(snapshot)
+    };
+    let former = migrator.hand_over(Audited::noted(&audit, is_due)).await;
+    state.context.queue.extend(state.audited.lock().keys().cloned().chain(former.into_keys()));
     Ok(audit)
 }

@@ -7,23 +7,26 @@ use std::{
 };
 
 use common::{
-    Cache, Category, Context, Error, Name, Need, OwnerRef, Partial, Query, Resource, Task,
+    Cache, Context, Error, Need, Partial, Query, Task,
     api::Crd,
-    read::{
-        Item, Source,
-        watch::{self, Event, Sink},
-    },
+    read::{Source, watch},
 };
 use inventory::{
     Child,
     discovery::{CRD_PAGE, discover},
     filter::Filter,
+    scan::SharedScan,
 };
 use ownership::{builtin::Builtin, catalog::Catalog};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
-use super::{Key, fights::Fights, is_suspect};
+use super::{
+    Key,
+    feed::{Feed, Part},
+    fights::Fights,
+    is_suspect,
+};
 use crate::args::Rules;
 
 /// Discovery lags behind a CRD's change, so it is read again after each of these pauses, in
@@ -31,22 +34,13 @@ use crate::args::Rules;
 const REFRESHES: [u64; 5] = [1, 2, 5, 20, 300];
 
 pub struct Watches {
-    context: Context<Key>,
+    pub context: Context<Key>,
     pub filter: Filter,
     pub fights: Fights,
     catalog: Mutex<Arc<Catalog>>,
     parts: Mutex<HashMap<Query, Arc<Mutex<Part>>>>,
-    changed: Arc<Notify>,
-}
-
-/// What is remembered of one watch.
-#[derive(Default)]
-struct Part {
-    /// Each `apiVersion` and `kind` that its objects' references name.
-    named: HashSet<(String, String)>,
-    /// The objects with a fault, and the list during or after which each was last seen.
-    flagged: HashMap<Name, (Arc<Child>, u32)>,
-    round: u32,
+    /// Makes it read discovery again.
+    pub changed: Arc<Notify>,
 }
 
 impl Watches {
@@ -63,13 +57,13 @@ impl Watches {
         std::mem::replace(&mut *self.catalog.lock(), catalog)
     }
 
-    pub fn flagged(&self, key: &Key) -> Option<Arc<Child>> {
+    pub fn flagged(&self, key: &Key) -> Option<Child> {
         let namespace =
             if self.filter.scope.namespaces.is_empty() { "" } else { key.name.namespace() };
         let query = Query::all(&key.resource, namespace)
             .metadata()
             .labels(self.filter.scope.selector.to_string());
-        let child = self.parts.lock().get(&query)?.lock().flagged.get(&key.name)?.0.clone();
+        let child = self.parts.lock().get(&query)?.lock().child(&key.resource, &key.name)?;
         Some(child).filter(|child| !self.is_copy(child))
     }
 
@@ -83,9 +77,8 @@ impl Watches {
         let name = object.meta.key();
         self.parts.lock().iter().any(|(query, part)| {
             part.lock()
-                .flagged
-                .get(&name)
-                .is_some_and(|(it, _)| it.object.meta.uid == object.meta.uid)
+                .child(&query.resource, &name)
+                .is_some_and(|it| it.object.meta.uid == object.meta.uid)
                 && catalog.type_of(&query.resource).is_some_and(|ty| ty.rank() < own.rank())
         })
     }
@@ -101,16 +94,16 @@ impl Watches {
     /// The UIDs that the flagged objects with several owners name.
     pub fn shared_owners(&self) -> HashSet<String> {
         let mut uids = HashSet::new();
-        for part in self.parts.lock().values() {
+        for (query, part) in self.parts.lock().iter() {
             let part = part.lock();
-            let owners =
-                part.flagged.values().map(|(child, _)| &child.object.meta.owner_references);
-            uids.extend(owners.filter(|all| all.len() > 1).flatten().map(|it| it.uid.clone()));
+            let owners = part.children(&query.resource).map(|it| it.object.meta.owner_references);
+            uids.extend(owners.filter(|all| all.len() > 1).flatten().map(|it| it.uid));
         }
         uids
     }
 
-    pub fn start(self: &Arc<Self>, rules: Rules) {
+    /// The lists with which the watches start also go into `first_lists`.
+    pub fn start(self: &Arc<Self>, rules: Rules, first_lists: Arc<SharedScan>) {
         let crds = Cache::<Crd>::new(Crd::resource()).page_size(CRD_PAGE);
         let notify = || {
             let changed = self.changed.clone();
@@ -124,13 +117,19 @@ impl Watches {
         let services = Cache::<Partial>::new(Builtin::ApiService.resource().clone()).metadata();
         self.context.watch_as(Need::Optional, &services, move |_| on_service());
         let source = self.context.sources.register("discovery", Need::Required);
-        self.context.spawn(self.clone().supervise(crds, source, Arc::new(rules)));
+        self.context.spawn(self.clone().supervise(crds, source, Arc::new(rules), first_lists));
     }
 
     /// Keeps the catalog and the set of watches in step with the cluster.
-    async fn supervise(self: Arc<Self>, crds: Cache<Crd>, source: Source, rules: Arc<Rules>) {
+    async fn supervise(
+        self: Arc<Self>,
+        crds: Cache<Crd>,
+        source: Source,
+        rules: Arc<Rules>,
+        first_lists: Arc<SharedScan>,
+    ) {
         let (mut tasks, mut dead_groups) = (HashMap::new(), HashMap::new());
-        let (mut refreshes, mut is_first) = (0, true);
+        let (mut refreshes, mut first_lists) = (0, Some(first_lists));
         loop {
             let pause = Duration::from_secs(REFRESHES[refreshes.min(REFRESHES.len() - 1)]);
             refreshes = if timeout(pause, self.changed.notified()).await.is_ok() {
@@ -154,12 +153,12 @@ impl Watches {
                     continue;
                 }
             };
-            if std::mem::take(&mut is_first) {
+            if first_lists.is_some() {
                 self.filter.warn_of_misses(&catalog, &rules.collect_resources);
             }
             self.report(&mut dead_groups, catalog.gaps(|group| self.filter.may_cover(group)));
             let before = self.set_catalog(catalog.clone());
-            self.adjust(&mut tasks, &before, &catalog, &rules);
+            self.adjust(&mut tasks, &before, &catalog, &rules, first_lists.take().as_deref());
             source.working();
             // Installing an operator changes many CRDs at once; take them together.
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -182,6 +181,7 @@ impl Watches {
         before: &Catalog,
         now: &Catalog,
         rules: &Arc<Rules>,
+        scan: Option<&SharedScan>,
     ) {
         let wanted: HashSet<_> =
             self.filter.queries(now, &["list", "watch", "patch"]).into_iter().collect();
@@ -207,12 +207,8 @@ impl Watches {
             if is_hit || !tasks.contains_key(&query) {
                 tracing::debug!("listing {query}");
                 let source = self.context.sources.register(query.to_string(), Need::Expected);
-                let feed = Feed {
-                    watches: self.clone(),
-                    rules: rules.clone(),
-                    query: query.clone(),
-                    part,
-                };
+                let share = scan.and_then(|scan| scan.share(now, &query));
+                let feed = Feed::new(self.clone(), rules.clone(), query.clone(), part, share);
                 let task = watch::spawn(
                     &self.context.cluster,
                     query.resource.clone().into(),
@@ -221,102 +217,6 @@ impl Watches {
                 );
                 tasks.insert(query, task);
             }
-        }
-    }
-}
-
-impl Part {
-    fn keys(&self, resource: &Arc<Resource>) -> Vec<Key> {
-        self.flagged
-            .keys()
-            .map(|name| Key { resource: resource.clone(), name: name.clone() })
-            .collect()
-    }
-}
-
-struct Feed {
-    watches: Arc<Watches>,
-    rules: Arc<Rules>,
-    query: Query,
-    part: Arc<Mutex<Part>>,
-}
-
-impl Feed {
-    fn apply(&self, item: &Item) -> common::Result<()> {
-        let (meta, catalog) = (item.outline()?, self.watches.catalog());
-        let mut part = self.part.lock();
-        part.named
-            .extend(meta.owner_references.iter().map(|r| (r.api_version.clone(), r.kind.clone())));
-        let is_faulty = |reference: &OwnerRef| {
-            is_suspect(catalog.verdict(reference), &self.rules)
-                && self.watches.filter.may_cover_reference(&catalog, reference)
-        };
-        let has_fault = meta.owner_references.iter().any(is_faulty);
-        if !has_fault && part.flagged.is_empty() {
-            return Ok(());
-        }
-        let child = if has_fault { Child::read(&self.query.resource, item)? } else { None };
-        let (name, round) = (meta.key(), part.round);
-        let former = match &child {
-            Some(child) => part.flagged.insert(name.clone(), (Arc::new(child.clone()), round)),
-            None => part.flagged.remove(&name),
-        };
-        if part.flagged.is_empty() {
-            part.flagged.shrink_to_fit();
-        }
-        for old in former.iter().flat_map(|(former, _)| &former.object.meta.owner_references) {
-            let moved = |new: &OwnerRef| new.uid == old.uid && new.api_version != old.api_version;
-            if !meta.owner_references.contains(old) && meta.owner_references.iter().any(moved) {
-                self.watches.fights.mended(&meta.uid, old);
-            }
-        }
-        if child.is_some() || former.is_some() {
-            self.queue(name);
-        }
-        Ok(())
-    }
-
-    fn queue(&self, name: Name) {
-        self.watches.context.queue.add(Key { resource: self.query.resource.clone(), name });
-    }
-}
-
-impl Sink for Feed {
-    fn query(&mut self, _: &Arc<Resource>) -> Query {
-        self.query.clone()
-    }
-
-    fn handle(&mut self, event: Event<'_>) {
-        match event {
-            Event::Listing => {
-                let mut part = self.part.lock();
-                part.round = part.round.wrapping_add(1);
-                part.named.clear();
-            }
-            Event::Applied(item) => {
-                if let Err(error) = self.apply(item) {
-                    tracing::warn!(
-                        reason = error.category,
-                        "skipping one of {}: {error}",
-                        self.query
-                    );
-                }
-            }
-            Event::Deleted(item) => {
-                let name = item.outline().map(|meta| meta.key());
-                let flagged =
-                    name.ok().filter(|name| self.part.lock().flagged.remove(name).is_some());
-                flagged.into_iter().for_each(|name| self.queue(name));
-            }
-            Event::Listed => {
-                let part = &mut *self.part.lock();
-                let vanished = part.flagged.extract_if(|_, (_, round)| *round != part.round);
-                vanished.for_each(|(name, _)| self.queue(name));
-            }
-            Event::Failed(error) if error.is(Category::NotServed) => {
-                self.watches.changed.notify_one()
-            }
-            Event::Working | Event::Failed(_) => {}
         }
     }
 }

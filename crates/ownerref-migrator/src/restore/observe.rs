@@ -98,8 +98,7 @@ impl Restorer {
         let targets = restored.values().map(|(target, _)| target.clone()).collect();
         let (children, failures) = reread(&this.source, targets, &progress).await;
         let gaps = selected.iter().flat_map(|all| all.unseen.clone());
-        this.unseen =
-            unseen::distinct(this.unseen.into_iter().chain(failures).chain(gaps).collect());
+        this.unseen = unseen::distinct(this.unseen.into_iter().chain(failures).chain(gaps));
         for Child { object, .. } in children {
             let record = restored[&object.meta.uid].1.clone();
             let (key, snapshot) =

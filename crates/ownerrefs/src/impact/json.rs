@@ -1,12 +1,13 @@
 //! `impact -o json`: one document, with a line for each object, so that it need not be held whole.
 
-use common::{Result, cli::output};
+use common::{
+    Result,
+    cli::output::{self, LINES_AT_ONCE},
+};
 use ownership::{Inventory, graph::Node, impact::Entry};
 use serde_json::{Value, json};
 
 use super::Answer;
-
-const LINES_AT_ONCE: usize = 1000;
 
 pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print("{\"objects\": [")?;

@@ -22,7 +22,7 @@ use ownership::{
 
 use crate::{
     conclude,
-    report::{report, verdict},
+    report::{Report, verdict},
     source::{noun, say_reach},
 };
 
@@ -81,9 +81,9 @@ pub async fn run(
         count(clusters, "Cluster"),
         count(findings.len(), "object")
     );
-    let lines: Vec<_> =
-        findings.iter().map(|(object, finding)| (object, finding.clone())).collect();
-    report(&lines, style)?;
+    let mut report = Report::new(style);
+    findings.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
+    report.finish()?;
     if assumed > 0 {
         output::say(&format!(
             "It is assumed that {} would move, which could not be read.",

@@ -8,7 +8,7 @@ use crate::{
     Action, Patch, Plan, Result,
     cli::{
         Format,
-        output::{self, Style},
+        output::{self, Columns, Names, Style},
     },
     text::count,
 };
@@ -64,30 +64,53 @@ pub(super) fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {
 
 /// Prints a plan: a table with a closing count, or one JSON object per line.
 pub fn print(lines: &[Line], format: Format) -> Result<()> {
-    show(lines, format.into(), &Kinds::new())
+    let mut printout = Printout::new(format.into());
+    printout.add(lines, &Kinds::new())?;
+    printout.finish()
 }
 
-/// Prints a plan in any style. Only the objects that it writes to have a name printed.
-pub(super) fn show(lines: &[Line], style: Style, kinds: &Kinds) -> Result<()> {
-    let writes = || lines.iter().filter(|line| line.is_write);
-    let cells =
-        |line: &Line| [line.action, &line.object, line.reason, &line.message].map(String::from);
-    let header = ["ACTION", "OBJECT", "REASON", "MESSAGE", "READ FIRST"];
-    match style {
-        Style::Json | Style::Yaml => return style.values(lines),
-        Style::Name => {
-            output::names(writes().filter_map(|line| Some((line.name(kinds)?, &*line.object))))?
-        }
-        Style::Wide => {
-            let row = |line| cells(line).into_iter().chain([line.facts.join("; ")]).collect();
-            output::columns(&header, lines.iter().map(row), None)?;
-        }
-        Style::Table => {
-            let rows = lines.iter().map(|line| cells(line).into());
-            output::columns(&header[..4], rows, output::terminal_width())?;
-        }
+/// A plan that is printed a part at a time, in any style.
+pub struct Printout {
+    style: Style,
+    table: Columns,
+    names: Names,
+    writes: usize,
+}
+
+impl Printout {
+    pub fn new(style: Style) -> Self {
+        let header = ["ACTION", "OBJECT", "REASON", "MESSAGE", "READ FIRST"];
+        let table = Columns::new(&header[..if style == Style::Wide { 5 } else { 4 }]);
+        Self { style, table, names: Names::default(), writes: 0 }
     }
-    style.tell(&format!("{} planned.", count(writes().count(), "write")))
+
+    /// Only the objects that the plan writes to have a name printed.
+    pub(super) fn add(&mut self, lines: &[Line], kinds: &Kinds) -> Result<()> {
+        let writes = || lines.iter().filter(|line| line.is_write);
+        self.writes += writes().count();
+        match self.style {
+            Style::Json | Style::Yaml => self.style.values(lines)?,
+            Style::Name => self
+                .names
+                .print(writes().filter_map(|line| Some((line.name(kinds)?, &*line.object))))?,
+            Style::Table | Style::Wide => {
+                for Line { action, object, reason, message, facts, .. } in lines {
+                    self.table.add([*action, object, reason, message, &facts.join("; ")]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self.style {
+            Style::Json | Style::Yaml => return Ok(()),
+            Style::Table => self.table.print(output::terminal_width())?,
+            Style::Wide => self.table.print(None)?,
+            Style::Name => {}
+        }
+        self.style.tell(&format!("{} planned.", count(self.writes, "write")))
+    }
 }
 
 impl Line {

@@ -1,0 +1,94 @@
+//! A [`Child`] in one small allocation, for those who keep very many.
+
+use std::sync::Arc;
+
+use common::{Meta, OwnerRef, Resource};
+use jiff::Timestamp;
+use ownership::snapshot::{Seen, Writer};
+
+use super::Child;
+
+/// All of a [`Child`] but its type, namespace and name, which its keeper has anyway.
+pub struct Packed(Box<[u8]>);
+
+/// The UID, resourceVersion, generation, creation, deletion, finalizers and references.
+type Fields<'a> =
+    (&'a str, &'a str, i64, Option<i64>, Option<Timestamp>, Box<[String]>, Vec<Reference<'a>>);
+/// The four texts, the two flags, and the writer.
+type Reference<'a> = ([&'a str; 4], [Option<bool>; 2], Option<(&'a str, bool)>);
+
+impl Packed {
+    pub fn new(Child { object: Seen { meta, .. }, writers }: &Child) -> Self {
+        let references = meta.owner_references.iter().zip(writers).map(|(it, writer)| {
+            let writer = writer.as_ref().map(|writer| (&*writer.name, writer.applies));
+            let texts = [&*it.api_version, &it.kind, &it.name, &it.uid];
+            (texts, [it.controller, it.block_owner_deletion], writer)
+        });
+        let fields: Fields<'_> = (
+            &meta.uid,
+            &meta.resource_version,
+            meta.generation,
+            meta.creation_timestamp.map(Timestamp::as_second),
+            meta.deletion_timestamp,
+            meta.finalizers.clone(),
+            references.collect(),
+        );
+        Self(postcard::to_allocvec(&fields).expect("plain values can be encoded")[..].into())
+    }
+
+    pub fn unpack(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Child {
+        let fields: Fields<'_> = postcard::from_bytes(&self.0).expect("`new` has encoded them");
+        let (uid, version, generation, created, deletion_timestamp, finalizers, references) =
+            fields;
+        let reference = |(texts, [controller, block_owner_deletion], _): &Reference<'_>| {
+            let [api_version, kind, name, uid] = texts.map(String::from);
+            let (controller, block_owner_deletion) = (*controller, *block_owner_deletion);
+            OwnerRef { api_version, kind, name, uid, controller, block_owner_deletion }
+        };
+        let writer = |(.., writer): &Reference<'_>| {
+            writer.map(|(name, applies)| Writer { name: name.into(), applies })
+        };
+        let meta = Meta {
+            name: name.into(),
+            namespace: namespace.into(),
+            uid: uid.into(),
+            resource_version: version.into(),
+            generation,
+            creation_timestamp: created.and_then(|second| Timestamp::from_second(second).ok()),
+            deletion_timestamp,
+            finalizers,
+            owner_references: references.iter().map(reference).collect(),
+            ..Meta::default()
+        };
+        let object = Seen { resource: resource.clone(), meta };
+        Child { object, writers: references.iter().map(writer).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use common::read::Item;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn packing_loses_nothing() {
+        let reference = |uid| json!({"apiVersion": "a/v1", "kind": "K", "name": "ö\0", "uid": uid});
+        let mut references = [reference("1"), reference("2")];
+        references[0]["controller"] = true.into();
+        references[1]["blockOwnerDeletion"] = false.into();
+        let fields = json!({"f:metadata": {"f:ownerReferences": {r#"k:{"uid":"2"}"#: {}}}});
+        let object = json!({"metadata": {
+            "namespace": "n", "name": "c", "uid": "u", "resourceVersion": "7", "generation": 3,
+            "creationTimestamp": "2025-01-01T00:00:00Z", "deletionTimestamp": "2025-02-01T00:00:00Z",
+            "finalizers": ["x", "y"], "ownerReferences": references,
+            "managedFields": [{"manager": "helm", "operation": "Apply", "fieldsV1": fields}],
+        }});
+        let resource = Resource::namespaced("v1", "Pod", "pods");
+        let child = Child::read(&resource, &Item::from(&object)).unwrap().unwrap();
+        let unpacked = Packed::new(&child).unpack(&resource, "n", "c");
+        assert_eq!(unpacked.object, child.object);
+        assert_eq!(unpacked.writers, [None, Some(Writer { name: "helm".into(), applies: true })]);
+    }
+}
