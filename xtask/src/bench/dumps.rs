@@ -8,14 +8,14 @@ use anyhow::Result;
 use fastrand::Rng;
 use harness::migrator::{NAME, child};
 use harness::process::Scratch;
-use harness::{Binary, Kind, Object, Output, Value, json};
+use harness::{Binary, Kind, Object, Value, json};
 
-use super::{Options, Report, median};
+use super::runs::{Cost, RUNS};
+use super::{Options, Report};
 
 const OBJECTS: usize = 1_000_000;
 const PER_OWNER: usize = 100;
 const PER_NAMESPACE: usize = 10_000;
-const RUNS: usize = 3;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let (size, folder) = (options.size(OBJECTS), Scratch::default());
@@ -36,21 +36,14 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
         ours.push(check);
         theirs.extend(jq.iter().map(|jq| jq.exec(&["empty", &file]).expect(0)));
     }
-    let peak = |runs: &[Output]| runs.iter().map(|run| run.usage.peak_mib).fold(0.0, f64::max);
-    let wall = |runs: &[Output]| median(runs, |run| run.wall).as_secs_f64();
-    report.at_most("check --from: peak memory", peak(&ours), "MiB", options.memory(150.0));
-    report.figure("check --from: wall time", wall(&ours), "s");
+    let ours = Cost::of(&ours);
+    report.at_most("check --from: peak memory", ours.peak, "MiB", options.memory(150.0));
+    report.figure("check --from: wall time", ours.wall, "s");
     if theirs.is_empty() {
         eprintln!("  NOT MEASURED: jq is not on PATH");
     } else {
-        report.figure("jq empty: peak memory", peak(&theirs), "MiB");
-        report.figure("jq empty: wall time", wall(&theirs), "s");
-        report.at_most(
-            "check --from: wall time, as a share of that",
-            wall(&ours) / wall(&theirs),
-            "",
-            0.5,
-        );
+        let share = ours.wall / Cost::of(&theirs).report("jq empty", report).wall;
+        report.at_most("check --from: wall time, as a share of that", share, "", 0.5);
     }
     Ok(())
 }

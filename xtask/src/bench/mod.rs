@@ -1,19 +1,24 @@
 //! `cargo xtask bench`: measures release builds, and sets each figure beside its goal.
 
 mod bmh_ownerref;
+mod damage;
 mod dumps;
+mod families;
 mod guestoptions_gc;
 mod idle;
 mod latency;
 mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
 mod publish_controller;
+mod questions;
 mod report;
+mod runs;
+mod simulator;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use harness::{Binary, Controller, Output, Plane, eventually_within};
+use harness::{Binary, Controller, Plane, eventually_within};
 
 pub use self::report::{Report, percentile};
 use crate::{narrate, workspace};
@@ -38,7 +43,11 @@ pub struct Options {
     /// Only this controller
     controller: Option<String>,
     /// Only these parts
-    #[arg(long, value_delimiter = ',', default_value = "idle,latency,dumps,size,tenfold")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "idle,latency,dumps,damage,questions,simulator,size,tenfold"
+    )]
     parts: Vec<Part>,
     /// Multiply each benchmark's usual size by this
     #[arg(long, default_value_t = 1.0)]
@@ -53,6 +62,12 @@ enum Part {
     Latency,
     /// `check --from`, which needs no cluster
     Dumps,
+    /// The migrator's memory when every reference is broken, and the scans of `--collect`
+    Damage,
+    /// `impact`, `tree` and `why`
+    Questions,
+    /// The simulator alone, which needs no cluster
+    Simulator,
     /// At the usual size
     Size,
     /// At the usual size, and then at ten times it
@@ -89,8 +104,18 @@ pub fn run(options: &Options) -> Result<()> {
             names.iter().for_each(|name| latency::measure(name, report))
         });
     }
-    if wants(Part::Dumps) && names.contains(&harness::migrator::NAME) {
+    let wants_of_migrator = |part| wants(part) && names.contains(&harness::migrator::NAME);
+    if wants_of_migrator(Part::Dumps) {
         section("A dump", |report| dumps::measure(options, report))?;
+    }
+    if wants_of_migrator(Part::Damage) {
+        section("A damaged cluster", |report| damage::measure(options, report));
+    }
+    if wants_of_migrator(Part::Questions) {
+        section("impact, tree and why", |report| questions::measure(options, report));
+    }
+    if wants_of_migrator(Part::Simulator) {
+        section("The simulator", |report| simulator::measure(options, report))?;
     }
     for (name, benchmark) in benchmarks.iter().filter(|_| wants(Part::Size) || wants(Part::Tenfold))
     {
@@ -133,8 +158,4 @@ fn section<T>(title: &str, measure: impl FnOnce(&mut Report) -> T) -> T {
     let outcome = measure(&mut report);
     report.print();
     outcome
-}
-
-fn median(runs: &[Output], time: fn(&Output) -> Duration) -> Duration {
-    percentile(&Vec::from_iter(runs.iter().map(time)), 50)
 }
