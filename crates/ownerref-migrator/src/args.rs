@@ -14,7 +14,7 @@ pub struct ControllerArgs {
     #[command(flatten)]
     pub rules: Rules,
 
-    /// How often to audit the cluster, for the metrics and for --collect; 0s for never
+    /// How often to scan the cluster as `check` does, for the metrics and for --collect; 0s for never
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration, help_heading = "Rules")]
     pub audit_interval: Duration,
 }
@@ -22,19 +22,19 @@ pub struct ControllerArgs {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Rules")]
 pub struct Rules {
-    /// Which references to rewrite
+    /// Which owner references to rewrite to the current API version
     #[arg(long, value_name = "WHICH", default_value = "all")]
     pub rewrite: Rewrite,
 
-    /// Finish the garbage collector's job, by deleting
+    /// Delete the dependents that the garbage collector should have deleted
     #[arg(long, value_name = "WHICH", default_value = "off")]
     pub collect: Collect,
 
-    /// The only resources that --collect may delete in: globs on resource.group (repeatable)
+    /// The only resources that --collect may delete: globs on resource.group (repeatable)
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub collect_resources: Vec<Glob>,
 
-    /// How long --collect leaves the garbage collector to act first
+    /// How long --collect waits for the garbage collector before it acts itself
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     pub grace: Duration,
 
@@ -45,10 +45,10 @@ pub struct Rules {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Rewrite {
-    /// Also those that resolve, but are not on the current version
+    /// Broken references, and those that name an older version that is still served
     #[default]
     All,
-    /// Only those that no longer resolve
+    /// Only references whose API version or kind is not served
     Broken,
 }
 
@@ -57,9 +57,9 @@ pub enum Collect {
     /// Delete nothing
     #[default]
     Off,
-    /// Where the references are right and the collector is stuck
+    /// Dependents whose references are correct and whose owners are all gone or in foreground deletion; also finish foreground deletions that nothing blocks
     Stalled,
-    /// Also children leaked behind an unserved version (`fix` only)
+    /// Also dependents whose owner is gone and whose reference names a version that is not served (`fix` only)
     All,
 }
 

@@ -12,7 +12,7 @@ use crate::{Migrator, fix};
 
 pub fn main() -> ExitCode {
     let fix = cli::with_write_args::<Migrator>(fix::Flags::augment_args(Command::new("fix")))
-        .about("Do the controller's work once, after showing the plan");
+        .about("Repair owner references once, after showing the plan and asking");
     let command = cli::command::<Migrator>().bin_name(ownerrefs::program_name(&Migrator::ABOUT));
     let command = command.subcommands(ownerrefs::commands()).subcommand(fix);
     match ownerrefs::complete::request() {

@@ -41,7 +41,7 @@ const MAX_LOOKS: usize = 40;
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// Do not ask
+    /// Write without asking for confirmation
     #[arg(short, long)]
     yes: bool,
 
@@ -55,7 +55,7 @@ pub struct Flags {
     #[command(flatten)]
     rules: Rules,
 
-    /// Point each reference whose UID is not found in its namespace at the owner that now has that name
+    /// Where an owner was restored with a new UID, point the reference at the object that now has the owner's name
     #[arg(long, help_heading = "Rules")]
     relink: bool,
 

@@ -34,7 +34,7 @@ use crate::{
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "After a restore")]
 pub struct RestoreArgs {
-    /// Only put back the references that this backup or dump records: a file, a folder, a .tar.gz, or - for standard input (repeatable)
+    /// Put back the owner references that this backup or dump records, and repair nothing else: a file, a folder, a .tar.gz, or - for standard input (repeatable)
     #[arg(long, value_name = "PATH", conflicts_with_all = ["relink", "collect", "rewrite", "owner_group"])]
     pub restore_from: Vec<PathBuf>,
 

@@ -47,7 +47,7 @@ pub struct Flags {
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     protect: Vec<Glob>,
 
-    /// A summary; with wide, also every object; with name, the objects that may be deleted
+    /// How to print the result: table is a summary, wide adds every object, and name lists the objects that may be deleted
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Style,
 

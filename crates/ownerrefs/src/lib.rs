@@ -26,7 +26,7 @@ pub fn commands() -> [Command; 5] {
     [
         command(
             "impact",
-            "Foretell what a delete would remove, keep, leak or leave hanging; reads only",
+            "Predict which objects a delete would remove, keep, leak or leave stuck Terminating; reads only",
             impact::Flags::augment_args,
         ),
         command(
@@ -36,7 +36,7 @@ pub fn commands() -> [Command; 5] {
         ),
         command(
             "why",
-            "Say why objects are stuck terminating or still there, and what ends it; reads only",
+            "Explain why objects are stuck Terminating or still exist, and print commands that fix it; reads only",
             why::Flags::augment_args,
         ),
         command(
@@ -46,7 +46,7 @@ pub fn commands() -> [Command; 5] {
         ),
         command(
             "preflight",
-            "List what a change of CRDs would break or delete, or a clusterctl move leave behind; reads only",
+            "List what a change of CRDs would break or delete, or what a clusterctl move would leave behind; reads only",
             preflight::Flags::augment_args,
         ),
     ]

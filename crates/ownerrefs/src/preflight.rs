@@ -52,7 +52,7 @@ pub struct Flags {
     #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',', value_parser = group_version)]
     remove: Vec<(String, String)>,
 
-    /// List what `clusterctl move` would leave behind of the Clusters in the namespace [default: the context's]
+    /// List the Clusters' objects that `clusterctl move` would leave behind, in the namespace of -n or of the context
     #[arg(long = "move", id = "move", conflicts_with_all = ["filename", "remove"])]
     is_move: bool,
 

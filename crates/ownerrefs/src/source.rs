@@ -14,7 +14,7 @@ use crate::Program;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceArgs {
-    /// Read a dump or a backup, and no cluster: a file, a folder, a .tar.gz, or - for standard input (repeatable)
+    /// Read a dump or a backup instead of a cluster: a file, a folder, a .tar.gz, or - for standard input (repeatable)
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
 
@@ -22,7 +22,7 @@ pub struct SourceArgs {
     #[arg(long, value_name = "RATE", default_value = "200", value_parser = cli::rate, allow_negative_numbers = true)]
     qps: f64,
 
-    /// Requests that may go at once before --qps applies
+    /// Requests that may be sent in a burst before --qps applies
     #[arg(long, value_name = "N", default_value = "400")]
     burst: u32,
 }

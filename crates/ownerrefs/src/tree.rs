@@ -39,7 +39,7 @@ pub struct Flags {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
-    /// Draw only this many levels; the closing counts are still of all
+    /// Draw only this many levels; the counts in the last line still cover all levels
     #[arg(long, value_name = "N")]
     depth: Option<usize>,
 

@@ -38,7 +38,7 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     stuck_after: Duration,
 
-    /// How to print the causes; with name, the objects that are at their roots
+    /// How to print the causes; name lists the object at fault for each
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Style,
 

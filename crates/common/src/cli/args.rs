@@ -23,7 +23,7 @@ pub struct Global {
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
 
-    /// Give up on a request after this long, and on a silent watch after three times this; 0 for never
+    /// Time limit for each request; a watch that is silent for three times this long is reopened; 0 for no limit
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     pub request_timeout: Duration,
 
@@ -51,7 +51,7 @@ pub enum Format {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Scope")]
 pub struct ReleaseArgs {
-    /// Tells this installation from others of the controller, and names its Lease [default: the controller's name]
+    /// A name for this installation, which names its Lease and tells it apart from other installations [default: the controller's name]
     #[arg(long, value_name = "NAME", value_parser = release)]
     pub release: Option<String>,
 }
@@ -71,7 +71,7 @@ pub struct PlanArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Writes")]
 pub struct WriteArgs {
-    /// Log and count writes, and send none; with =server, let the API server try each and store none
+    /// Log and count writes without sending them; with =server, have the API server check each write without storing it
     #[arg(long, value_name = "client|server|none", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "client", hide_possible_values = true, value_parser = dry_run)]
     pub dry_run: bool,
@@ -84,11 +84,11 @@ pub struct WriteArgs {
     #[arg(long, value_name = "RATE", default_value = "50", value_parser = rate, allow_negative_numbers = true)]
     pub qps: f64,
 
-    /// Writes that may go at once before --qps applies
+    /// Writes that may be sent in a burst before --qps applies
     #[arg(long, value_name = "N", default_value = "100")]
     pub burst: u32,
 
-    /// Put off deletes past this many in ten minutes; 0 allows none
+    /// The most deletes in any ten minutes; further deletes are postponed, and 0 allows none
     #[arg(long, value_name = "N", default_value = "0")]
     pub max_deletes: usize,
 }
@@ -107,7 +107,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = address)]
     pub listen: SocketAddr,
 
-    /// Write only while holding the release's Lease
+    /// Elect a leader among the replicas, and write only while holding the Lease
     #[arg(long)]
     pub leader_elect: bool,
 
@@ -115,7 +115,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "NAME", value_parser = dns_label)]
     pub lease_namespace: Option<String>,
 
-    /// How long a standby waits for a silent leader
+    /// How long another replica waits before it takes over from a leader that stopped renewing the Lease
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
     pub lease_duration: Duration,
 }
@@ -127,7 +127,7 @@ pub struct UninstallArgs {
     #[arg(long, value_name = "NAME", value_parser = release)]
     pub stop_deployment: Option<String>,
 
-    /// That Deployment's namespace [default: the pod's, or the context's]
+    /// The namespace of --stop-deployment [default: the pod's, or the context's]
     #[arg(long, value_name = "NAME", value_parser = dns_label)]
     pub lease_namespace: Option<String>,
 }

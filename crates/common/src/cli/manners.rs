@@ -22,7 +22,7 @@ pub struct Manners {
     #[arg(long, global = true, help_heading = "Output")]
     pub no_headers: bool,
 
-    /// List all that could not be read, and do not sum it up
+    /// List everything that could not be read, instead of a summary
     #[arg(long, global = true, help_heading = "Output")]
     pub show_unseen: bool,
 

@@ -43,7 +43,7 @@ pub fn command<C: Controller>() -> Command {
     let plan = PlanArgs::augment_args(base("plan"))
         .about("Print what `run` would write, keep or wait for, and exit");
     let uninstall = UninstallArgs::augment_args(writing("uninstall")).about(
-        "Take our references and finalizers off every object in scope; stop the controller first",
+        "Remove this controller's owner references and finalizers from every object in scope; stop the controller first",
     );
     let completions = Command::new("completions")
         .about("Print a shell's completion script")

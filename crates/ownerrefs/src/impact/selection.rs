@@ -25,7 +25,7 @@ pub struct Selection {
     #[arg(value_name = "KIND/NAME", required_unless_present = "filename")]
     objects: Vec<String>,
 
-    /// Delete the objects in this manifest: a YAML or JSON file, a folder, or - for standard input (repeatable)
+    /// Take the objects in this manifest: a YAML or JSON file, a folder, or - for standard input (repeatable)
     #[arg(short, long, value_name = "PATH", conflicts_with_all = ["objects", "all", "all_namespaces"])]
     filename: Vec<PathBuf>,
 
@@ -33,11 +33,11 @@ pub struct Selection {
     #[arg(short = 'R', long)]
     recursive: bool,
 
-    /// Delete the objects of these kinds that have these labels, such as app=db
+    /// Take the objects of the given kinds that have these labels, such as app=db
     #[arg(short = 'l', long, conflicts_with = "all")]
     selector: Option<Selector>,
 
-    /// Delete every object of these kinds
+    /// Take every object of the given kinds
     #[arg(long)]
     all: bool,
 
@@ -45,7 +45,7 @@ pub struct Selection {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
-    /// Pass over a named object that is not there, and succeed if none is
+    /// Skip named objects that do not exist, and succeed even if nothing matches
     #[arg(long)]
     ignore_not_found: bool,
 }
