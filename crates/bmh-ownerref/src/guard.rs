@@ -58,7 +58,7 @@ impl Guard {
                 vec![
                     Fact::test(
                         policies,
-                        format!("has {policy}, sound"),
+                        format!("has {policy}, which protects every host"),
                         move |all: &[Policy]| {
                             all.iter()
                                 .any(|one| one.metadata.name == policy && one.fault().is_none())
@@ -72,13 +72,22 @@ impl Guard {
             Self::Missing { unbound, .. } => {
                 let known = unbound.clone();
                 vec![
-                    Fact::test(policies, "has no new sound policy", move |all: &[Policy]| {
-                        all.iter()
-                            .all(|one| one.fault().is_some() || known.contains(&one.metadata.name))
-                    }),
-                    Fact::test(bindings, "enforces no sound policy", move |all: &[Binding]| {
-                        !all.iter().any(|one| unbound.iter().any(|name| one.enforces(name)))
-                    }),
+                    Fact::test(
+                        policies,
+                        "has no new policy that protects every host",
+                        move |all: &[Policy]| {
+                            all.iter().all(|one| {
+                                one.fault().is_some() || known.contains(&one.metadata.name)
+                            })
+                        },
+                    ),
+                    Fact::test(
+                        bindings,
+                        "enforces no policy that protects every host",
+                        move |all: &[Binding]| {
+                            !all.iter().any(|one| unbound.iter().any(|name| one.enforces(name)))
+                        },
+                    ),
                 ]
             }
             Self::Loading(_) | Self::Unknown(_) => Vec::new(),

@@ -24,7 +24,7 @@ use crate::{api::Consumer, key::Key, observe::Observer, plan::Settings, snapshot
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hosts and machines")]
 pub struct Args {
-    /// A kind of machine that consumes hosts (repeatable)
+    /// A kind of machine that a BareMetalHost's consumerRef may name (repeatable)
     #[arg(
         long = "consumer",
         value_name = "KIND.GROUP",
@@ -33,11 +33,12 @@ pub struct Args {
     )]
     consumers: Vec<Consumer>,
 
-    /// How long to hold a deleted machine whose host nobody is deprovisioning
+    /// How long a deleted machine stays Terminating when nothing is deprovisioning its host
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = cli::duration)]
     max_hold: Duration,
 
-    /// Add no references or finalizers, and only clean up; for hosts that move by their CRD's labels
+    /// Add no owner references or finalizers; for when labels on the BareMetalHost CRD make
+    /// clusterctl move every host
     #[arg(long)]
     no_references: bool,
 

@@ -96,17 +96,22 @@ fn deleting(
     if machine.is_moving() {
         steps.let_go(any, nothing, "Moving", "clusterctl is moving it");
     } else if awaited.is_empty() {
-        steps.let_go(any, in_use, "HostDone", "its host is deprovisioned, released or gone");
+        steps.let_go(
+            any,
+            in_use,
+            "HostDone",
+            "its host is deprovisioned, gone or no longer its own",
+        );
     } else if abandoned && family.abandoned_for >= settings.max_hold {
         let why = format!(
-            "after {}, {}, and nobody is deprovisioning it; the host is still claimed",
+            "after {}, {}, and nothing is deprovisioning it; its consumerRef is still set",
             duration(settings.max_hold),
             awaited.iter().map(|host| state_of(host)).collect::<Vec<_>>().join(" and "),
         );
         steps.give_up(&why);
     } else {
         for host in awaited {
-            let message = format!("held until its host is deprovisioned: {}", state_of(host));
+            let message = format!("waiting until its host is deprovisioned: {}", state_of(host));
             steps.tell(Note::info(&family.id, "WaitingForHost", message));
         }
         if abandoned {
@@ -135,7 +140,7 @@ fn living(steps: &mut Steps, family: &Family, machine: &Machine, settings: &Sett
     for member in &family.hosts {
         let host = &*member.host;
         if !host.is_consumed_by(id) {
-            steps.unlink(member, any, "HostReleased", "it does not consume this host");
+            steps.unlink(member, any, "HostReleased", "the host's consumerRef does not name it");
             steps.plan.notes.extend(in_another_namespace(family, host));
             continue;
         }
@@ -194,7 +199,7 @@ fn explain(steps: &mut Steps, family: &Family, host: &Host, has_one: bool, pause
         (Guard::Loading(left), _) => steps.plan.wake_in(*left),
         _ if has_one => {}
         (Guard::Unknown(why), _) => {
-            let message = lacks(&format!("cannot read the guard: {why}"));
+            let message = lacks(&format!("cannot read the policy that protects hosts: {why}"));
             steps.plan.note(Note::warning(&on, "GuardUnknown", message).event(&on));
         }
         (_, Some(why)) => {

@@ -31,7 +31,8 @@ use crate::{observe::Observer, snapshot::Snapshot};
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Guest options")]
 pub struct Args {
-    /// How long a ConfigOptions' status must leave a guest out before that is acted on
+    /// How long a guest OS must be missing from a VirtualMachineConfigOptions' status before its
+    /// entry for that hardware version is removed
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
     grace: Duration,
 
@@ -39,12 +40,13 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = refresh)]
     refresh: Duration,
 
-    /// Swap VM Operator's finalizer for ours, and ask vCenter about those ConfigOptions too
+    /// Replace VM Operator's finalizer on each VirtualMachineConfigOptions with this controller's,
+    /// and ask vCenter about those objects too
     #[arg(long)]
     take_over: bool,
 
-    /// Give each ConfigTarget a ConfigOptions for every hardware version of its cluster, and delete
-    /// those that no cluster has any more
+    /// Create a VirtualMachineConfigOptions for every hardware version of each ConfigTarget's
+    /// vSphere cluster, and delete those that no cluster has any more
     #[arg(long)]
     discover_versions: bool,
 

@@ -96,7 +96,8 @@ fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
             Says::Unknown if named => holders.push(version),
             Says::NotListed if named && !grace.is_zero() => {
                 holders.push(version);
-                let why = format!("{} does not list it; waiting out --grace", version.name());
+                let why =
+                    format!("{} does not list it; waiting for --grace to pass", version.name());
                 plan.note(Note::info(&target, "NotListed", why));
                 plan.wake_in(*grace);
             }
@@ -115,11 +116,11 @@ fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
         });
         let unreadable = view.unreadable.first().filter(|_| guest.entries().is_empty());
         if let Some(version) = doubt.map(Version::name).or(unreadable.map(|name| name.name())) {
-            let why = format!("nothing is known to report it, but {version} has no answer");
+            let why = format!("it is kept until it is known whether {version} reports it");
             plan.note(Note::info(&target, "Held", why));
         } else if guest.entries().is_empty() && !view.bare_for.is_zero() {
             // VM Operator creates a guest before its status, and lists it later still.
-            let why = "it has no entry and no reporter; waiting out --grace";
+            let why = "it has no entries, and nothing reports it; waiting for --grace to pass";
             plan.note(Note::info(&target, "NotListed", why));
             plan.wake_in(view.bare_for);
         } else {
@@ -184,7 +185,8 @@ fn own<'a>(meta: &Meta, owners: &'a [OwnerRef], served: &[String]) -> (Patch, Ve
 
 fn out_of_scope(uninstalling: bool, target: &Target, patch: Patch, what: &str) -> Plan {
     let reason = if uninstalling { "Uninstalled" } else { "OutOfScope" };
-    let mut plan = Plan::from(Step::patch(target, patch, reason, format!("take our {what} off")));
+    let mut plan =
+        Plan::from(Step::patch(target, patch, reason, format!("remove this controller's {what}")));
     if !uninstalling {
         plan.note(Note::info(target, "Ignored", format!("it is annotated {IGNORE}")));
     }

@@ -160,7 +160,7 @@ fn withheld(error: KubeconfigError) -> Error {
             invalid("its certificate-authority-data is not PEM in base64")
         }
         ParseProxyUrl(_) | ParseNoProxy(_) => {
-            invalid("our own HTTPS_PROXY or NO_PROXY is malformed")
+            invalid("the controller's own HTTPS_PROXY or NO_PROXY is malformed")
         }
         _ => invalid("it is not a kubeconfig"),
     }

@@ -26,15 +26,17 @@ use crate::{key::Key, observe::Observer, plan::Settings, snapshot::Snapshot};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Mirrors")]
 pub struct Args {
-    /// Which of a guest's kubeconfigs to use
+    /// How to reach each guest cluster's API server
     #[arg(long, value_name = "ROUTE", default_value = "external")]
     guest_route: Route,
 
-    /// Also delete a copy that is not labelled as a mirror, once it has no source
+    /// Also delete a guest's kubelet ConfigMap that lacks the mirrored-config label, once its
+    /// original in the control-plane namespace is gone
     #[arg(long)]
     delete_unmirrored: bool,
 
-    /// Also delete a live NodePool's mirror whose source has been away this long, which can roll its nodes [default: never]
+    /// Also delete an existing NodePool's ConfigMap from the guest once its original has been gone
+    /// this long; this can set off a rolling update of the nodes [default: never]
     #[arg(long, value_name = "DURATION", value_parser = grace)]
     source_grace: Option<Duration>,
 

@@ -70,7 +70,10 @@ pub fn hold(scope: &Scope, site: &Site, now: Timestamp) -> Option<Plan> {
     }
     // One cluster's mirrors could be judged by the other's pools.
     if let Some(rival) = rival {
-        return warn("ControlPlaneShared", &format!("{rival} also claims the namespace {home}"));
+        return warn(
+            "ControlPlaneShared",
+            &format!("{rival} has the same control-plane namespace, {home}"),
+        );
     }
     None
 }
@@ -97,7 +100,7 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
     };
 
     if sources.iter().any(|source| source.metadata.name == *name) {
-        return keep("SourcePresent", "its source is there");
+        return keep("SourcePresent", "its source ConfigMap exists");
     }
     if object.metadata.is_ignored() {
         return keep("Ignored", &format!("it is annotated {IGNORE}"));
@@ -106,14 +109,17 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
         return keep("AlreadyDeleting", "it is being deleted, and waits for a finalizer");
     }
     if !object.is_mirror() {
-        let why = "it has no source, and is not labelled as a mirror";
+        let why = "it has no source ConfigMap, and lacks the mirrored-config label";
         return match settings.delete_unmirrored {
             true => delete("UnmirroredDeleted", why, vec![facts::no_source(site, name, None)]),
             false => report("NotAMirror", why),
         };
     }
     let Some(pool) = object.pool() else {
-        return report("PoolUnknown", "it has no source, and its label names no NodePool");
+        return report(
+            "PoolUnknown",
+            "it has no source ConfigMap, and its nodePool label is missing or empty",
+        );
     };
     // A pool's cluster never changes, so a namesake in another cluster means that ours is gone.
     if copy.pool.as_ref().is_some_and(|pool| pool.spec.cluster_name == site.cluster.metadata.name) {
@@ -121,16 +127,21 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
         let Some(grace) = settings.source_grace else { return keep("PoolAlive", &why) };
         let period = text::duration(grace);
         if copy.source_away_for < grace {
-            let plan = keep("SourceGrace", &format!("{why}; it goes after {period} of that"));
+            let plan = keep(
+                "SourceGrace",
+                &format!("{why}; it is deleted once the source has been absent for {period}"),
+            );
             return plan.waking_in(grace - copy.source_away_for);
         }
         let why =
-            format!("its source has been absent for {period}, though the NodePool {pool} lives");
+            format!("its source has been absent for {period}, though the NodePool {pool} exists");
         let facts = vec![facts::no_source(site, name, None), facts::pool(site, copy, pool, true)];
         return delete("SourceGraceExpired", &why, facts);
     }
     if sources.iter().any(|source| source.pool() == Some(pool)) {
-        let why = format!("the NodePool {pool} is gone, but another source carries its label");
+        let why = format!(
+            "the NodePool {pool} is gone, but another source ConfigMap is still labelled with it"
+        );
         return keep("PoolHasSources", &why);
     }
     let facts =
@@ -151,7 +162,7 @@ fn guest(site: &Site, reach: Option<&Reach>) -> Plan {
             }
             Some(403) => ("GuestForbidden", "the guest's credentials lack a right", error),
             _ if error.is(common::Category::TooLarge) => {
-                ("GuestOverLimit", "the guest sends more than one guest may", error)
+                ("GuestOverLimit", "the guest's reply exceeds a limit on size or count", error)
             }
             _ => ("GuestUnreachable", "the guest is down or does not answer", error),
         },

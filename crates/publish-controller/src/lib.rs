@@ -26,7 +26,8 @@ use crate::{observe::Observer, snapshot::Snapshot, vcenter::Effect};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Publishing")]
 pub struct Args {
-    /// How long one of VM Operator's statuses must have been torn before it is healed
+    /// How long a status from VM Operator must stay half-written (Complete, but with fields
+    /// missing) before it is repaired
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     grace: Duration,
 
@@ -38,15 +39,16 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u16).range(1..))]
     max_uploads: u16,
 
-    /// How long an attempt's task may take to appear in vCenter
+    /// How long to wait for an upload's task to appear in vCenter
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     task_wait: Duration,
 
-    /// The wait before a second attempt; it doubles with each further one, up to 10m
+    /// The wait before a second attempt to upload; it doubles with each further one, up to 10m
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     retry_delay: Duration,
 
-    /// Let a deleted request go after this long, even if its upload could not be cancelled
+    /// Remove a deleted request's finalizer after this long, even if its upload could not be
+    /// cancelled
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     finalizer_timeout: Duration,
 
@@ -73,7 +75,7 @@ impl Controller for PublishController {
 
     async fn start(args: Args, context: Context<Key>) -> Result<Self> {
         if args.take_over && args.vcenter.vcenter_url.is_none() {
-            let why = "--take-over needs --vcenter-url: a companion does not publish";
+            let why = "--take-over needs --vcenter-url: without it, nothing is published";
             return Err(Error::usage(why));
         }
         Observer::start(args, context).await.map(Self)

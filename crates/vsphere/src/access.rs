@@ -139,9 +139,12 @@ impl Client {
             for privilege in lacking {
                 let lacks = format!("the vCenter user lacks the privilege {privilege} on the");
                 match &need.on {
-                    Some(MoRef { kind, id }) => denied.certain.insert(format!("{lacks} {kind} {id:?}")),
+                    Some(MoRef { kind, id }) => {
+                        denied.certain.insert(format!("{lacks} {kind} {id:?}"))
+                    }
                     None => denied.hinted.insert(format!(
-                        "{lacks} root folder; that is enough only if it is granted on each object that needs it"
+                        "{lacks} root folder; that is fine only if it is granted \
+                         on each object that needs it"
                     )),
                 };
             }

@@ -12,7 +12,8 @@ use crate::{Client, Result};
 #[group(id = "vcenter")]
 #[command(next_help_heading = "vCenter")]
 pub struct Args {
-    /// vCenter's address, as https://HOST[:PORT]; giving it selects standalone mode
+    /// vCenter's address, as https://HOST[:PORT]; with it, this controller calls vCenter in place
+    /// of VM Operator (standalone mode)
     #[arg(long, value_name = "URL", value_parser = UrlParser, requires = "vcenter_credentials")]
     pub vcenter_url: Option<Url>,
 
@@ -24,7 +25,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "vcenter_url")]
     pub vcenter_ca_file: Option<PathBuf>,
 
-    /// Do not verify vCenter's certificate, so that anyone on the path can take the password
+    /// Do not verify vCenter's certificate, which lets anyone who intercepts the connection read
+    /// the password
     #[arg(long)]
     pub vcenter_insecure: bool,
 

@@ -223,9 +223,9 @@ fn explained(message: &str, fault: Option<&Element>) -> String {
         .map(|fault| (fault.text_of("privilegeId"), fault.child("object").and_then(MoRef::of)))
     {
         None | Some(("", _)) => message.into(),
-        Some((privilege, None)) => format!("{message} It takes {privilege}."),
+        Some((privilege, None)) => format!("{message} The vCenter user needs {privilege}."),
         Some((privilege, Some(MoRef { kind, id }))) => {
-            format!("{message} It takes {privilege} on the {kind} {id}.")
+            format!("{message} The vCenter user needs {privilege} on the {kind} {id}.")
         }
     }
 }
@@ -281,7 +281,9 @@ mod tests {
         let error = answer(500, &enveloped(fault)).unwrap_err();
         assert!(error.is_refusal() && !error.is_invalid() && !error.may_have_happened());
         assert!(
-            error.to_string().ends_with("Denied. It takes A.B on the Folder group-v3."),
+            error
+                .to_string()
+                .ends_with("Denied. The vCenter user needs A.B on the Folder group-v3."),
             "{error}"
         );
     }

@@ -71,7 +71,7 @@ fn keeps_what_upstream_is_still_writing() {
 
     // An answered version gains a guest: first the object, then its entry, then the listing.
     upstream.create_guest("new");
-    controller.wait_log_containing(&["guest/new", "no entry and no reporter"]);
+    controller.wait_log_containing(&["guest/new", "no entries, and nothing reports it"]);
     upstream.add_entry("new", "vmx-20");
     controller.wait_log_containing(&["guest/new", "vmx-20 does not list it"]);
     wait_for_guests(&plane, &[("new", "vmx-20"), ("shared", "vmx-20")]);

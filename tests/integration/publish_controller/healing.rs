@@ -58,7 +58,7 @@ fn without_exactly_one_image_nothing_is_guessed() {
     let _controller = release.run(&["--grace=0s"]);
     let (several, none) = (torn(&s, "several", ttl(0)), torn(&s, "none", json!({})));
     for (request, why) in
-        [(&several, "vmi-one, vmi-two"), (&none, "no image leads to the item none")]
+        [(&several, "vmi-one, vmi-two"), (&none, "no image was found for the item none")]
     {
         let event = plane.wait_event(request, "CannotHeal");
         assert!(event["type"] == "Warning" && event.text("/note").contains(why), "{event}");
@@ -127,7 +127,7 @@ fn an_image_that_has_taken_the_item_s_name_since_heals_nothing() {
     for (request, why) in requests.iter().zip([
         "was made at",
         "was made at 2026-01-01T10:05:01Z",
-        "of the request other",
+        "belongs to the request other",
     ]) {
         let event = plane.wait_event(request, "CannotHeal");
         assert!(event.text("/note").contains(why), "{event}");

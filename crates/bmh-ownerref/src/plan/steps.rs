@@ -38,7 +38,7 @@ impl<'a> Steps<'a> {
         let recorded = Vec::from_iter(BTreeSet::from_iter(machine.held_for().chain(names)));
         let recorded = recorded.join(",");
         let patch = self.scope.hold(meta).then(Patch::new().annotate(meta, HELD_FOR, &recorded));
-        let message = format!("hold it while it owns the host {recorded}");
+        let message = format!("add the finalizer, as it owns the host {recorded}");
         self.plan.step(Step::patch(target, patch, "Hold", message).given_all(self.not_paused()));
     }
 
@@ -89,7 +89,12 @@ impl<'a> Steps<'a> {
 
     /// As [`Steps::unlink`], because the guard is missing.
     pub fn unlink_unguarded(&mut self, member: &Member, pick: impl Fn(&OwnerRef) -> bool) {
-        let step = self.removal(member, pick, "GuardMissing", "it is not safe without the guard");
+        let step = self.removal(
+            member,
+            pick,
+            "GuardMissing",
+            "no admission policy stops the garbage collector from deleting the host",
+        );
         self.plan.steps.extend(step.map(|step| step.given_all(self.family.guard.facts())));
     }
 
@@ -133,9 +138,10 @@ impl<'a> Steps<'a> {
         let patch = Patch::new().remove_owners(&host.metadata, |owner| {
             id.is_named_by(owner) && pick(owner) || dead.iter().any(|(dead, _)| dead == owner)
         });
-        let mut message = format!("take off its reference to {id}: {why}");
+        let mut message = format!("remove its owner reference to {id}: {why}");
         for (owner, _) in dead {
-            message += &format!("; and that to {} {}, which is deleted", owner.kind, owner.name);
+            message +=
+                &format!("; also the one to {} {}, which is deleted", owner.kind, owner.name);
         }
         let machine = match &self.machine {
             // Its provider is busy with it, so it would seldom be found unchanged.
@@ -188,7 +194,7 @@ impl<'a> Steps<'a> {
                 Ok(host.references(&id).any(pick) || awaited(&host))
             })
         };
-        let step = Step::patch(target, patch, reason, format!("let it go: {why}"));
+        let step = Step::patch(target, patch, reason, format!("remove the finalizer: {why}"));
         Some(match &self.family.no_hosts {
             Some(no_hosts) => step.given(no_hosts.clone()),
             None => step.given_all(queries.into_iter().map(is_free)),

@@ -18,7 +18,8 @@ pub fn targets(discovery: &Discovery) -> Plan {
     for (target, report) in &discovery.targets {
         if let Report::Failed(why) = report {
             let target = Target::new(&discovery.resource, &target.metadata);
-            let message = format!("it keeps its hardware versions, as there is no answer: {why}");
+            let message =
+                format!("its hardware versions are kept, as the query to vCenter failed: {why}");
             plan.note(Note::warning(&target, QUERY_FAILED, message).event(&target));
             plan.incomplete = true;
         }
@@ -63,7 +64,7 @@ pub fn owners(
         // Not knowing is not absence: its guests would go with it.
         if let Some(silent) = discovery.whose(Report::is_awaited).next() {
             let why = format!(
-                "nothing is known to report it, but {} has no answer",
+                "it is kept until it is known whether the ConfigTarget {} reports it",
                 silent.metadata.name
             );
             plan.note(Note::info(target, "Held", why));

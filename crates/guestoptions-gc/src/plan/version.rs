@@ -49,10 +49,12 @@ fn deleted_version(view: &VersionView) -> Plan {
             || guest.has_entry_for(&options) && !has_twin && !guest.metadata.is_ignored()
     };
     if view.guests.iter().any(|guest| names_it(guest)) {
-        let why = "held until no guest has its entry or its reference";
+        let why =
+            "waiting until no VirtualMachineGuestOptions has an entry for it or a reference to it";
         return Note::info(&target, "CleaningUp", why).event(&target).into();
     }
-    let step = Step::patch(&target, patch, "FinalizerRemoved", "no guest names it any more");
+    let step =
+        Step::patch(&target, patch, "FinalizerRemoved", "remove the finalizer: no guest names it");
     step.given(no_guest(view, names_it)).into()
 }
 
@@ -63,10 +65,20 @@ fn live_version(view: &VersionView, now: Timestamp) -> Plan {
     let hold = Patch::new().add_finalizer(meta, FINALIZER);
     let mut plan = Plan::from(if *taken_over && meta.has_finalizer(UPSTREAM_FINALIZER) {
         let swap = hold.remove_finalizers(meta, |finalizer| finalizer == UPSTREAM_FINALIZER);
-        Step::patch(&target, swap, "TakenOver", "swap VM Operator's finalizer for ours")
-            .event(&target)
+        Step::patch(
+            &target,
+            swap,
+            "TakenOver",
+            "replace VM Operator's finalizer with this controller's",
+        )
+        .event(&target)
     } else {
-        Step::patch(&target, hold, "FinalizerAdded", "hold it until its guests are cleaned up")
+        Step::patch(
+            &target,
+            hold,
+            "FinalizerAdded",
+            "add the finalizer, so that a delete cleans up its guests",
+        )
     });
 
     if let Some(found) = view.discovery.as_ref().filter(|_| !view.version.follows_status())
@@ -94,17 +106,19 @@ fn live_version(view: &VersionView, now: Timestamp) -> Plan {
         }
         Source::Failed(reason, why) => {
             plan.step(status((false, reason, why), None, format!("not ready: {reason}")));
-            let message = format!("it keeps its guests, as there is no answer: {why}");
+            let message =
+                format!("its guests are kept, as it is not known which it supports: {why}");
             plan.note(Note::warning(&target, reason, message).event(&target));
             plan.incomplete = *reason == QUERY_FAILED;
         }
         Source::Upstream { again: true } => {
-            let why = "VM Operator has put its finalizer back, so companion rules apply; \
+            let why = "VM Operator has put its finalizer back, so vCenter is not asked about it; \
                        turn its controller off, then restart this one";
             plan.note(Note::warning(&target, "UpstreamActive", why).event(&target));
         }
         Source::Upstream { again: false } => {
-            let why = "it has VM Operator's finalizer, so companion rules apply; see --take-over";
+            let why =
+                "it has VM Operator's finalizer, so vCenter is not asked about it; see --take-over";
             plan.note(Note::info(&target, "LeftToUpstream", why));
         }
         Source::Status | Source::NotAskedYet | Source::Nowhere => {}
@@ -113,7 +127,7 @@ fn live_version(view: &VersionView, now: Timestamp) -> Plan {
         plan.note(Note::info(
             &target,
             "NoAnswer",
-            "it keeps its guests, as its status is no answer",
+            "its guests are kept, as its status is out of date or not Ready",
         ));
     }
 

@@ -133,12 +133,12 @@ impl<'a, S: Writable> Draft<'a, S> {
         let advice = match self.settings.standalone {
             true => PRIVILEGED,
             false => {
-                "a companion may only write statuses: run `publish-controller uninstall` as \
-                      one of VM Operator's PRIVILEGED_USERS"
+                "without --vcenter-url, the controller may only write statuses: run \
+                 `publish-controller uninstall` as one of VM Operator's PRIVILEGED_USERS"
             }
         };
         let (patch, message) =
-            (self.settings.scope.let_go(self.meta), format!("finalizer off: {why}"));
+            (self.settings.scope.let_go(self.meta), format!("remove the finalizer: {why}"));
         self.plan.step(
             Step::patch(self.target(), patch, "FinalizerRemoved", message).if_refused(advice),
         );

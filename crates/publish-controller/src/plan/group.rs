@@ -158,7 +158,10 @@ fn create_children(d: &mut Draft, view: &GroupView) {
     let labels: BTreeMap<_, _> = labels.chain([(MANAGED_BY, &*meta.uid)]).collect();
     for MemberImage { source: vm, publish_request_name: name, .. } in missing {
         if view.taken_names.contains(&name) {
-            d.warn("NameTaken", format!("the request {name} is not this group's, so {vm} waits"));
+            d.warn(
+                "NameTaken",
+                format!("the request {name} exists and is not this group's, so the VM {vm} waits"),
+            );
             continue;
         }
         let child = json!({
@@ -217,8 +220,10 @@ fn expire(d: &mut Draft, view: &GroupView, now: Timestamp) {
     let ignored =
         view.children.iter().map(|child| &child.request.metadata).find(|m| m.is_ignored());
     if let Some(child) = ignored.filter(|_| ttl.is_some()) {
-        return d
-            .note("ChildIgnored", format!("kept, as its request {} is to be ignored", child.name));
+        return d.note(
+            "ChildIgnored",
+            format!("kept, as its request {} is annotated kinship.dev/ignore", child.name),
+        );
     }
     let children = Query::all(&view.requests, &d.meta.namespace).metadata();
     let children = children.labels(format!("{MANAGED_BY}={}", d.meta.uid));

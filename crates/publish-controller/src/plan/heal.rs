@@ -18,7 +18,7 @@ pub fn request(d: &mut Draft<RequestStatus>, view: &RequestView) {
     match image_name(&view.request, &view.namesakes) {
         Ok(image) => {
             d.complete(image, d.said_complete_at());
-            d.announce("Healed", format!("the status was torn; the image is {image}"));
+            d.announce("Healed", format!("repaired the half-written status; the image is {image}"));
         }
         Err(why) => give_up(d, &why),
     }
@@ -34,7 +34,7 @@ pub fn group(d: &mut Draft<GroupStatus>, view: &GroupView) {
         Ok(images) => {
             d.status.images = images;
             d.complete(d.said_complete_at());
-            d.announce("Healed", "the status was torn; it is filled in from the group's requests");
+            d.announce("Healed", "repaired the half-written status from the group's requests");
         }
         Err(why) => give_up(d, &why),
     }
@@ -46,7 +46,10 @@ fn is_due<S: Writable>(d: &mut Draft<S>, ttl: Option<i64>) -> bool {
     let is_due = d.subject.role == Role::Publisher || ttl.is_some() || d.has_waited(grace);
     if !is_due {
         let grace = text::duration(grace);
-        d.note("Torn", format!("the status is torn, and is healed if it stays so for {grace}"));
+        d.note(
+            "Torn",
+            format!("the status is half-written, and is repaired if it stays so for {grace}"),
+        );
     }
     is_due
 }
@@ -63,7 +66,7 @@ pub fn image_name<'a>(request: &'a Request, namesakes: &'a [Namesake]) -> Result
         made.zip(status.had_image_at()),
         named_by,
     ) {
-        (_, Some(other)) => Some(format!("the image {name} is that of the request {other}")),
+        (_, Some(other)) => Some(format!("the image {name} belongs to the request {other}")),
         (Some((made, by)), _) if made.as_second() > by.as_second() => Some(format!(
             "the image {name} was made at {made}, after this request had its own at {by}"
         )),
@@ -75,8 +78,10 @@ pub fn image_name<'a>(request: &'a Request, namesakes: &'a [Namesake]) -> Result
         ([], Some(objection)) => {
             Err(format!("the name of {item} has been used again: {objection}"))
         }
-        ([], None) => Err(format!("no image leads to {item}")),
-        (several, _) => Err(format!("several images lead to {item}: {}", several.join(", "))),
+        ([], None) => Err(format!("no image was found for {item}")),
+        (several, _) => {
+            Err(format!("several images were found for {item}: {}", several.join(", ")))
+        }
     }
 }
 
@@ -104,7 +109,7 @@ fn member_image(view: &GroupView, vm: &str) -> Result<MemberImage, String> {
 }
 
 fn give_up<S: Writable>(d: &mut Draft<S>, why: &str) {
-    d.warn("CannotHeal", format!("the status is torn, and is left so: {why}"));
+    d.warn("CannotHeal", format!("the status is half-written, and cannot be repaired: {why}"));
 }
 
 /// What else a companion does: nothing, but for giving up a finalizer from an earlier role.
@@ -127,7 +132,7 @@ pub fn stand_back<S: Writable>(d: &mut Draft<S>, phase: Phase) {
 /// What to do when VM Operator turns out to be publishing.
 pub fn advice(rival: &Name) -> String {
     format!(
-        "its finalizer appeared on {rival}. Run this controller as a companion, or turn VM \
-         Operator's publish controllers off and restart it with --take-over"
+        "VM Operator's finalizer appeared on {rival}. Run this controller without --vcenter-url, \
+         or turn VM Operator's publish controllers off and restart it with --take-over"
     )
 }

@@ -73,7 +73,7 @@ pub fn plan(settings: &Settings, view: &RequestView, now: Timestamp) -> Plan {
 fn tell_of_retries(d: &mut Draft, fruitless: i64) {
     if fruitless >= 3 {
         let message =
-            "three attempts or more have come to nothing; its UploadFailure Events say why";
+            "three or more upload attempts have not succeeded; its UploadFailure Events say why";
         d.warn("Retrying", message);
     }
 }
@@ -93,11 +93,11 @@ pub fn needs_trail(settings: &Settings, view: &RequestView) -> bool {
 /// The finalizer guards uploads: it goes on before the first, and comes off when none can follow.
 pub fn hold(d: &mut Draft) {
     let patch = d.settings.scope.hold(d.meta);
-    d.edit(patch, "FinalizerAdded", "finalizer on, so that a delete cancels the upload");
+    d.edit(patch, "FinalizerAdded", "add the finalizer, so that a delete cancels the upload");
 }
 
 pub fn release(d: &mut Draft) {
-    d.plan.step(d.release("FinalizerRemoved", "finalizer off: no upload is left to cancel"));
+    d.plan.step(d.release("FinalizerRemoved", "remove the finalizer: no upload is left to cancel"));
 }
 
 fn take_over(d: &mut Draft) {
@@ -105,7 +105,7 @@ fn take_over(d: &mut Draft) {
         d.settings.scope.hold(d.meta).then(
             Patch::new().remove_finalizers(d.meta, |name| UPSTREAM_FINALIZERS.contains(&name)),
         );
-    d.edit(swap, "TakenOver", "swapped VM Operator's finalizer for ours");
+    d.edit(swap, "TakenOver", "replace VM Operator's finalizer with this controller's");
 }
 
 /// Records the start, and the source and target with their defaults.
@@ -160,10 +160,13 @@ pub fn finish(d: &mut Draft, view: &RequestView) {
 
     // Once the marker is gone only the status leads to the item, so the image's name is saved first.
     if let Some(item) = marked_item(view) {
-        d.deny(Reason::ImageUnavailable, "the marker is being taken out of the item's description");
+        d.deny(
+            Reason::ImageUnavailable,
+            "the request's UID is being removed from the item's description",
+        );
         d.save("ImageFound", format!("the image is {image}"));
         let unmark = Effect::Unmark { item: item.into(), marker: view.request.marker() };
-        let message = format!("take the marker out of the description of {name}");
+        let message = format!("remove the request's UID from the description of {name}");
         d.plan.step(Step::effect(d.target(), unmark, "Unmark", message));
     }
     d.complete(image, d.now);

@@ -71,8 +71,10 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
                 report(d, Reason::Uploading, &message, recheck);
             }
             _ => {
-                let message =
-                    format!("{} succeeded, but names no item, and none has our marker", task.id);
+                let message = format!(
+                    "{} succeeded, but names no item, and no item is marked with the request's UID",
+                    task.id
+                );
                 d.warn(Reason::ItemIDInvalid.name(), &message);
                 report(d, Reason::ItemIDInvalid, &message, SLOW_POLL);
             }
