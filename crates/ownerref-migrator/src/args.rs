@@ -67,7 +67,7 @@ impl Rules {
     pub fn validate(&self) -> Result<()> {
         if self.collect != Collect::Off && self.collect_resources.is_empty() {
             return Err(Error::usage(
-                "--collect needs --collect-resources, to name the resources that it may delete in",
+                "--collect needs --collect-resources, to name the resources that it may delete",
             ));
         }
         Ok(())

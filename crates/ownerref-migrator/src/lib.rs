@@ -55,7 +55,7 @@ impl Controller for Migrator {
         }
         if rules.collect != Collect::Off && audit_interval.is_zero() {
             return Err(Error::usage(
-                "--collect works from the audit, so --audit-interval must not be 0s",
+                "--collect finds its work in the periodic audit, so --audit-interval must not be 0s",
             ));
         }
         Self::watching(args, context).await

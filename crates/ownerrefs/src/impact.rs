@@ -203,7 +203,7 @@ fn protected_types(place: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
     let mut left_out = catalog.types().map(|ty| ty.current()).filter(|it| is_left_out(it));
     match left_out.find(|resource| globs.iter().any(|glob| glob.matches(resource))) {
         Some(resource) => Err(Error::usage(format!(
-            "--protect takes in {resource}, which --include or --exclude leaves out"
+            "--protect matches {resource}, which --include or --exclude leaves out"
         ))),
         None => Ok(globs),
     }

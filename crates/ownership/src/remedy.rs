@@ -45,20 +45,22 @@ pub enum Remedy {
 impl Remedy {
     pub fn text(self) -> &'static str {
         match self {
-            Self::None => "none needed unless that version is to go: references only move forward",
+            Self::None => {
+                "none needed unless that version is to be removed: a reference is never moved to an older version"
+            }
             Self::Fix => "run `fix`, or install the controller",
             Self::FixAndChangeApplier => {
-                "run `fix`, and correct the reference in what its server-side-apply manager applies, or the next apply conflicts"
+                "run `fix`, and correct the reference in the manifest that its server-side-apply manager applies, or the next apply conflicts"
             }
             Self::ChangeApplier => {
-                "change the version in what its server-side-apply manager applies"
+                "change the version in the manifest that its server-side-apply manager applies"
             }
             Self::Relink => "run `fix --relink` if that object is the rightful owner",
             Self::RelinkTheOther => {
                 "run `fix --relink`: a plain `fix` waits, as the garbage collector would then drop the object's reference to a restored owner, or delete the object"
             }
             Self::MendTheOther => {
-                "first correct or remove the object's other faulty reference, which the garbage collector would otherwise drop, or delete the object for; `why` gives the command"
+                "first correct or remove the object's other faulty reference, or the garbage collector would drop that reference or delete the object; `why` gives the command"
             }
             Self::ReadTheOther => {
                 "run `fix` as someone who can read the object's other owner, or remove this reference"
@@ -71,10 +73,10 @@ impl Remedy {
             }
             Self::CorrectByHand => "correct the reference; `why` gives the command",
             Self::RemoveAcrossNamespaces => {
-                "remove the reference: an owner must be in its child's namespace, or cluster-scoped"
+                "remove the reference: an owner must be in its dependent's namespace, or cluster-scoped"
             }
             Self::RemoveNamespaced => {
-                "remove the reference, and let the owner's controller delete the object under a finalizer"
+                "remove the reference, and let the owner's controller delete the object, using a finalizer on the owner"
             }
             Self::RemoveBesideNamesake => {
                 "remove the reference: the object that has that name is being deleted, or is an owner already"

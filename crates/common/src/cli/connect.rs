@@ -38,8 +38,7 @@ impl Global {
     async fn config(&self, files: &[PathBuf]) -> Result<kube::Config> {
         // A kubeconfig that is there but broken is an error: in-cluster may be another cluster.
         if files.is_empty() && self.context.is_none() {
-            let advice =
-                "found no kubeconfig, and this is no pod; give --kubeconfig or set KUBECONFIG";
+            let advice = "found no kubeconfig, and not running in a pod; give --kubeconfig or set KUBECONFIG";
             return kube::Config::incluster().map_err(|error| match error {
                 kube::config::InClusterError::ReadEnvironmentVariable(_) => Error::new(BAD, advice),
                 error => Error::from_chain(BAD, &error),

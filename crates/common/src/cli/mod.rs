@@ -75,7 +75,7 @@ pub async fn dispatch<C: Controller>(
     let release = parse::<ReleaseArgs>(matches)?.release.unwrap_or_else(|| C::ABOUT.name.into());
     if name == "run" && global.request_timeout == args::NO_TIMEOUT {
         return Err(Error::usage(
-            "`run` needs a --request-timeout, or one hung request holds it for ever",
+            "`run` needs a --request-timeout, or one request that hangs could block it for ever",
         ));
     }
     let cluster = global.connect(&C::ABOUT).await?;

@@ -106,7 +106,7 @@ fn tls<C>(
         let name = name
             .to_owned()
             .try_into()
-            .map_err(|_| bad("tls-server-name is no host name or address"))?;
+            .map_err(|_| bad("tls-server-name is not a host name or an IP address"))?;
         builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     Ok(builder.enable_http1().wrap_connector(connector))

@@ -92,7 +92,7 @@ impl<C: Controller> Engine<C> {
                 notes.push(complaint(
                     step,
                     "DeleteBraked",
-                    "--max-deletes is reached for these ten minutes",
+                    "--max-deletes is reached for the last ten minutes",
                 ));
                 Ending::Braked
             }
@@ -138,8 +138,9 @@ impl<C: Controller> Engine<C> {
 
 pub async fn plan<C: Controller>(controller: &C, key: &C::Key) -> Result<Plan<C::Effect>> {
     let observed = tokio::time::timeout(OBSERVE_TIMEOUT, controller.observe(key)).await;
-    let snapshot =
-        observed.map_err(|_| Error::of(Category::Timeout, "observing took too long"))??;
+    let snapshot = observed.map_err(|_| {
+        Error::of(Category::Timeout, "reading the objects for this reconcile took too long")
+    })??;
     Ok(controller.plan(&snapshot, Timestamp::now()))
 }
 

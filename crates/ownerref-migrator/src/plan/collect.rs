@@ -87,7 +87,7 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Plan>
             "its foreground deletion is finished"
         };
         let message = format!(
-            "the garbage collector has {} to act before {what} by us",
+            "the garbage collector has {} to act before {what} by --collect",
             text::duration(rules.grace)
         );
         let plan = Plan::from(Note::info(object, GRACE, message));

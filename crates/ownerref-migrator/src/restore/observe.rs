@@ -228,7 +228,7 @@ impl Restorer {
         let all = self.snapshots.len() + self.absent + self.not_restored;
         let parts = [
             (whole, "with all of their owners already"),
-            (self.not_restored, "not restored, by their UID"),
+            (self.not_restored, "not restored (same UID as in the backup)"),
             (self.absent, "not in the cluster"),
         ];
         let parts = parts.iter().filter(|(number, _)| *number > 0);

@@ -121,7 +121,7 @@ impl Checked {
         if kept > 0 {
             warn(&format!(
                 "`helm uninstall` would leave {} annotated helm.sh/resource-policy: keep; like \
-                 `kubectl delete`, this answer does not",
+                 `kubectl delete`, this answer counts those as deleted",
                 count(kept, "object")
             ));
         }

@@ -86,7 +86,7 @@ pub async fn run(
     report.finish()?;
     if assumed > 0 {
         output::say(&format!(
-            "It is assumed that {} would move, which could not be read.",
+            "This assumes that {} that could not be read would move.",
             count(assumed, "owner")
         ));
     }

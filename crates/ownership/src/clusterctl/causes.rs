@@ -73,7 +73,7 @@ impl Move<'_> {
                 let is_consumed = tie == Tie::Consumed && !self.objects[above].is(GROUP, "Cluster");
                 let cause = match meta.owner_references.is_empty() {
                     true => "it has no owner",
-                    false => "no owner of it moves with its dependents",
+                    false => "none of its owners takes its dependents along in a move",
                 };
                 (cause.into(), if is_consumed { LINK_HOST } else { ADOPT })
             }

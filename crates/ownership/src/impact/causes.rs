@@ -193,9 +193,11 @@ impl<'a> Causes<'a> {
                  that cannot go"
                     .into()
             }
-            None => "a race decides whether it sees its owner in foreground deletion, which then \
-                     hangs or is cut short"
-                .into(),
+            None => {
+                "a race decides whether the garbage collector reaches it while its owner is in \
+                     foreground deletion, which then hangs or is cut short"
+                    .into()
+            }
         }
     }
 

@@ -262,7 +262,7 @@ impl<'a> Walker<'a> {
             ControllerState::Gone => {
                 let about = format!("Its controller is likely gone ({evidence}).");
                 let text = match name.strip_prefix("kinship.dev/") {
-                    Some(ours) => format!("Install {ours} again, or run `{ours} uninstall`, which lets go safely."),
+                    Some(ours) => format!("Install {ours} again, or run `{ours} uninstall`, which removes the finalizer safely."),
                     None => "Install that controller again, and it cleans up. If it runs outside the cluster, look there.".into(),
                 };
                 ("ControllerGone", about, vec![step(text, [])])
@@ -288,7 +288,7 @@ impl<'a> Walker<'a> {
                 !held.contains(id)
                     && wiring.inventory.foreign_finalizers(wiring.node(*id)).next().is_some()
             };
-            let text = "What waits for it has finalizers too. If the stall lasts, run `why` again.";
+            let text = "The objects that wait for it have finalizers too. If they stay stuck, run `why` again.";
             steps.extend(self.held_up(held).iter().any(is_next).then(|| step(text, [])));
         }
         let verb = if first.deleted_at().is_some() { "holds" } else { "will next hold" };
@@ -361,7 +361,7 @@ fn loss(finalizer: &str) -> &'static str {
     match finalizer {
         HOLDS_MACHINE => "A host may then keep its reference to the machine",
         "kinship.dev/guestoptions-gc" => {
-            "The guests then keep this version's entries, or are collected with it"
+            "The VirtualMachineGuestOptions then keep their entries for this hardware version, or are garbage collected with it"
         }
         "kinship.dev/publish-controller" => "An upload that is running is then not cancelled",
         "baremetalhost.metal3.io" => "The host is then neither wiped nor powered off",

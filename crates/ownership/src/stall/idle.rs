@@ -53,7 +53,7 @@ impl<'a> Walker<'a> {
                 vec![restart("kube-controller-manager")],
             ),
             Idler::CrdFinalizer => {
-                let text = "The API server empties five CRDs at a time, so end the stalls of other CRDs first.";
+                let text = "The API server empties five CRDs at a time, so first fix the other CRDs that are stuck terminating.";
                 (
                     "ControllerStalled",
                     "the API server's CRD finalizer",
@@ -120,7 +120,7 @@ impl<'a> Walker<'a> {
         if let Some(container) = doomed.iter().find(|it| side_effects::is_container(it.resource()))
         {
             let text = format!(
-                "It would delete {container} with all that belongs to it. To see what that is"
+                "The garbage collector would delete {container} with all that belongs to it. To see what that is"
             );
             return Some(step(text, [Action::Impact(target(*container))]));
         }
@@ -147,8 +147,9 @@ impl<'a> Walker<'a> {
             let waiting = nodes().filter(|node| node.is_in_foreground_deletion());
             actions.extend(deletes(doomed.map(|it| (it, Propagation::Background)), false));
             actions.extend(deletes(waiting.map(|it| (it, Propagation::Background)), false));
-            let text =
-                format!("Or do its job by name, as `fix --collect` might also delete {bystander}");
+            let text = format!(
+                "Or do the garbage collector's job by name, as `fix --collect` might also delete {bystander}"
+            );
             return Some(step(text, actions));
         }
         let is_ignored = |node: Node<'_>| {
@@ -160,7 +161,7 @@ impl<'a> Walker<'a> {
             let collect = Some((collect, number));
             actions.push(Action::Fix { namespace: namespace.into(), include, collect });
         }
-        let text = "Or do its job. This deletes only objects of these types whose owners are all gone or in foreground deletion";
+        let text = "Or do the garbage collector's job. This deletes only objects of these types whose owners are all gone or in foreground deletion";
         (!actions.is_empty()).then(|| step(text, actions))
     }
 

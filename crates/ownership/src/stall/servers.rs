@@ -74,7 +74,7 @@ impl Walker<'_> {
         let precious: Vec<_> = precious.iter().map(|(node, _)| node.id).collect();
         let warning = (!precious.is_empty()).then(|| {
             let those = several(self.wiring, &precious);
-            step(format!("Once requests pass, the garbage collector may delete {those}. To keep that, mend or remove its references at once."), [])
+            step(format!("Once requests pass, the garbage collector may delete {those}. To prevent that, mend or remove its references at once."), [])
         });
         let steps =
             [self.mend_service(webhook.service.as_ref(), "the webhook"), step(text, [open])];

@@ -61,7 +61,7 @@ impl<'a> Walker<'a> {
                     "The dependents that block the foreground deletion of {first} were created after that \
                      deletion began. Some operator makes them again as fast as they are deleted."
                 );
-                let text = "Stop that operator, or let the owner go first, so that it has nothing to make them for";
+                let text = "Stop that operator, or delete the owner in the background, so that the operator has no reason to recreate them";
                 Cause::new(
                     "DependentsRecreated",
                     target(first),
@@ -79,8 +79,10 @@ impl<'a> Walker<'a> {
                 let message = format!("The garbage collector cannot delete {those}: {how}.");
                 let unlink =
                     |node: Node<'a>| (node, PatchForm::Json, remove_references(node, |_| true));
-                let steps =
-                    vec![step("To keep it, and let its owners go", patches(nodes().map(unlink)))];
+                let steps = vec![step(
+                    "To keep it and let its owners be deleted, remove its owner references",
+                    patches(nodes().map(unlink)),
+                )];
                 Cause::new("Guarded", target(first), message, steps)
             }
             Obstacle::Deadlock(_, owner) => {
@@ -101,7 +103,7 @@ impl<'a> Walker<'a> {
                     "Deadlock",
                     target(first),
                     message,
-                    vec![step("Let the owner go first", unblock)],
+                    vec![step("Stop that reference from blocking the owner's deletion", unblock)],
                 )
             }
             Obstacle::InUse(_) => {
