@@ -133,7 +133,8 @@ fn a_list_that_expires_goes_on_from_its_token_and_misses_nothing() {
 fn the_first_audit_reads_no_list_again_unless_that_broke_off() {
     let plane = STILL.get();
     let (namespace, _) = crowded(&plane);
-    plane.create(&child(&namespace, "lost", &[ghost("gone").reference()]));
+    let owner = plane.get(&WIDGET.named(&namespace, "owner"));
+    plane.create(&child(&namespace, "a-stale", &[at(&owner, OLD)]));
     let audited = |breaks_off: bool| {
         let (release, proxy) =
             (plane.release(NAME).watching(&namespace).install(), Proxy::start(&plane));
@@ -146,7 +147,7 @@ fn the_first_audit_reads_no_list_again_unless_that_broke_off() {
         migrator.wait_metric("kinship_audit_timestamp_seconds", &[], |time| time > 0.0);
         let lists = pages(&release).into_iter().filter(|(continues, _)| !continues).count();
         let found = |finding| migrator.metric("kinship_findings", &[("finding", finding)]);
-        assert_eq!([found("missing-owner"), found("unserved-version")], [1.0, 1.0]);
+        assert_eq!([found("stale-version"), found("unserved-version")], [1.0, 1.0]);
         lists
     };
     assert_eq!(audited(false), 1);
@@ -163,7 +164,7 @@ fn a_report_of_any_length_has_each_object_once_in_straight_columns() {
     plane.replicate(&[first], &name(0), (1..OBJECTS).map(name));
     plane.create(&child(&namespace, "map-with-the-longest-name-comes-last", &broken));
     for (line, code, next_cell) in
-        [("check", 3, "unserved-version"), ("fix --dry-run", 0, "Rewritten")]
+        [("check", 3, "unserved-version"), ("fix --dry-run", 0, "UnservedVersion")]
     {
         let table = exec(&plane, &namespace, line).expect(code).stdout;
         let rows = table.lines().filter(|row| row.contains("map-"));
