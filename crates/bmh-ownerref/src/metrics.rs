@@ -7,6 +7,6 @@ use common::metrics::{self, IntGauge};
 pub static GUARD_EFFECTIVE: LazyLock<IntGauge> = LazyLock::new(|| {
     metrics::gauge(
         "guard_effective",
-        "1 while a sound policy refuses the collector's deletes of hosts.",
+        "1 while the admission policy stops the garbage collector from deleting hosts.",
     )
 });

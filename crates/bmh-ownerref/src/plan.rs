@@ -230,7 +230,7 @@ fn for_setup(guard: &Guard, host_crd: Option<&Partial>, settings: &Settings) -> 
         warnings.push(("CrdNotLabelled", message));
     }
     if !settings.references && MOVE_LABELS.iter().all(lacks) {
-        let labels = MOVE_LABELS.join(" and ");
+        let labels = MOVE_LABELS.join(" or ");
         let message = format!("under --no-references, hosts move only if the CRD has {labels}");
         warnings.push(("CrdNotLabelled", message));
     }

@@ -69,7 +69,7 @@ alerts:
     expr: max(kinship_guard_effective{ {{- $series -}} }) == 0
     for: 5m
     severity: critical
-    summary: No sound policy is known to refuse the garbage collector's deletes of hosts.
+    summary: No admission policy is known to stop the garbage collector from deleting hosts.
   - alert: KinshipMachineHeld
     expr: max(kinship_notes{ {{- $series -}} , reason="HeldLong"}) > 0
     for: 5m

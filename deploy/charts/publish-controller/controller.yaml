@@ -1,6 +1,6 @@
 {{- $standalone := .Values.vcenter.url }}
 {{- if and .Values.takeOver (not $standalone) }}
-{{- fail "takeOver needs vcenter.url: a companion does not publish" }}
+{{- fail "takeOver needs vcenter.url: without a vCenter, the controller publishes nothing" }}
 {{- end }}
 args:
   {{- with .Values.grace }}
@@ -112,5 +112,5 @@ notes: |
     {{ include "kinship.user" . }}
     {{ include "kinship.user" . }}-uninstall
   {{- else }}
-  It runs as a companion: it heals torn statuses, and publishes nothing.
+  It runs beside VM Operator: it repairs half-written statuses, and publishes nothing.
   {{- end }}

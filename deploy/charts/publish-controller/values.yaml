@@ -1,6 +1,6 @@
 # An empty duration means the controller's default, which is in brackets.
 
-# How long one of VM Operator's statuses must have been torn before it is healed (30s).
+# How long one of VM Operator's statuses must have been half written before it is repaired (30s).
 grace: ""
 
 # These five apply only with vcenter.url.

@@ -60,7 +60,7 @@ fn standalone(studio: &Studio) {
     watches[1].wait("the group is complete", |revision| is_complete(&revision.object));
     let revisions: Vec<_> = watches.iter().flat_map(|watch| watch.revisions()).collect();
     assert!(!revisions.iter().any(|revision| is_torn(&revision.object)));
-    ok(format!("None of the {} revisions on the way was torn.", revisions.len()));
+    ok(format!("None of the {} revisions on the way was half written.", revisions.len()));
 }
 
 fn show_status(request: &Value) {

@@ -54,7 +54,7 @@ where
         answers[*place] = at;
     }
     match answers.iter().any(|at| at.elapsed() > FRESH + 2 * steady) {
-        true => Err(Stop::Stale("one fact grew old while another was being read".into())),
+        true => Err(Stop::Stale("the reads before the write ended too far apart".into())),
         false => Ok(()),
     }
 }

@@ -99,7 +99,7 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
         (answer.protected.len(), "protected object", " deleted"),
         (outcomes(Outcome::Stuck), "object", " stuck"),
         (outcomes(Outcome::Leaked), "object", " leaked"),
-        (answer.alarms(), "warning", ""),
+        (if answer.alarms() > 0 { answer.impact.warnings.len() } else { 0 }, "warning", ""),
     ];
     let troubles = troubles.iter().filter(|(number, ..)| *number > 0);
     let troubles: Vec<_> =

@@ -133,8 +133,12 @@ impl<'a> Walker<'a> {
                 let message = format!(
                     "The node {name} {fault}, so nothing confirms that {those} has stopped."
                 );
-                let look = (!node.uid.is_empty())
-                    .then(|| step("Bring the node back", [Action::Describe(node.clone())]));
+                let look = (!node.uid.is_empty()).then(|| {
+                    step(
+                        "Find out what is wrong with the node, and bring it back",
+                        [Action::Describe(node.clone())],
+                    )
+                });
                 let text = "Only once the machine is known to be off, as a pod that still runs could then run twice";
                 let steps = look.into_iter().chain([step(text, deletes(in_background(), true))]);
                 Cause::new("NodeDown", node, message, steps.collect())
