@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::process::Scratch;
-use crate::{Binary, Object, assets, root, yaml};
+use crate::{Binary, Build, Object, assets, root, yaml};
 
 /// A chart, and the release that it is rendered for.
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Chart {
     pub values: Value,
     /// Whether to render as `helm install` does, with hooks, or as a bare `helm template`.
     pub hooks: bool,
+    /// Whose chart it is.
+    pub build: Build,
 }
 
 impl Chart {
@@ -41,6 +43,7 @@ impl Chart {
             namespace: "kinship-system".to_owned(),
             values: json!({}),
             hooks: true,
+            build: Build::Current,
         }
     }
 
@@ -52,7 +55,7 @@ impl Chart {
 
     /// The chart's folder.
     pub fn folder(&self) -> PathBuf {
-        root().join("deploy/charts").join(&self.controller)
+        self.build.root().join("deploy/charts").join(&self.controller)
     }
 
     /// Whether the chart has this top-level value.

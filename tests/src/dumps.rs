@@ -155,13 +155,8 @@ pub fn write(files: &Files, folder: &Path) {
 
 /// One of the real samples in `KINSHIP_SAMPLES`. Without that it says loudly that it has none.
 pub fn sample(name: &str) -> Option<PathBuf> {
-    use std::io::Write;
     let Some(folder) = setting("KINSHIP_SAMPLES") else {
-        // Past the test runner, which hides what a passing test prints.
-        let _ = writeln!(
-            std::io::stderr(),
-            "\nNOT TESTED: the sample {name}, as KINSHIP_SAMPLES is not set"
-        );
+        crate::not_tested(&format!("the sample {name}, as KINSHIP_SAMPLES is not set"));
         return None;
     };
     let path = Path::new(&folder).join(name);

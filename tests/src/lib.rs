@@ -15,6 +15,7 @@
 pub mod assets;
 mod audit;
 mod binary;
+mod build;
 pub mod campaign;
 mod chart;
 mod client;
@@ -49,6 +50,7 @@ pub mod workloads;
 
 pub use audit::Request;
 pub use binary::{Binary, Output, use_release_binaries};
+pub use build::{Build, RELEASED};
 pub use chart::Chart;
 pub use client::{ApiError, Client, Propagation, Verb};
 pub use controller::Controller;
@@ -89,6 +91,17 @@ pub fn target() -> PathBuf {
 /// A DNS label that starts with `prefix` and is, in practice, never given twice.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{}", std::iter::repeat_with(fastrand::lowercase).take(6).collect::<String>())
+}
+
+/// Says what is not tested, past the test runner, which hides what a passing test prints.
+fn not_tested(what: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "\nNOT TESTED: {what}");
+}
+
+/// Whether `KINSHIP_REWRITE` tells the tests to write down what they would otherwise compare.
+pub fn is_rewriting() -> bool {
+    setting("KINSHIP_REWRITE").is_some()
 }
 
 /// An environment variable, where it is set and not empty.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::binary::overridden;
 use crate::process::Scratch;
 use crate::{
-    Binary, Chart, Client, Controller, Kind, Object, Output, Plane, Propagation, Request, Verb,
-    eventually, unique,
+    Binary, Build, Chart, Client, Controller, Kind, Object, Output, Plane, Propagation, Request,
+    Verb, eventually, unique,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -62,6 +62,12 @@ impl<'a> ReleaseBuilder<'a> {
     /// Names the release. Installing under the same name again is an upgrade, with no pruning.
     pub fn name(mut self, name: &str) -> Self {
         name.clone_into(&mut self.chart.release);
+        self
+    }
+
+    /// Takes the chart and the binary of this build.
+    pub fn of(mut self, build: Build) -> Self {
+        self.chart.build = build;
         self
     }
 
@@ -156,7 +162,7 @@ impl Release<'_> {
     /// The controller's binary, acting as its account.
     #[track_caller]
     pub fn binary(&self) -> Binary {
-        Binary::new(&self.chart.controller).kubeconfig(&self.kubeconfig)
+        self.chart.build.binary(&self.chart.controller).kubeconfig(&self.kubeconfig)
     }
 
     /// The flags that the Deployment gives to `run`, less those for listening, logging and leader

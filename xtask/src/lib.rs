@@ -12,6 +12,7 @@ pub mod lint;
 pub mod narrate;
 pub mod oci;
 pub mod release;
+pub mod released;
 pub mod source;
 pub mod test;
 pub mod up;

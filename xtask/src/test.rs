@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::charts;
 use crate::workspace::{cargo, shell};
+use crate::{charts, released};
 
 /// Runs the checks, and stops at the first that fails.
 pub fn run(full: bool) -> Result<()> {
@@ -21,6 +21,9 @@ pub fn run(full: bool) -> Result<()> {
         .run()?;
     // The integration tests run the binaries, which Cargo does not know.
     cargo(&shell).arg("build").args(everything).run()?;
+    if released::is_in_history()? {
+        released::run()?;
+    }
     harness::assets::find("kube-apiserver")?;
     cargo(&shell).arg("test").args(everything).arg("--no-fail-fast").run()?;
     if full { sweep() } else { Ok(()) }

@@ -1,0 +1,191 @@
+//! The README's examples and the guides. Each test builds the cluster that its page describes,
+//! runs the page's commands in order, and compares the outputs. `KINSHIP_REWRITE=1` writes the
+//! outputs into the pages instead.
+
+mod page;
+
+use harness::dumps::{Everything, pack, restored};
+use harness::metal3::{self, HOST, Node};
+use harness::migrator::{cluster_api, cluster_tree, controlling, owned};
+use harness::workloads::*;
+use harness::{Crd, Kind, Object, Plane, Value, json, root};
+
+use self::page::Page;
+
+const DATABASE: Kind = Kind("example.com/v1", "Database");
+const OPERATOR: &str = "database-operator";
+
+fn guide(name: &str, plane: &Plane) -> Page {
+    Page::open(&format!("docs/guides/{name}.md"), plane)
+}
+
+fn cluster(namespaces: &[&str]) -> Plane {
+    let plane = Plane::start();
+    plane.install(&[Crd::new("example.com", DATABASE.1, "databases")]);
+    plane.create_all(namespaces.iter().map(|name| Kind::NAMESPACE.named("", name)));
+    plane.start_manager(&[DELETING_CONTROLLERS]);
+    plane
+}
+
+/// A Database that has its operator's finalizer, and owns a Secret and, on this volume, a claim.
+fn database(plane: &Plane, namespace: &str, name: &str, volume: Option<&str>) -> Value {
+    let database = with_finalizers(DATABASE.named(namespace, name), &["example.com/backup"]);
+    let database = plane.apply(&database, OPERATOR);
+    let owner = [controlling(database.reference())];
+    plane.create(&owned(Kind::SECRET.named(namespace, &format!("{name}-password")), &owner));
+    if let Some(volume) = volume {
+        let [claim, _] = plane.bound_claim(namespace, &format!("{name}-data"), volume, "Delete");
+        plane.merge(&claim, owned(json!({}), &owner));
+    }
+    database
+}
+
+/// Does the operator's part in the deletion of a Database.
+fn let_go(plane: &Plane, database: &Value) {
+    plane.wait(database, "it is terminating", Object::terminating);
+    plane.merge(database, with_finalizers(json!({}), &[]));
+}
+
+/// Deletes `shop`, and waits until the namespace controller has done what it can.
+fn delete_shop(plane: &Plane) {
+    let shop = Kind::NAMESPACE.named("", "shop");
+    plane.delete(&shop);
+    plane.wait(&shop, "finalizers hold it", |now| {
+        now.condition("NamespaceFinalizersRemaining").is_some_and(|it| it["status"] == "True")
+    });
+}
+
+#[test]
+fn every_guide_has_a_test() {
+    for file in std::fs::read_dir(root().join("docs/guides")).unwrap() {
+        let path = file.unwrap().path();
+        let call = format!("guide({:?}, ", path.file_stem().unwrap());
+        assert!(include_str!("mod.rs").contains(&call), "no test runs {}", path.display());
+    }
+}
+
+#[test]
+fn the_readme() {
+    let plane = cluster(&["shop"]);
+    plane.operator("shop", OPERATOR, "example.com");
+    database(&plane, "shop", "orders", None);
+    let mut page = Page::open("README.md", &plane);
+    assert_eq!(page.run_through("impact"), 3);
+    delete_shop(&plane);
+    assert_eq!(page.run_through("why"), 0);
+    page.finish();
+}
+
+#[test]
+fn before_a_delete() {
+    let plane = cluster(&["shop", "operators", "blog", "wiki"]);
+    plane.operator("shop", OPERATOR, "example.com");
+    let orders = database(&plane, "shop", "orders", Some("pv-1"));
+    let mut page = guide("before-a-delete", &plane);
+    assert_eq!(page.run_through("impact ns/shop"), 3);
+    page.run_through("delete database");
+    let_go(&plane, &orders);
+    plane.wait_gone(&CLAIM.named("shop", "orders-data"));
+    assert_eq!(page.run_through("impact ns/shop"), 0);
+    assert_eq!(page.run_through("delete namespace"), 0);
+
+    plane.operator("operators", OPERATOR, "example.com");
+    database(&plane, "blog", "posts", Some("pv-2"));
+    database(&plane, "wiki", "pages", None);
+    assert_eq!(page.run_through("--protect"), 3);
+    page.run_through("tree");
+
+    let chart = plane.folder().join("policy");
+    let service = service("operators", "policy");
+    let files = [
+        ("Chart.yaml", json!({"apiVersion": "v2", "name": "policy", "version": "1.0.0"})),
+        ("templates/deployment.yaml", deployment("operators", "policy")),
+        ("templates/service.yaml", service.clone()),
+    ];
+    harness::dumps::write(&files.map(|(path, it)| (path.into(), it.to_string())).into(), &chart);
+    let install = ["install", "policy", chart.to_str().unwrap(), "-n", "operators"];
+    plane.tool("helm").exec(&install).expect(0);
+    plane.create(&webhook("policy", &service, "blog", &["CREATE", "UPDATE"], &["pods"]));
+    assert_eq!(page.run_through("helm get manifest"), 3);
+    page.finish();
+}
+
+#[test]
+fn stuck_terminating() {
+    let plane = cluster(&["shop", "operators", "blog"]);
+    let operator = plane.operator("operators", OPERATOR, "example.com");
+    plane.merge(&operator, json!({"spec": {"replicas": 0}}));
+    let orders = database(&plane, "shop", "orders", None);
+    delete_shop(&plane);
+    let mut page = guide("stuck-terminating", &plane);
+    page.run_through("kubectl scale");
+    assert_eq!(plane.get(&operator)["spec"]["replicas"], 1);
+    let_go(&plane, &orders);
+    plane.wait_gone(&Kind::NAMESPACE.named("", "shop"));
+    assert_eq!(page.run_through("get namespace"), 1);
+
+    plane.node("worker-2", false);
+    let [claim, _] = plane.bound_claim("blog", "uploads", "pv-1", "Retain");
+    plane.delete(&plane.create(&using(pod("blog", "web-0"), "worker-2", "uploads")));
+    plane.delete(&claim);
+    page.run_through("kubectl delete");
+    plane.wait_gone(&claim);
+    assert_eq!(page.run_through("why -A"), 0);
+    page.finish();
+}
+
+#[test]
+fn dropping_an_api_version() {
+    let plane = Plane::start();
+    plane.install(&cluster_api());
+    plane.create(&Kind::NAMESPACE.named("", "fleet"));
+    cluster_tree(&plane, "fleet", "v1beta1");
+    let mut page = guide("dropping-an-api-version", &plane);
+    assert_eq!(["preflight", "fix", "preflight"].map(|it| page.run_through(it)), [3, 0, 0]);
+    cluster_api().iter().for_each(|crd| plane.serve(crd.name(), &["v1beta2"], "v1beta2"));
+    assert_eq!(page.run_through("check"), 0);
+    page.finish();
+}
+
+#[test]
+fn after_a_restore() {
+    let plane = cluster(&["shop"]);
+    let orders = plane.create(&DATABASE.named("shop", "orders"));
+    let dependents = [(Kind::SECRET, "orders-password"), (Kind::CONFIG_MAP, "orders-settings")];
+    let dependents =
+        plane.create_all(dependents.map(|(kind, name)| {
+            owned(kind.named("shop", name), &[controlling(orders.reference())])
+        }));
+    let backup = pack(&Everything::of(&plane).velero_backup());
+    std::fs::write(plane.folder().join("nightly-1-data.tar.gz"), backup).unwrap();
+    plane.delete(&orders);
+    dependents.iter().for_each(|it| plane.wait_gone(it));
+    plane.create_all(dependents.iter().chain([&orders]).map(|it| restored(it, "nightly-1")));
+
+    let mut page = guide("after-a-restore", &plane);
+    assert_eq!(page.run_through("fix"), 0);
+    page.run_through("tree");
+    page.finish();
+}
+
+#[test]
+fn moving_a_management_cluster() {
+    let plane = metal3::plane();
+    plane.merge(&metal3::host_crd(), json!({"metadata": {"labels": null}}));
+    plane.create(&Kind::NAMESPACE.named("", "fleet"));
+    let edge = plane.create_with_status(&metal3::cluster("fleet", "edge"));
+    let nodes = ["node-1", "node-2"].map(|name| Node::join(&plane, &edge, name));
+    let reserved = json!({"spec": {"consumerRef": metal3::consumer_ref(&edge)}});
+    let reserved = plane.create(&metal3::host(&HOST.named("fleet", "node-3")).with(reserved));
+    for host in nodes.iter().map(|node| &node.host).chain([&reserved]) {
+        let secret = format!("{}-bmc", host.name());
+        plane.merge(host, json!({"spec": {"bmc": {"credentialsName": secret}}}));
+        plane.create(&owned(Kind::SECRET.named("fleet", &secret), &[host.reference()]));
+    }
+    let mut page = guide("moving-a-management-cluster", &plane);
+    assert_eq!(page.run_through("preflight"), 3);
+    let _controller = plane.release(metal3::CONTROLLER).name(metal3::CONTROLLER).install().run(&[]);
+    nodes.iter().for_each(|node| node.wait_linked(&plane));
+    assert_eq!(page.run_through("preflight"), 0);
+    page.finish();
+}
