@@ -22,12 +22,13 @@ jobs:
         kubernetes: ["1.30", "1.34"]
     env:
       KINSHIP_KUBERNETES: ${{ matrix.kubernetes }}
-      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt,clippy
+          # The compatibility tests build the released commit.
+          fetch-depth: 0
+      - run: rustup toolchain install
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update

@@ -21,13 +21,12 @@ jobs:
       run:
         shell: bash
     env:
-      RUSTUP_TOOLCHAIN: "1.95"
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - run: rustup toolchain install && rustup target add "$TARGET"
       - run: cargo build --release --locked --target "$TARGET" --bin ownerref-migrator
       - name: Ask what a delete would do
         if: matrix.native

@@ -19,15 +19,13 @@ jobs:
     if: ${{ !failure() && !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    env:
-      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - name: Install the toolchains
         run: |
-          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target aarch64-unknown-linux-gnu
+          rustup toolchain install && rustup target add aarch64-unknown-linux-gnu
           sudo apt-get update
           sudo apt-get install --yes gcc-aarch64-linux-gnu
       - uses: actions/download-artifact@v4

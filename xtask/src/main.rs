@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use xtask::{bench, charts, demo, e2e, fuzz, image, interop, lint, release, test, up};
+use xtask::{bench, charts, demo, e2e, fuzz, image, interop, lint, release, released, test, up};
 
 /// Kinship's development tasks.
 #[derive(Parser)]
@@ -20,8 +20,14 @@ enum Verb {
         #[arg(long)]
         full: bool,
     },
-    /// Check licences, scripts, workflows, alert rules and Helm 4; needs promtool on PATH
-    Lint,
+    /// Check dependencies, scripts, workflows, alert rules and Helm 4; needs promtool on PATH
+    Lint {
+        /// Check only the dependencies, against the RustSec advisories, which it downloads
+        #[arg(long)]
+        advisories: bool,
+    },
+    /// Build the released commit, from which the compatibility tests upgrade
+    Released,
     /// Run a local control plane until Ctrl-C
     Up,
     /// Try the controllers against real peers from PATH: clusterctl and vcsim
@@ -51,7 +57,9 @@ fn main() -> ExitCode {
     let outcome = match Verb::parse() {
         Verb::Demo { controller } => demo::run(controller.as_deref()),
         Verb::Test { full } => test::run(full),
-        Verb::Lint => lint::run(),
+        Verb::Released => released::run(),
+        Verb::Lint { advisories: true } => lint::deny(&["advisories"]),
+        Verb::Lint { advisories: false } => lint::run(),
         Verb::Image(options) => image::run(&options),
         Verb::Release(options) => release::run(&options),
         Verb::E2e(options) => e2e::run(&options),

@@ -14,11 +14,10 @@ pub fn run() -> Result<()> {
     let shellcheck = tool("shellcheck", "shellcheck=0.11.0")?;
     shell.cmd(&shellcheck).arg(".ci/run").run()?;
     shell.cmd(tool("actionlint", "actionlint=1.7.12")?).arg("-shellcheck").arg(shellcheck).run()?;
-    let deny = tool("cargo-deny", "cargo-deny=0.19.0")?;
-    shell
-        .cmd(deny)
-        .args(["--workspace", "--locked", "check", "licenses", "sources", "bans"])
-        .run()?;
+    deny(&["licenses", "sources", "bans"])?;
+    // With Cargo's variables, it takes its first argument for its own name.
+    let machete = shell.cmd(tool("cargo-machete", "cargo-machete=0.9.1")?).env_remove("CARGO");
+    machete.args(["crates", "tests", "xtask"]).run()?;
 
     let (helm4, home) = (tool("helm", "kubernetes-helm=4.2.0")?, Scratch::default());
     for chart in Chart::all() {
@@ -36,4 +35,10 @@ pub fn run() -> Result<()> {
         eprintln!("{controller}: Helm 3 and 4 agree, and promtool accepts the alerts and queries");
     }
     Ok(())
+}
+
+/// Runs these checks of `cargo deny`.
+pub fn deny(checks: &[&str]) -> Result<()> {
+    let (shell, deny) = (shell()?, tool("cargo-deny", "cargo-deny=0.19.0")?);
+    Ok(shell.cmd(deny).args(["--workspace", "--locked", "check"]).args(checks).run()?)
 }
