@@ -78,6 +78,7 @@ fn observe(build: Build) -> Promises {
     let target = guestoptions::target(plane, &vcenter.cluster);
     guestoptions::version(plane, "vmx-21", &[&target], &[]);
     let (request, _images) = (studio.publish("golden", "ovf"), studio.image_maker());
+    studio.publish("waiting", "absent");
 
     let standalone = json!({"vcenter": {"url": vcenter.url, "credentialsSecret": "vcenter"}});
     let site = vcenter.args();
@@ -97,7 +98,10 @@ fn observe(build: Build) -> Promises {
     });
     node.wait_linked(plane);
     plane.delete(&node.metal3_machine);
-    running[1].1.wait_metric("kinship_notes", &[("reason", "WaitingForHost")], |it| it > 0.0);
+    // The metric is there only while the controller has a note.
+    for (_, controller, _) in [&running[0], &running[1], &running[4]] {
+        controller.wait_metric("kinship_notes", &[], |count| count > 0.0);
+    }
     plane.wait(&studio.completed(&request), "it is let go", |now| now.finalizers().is_empty());
     running[0].1.wait_metric("kinship_audit_timestamp_seconds", &[], |time| time > 0.0);
     for (name, controller, _) in &running {
