@@ -70,7 +70,7 @@ pub async fn category<'a>(
 async fn list_crds(cluster: &Cluster) -> Result<(Vec<Arc<Crd>>, HashMap<String, Name>)> {
     let query = Query { page_size: CRD_PAGE, ..Query::all(&Crd::resource(), "") };
     let (mut pages, mut crds, mut conversions) =
-        (cluster.pages(&query), Vec::new(), HashMap::new());
+        (cluster.pages(&query).filling(), Vec::new(), HashMap::new());
     while let Some(page) = pages.next().await? {
         for item in page.items {
             let (crd, conversion) = item.parse::<WholeCrd>()?.split();

@@ -145,6 +145,9 @@ impl Survey {
     async fn impact(&mut self, objects: &[Seen], trigger: impl Fn(&[Id]) -> Trigger<'_>) -> Impact {
         loop {
             let ids = self.place(objects);
+            if self.read(impact::first_wants(&self.inventory, &ids)).await {
+                continue;
+            }
             let mut impact = impact::foretell(&self.inventory, trigger(&ids));
             let has_widened = impact.reaches_far && self.widen().await;
             if !has_widened && !self.read(std::mem::take(&mut impact.wants)).await {

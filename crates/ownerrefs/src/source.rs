@@ -23,7 +23,8 @@ pub struct SourceArgs {
     qps: f64,
 
     /// Requests that may be sent in a burst before --qps applies
-    #[arg(long, value_name = "N", default_value = "400")]
+    // A scan sends one for each type, four at a time, and a cluster can have a thousand types.
+    #[arg(long, value_name = "N", default_value = "2000")]
     burst: u32,
 }
 

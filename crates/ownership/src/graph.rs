@@ -51,14 +51,14 @@ pub struct Graph {
     pub restores: BTreeMap<String, Vec<Id>>,
 }
 
-/// Its text and edges end where the next record's begin.
 #[derive(Clone)]
 struct Record {
     shape: u32,
     /// In seconds since 1970.
     created: u32,
-    uid: u32,
-    name: u32,
+    /// Its UID stands right before this part of the text.
+    name: Range<u32>,
+    /// They end where the next record's begin.
     edges: u32,
 }
 
@@ -68,6 +68,7 @@ struct Shape {
     resource: u32,
     namespace: u32,
     finalizers: u32,
+    uid_length: u32,
 }
 
 /// The lists that were read to their end.
@@ -136,15 +137,15 @@ impl Graph {
             resource: self.resources.place(resource),
             namespace: self.namespaces.place(&meta.namespace),
             finalizers: self.finalizers.place(&meta.finalizers),
+            uid_length: meta.uid.len() as u32,
         };
+        self.text.extend([&*meta.uid, &meta.name]);
         self.records.push(Record {
             shape: self.shapes.place(&shape),
             created: meta.creation_timestamp.map_or(0, |time| time.as_second() as u32),
-            uid: self.text.len() as u32,
-            name: (self.text.len() + meta.uid.len()) as u32,
+            name: (self.text.len() - meta.name.len()) as u32..self.text.len() as u32,
             edges: self.edges.len() as u32,
         });
-        self.text.extend([&*meta.uid, &meta.name]);
         self.edges
             .extend(meta.owner_references.iter().map(|reference| self.references.place(reference)));
     }
@@ -179,7 +180,8 @@ impl Graph {
         keys: impl Fn(Node<'a>) -> I,
     ) -> Vec<(u32, Id)> {
         let entries = |node: Node<'a>| keys(node).into_iter().map(move |key| (key, node.id));
-        let mut index: Vec<_> = self.nodes().flat_map(entries).collect();
+        let mut index = Vec::with_capacity(self.len());
+        self.nodes().flat_map(entries).for_each(|entry| index.push(entry));
         index.sort_unstable();
         index.dedup();
         index
@@ -238,6 +240,27 @@ impl Graph {
         [first].into_iter().chain(nodes).min_by_key(rank)
     }
 
+    /// The [`Graph::original`] with the UID of each of [`Graph::references`]. One walk along the
+    /// index finds them all, where a search for each would leap all over the memory.
+    pub(crate) fn referents(&self, catalog: &Catalog) -> Vec<Option<Id>> {
+        let mut wanted = Vec::from_iter(self.references().map(|it| digest(&it.uid)).zip(0u32..));
+        wanted.sort_unstable();
+        let mut found = vec![None; wanted.len()];
+        let mut runs = self.by_uid.chunk_by(|a, b| a.0 == b.0).peekable();
+        for (digest, place) in wanted {
+            while runs.next_if(|run| run[0].0 < digest).is_some() {}
+            found[place as usize] = match runs.peek().filter(|run| run[0].0 == digest) {
+                None => None,
+                Some([(_, id)]) => Some(*id),
+                Some(_) => self.original(catalog, &self.reference(place).uid).map(|it| it.id),
+            };
+        }
+        for (found, reference) in found.iter_mut().zip(self.references()) {
+            found.take_if(|id| self.node(*id).uid() != reference.uid);
+        }
+        found
+    }
+
     /// Each object once, as its [`Graph::original`].
     pub fn originals<'a>(&'a self, catalog: &Catalog) -> impl Iterator<Item = Node<'a>> + use<'a> {
         let copies = self.copies(catalog);
@@ -265,6 +288,11 @@ impl Graph {
     /// The distinct references, in the order of [`Node::reference_ids`].
     pub fn references(&self) -> impl Iterator<Item = &OwnerRef> {
         self.references.values.iter().map(|reference| &**reference)
+    }
+
+    /// How many references all objects have together.
+    pub(crate) fn edge_count(&self) -> usize {
+        self.edges.len()
     }
 
     /// The namespace that has this [`Node::namespace_id`].
@@ -346,11 +374,13 @@ impl<'a> Node<'a> {
     }
 
     pub fn uid(self) -> &'a str {
-        &self.graph.text[self.record().uid as usize..self.record().name as usize]
+        let end = self.record().name.start as usize;
+        &self.graph.text[end - self.shape().uid_length as usize..end]
     }
 
     pub fn name(self) -> &'a str {
-        &self.graph.text[self.span(self.record().name, |next| next.uid, self.graph.text.len())]
+        let name = &self.record().name;
+        &self.graph.text[name.start as usize..name.end as usize]
     }
 
     pub fn key(self) -> Name {
@@ -384,7 +414,8 @@ impl<'a> Node<'a> {
 
     /// Where its references stand among those of all objects.
     pub(crate) fn edges(self) -> Range<usize> {
-        self.span(self.record().edges, |next| next.edges, self.graph.edges.len())
+        let next = self.graph.records.get(self.id as usize + 1);
+        self.record().edges as usize..next.map_or(self.graph.edges.len(), |it| it.edges as usize)
     }
 
     /// The reference at one of those places.
@@ -442,16 +473,39 @@ impl<'a> Node<'a> {
     fn record(self) -> &'a Record {
         &self.graph.records[self.id as usize]
     }
-
-    fn span(self, start: u32, end: fn(&Record) -> u32, last: usize) -> Range<usize> {
-        start as usize
-            ..self.graph.records.get(self.id as usize + 1).map_or(last, |next| end(next) as usize)
-    }
 }
 
 /// `Kind namespace/name`, for messages.
 impl fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.resource().kind, self.key())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_uid_is_not_taken_for_another_with_its_digest() {
+        let (mut seen, mut rng) = (HashMap::new(), fastrand::Rng::with_seed(1));
+        let mut uids = std::iter::repeat_with(|| format!("{:x}", rng.u128(..)));
+        let (a, b) = uids.find_map(|it| Some((seen.insert(digest(&it), it.clone())?, it))).unwrap();
+        let referents = |objects: &[&str]| {
+            let (mut graph, pods) = (Graph::default(), Resource::namespaced("v1", "Pod", "pods"));
+            let reference = |uid: &str| OwnerRef { uid: uid.into(), ..Default::default() };
+            let owner_references = [&a, &b, "gone"].map(reference).into();
+            graph.add(&pods, &Meta { name: "child".into(), owner_references, ..Meta::default() });
+            for (uid, name) in objects.iter().zip(["z", "a"]) {
+                graph
+                    .add(&pods, &Meta { uid: (*uid).into(), name: name.into(), ..Meta::default() });
+            }
+            let graph = graph.indexed().sorted();
+            let name = |id: Option<Id>| id.map_or("-", |id| graph.node(id).name());
+            Vec::from_iter(graph.referents(&Catalog::default()).into_iter().map(name)).concat()
+        };
+        assert_eq!(referents(&[&a]), "z--");
+        assert_eq!(referents(&[&b]), "-z-");
+        assert_eq!(referents(&[&a, &b]), "za-");
     }
 }

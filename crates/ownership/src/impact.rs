@@ -7,7 +7,7 @@ mod tally;
 mod waits;
 mod warnings;
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde::Serialize;
 use tally::Tally;
@@ -19,6 +19,7 @@ use crate::{
     builtin::Builtin,
     collector::Propagation,
     graph::{Id, Node},
+    needs,
     simulator::{Assume, Order, Wiring, World},
     wants::Wants,
 };
@@ -145,6 +146,15 @@ impl Impact {
     }
 }
 
+/// The reads that [`foretell`] is sure to want for these objects. Making them first, until there are
+/// no more, mostly saves playing the delete twice.
+pub fn first_wants(inventory: &Inventory, objects: &[Id]) -> Vec<Query> {
+    let mut wants = Wants::default();
+    needs::gates(inventory, &mut wants);
+    needs::named(inventory, objects, &mut wants);
+    wants.queries(inventory)
+}
+
 pub fn foretell(inventory: &Inventory, trigger: Trigger<'_>) -> Impact {
     foretell_in_orders(inventory, trigger, None)
 }
@@ -161,25 +171,27 @@ pub fn foretell_in_orders(
     let tally = Tally::of(&mut world, trigger, orders);
 
     // The causes are read off the plainest order.
-    start(&mut world, trigger, Order::AsTheyCome, Assume::ThatItKeeps);
-    world.run();
-    let mut waits = waits::nearest(&world, &tally);
-    world.let_operators_work();
-    world.run();
+    let mut waits = HashMap::new();
+    if !tally.is_plain() {
+        start(&mut world, trigger, Order::AsTheyCome, Assume::ThatItKeeps);
+        world.run();
+        waits = waits::nearest(&world, &tally);
+        world.let_operators_work();
+        world.run();
+    }
     let causes = causes::Causes::new(&world, &tally);
     let entry = |id| Entry {
         id,
         outcome: tally.outcome(id),
         may_go: tally.may_go(id),
         must_go: tally.must_go(id),
-        is_held_up: [Some(id), wiring.namespace(id)]
-            .into_iter()
-            .flatten()
-            .any(|it| tally.may_stick(it)),
-        waits_for: waits.remove(&id).unwrap_or_default(),
+        is_held_up: tally.may_stick(id)
+            || wiring.namespace(id).is_some_and(|it| tally.may_stick(it)),
+        waits_for: waits.get(&id).cloned().unwrap_or_default(),
         cause: causes.of(id),
     };
-    let entries = tally.affected().map(entry).collect();
+    let mut entries = Vec::with_capacity(tally.affected().count());
+    entries.extend(tally.affected().map(entry));
 
     let mut wants = Wants::default();
     let mut impact =

@@ -1,18 +1,28 @@
 //! Which details the simulation of an object depends on.
 
+use std::collections::HashSet;
+
 use vocabulary::Query;
 
 use crate::{
+    Inventory,
     builtin::Builtin,
-    graph::Id,
+    graph::{Id, Node},
     guard,
     simulator::{Reach, Wiring},
     wants::Wants,
 };
 
-/// The guards, the webhooks, and whether those answer.
+/// The [`gates`], and the labels by which they select namespaces.
 pub(crate) fn admission(wiring: &Wiring<'_>, wants: &mut Wants) {
-    let details = &wiring.inventory.details;
+    gates(wiring.inventory, wants);
+    if wiring.gates.iter().any(|gate| gate.selects_namespaces()) {
+        wants.all(Builtin::Namespace, "");
+    }
+}
+
+/// The guards, the webhooks, and whether those answer.
+pub(crate) fn gates(Inventory { details, .. }: &Inventory, wants: &mut Wants) {
     wants.add(guard::query());
     if !details.policies.is_empty() {
         wants.all(Builtin::PolicyBinding, "");
@@ -22,14 +32,23 @@ pub(crate) fn admission(wiring: &Wiring<'_>, wants: &mut Wants) {
     for service in details.webhooks.iter().filter_map(|webhook| webhook.service.as_ref()) {
         wants.service(service);
     }
-    if wiring.gates.iter().any(|gate| gate.selects_namespaces()) {
-        wants.all(Builtin::Namespace, "");
-    }
+}
+
+/// The details of the objects that a delete names, and of all that is in a Namespace among them.
+pub(crate) fn named(inventory: &Inventory, objects: &[Id], wants: &mut Wants) {
+    let graph = &inventory.graph;
+    let builtins = Vec::from_iter(graph.resources().map(|resource| Builtin::of(resource)));
+    let builtin = |node: Node<'_>| builtins[node.resource_id() as usize];
+    let named = objects.iter().map(|id| graph.node(*id));
+    let namespaces = named.clone().filter(|node| builtin(*node) == Some(Builtin::Namespace));
+    let namespaces: HashSet<_> = namespaces.map(Node::name).collect();
+    let content =
+        graph.nodes().filter(|it| builtin(*it).is_some() && namespaces.contains(it.namespace()));
+    named.chain(content).for_each(|node| details(inventory, node, builtin(node), wants));
 }
 
 pub(crate) fn object(wiring: &Wiring<'_>, id: Id, wants: &mut Wants) {
     let (inventory, node) = (wiring.inventory, wiring.node(id));
-    let (details, namespace, name) = (&inventory.details, node.namespace(), node.name());
     // The owner may have been made after its type was listed, or be of a type that was not.
     for edge in node
         .edges()
@@ -37,27 +56,35 @@ pub(crate) fn object(wiring: &Wiring<'_>, id: Id, wants: &mut Wants) {
     {
         let reference = wiring.reference(edge);
         let ty = inventory.catalog.find(reference.group(), &reference.kind);
-        ty.inspect(|ty| wants.add(Query::one(ty.current(), namespace, &reference.name).metadata()));
+        ty.inspect(|ty| {
+            wants.add(Query::one(ty.current(), node.namespace(), &reference.name).metadata())
+        });
     }
     let reads_labels = |gate: &crate::simulator::Gate<'_>| gate.reads_labels(inventory, node);
     if wiring.gates.iter().any(reads_labels) {
         wants.add(node.query().metadata());
     }
-    match wiring.builtin(id) {
-        Some(Builtin::Namespace) => wants.one(Builtin::Namespace, "", name),
-        Some(Builtin::Pod) => {
+    details(inventory, node, wiring.builtin(id), wants);
+}
+
+fn details(inventory: &Inventory, node: Node<'_>, builtin: Option<Builtin>, wants: &mut Wants) {
+    let Some(builtin) = builtin else { return };
+    let (details, namespace, name) = (&inventory.details, node.namespace(), node.name());
+    match builtin {
+        Builtin::Namespace => wants.one(Builtin::Namespace, "", name),
+        Builtin::Pod => {
             wants.one(Builtin::Pod, namespace, name);
             let running = details.pods.get(node.uid()).filter(|pod| pod.is_running);
             running.inspect(|pod| wants.one(Builtin::Node, "", &pod.node));
         }
-        Some(Builtin::Claim) => {
+        Builtin::Claim => {
             wants.one(Builtin::Claim, namespace, name);
             wants.all(Builtin::Pod, namespace);
             let bound = details.claims.get(node.uid()).filter(|it| !it.volume_name.is_empty());
             bound.inspect(|claim| wants.one(Builtin::Volume, "", &claim.volume_name));
         }
-        Some(Builtin::Volume) => wants.one(Builtin::Volume, "", name),
-        Some(Builtin::ServiceAccount) => {
+        Builtin::Volume => wants.one(Builtin::Volume, "", name),
+        Builtin::ServiceAccount => {
             wants.add(Query::all(Builtin::Secret.resource(), namespace).metadata());
         }
         _ => {}

@@ -119,7 +119,7 @@ enum Tie {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Task {
     /// The user deletes the named object that has this place in the list.
-    Request(usize),
+    Request(u32),
     Collect(Id),
     Orphan(Id),
     EmptyNamespace(Id),
@@ -163,7 +163,7 @@ impl<'a> World<'a> {
             wiring,
             states: wiring.states.clone(),
             ties: wiring.edges.iter().map(wiring::Edge::tie).collect(),
-            touched: Vec::new(),
+            touched: Vec::with_capacity(wiring.states.len()),
             agenda: Agenda::new(Order::AsTheyCome),
             request: (&[], Propagation::Background),
             assume: Assume::ThatItKeeps,
@@ -237,9 +237,9 @@ impl<'a> World<'a> {
         }
     }
 
-    fn send_request(&mut self, place: usize) {
+    fn send_request(&mut self, place: u32) {
         let (objects, policy) = self.request;
-        if let Some(&id) = objects.get(place) {
+        if let Some(&id) = objects.get(place as usize) {
             self.delete(id, Actor::User, Some(policy));
             self.agenda.push(Task::Request(place + 1));
         }

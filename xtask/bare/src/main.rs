@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use clap::Parser;
-use futures::TryStreamExt;
+use futures::{Stream, TryStreamExt};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
@@ -16,6 +16,8 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 enum Work {
     /// Page through a collection's metadata, in pages as large as those of `check`
     Page { collection: String },
+    /// Page through each collection on standard input
+    Pages { concurrency: usize },
     /// Send a JSON Patch to each path on standard input
     Patch { concurrency: usize, patch: String },
     /// Print a line once the watch is open, and answer its first event with a patch or a delete
@@ -28,10 +30,13 @@ fn main() -> Result<()> {
         let (work, client) = (Work::parse(), Client::try_default().await?);
         match work {
             Work::Page { collection } => page(&client, &collection).await,
+            Work::Pages { concurrency } => {
+                let read = async |collection: String| page(&client, &collection).await;
+                paths().try_for_each_concurrent(concurrency, read).await
+            }
             Work::Patch { concurrency, patch } => {
-                let paths = futures::stream::iter(std::io::stdin().lines()).err_into();
                 let send = async |path: String| write(&client, &path, Some(&patch)).await;
-                paths.try_for_each_concurrent(concurrency, send).await
+                paths().try_for_each_concurrent(concurrency, send).await
             }
             Work::React { watch, path, patch } => {
                 let mut events = open(&client, Method::GET, &watch, METADATA, "").await?;
@@ -43,6 +48,10 @@ fn main() -> Result<()> {
             }
         }
     })
+}
+
+fn paths() -> impl Stream<Item = Result<String>> {
+    futures::stream::iter(std::io::stdin().lines()).err_into()
 }
 
 async fn page(client: &Client, collection: &str) -> Result<()> {

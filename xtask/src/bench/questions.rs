@@ -5,7 +5,7 @@ use harness::{Kind, Object, Output, Plane, json};
 
 use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, admin, owner, peer};
 use super::runs::{Cost, RUNS, in_turn};
-use super::{Options, Report};
+use super::{Options, Report, bare};
 
 const PEER: &str = "kubectl-tree";
 const SMALL: &str = "small";
@@ -107,9 +107,16 @@ fn small_namespace(large: Families, crds: usize, report: &mut Report) {
 
     large.create(&plane);
     let theirs = their_tree(&plane, SMALL);
+    let paths = collections(&plane, SMALL);
+    let lists = || bare(&plane).stdin(&*paths).exec(&["pages", "8"]).expect(0);
+    commands.push(&lists);
     commands.extend(theirs.iter().map(|it| it as &dyn Fn() -> Output));
     let beside = in_turn(SHORT_RUNS, &commands);
-    let theirs = beside.get(3).map(|cost| cost.report(&format!("{PEER}, {crds} CRDs"), report));
+    let theirs = beside.get(4).map(|cost| cost.report(&format!("{PEER}, {crds} CRDs"), report));
+    let floor = format!("{} bare lists, one of each namespaced type", paths.lines().count());
+    report.figure(&floor, beside[3].wall, "s");
+    let what = "That, as a share of the peer's wall time";
+    theirs.inspect(|theirs| report.figure(what, beside[3].wall / theirs.wall, ""));
     for ((name, alone), beside) in ["impact", "tree", "why"].into_iter().zip(alone).zip(beside) {
         let name = format!("{name} in a small namespace");
         report.figure(&format!("{name}: wall time alone"), alone.wall, "s");
@@ -124,4 +131,15 @@ fn small_namespace(large: Families, crds: usize, report: &mut Report) {
         let what = format!("{name}: wall time, as a share of the peer's");
         theirs.inspect(|theirs| report.at_most(&what, beside.wall / theirs.wall, "", 0.5));
     }
+}
+
+/// The path of each type that can have dependents in a namespace, on a line each.
+fn collections(plane: &Plane, namespace: &str) -> String {
+    let types = ["api-resources", "--namespaced", "--verbs=list,delete", "--no-headers"];
+    let path = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
+        [plural, .., "v1", _, _] => format!("/api/v1/namespaces/{namespace}/{plural}\n"),
+        [plural, .., version, _, _] => format!("/apis/{version}/namespaces/{namespace}/{plural}\n"),
+        _ => panic!("kubectl api-resources gave {line:?}"),
+    };
+    plane.tool("kubectl").exec(&types).expect(0).stdout.lines().map(path).collect()
 }

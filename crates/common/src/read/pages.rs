@@ -7,7 +7,7 @@ use std::{
 
 use bytes::BytesMut;
 
-use super::{Cluster, JSON, Page, Query, Request, client::Failure, question::Question};
+use super::{Cluster, Item, JSON, Page, Query, Request, client::Failure, question::Question};
 use crate::{Category, Error, Result, text::url_part};
 
 const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
@@ -17,6 +17,8 @@ const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjec
 const SHRINK: u32 = 8;
 /// Pages grow to at most this many times their usual size.
 pub(super) const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
+/// The bytes up to which [`Pages::filling`] lets a page grow.
+const FULL: usize = 1 << 20;
 const MAX_PAGES: usize = 100_000;
 /// A server that filters a page after reading it can send a few with nothing in them.
 const MAX_EMPTY_PAGES_IN_A_ROW: usize = 100;
@@ -32,6 +34,7 @@ pub struct Pages<'a> {
     progress: Progress,
     may_resume: bool,
     has_resumed: bool,
+    fills: bool,
 }
 
 impl<'a> Pages<'a> {
@@ -49,6 +52,7 @@ impl<'a> Pages<'a> {
             progress,
             may_resume,
             has_resumed,
+            fills: false,
         }
     }
 
@@ -57,6 +61,13 @@ impl<'a> Pages<'a> {
     #[must_use]
     pub fn resuming(self) -> Self {
         Self { may_resume: true, ..self }
+    }
+
+    /// For a type whose objects can be huge, and whose pages are therefore short: asks for longer
+    /// ones for as long as the objects turn out to be small.
+    #[must_use]
+    pub fn filling(self) -> Self {
+        Self { fills: true, ..self }
     }
 
     pub(super) fn has_resumed(&self) -> bool {
@@ -84,6 +95,10 @@ impl<'a> Pages<'a> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let mut page = self.fetch(token).await?;
         self.progress.record(&page)?;
+        if self.fills {
+            let bytes = page.items.iter().map(Item::size).sum();
+            self.page_size = next_size(self.page_size, bytes, self.query.page_size);
+        }
         self.cluster.limits.check_count(self.progress.objects)?;
         page.items.retain(|item| self.question.is_about(item));
         let is_one = !self.query.resource.namespaced || !self.query.namespace.is_empty();
@@ -122,6 +137,15 @@ impl<'a> Pages<'a> {
     }
 }
 
+/// The size of the page after one of this `size` and these `bytes`.
+fn next_size(size: u32, bytes: usize, usual: u32) -> u32 {
+    match bytes {
+        _ if bytes > FULL => size.min(usual),
+        _ if bytes > FULL / Query::GROWTH as usize => size,
+        _ => size.saturating_mul(Query::GROWTH).min(usual.saturating_mul(MAX_GROWTH)),
+    }
+}
+
 /// Tells a list that is going nowhere.
 #[derive(Default)]
 struct Progress {
@@ -154,7 +178,6 @@ impl Progress {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::read::Item;
 
     /// After how many pages a list with these tokens, and this many objects in each, is given up.
     fn given_up_after(token: fn(usize) -> usize, objects: usize) -> usize {
@@ -165,6 +188,20 @@ mod tests {
             next: token(number).to_string(),
         };
         (1..=MAX_PAGES + 1).find(|number| progress.record(&page(*number)).is_err()).unwrap()
+    }
+
+    #[test]
+    fn pages_grow_only_while_their_objects_are_small() {
+        let sizes = |bytes: [usize; 5]| {
+            let next = |size: &mut u32, each| {
+                *size = next_size(*size, *size as usize * each, 10);
+                Some(*size)
+            };
+            Vec::from_iter(bytes.into_iter().scan(10, next))
+        };
+        assert_eq!(sizes([1000; 5]), [40, 160, 160, 160, 160]);
+        assert_eq!(sizes([50_000; 5]), [10; 5]);
+        assert_eq!(sizes([1000, 1000, 50_000, 50_000, 1000]), [40, 160, 10, 10, 40]);
     }
 
     #[test]

@@ -27,15 +27,18 @@ const CAVEAT: &str =
 /// With `is_short`, long lists are cut.
 pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     let mut page = Page { lines: vec![headline(answer)], is_short, is_cut: false };
-    let objects = answer.objects();
+    let objects = |is_it: fn(&Entry) -> bool| {
+        let entries = answer.impact.entries.iter().filter(move |entry| is_it(entry));
+        entries.map(|entry| answer.inventory.graph.node(entry.id))
+    };
     // An object that is sure to go counts as deleted, even if a race decides when.
-    page.kinds(objects.iter().filter(|(_, entry)| entry.must_go).map(|(node, _)| *node));
+    page.kinds(objects(|entry| entry.must_go));
     page.groups(
         "Protected, and would be deleted:",
         answer.protected.iter().map(|node| (*node, "matches --protect".into())),
     );
-    let waiting = objects.iter().filter(|(_, entry)| entry.may_go).flat_map(|(node, _)| {
-        answer.inventory.foreign_finalizers(*node).map(|name| (*node, name.to_owned()))
+    let waiting = objects(|entry| entry.may_go).flat_map(|node| {
+        answer.inventory.foreign_finalizers(node).map(move |name| (node, name.to_owned()))
     });
     page.groups("Waits until a controller takes its finalizer off:", waiting);
     for (title, outcome) in [
@@ -44,11 +47,9 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
         ("Not known:", Outcome::Unknown),
         ("Kept:", Outcome::Kept),
     ] {
-        let with_outcome = objects.iter().filter(|(_, entry)| entry.outcome == outcome);
-        page.groups(
-            title,
-            with_outcome.map(|(node, entry)| (*node, entry.cause(answer.inventory))),
-        );
+        let entries = answer.impact.entries.iter().filter(|entry| entry.outcome == outcome);
+        let inventory = answer.inventory;
+        page.groups(title, entries.map(|it| (inventory.graph.node(it.id), it.cause(inventory))));
     }
     page.warnings(answer);
     page.lines.push(String::new());
@@ -155,26 +156,36 @@ impl Page {
     }
 
     fn kinds<'a>(&mut self, nodes: impl Iterator<Item = Node<'a>>) {
-        let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        nodes.for_each(|node| kinds.entry(node.resource()).or_default().push(node.name()));
-        let mut kinds = Vec::from_iter(kinds);
-        kinds.sort_by_key(|(resource, names)| {
-            (data_rank(resource), usize::MAX - names.len(), &resource.kind)
+        // Of each kind, the first few and how many there are.
+        let mut kinds = BTreeMap::<_, (_, Vec<_>, usize)>::new();
+        for node in nodes {
+            let (_, first, number) =
+                kinds.entry(node.resource_id()).or_insert((node.resource(), Vec::new(), 0));
+            *number += 1;
+            if first.get(NAMES - 1).is_none_or(|last| place(node) < *last) {
+                first.push(place(node));
+                first.sort_unstable();
+                first.truncate(NAMES);
+            }
+        }
+        let mut kinds = Vec::from_iter(kinds.into_values());
+        kinds.sort_by_key(|(resource, _, number)| {
+            (data_rank(resource), usize::MAX - number, &resource.kind, *resource)
         });
         let (shown, rest) = kinds.split_at(self.shown(kinds.len(), KINDS));
-        let Some(width) = shown.iter().map(|(resource, _)| resource.kind.len()).max() else {
+        let Some(width) = shown.iter().map(|(resource, ..)| resource.kind.len()).max() else {
             return;
         };
         self.title("Deleted:");
-        for (resource, names) in shown {
-            self.is_cut |= self.is_short && names.len() > NAMES;
-            let more = names.len().checked_sub(NAMES).filter(|more| *more > 0);
+        for (resource, first, number) in shown {
+            self.is_cut |= self.is_short && *number > NAMES;
+            let more = number.checked_sub(NAMES).filter(|more| *more > 0);
             let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-            let first = names[..names.len().min(NAMES)].join(", ");
-            self.lines.push(format!("{:>6}  {:width$}  {first}{more}", names.len(), resource.kind));
+            let first = Vec::from_iter(first.iter().map(|(_, name)| *name)).join(", ");
+            self.lines.push(format!("{number:>6}  {:width$}  {first}{more}", resource.kind));
         }
         if !rest.is_empty() {
-            let objects: usize = rest.iter().map(|(_, names)| names.len()).sum();
+            let objects: usize = rest.iter().map(|(.., number)| number).sum();
             self.lines.push(format!("{objects:>6}  of {} other kinds", rest.len()));
         }
     }
@@ -182,9 +193,11 @@ impl Page {
     /// A line for each text, with the objects that have it.
     fn groups<'a>(&mut self, title: &str, objects: impl Iterator<Item = (Node<'a>, String)>) {
         let mut groups = BTreeMap::<_, (Node<'_>, usize)>::new();
-        for (node, text) in objects {
-            groups.entry((text, node.resource())).or_insert((node, 0)).1 += 1;
-        }
+        objects.for_each(|(node, text)| {
+            let (first, number) = groups.entry((text, node.resource())).or_insert((node, 0));
+            *first = std::cmp::min_by_key(*first, node, |it| place(*it));
+            *number += 1;
+        });
         let mut groups = Vec::from_iter(groups);
         groups
             .sort_by_key(|((_, resource), (_, number))| (data_rank(resource), usize::MAX - number));
@@ -217,6 +230,11 @@ impl Page {
             }
         }
     }
+}
+
+/// What orders the objects of one kind.
+fn place(node: Node<'_>) -> (&str, &str) {
+    (node.namespace(), node.name())
 }
 
 /// What holds data comes first, so that it is never cut.

@@ -35,6 +35,9 @@ impl Graph {
     /// they were read. Every [`Id`] changes.
     #[must_use]
     pub fn sorted(mut self) -> Self {
+        if self.by_uid.len() < self.len() {
+            self = self.indexed();
+        }
         let place = |shape: &Shape| {
             (self.resources.get(shape.resource), self.namespaces.get(shape.namespace))
         };
@@ -48,21 +51,27 @@ impl Graph {
             (ranks[self.records[*id as usize].shape as usize], self.node(*id).name())
         });
 
-        let (mut records, mut text, mut edges) = (Vec::new(), String::new(), Vec::new());
+        // The text stays where it is, as it is most of the graph.
+        let mut records = Vec::with_capacity(self.len());
+        let mut edges = Vec::with_capacity(self.edges.len());
         let (mut shapes, mut resources) = (Interned::default(), Interned::default());
-        let mut moved = vec![0; order.len()];
+        let (mut reshaped, mut moved) = (vec![None; ranks.len()], vec![0; order.len()]);
         for node in order.into_iter().map(|id| self.node(id)) {
             moved[node.id as usize] = records.len() as Id;
-            let (uid, name) = (text.len() as u32, (text.len() + node.uid().len()) as u32);
-            let shape = Shape { resource: resources.place(node.resource()), ..*node.shape() };
-            let (shape, created) = (shapes.place(&shape), node.record().created);
-            records.push(Record { shape, created, uid, name, edges: edges.len() as u32 });
-            text.extend([node.uid(), node.name()]);
-            edges.extend(&self.edges[node.edges()]);
+            let shape = *reshaped[node.record().shape as usize].get_or_insert_with(|| {
+                shapes.place(&Shape { resource: resources.place(node.resource()), ..*node.shape() })
+            });
+            records.push(Record { shape, edges: edges.len() as u32, ..node.record().clone() });
+            edges.extend_from_slice(&self.edges[node.edges()]);
         }
-        self.restores.values_mut().flatten().for_each(|id| *id = moved[*id as usize]);
+        let indexed = self.by_uid.iter_mut().map(|(_, id)| id);
+        for id in self.restores.values_mut().flatten().chain(indexed) {
+            *id = moved[*id as usize];
+        }
+        self.by_uid.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::sort_unstable);
         let deletions =
             self.deletions.iter().map(|(id, since)| (moved[*id as usize], *since)).collect();
-        Self { records, text, edges, deletions, shapes, resources, ..self }.indexed()
+        let (by_name, by_blocked) = Default::default();
+        Self { records, edges, deletions, shapes, resources, by_name, by_blocked, ..self }
     }
 }

@@ -11,20 +11,21 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     needs::admission(wiring, wants);
     // What becomes of an object also depends on its other owners, on a container that is going
     // anyway, and on whatever those wait for.
-    let mut relevant: Vec<_> = tally.affected().collect();
-    let mut known = HashSet::new();
-    let mut place = 0;
-    while let Some(&id) = relevant.get(place) {
-        place += 1;
+    let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::new());
+    let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id);
+    while let Some(id) = affected.next().or_else(|| others.pop()) {
         needs::object(wiring, id, wants);
-        let owners = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
-        let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id);
-        let containers =
-            [wiring.namespace(id), wiring.crd(id)].into_iter().flatten().filter(is_going);
-        let dependents = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
-        let awaited = is_going(&id).then(|| dependents.chain(wiring.users(id).iter().copied()));
-        let next = owners.chain(containers).chain(awaited.into_iter().flatten());
-        relevant.extend(next.filter(|next| !tally.is_affected(*next) && known.insert(*next)));
+        let mut add = |id| {
+            if !tally.is_affected(id) && known.insert(id) {
+                others.push(id);
+            }
+        };
+        wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid).for_each(&mut add);
+        wiring.namespace(id).into_iter().chain(wiring.crd(id)).filter(is_going).for_each(&mut add);
+        if is_going(&id) {
+            wiring.dependents(id).for_each(|edge| add(wiring.edges[edge].dependent));
+            wiring.users(id).iter().copied().for_each(add);
+        }
     }
     // A cluster-scoped owner can have dependents anywhere, and a reference from any namespace can
     // block a foreground deletion.

@@ -105,6 +105,11 @@ impl Tally {
         }
     }
 
+    /// Whether there was one run, in which nothing waited for an operator.
+    pub(super) fn is_plain(&self) -> bool {
+        self.runs == 1 && self.counts.iter().all(|count| count.deleted == count.unaided)
+    }
+
     pub(super) fn affected(&self) -> impl Iterator<Item = Id> {
         (0..self.counts.len() as Id).filter(|id| self.count(*id).is_affected)
     }

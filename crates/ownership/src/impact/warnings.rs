@@ -83,8 +83,8 @@ impl<'a> Judge<'a> {
     }
 
     fn going(&self) -> impl Iterator<Item = Node<'a>> {
-        let ids = self.impact.entries.iter().map(|entry| entry.id).filter(|id| self.goes(*id));
-        ids.map(|id| self.wiring.node(id))
+        let entries = self.impact.entries.iter().filter(|entry| entry.is_doomed());
+        entries.map(|entry| self.wiring.node(entry.id))
     }
 
     fn finalizers(&mut self, wants: &mut Wants) {

@@ -87,11 +87,15 @@ impl World<'_> {
 
     /// The patch goes by UID, so a solid reference is lost if one that is not has the same UID.
     fn drop_references(&mut self, id: Id) {
-        let uid = |edge| &self.wiring.reference(edge).uid;
+        let wiring = self.wiring;
+        // Where an object has the UID, its number is quicker to compare.
+        let uid =
+            |edge: usize| wiring.edges[edge].by_uid.ok_or_else(|| &wiring.reference(edge).uid);
         let lost = self.references(id).filter(|edge| self.standing(*edge) != Standing::Solid);
-        let lost: std::collections::HashSet<_> = lost.map(uid).collect();
-        let edges: Vec<_> = self.references(id).filter(|edge| lost.contains(uid(*edge))).collect();
-        edges.into_iter().for_each(|edge| self.untie(edge, Tie::Removed));
+        let mut lost: Vec<_> = lost.map(uid).collect();
+        lost.sort_unstable();
+        let edges = wiring.node(id).edges().filter(|edge| lost.binary_search(&uid(*edge)).is_ok());
+        edges.for_each(|edge| self.untie(edge, Tie::Removed));
     }
 
     fn finish_foreground_deletion(&mut self, id: Id) {

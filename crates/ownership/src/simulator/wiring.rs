@@ -55,11 +55,11 @@ impl Lists {
         pairs().for_each(|(id, _)| starts[id as usize + 2] += 1);
         (2..starts.len()).for_each(|place| starts[place] += starts[place - 1]);
         let mut values = vec![0; starts[objects + 1] as usize];
-        for (id, value) in pairs() {
+        pairs().for_each(|(id, value)| {
             let next = &mut starts[id as usize + 1];
             values[*next as usize] = value;
             *next += 1;
-        }
+        });
         Self { starts, values }
     }
 
@@ -241,39 +241,52 @@ fn edges(inventory: &Inventory) -> Vec<Edge> {
     let Inventory { graph, catalog, .. } = inventory;
     // Many objects share a reference, so what does not depend on the object is worked out once.
     let mut types = HashMap::new();
-    let targets = graph.references().map(|reference| {
+    let mut last = None;
+    let targets = graph.references().zip(graph.referents(catalog)).map(|(reference, by_uid)| {
         let key = (&reference.api_version, &reference.kind);
-        let (verdict, ty) = *types.entry(key).or_insert_with(|| {
-            (catalog.verdict(reference), catalog.find(reference.group(), &reference.kind))
+        last.take_if(|(last, _)| *last != key);
+        let (_, (verdict, ty)) = *last.get_or_insert_with(|| {
+            let find = || catalog.find(reference.group(), &reference.kind);
+            (key, *types.entry(key).or_insert_with(|| (catalog.verdict(reference), find())))
         });
-        (verdict, ty.map(|ty| ty.current()), inventory.find(&reference.uid))
+        let resource = ty.map(|ty| ty.current());
+        // The one namespace from which the reference is sure to lead to that object.
+        let home = resource.zip(by_uid).and_then(|(resource, id)| {
+            let owner = graph.node(id);
+            owner.is_at(resource, owner.namespace(), &reference.name).then(|| owner.namespace_id())
+        });
+        (verdict, resource, by_uid, home, reference.blocks())
     });
     let targets: Vec<_> = targets.collect();
-    let edge = |node: Node<'_>, (place, reference): (u32, &vocabulary::OwnerRef)| {
-        let (verdict, resource, by_uid) = targets[place as usize];
-        let (namespace, name) = (node.namespace(), &reference.name);
-        let reach = match (resource, by_uid) {
-            _ if verdict == Verdict::Unsure => Reach::Unseen,
-            (None, _) => Reach::Unresolvable,
-            (Some(resource), _)
-                if !verdict.resolves() || resource.namespaced && namespace.is_empty() =>
-            {
-                Reach::Unresolvable
-            }
-            (Some(resource), Some(owner))
-                if owner.is_at(resource, namespace, name)
-                    || graph.owner(catalog, namespace, reference).is_some() =>
-            {
-                Reach::Owner(owner.id)
-            }
-            (Some(resource), _) if graph.can_tell(resource, namespace, reference) => Reach::Nothing,
-            _ => Reach::Unseen,
-        };
-        let blocks = reference.blocks();
-        Edge { dependent: node.id, by_uid: by_uid.map(|owner| owner.id), reach, blocks }
-    };
-    let edge = &edge;
-    graph.nodes().flat_map(|node| node.reference_ids().map(move |it| edge(node, it))).collect()
+    let mut edges = Vec::with_capacity(graph.edge_count());
+    for node in graph.nodes() {
+        let namespace = node.namespace();
+        for (place, reference) in node.reference_ids() {
+            let (verdict, resource, by_uid, home, blocks) = targets[place as usize];
+            let reach = match (resource, by_uid) {
+                _ if verdict == Verdict::Unsure => Reach::Unseen,
+                (None, _) => Reach::Unresolvable,
+                (Some(resource), _)
+                    if !verdict.resolves() || resource.namespaced && namespace.is_empty() =>
+                {
+                    Reach::Unresolvable
+                }
+                (Some(resource), Some(owner))
+                    if home == Some(node.namespace_id())
+                        || graph.node(owner).is_at(resource, namespace, &reference.name)
+                        || graph.owner(catalog, namespace, reference).is_some() =>
+                {
+                    Reach::Owner(owner)
+                }
+                (Some(resource), _) if graph.can_tell(resource, namespace, reference) => {
+                    Reach::Nothing
+                }
+                _ => Reach::Unseen,
+            };
+            edges.push(Edge { dependent: node.id, by_uid, reach, blocks });
+        }
+    }
+    edges
 }
 
 /// A pod holds its claims from the moment it is scheduled, and even once it has finished.
