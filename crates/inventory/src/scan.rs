@@ -28,8 +28,11 @@ use crate::{
 const VERBS: &[&str] = &["list", "delete"];
 /// Twice the usual, as the API server's work on a long list grows with the number of its pages.
 pub const PAGE: u32 = 1000;
-/// Each takes a connection, and TLS handshakes are most of what a small cluster costs.
-const LISTS_AT_ONCE: usize = 4;
+/// How many lists run at once. Each takes a connection, whose TLS handshake pays off only over
+/// [`LISTS_PER_CONNECTION`] lists.
+const FEWEST_AT_ONCE: usize = 4;
+const MOST_AT_ONCE: usize = 12;
+const LISTS_PER_CONNECTION: usize = 32;
 
 /// A bar on standard error, drawn only if that is a terminal.
 pub fn progress_bar() -> ProgressBar {
@@ -214,7 +217,8 @@ async fn list(
             .boxed(),
         );
     }
-    let failures: Vec<_> = stream::iter(lists).buffer_unordered(LISTS_AT_ONCE).collect().await;
+    let at_once = (lists.len() / LISTS_PER_CONNECTION).clamp(FEWEST_AT_ONCE, MOST_AT_ONCE);
+    let failures: Vec<_> = stream::iter(lists).buffer_unordered(at_once).collect().await;
     let mut graph = graph.into_inner().indexed();
     graph.unseen.extend(failures.into_iter().flatten());
     graph.unseen.sort_by(|a, b| a.message.cmp(&b.message));

@@ -23,7 +23,7 @@ pub struct SourceArgs {
     qps: f64,
 
     /// Requests that may be sent in a burst before --qps applies
-    // A scan sends one for each type, four at a time, and a cluster can have a thousand types.
+    // A scan sends one for each type, a few at a time, and a cluster can have a thousand types.
     #[arg(long, value_name = "N", default_value = "2000")]
     burst: u32,
 }

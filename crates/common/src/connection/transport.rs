@@ -35,6 +35,8 @@ pub(super) fn client(mut config: Config) -> Result<kube::Client> {
     }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    // Or the first request waits 40 ms for the acknowledgement of the handshake's last packet.
+    tcp.set_nodelay(true);
     tcp.set_connect_timeout(config.connect_timeout);
     let Some(proxy) = config.proxy_url.take() else { return over(tcp, config) };
     let user = proxy.authority().and_then(|authority| authority.as_str().rsplit_once('@')).map(
