@@ -4,11 +4,14 @@ mod shared;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
-use common::{Category, Cluster, Error, Meta, Query, Resource, Result, read::Item};
+use common::{
+    Category, Cluster, Error, Meta, Query, Resource, Result,
+    read::{Item, RareLabel},
+};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use ownership::{
@@ -280,6 +283,7 @@ async fn list_pages(
 
 /// `meta` is the item's outline.
 fn add(graph: &mut Graph, resource: &Arc<Resource>, item: &Item, meta: &Meta) {
+    static RESTORE: LazyLock<RareLabel> = LazyLock::new(|| RareLabel::new(RESTORE_LABEL));
     graph.add(resource, meta);
-    item.rare_label(RESTORE_LABEL).into_iter().for_each(|restore| graph.add_to_restore(restore));
+    RESTORE.of(item).into_iter().for_each(|restore| graph.add_to_restore(restore));
 }

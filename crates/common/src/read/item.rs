@@ -1,6 +1,7 @@
 //! Objects as they come off the wire, parsed one by one so that a bad one spoils only itself.
 
 use bytes::Bytes;
+use memchr::memmem::Finder;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
@@ -63,13 +64,6 @@ impl Item {
         }
     }
 
-    /// The value of a label that few objects have. Only those are parsed.
-    pub fn rare_label(&self, key: &str) -> Option<String> {
-        let (Self::Json(bytes) | Self::Protobuf(bytes)) = self;
-        memchr::memmem::find(bytes, key.as_bytes())?;
-        self.meta().ok()?.labels.get(key).map(String::from)
-    }
-
     pub fn managers(&self) -> Result<Vec<Manager>> {
         #[derive(Deserialize)]
         struct Object {
@@ -84,6 +78,25 @@ impl Item {
             Self::Json(bytes) => Ok(parse_json::<Object>(bytes)?.metadata.entries),
             Self::Protobuf(bytes) => protobuf::managers(bytes).map_err(unreadable),
         }
+    }
+}
+
+/// A label that few objects have.
+pub struct RareLabel {
+    key: &'static str,
+    finder: Finder<'static>,
+}
+
+impl RareLabel {
+    pub fn new(key: &'static str) -> Self {
+        Self { key, finder: Finder::new(key) }
+    }
+
+    /// Its value on this item, which is parsed only if the key is somewhere in it.
+    pub fn of(&self, item: &Item) -> Option<String> {
+        let (Item::Json(bytes) | Item::Protobuf(bytes)) = item;
+        self.finder.find(bytes)?;
+        item.meta().ok()?.labels.get(self.key).map(String::from)
     }
 }
 

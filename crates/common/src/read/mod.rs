@@ -16,7 +16,7 @@ pub mod watch;
 pub use cache::{Cache, Change};
 pub use client::{Cluster, no_namespace};
 pub(crate) use client::{JSON, METADATA, Request};
-pub use item::{Item, Manager, Page};
+pub use item::{Item, Manager, Page, RareLabel};
 pub use limits::Limits;
 pub use pages::Pages;
 pub use sources::{Need, Source, Sources};
