@@ -36,7 +36,13 @@ fn stale(families: Families, options: &Options, report: &mut Report) {
     let mut compare = |work: &str, healthy: f64, damaged: f64| {
         let what = format!("{work}, {} to an owner", families.per_owner);
         report.figure(&format!("{what}: healthy"), healthy, "MiB");
-        report.at_most(&format!("{what}: damaged"), damaged, "MiB", options.memory(80.0));
+        // An owner for each reference makes even the healthy cluster another size.
+        match families.per_owner {
+            PER_OWNER => {
+                report.at_most(&format!("{what}: damaged"), damaged, "MiB", options.memory(80.0))
+            }
+            _ => report.figure(&format!("{what}: damaged"), damaged, "MiB"),
+        }
         let per_fault = (damaged - healthy) * f64::from(1 << 20) / faults as f64;
         report.at_most(&format!("{what}: for each fault"), per_fault, "bytes", BYTES_PER_FAULT);
     };
