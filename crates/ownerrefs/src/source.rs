@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use clap::Args;
+use clap::{Args, parser::ValueSource};
 use common::{Error, Result, cli, cli::output, write::RateLimit};
 use inventory::{
     Source,
@@ -10,6 +10,10 @@ use inventory::{
 };
 
 use crate::Program;
+
+/// The burst where the user sets no pace. A scan sends a request for each type, a few at a time, and
+/// a cluster can have a thousand types.
+const UNPACED_BURST: u32 = 2000;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Source")]
@@ -22,9 +26,8 @@ pub struct SourceArgs {
     #[arg(long, value_name = "RATE", default_value = "200", value_parser = cli::rate, allow_negative_numbers = true)]
     qps: f64,
 
-    /// Requests that may be sent in a burst before --qps applies
-    // A scan sends one for each type, a few at a time, and a cluster can have a thousand types.
-    #[arg(long, value_name = "N", default_value = "2000")]
+    /// Requests that may be sent in a burst before --qps applies; with neither flag, 2000 may
+    #[arg(long, value_name = "N", default_value = "400")]
     burst: u32,
 }
 
@@ -43,7 +46,11 @@ impl SourceArgs {
             return Ok(Source::Dump(Arc::new(Dump::read(&self.from, keep)?)));
         }
         let cluster = program.global.connect(program.about).await?;
-        Ok(Source::Live(cluster.with_read_limit(RateLimit::new(self.qps, self.burst))))
+        let is_default =
+            |flag| program.matches.value_source(flag) == Some(ValueSource::DefaultValue);
+        let burst =
+            if is_default("qps") && is_default("burst") { UNPACED_BURST } else { self.burst };
+        Ok(Source::Live(cluster.with_read_limit(RateLimit::new(self.qps, burst))))
     }
 }
 

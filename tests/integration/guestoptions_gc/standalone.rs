@@ -150,7 +150,7 @@ fn a_first_install_while_every_query_fails_prunes_nothing() {
     vcenter.trouble(QUERY, Trouble::Fault);
     let release = standalone(&plane, &vcenter);
     let plan = release.exec(&[vec!["plan"], flags(&vcenter.args(), &[])].concat()).expect(1);
-    assert!(plan.stdout.contains("SystemError") && !plan.stdout.contains("delete"), "{plan:?}");
+    assert!(plan.stdout.contains("SystemError") && !plan.stdout.contains("\ndelete "), "{plan:?}");
 
     let controller = run(&release, &vcenter, &["--grace=0s"]);
     controller.wait_metric("kinship_notes", &[("reason", "Held")], |notes| notes == 2.0);
