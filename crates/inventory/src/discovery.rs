@@ -19,7 +19,9 @@ pub const CRD_PAGE: u32 = 10;
 pub async fn load(cluster: &Cluster) -> Result<Catalog> {
     let (groups, crds) = tokio::join!(discover(cluster), list_crds(cluster));
     Ok(match crds {
-        Ok((crds, conversions)) => Catalog::new(groups?, &crds).with_conversions(conversions),
+        Ok((crds, conversions)) => {
+            Catalog::new(groups?, &crds).with_conversions(conversions).with_listed_crds(crds)
+        }
         Err(error) => Catalog::new(groups?, &[]).without_crds(Some(error)),
     })
 }

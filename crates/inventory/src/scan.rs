@@ -15,6 +15,7 @@ use common::{
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use ownership::{
+    builtin::Builtin,
     catalog::{Catalog, Type},
     graph::Graph,
 };
@@ -159,7 +160,7 @@ pub(crate) async fn all_of(
     list(cluster, catalog, types.queries(catalog, VERBS), fallback, start(catalog), progress).await
 }
 
-/// These namespaces, and the cluster-scoped types.
+/// These namespaces, and the cluster-scoped types. The catalog must have just been loaded.
 pub(crate) async fn around(
     cluster: &Cluster,
     catalog: &Catalog,
@@ -172,7 +173,15 @@ pub(crate) async fn around(
         let places = Query::spread(if resource.namespaced { namespaces } else { &[] });
         places.map(move |namespace| Query::all(&resource, namespace).metadata())
     });
-    list(cluster, catalog, queries.collect(), &[], start(catalog), progress).await
+    let (mut queries, mut graph) = (Vec::from_iter(queries), start(catalog));
+    // Even for their metadata the API server decodes every CRD, which is most of a small scan.
+    if let Some(crds) = catalog.listed_crds() {
+        for query in queries.extract_if(.., |query| Builtin::Crd.is(&query.resource)) {
+            crds.iter().for_each(|crd| graph.add(&query.resource, &crd.metadata));
+            graph.cover(&query);
+        }
+    }
+    list(cluster, catalog, queries, &[], graph, progress).await
 }
 
 /// A graph with no objects, which knows of the API groups that do not answer.

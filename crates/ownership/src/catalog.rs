@@ -109,6 +109,8 @@ pub struct Catalog {
     unsure: BTreeMap<String, Vec<String>>,
     /// Why the CRDs could not be read. Storage versions are then unknown.
     crd_failure: Option<Error>,
+    /// Every CRD, served or not, if they were listed along with this answer from discovery.
+    listed_crds: Option<Vec<Arc<Crd>>>,
 }
 
 impl Catalog {
@@ -179,6 +181,16 @@ impl Catalog {
         Self { crd_failure: failure, ..self }
     }
 
+    /// Records that these were all of the cluster's CRDs.
+    #[must_use]
+    pub fn with_listed_crds(self, crds: Vec<Arc<Crd>>) -> Self {
+        Self { listed_crds: Some(crds), ..self }
+    }
+
+    pub fn listed_crds(&self) -> Option<&[Arc<Crd>]> {
+        self.listed_crds.as_deref()
+    }
+
     /// Records the Service of each conversion webhook, by the name of its CRD.
     #[must_use]
     pub fn with_conversions(mut self, mut services: HashMap<String, Name>) -> Self {
@@ -202,7 +214,7 @@ impl Catalog {
     pub fn rediscovered(&self, groups: Vec<DiscoveredGroup>) -> Option<Self> {
         let fresh = Self::new(groups, &[]);
         let is_same = fresh.types().map(|ty| &ty.served).eq(self.types().map(|ty| &ty.served));
-        is_same.then(|| Self { unsure: fresh.unsure, ..self.clone() })
+        is_same.then(|| Self { unsure: fresh.unsure, listed_crds: None, ..self.clone() })
     }
 
     /// What the cluster would serve with this CRD applied.

@@ -67,6 +67,7 @@ pub struct Impact {
     pub reaches_far: bool,
 }
 
+/// There can be a million, so what few of them have is behind a thin pointer.
 #[non_exhaustive]
 pub struct Entry {
     pub id: Id,
@@ -78,7 +79,7 @@ pub struct Entry {
     /// Whether any order leaves it terminating, or in a namespace that is.
     is_held_up: bool,
     /// The nearest objects whose finalizers, not Kubernetes' own, must come off before it can go.
-    waits_for: Box<[Id]>,
+    waits_for: Option<Arc<Vec<Id>>>,
     cause: Cause,
 }
 
@@ -88,7 +89,7 @@ enum Cause {
     Named,
     Owner(Id),
     Container(Id),
-    Text(Arc<str>),
+    Text(Arc<String>),
 }
 
 impl Entry {
@@ -129,7 +130,8 @@ impl Entry {
     /// The finalizers that must come off before it can go, each with the object that has it.
     /// There are none exactly when it goes with no other controller's help.
     pub fn waits_for<'a>(&self, inventory: &'a Inventory) -> Vec<(Node<'a>, &'a str)> {
-        let nodes = self.waits_for.iter().map(|id| inventory.graph.node(*id));
+        let nodes =
+            self.waits_for.iter().flat_map(|ids| ids.iter()).map(|id| inventory.graph.node(*id));
         nodes
             .flat_map(|node| inventory.foreign_finalizers(node).map(move |it| (node, it)))
             .collect()
@@ -187,7 +189,7 @@ pub fn foretell_in_orders(
         must_go: tally.must_go(id),
         is_held_up: tally.may_stick(id)
             || wiring.namespace(id).is_some_and(|it| tally.may_stick(it)),
-        waits_for: waits.get(&id).cloned().unwrap_or_default(),
+        waits_for: waits.get(&id).cloned(),
         cause: causes.of(id),
     };
     let mut entries = Vec::with_capacity(tally.affected().count());

@@ -161,9 +161,9 @@ impl<'a> World<'a> {
     pub(crate) fn new(wiring: &'a Wiring<'a>) -> Self {
         Self {
             wiring,
-            states: wiring.states.clone(),
+            states: wiring.initial_states(),
             ties: wiring.edges.iter().map(wiring::Edge::tie).collect(),
-            touched: Vec::with_capacity(wiring.states.len()),
+            touched: Vec::with_capacity(wiring.inventory.graph.len()),
             agenda: Agenda::new(Order::AsTheyCome),
             request: (&[], Propagation::Background),
             assume: Assume::ThatItKeeps,
@@ -180,7 +180,7 @@ impl<'a> World<'a> {
     /// Goes back to the cluster as it was seen, for another run.
     pub(crate) fn restart(&mut self, order: Order, assume: Assume) {
         for id in self.touched.drain(..) {
-            self.states[id as usize] = self.wiring.states[id as usize];
+            self.states[id as usize] = self.wiring.kept_states()[id as usize];
             for edge in self.wiring.node(id).edges() {
                 self.ties[edge] = self.wiring.edges[edge].tie();
             }

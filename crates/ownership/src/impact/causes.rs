@@ -59,7 +59,7 @@ impl<'a> Causes<'a> {
 
     fn deletion(&self, id: Id) -> Cause {
         let (world, wiring) = (self.world, self.world.wiring);
-        let text = |text: &str| Cause::Text(text.into());
+        let text = |text: &str| Cause::Text(text.to_owned().into());
         let container = match world.state(id).deleted_by {
             Some(Actor::User) => return Cause::Named,
             _ if world.state(id).is_named => return Cause::Named,

@@ -1,6 +1,9 @@
 //! Whose finalizers each object waits for, read off a world in which no operator has acted yet.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use super::tally::Tally;
 use crate::{
@@ -10,7 +13,7 @@ use crate::{
 
 /// For each object that goes only later: itself if it has such a finalizer, or else the nearest
 /// object with one behind each thing that holds it.
-pub(super) fn nearest(world: &World<'_>, tally: &Tally) -> HashMap<Id, Box<[Id]>> {
+pub(super) fn nearest(world: &World<'_>, tally: &Tally) -> HashMap<Id, Arc<Vec<Id>>> {
     let wiring = world.wiring;
     let is_waiting = |id: &Id| tally.may_go(*id) && world.state(*id).life != Life::Gone;
     let has_finalizer =

@@ -1,6 +1,6 @@
 //! What no run changes: who names whom, what contains what, and each object's state at the start.
 
-use std::collections::HashMap;
+use std::{cell::OnceCell, collections::HashMap};
 
 use super::{Gate, Life, State, Tie, companions, gates};
 use crate::{
@@ -73,7 +73,8 @@ pub(crate) struct Wiring<'a> {
     /// In the order of [`Node::edges`].
     pub edges: Vec<Edge>,
     pub gates: Vec<Gate<'a>>,
-    pub(super) states: Vec<State>,
+    /// Kept only once a world has started again, as most deletes are played once.
+    states: OnceCell<Vec<State>>,
     /// The objects that are terminating, or have a reference that is not solid.
     pub(super) unfinished: Vec<Id>,
     pub(super) companions: HashMap<Id, Vec<Id>>,
@@ -111,7 +112,7 @@ impl<'a> Wiring<'a> {
             inventory,
             edges: edges(inventory),
             gates: gates::of(inventory),
-            states: Vec::new(),
+            states: OnceCell::new(),
             unfinished: Vec::new(),
             companions: companions::of(inventory),
             types: types.collect(),
@@ -129,9 +130,18 @@ impl<'a> Wiring<'a> {
         wiring.users = Lists::new(graph.len(), || {
             originals().flat_map(|id| wiring.used_by(id).map(move |used| (used, id)))
         });
-        wiring.states = graph.nodes().map(|node| wiring.initial_state(node)).collect();
         wiring.unfinished = originals().filter(|id| wiring.is_unfinished(*id)).collect();
         wiring
+    }
+
+    pub(super) fn initial_states(&self) -> Vec<State> {
+        let anew = || self.inventory.graph.nodes().map(|node| self.initial_state(node)).collect();
+        self.states.get().cloned().unwrap_or_else(anew)
+    }
+
+    /// The same, for each further run.
+    pub(super) fn kept_states(&self) -> &[State] {
+        self.states.get_or_init(|| self.initial_states())
     }
 
     fn initial_state(&self, node: Node<'_>) -> State {
@@ -171,7 +181,7 @@ impl<'a> Wiring<'a> {
     }
 
     fn is_unfinished(&self, id: Id) -> bool {
-        self.states[id as usize].life == Life::Terminating
+        self.node(id).deleted_at().is_some()
             || self.node(id).edges().any(|edge| self.edges[edge].reach == Reach::Nothing)
     }
 
