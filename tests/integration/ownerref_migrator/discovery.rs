@@ -6,6 +6,25 @@ use harness::{Crd, eventually};
 use super::*;
 
 #[test]
+fn a_standby_follows_crds_too() {
+    let plane = STILL.get();
+    let namespace = plane.namespace("standby");
+    let release = plane.release(NAME).watching(&namespace).install();
+    let holder = json!({"spec": {
+        "holderIdentity": "another", "leaseDurationSeconds": 3600,
+        "renewTime": "2100-01-01T00:00:00.000000Z",
+    }});
+    plane.create(&Kind::LEASE.named(release.namespace(), release.name()).with(holder));
+    let standby = release.run(&["--leader-elect"]);
+    // After this it reads discovery only every five minutes, unless it is told of a change.
+    std::thread::sleep(std::time::Duration::from_secs(32));
+    plane.install(&[Crd::new("standby.example.com", "Latecomer", "latecomers")]);
+    let is_watch = |it: &harness::Request| it.verb == "watch" && it.resource == "latecomers";
+    eventually("it watches the new type", || release.requests().iter().any(is_watch));
+    assert_eq!(standby.metric("kinship_leader", &[]), 0.0);
+}
+
+#[test]
 fn it_follows_crds_with_no_restart_and_lists_again_only_what_a_change_hits() {
     let plane = Plane::start();
     let namespace = plane.namespace("crds");

@@ -95,6 +95,21 @@ impl<K: Key> Context<K> {
         cache: &Cache<T>,
         keys: impl Fn(Change<'_, T>) -> I + Send + Sync + 'static,
     ) {
+        let queue = self.queue.clone();
+        self.follow(need, cache, move |change| {
+            if queue.is_open() {
+                queue.extend(keys(change));
+            }
+        });
+    }
+
+    /// Fills a cache, and tells of each change even while this process is not working.
+    pub fn follow<T: Object>(
+        &self,
+        need: Need,
+        cache: &Cache<T>,
+        tell: impl Fn(Change<'_, T>) + Send + Sync + 'static,
+    ) {
         let (queue, watched) = (self.queue.clone(), cache.clone());
         let on_change = move |change: Change<'_, T>| {
             // Any key may have failed for want of this cache, and backed off for minutes.
@@ -103,9 +118,7 @@ impl<K: Key> Context<K> {
             {
                 queue.hasten();
             }
-            if queue.is_open() {
-                queue.extend(keys(change));
-            }
+            tell(change);
         };
         self.tasks.lock().extend(cache.start(&self.cluster, &self.sources, need, on_change));
     }

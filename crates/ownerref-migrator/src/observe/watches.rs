@@ -105,17 +105,10 @@ impl Watches {
     /// The lists with which the watches start also go into `first_lists`.
     pub fn start(self: &Arc<Self>, rules: Rules, first_lists: Arc<SharedScan>) {
         let crds = Cache::<Crd>::new(Crd::resource()).page_size(CRD_PAGE);
-        let notify = || {
-            let changed = self.changed.clone();
-            move || {
-                changed.notify_one();
-                None
-            }
-        };
-        let (on_crd, on_service) = (notify(), notify());
-        self.context.watch(&crds, move |_| on_crd());
         let services = Cache::<Partial>::new(Builtin::ApiService.resource().clone()).metadata();
-        self.context.watch_as(Need::Optional, &services, move |_| on_service());
+        let (on_crd, on_service) = (self.changed.clone(), self.changed.clone());
+        self.context.follow(Need::Required, &crds, move |_| on_crd.notify_one());
+        self.context.follow(Need::Optional, &services, move |_| on_service.notify_one());
         let source = self.context.sources.register("discovery", Need::Required);
         self.context.spawn(self.clone().supervise(crds, source, Arc::new(rules), first_lists));
     }
