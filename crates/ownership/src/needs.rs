@@ -42,8 +42,9 @@ pub(crate) fn named(inventory: &Inventory, objects: &[Id], wants: &mut Wants) {
     let named = objects.iter().map(|id| graph.node(*id));
     let namespaces = named.clone().filter(|node| builtin(*node) == Some(Builtin::Namespace));
     let namespaces: HashSet<_> = namespaces.map(Node::name).collect();
+    let content = graph.nodes().take_while(|_| !namespaces.is_empty());
     let content =
-        graph.nodes().filter(|it| builtin(*it).is_some() && namespaces.contains(it.namespace()));
+        content.filter(|it| builtin(*it).is_some() && namespaces.contains(it.namespace()));
     named.chain(content).for_each(|node| details(inventory, node, builtin(node), wants));
 }
 

@@ -60,8 +60,6 @@ impl<K: Key> Memory<K> {
             let mark = |note: &Note| (fingerprint((&note.subject, &note.message)), note.reason);
             let is_new = |note: &&Note| {
                 let is_new = !entry.said.contains(&mark(note));
-                // In a dry run every damaged object has one, where a Vec would make room for four.
-                entry.said.reserve_exact(is_new.into());
                 entry.said.extend(is_new.then(|| mark(note)));
                 is_new
             };
