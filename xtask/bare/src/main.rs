@@ -14,31 +14,32 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 
 #[derive(Parser)]
 enum Work {
-    /// Page through a collection's metadata, in pages as large as those of `check`
-    Page { collection: String },
-    /// Page through each collection on standard input
+    /// Page through the metadata of each collection on standard input, in pages like `check`'s
     Pages { concurrency: usize },
     /// Send a JSON Patch to each path on standard input
     Patch { concurrency: usize, patch: String },
     /// Print a line once the watch is open, and answer its first event with a patch or a delete
     React { watch: String, path: String, patch: Option<String> },
+    /// Read one cache line for each object in a random order, as often as there are orders
+    Walk { objects: usize, orders: usize },
 }
 
 fn main() -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let (work, client) = (Work::parse(), Client::try_default().await?);
-        match work {
-            Work::Page { collection } => page(&client, &collection).await,
+        match Work::parse() {
             Work::Pages { concurrency } => {
+                let client = Client::try_default().await?;
                 let read = async |collection: String| page(&client, &collection).await;
                 paths().try_for_each_concurrent(concurrency, read).await
             }
             Work::Patch { concurrency, patch } => {
+                let client = Client::try_default().await?;
                 let send = async |path: String| write(&client, &path, Some(&patch)).await;
                 paths().try_for_each_concurrent(concurrency, send).await
             }
             Work::React { watch, path, patch } => {
+                let client = Client::try_default().await?;
                 let mut events = open(&client, Method::GET, &watch, METADATA, "").await?;
                 // A running controller has a second connection open, too.
                 whole(open(&client, Method::GET, &path, METADATA, "").await?).await?;
@@ -46,8 +47,19 @@ fn main() -> Result<()> {
                 events.frame().await.context("the watch ended")??;
                 write(&client, &path, patch.as_deref()).await
             }
+            Work::Walk { objects, orders } => {
+                std::hint::black_box(walk(objects, orders));
+                Ok(())
+            }
         }
     })
+}
+
+/// Each line names the next, and all of them make one cycle.
+fn walk(objects: usize, orders: usize) -> usize {
+    let mut lines = Vec::from_iter((0..objects).map(|place| [place; 8]));
+    (1..objects).rev().for_each(|place| lines.swap(place, fastrand::usize(..place)));
+    (0..objects * orders).fold(0, |place, _| lines[place][0])
 }
 
 fn paths() -> impl Stream<Item = Result<String>> {

@@ -69,7 +69,7 @@ fn check_beside_its_peers(
         read.set(pages(plane, "configmaps") - before);
         output
     };
-    let raw = || bare(plane).exec(&["page", &collection]).expect(0);
+    let raw = || bare(plane).stdin(&*collection).exec(&["pages", "1"]).expect(0);
     let theirs = peer(plane, PEER).map(|peer| move || peer.exec(&[]).expect(0));
     let mut commands: Vec<&dyn Fn() -> Output> = vec![&check, &raw];
     commands.extend(theirs.iter().map(|it| it as &dyn Fn() -> Output));

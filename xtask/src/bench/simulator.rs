@@ -7,11 +7,13 @@ use harness::Binary;
 
 use super::families::OBJECTS;
 use super::runs::RUNS;
-use super::{Options, Report, percentile};
+use super::{BARE, Options, Report, percentile};
 use crate::workspace;
 
 /// An example of the `ownership` crate.
 const PROGRAM: &str = "simulate";
+/// How many random orders of a large foreground delete the simulator plays.
+const ORDERS: &str = "96";
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let build = ["build", "--release", "--package", "ownership", "--example", PROGRAM];
@@ -21,7 +23,7 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     for policy in ["background", "foreground"] {
         for shape in ["chain", "fan", "dense"] {
             let mut times = [Vec::new(), Vec::new()];
-            // A foreground delete is played in about a hundred orders, which evens its time out.
+            // A foreground delete is played in many orders, which evens its time out.
             for _ in 0..if policy == "background" { RUNS + 2 } else { 1 } {
                 for (size, times) in sizes.iter().zip(&mut times) {
                     let output = program.exec(&[shape, &size.to_string(), policy]).expect(0);
@@ -34,6 +36,11 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
             report.figure(&format!("{name}: CPU for {}", sizes[1]), large, "s");
             report.at_most(&format!("{name}: as a multiple"), large / usual, "", 11.0);
         }
+    }
+    for size in sizes {
+        let walk = Binary::new(BARE).exec(&["walk", &size.to_string(), ORDERS]).expect(0);
+        let what = format!("One read for each of {size} objects, in {ORDERS} random orders: CPU");
+        report.figure(&what, walk.usage.cpu.as_secs_f64(), "s");
     }
     Ok(())
 }
