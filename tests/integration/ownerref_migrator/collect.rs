@@ -181,11 +181,11 @@ fn owners_that_are_ready_together_share_the_scans_and_each_gets_its_own_answer()
     let proxy = Proxy::start(&plane);
     let is_scan = |call: &harness::Call| call.verb == "list" && call.resource == "secrets";
 
-    // The audit and the search come first. The third scan is the live read before the writes.
-    let mut scans = 0;
+    // The scan after the first writes is the live read for the next 16, which are planned by then.
+    let mut has_written = false;
     let live_read = proxy.trap(move |call| {
-        scans += usize::from(is_scan(call));
-        is_scan(call) && scans == 3
+        has_written |= call.verb == "patch";
+        has_written && is_scan(call)
     });
     let fix = Binary::new(NAME).kubeconfig(release.kubeconfig_via(proxy.url())).spawn(&[
         "fix",
@@ -195,12 +195,14 @@ fn owners_that_are_ready_together_share_the_scans_and_each_gets_its_own_answer()
         "--grace=0s",
     ]);
     live_read.wait();
-    let late = &owners[3];
-    plane.create(&owned(Kind::SECRET.named(&namespace, "late"), &[controlling(late.reference())]));
+    let late = &owners[20..22];
+    plane.create_all(late.iter().map(|owner| {
+        owned(Kind::SECRET.named(&namespace, owner.name()), &[controlling(owner.reference())])
+    }));
     live_read.release(Fate::Pass);
     assert!(fix.wait().success(), "{}", fix.stderr());
     let left = plane.list(Kind::CONFIG_MAP, &namespace);
-    assert_eq!(Vec::from_iter(left.iter().map(Value::name)), [late.name()]);
+    assert_eq!(Vec::from_iter(left.iter().map(Value::name)), ["o-20", "o-21"]);
     let scans = proxy.calls().iter().filter(|call| is_scan(call)).count();
     assert!(scans <= 25, "{scans} scans for 100 owners");
 }
