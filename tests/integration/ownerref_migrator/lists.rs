@@ -138,20 +138,27 @@ fn the_first_audit_reads_no_list_again_unless_that_broke_off() {
     let audited = |breaks_off: bool| {
         let (release, proxy) =
             (plane.release(NAME).watching(&namespace).install(), Proxy::start(&plane));
-        let mut seen = 0;
-        let _fault = proxy.rule(Fate::Refuse(500), move |call| {
-            seen += usize::from(is_page(call));
-            breaks_off && is_page(call) && seen == 2
-        });
-        let migrator = release.run_via(&proxy, &["--audit-interval=10s", "--dry-run"]);
+        let second_page = trap_second_page(&proxy);
+        let flags = release.flags(&["--audit-interval=10s", "--dry-run"]);
+        let binary = release.binary().kubeconfig(release.kubeconfig_via(proxy.url()));
+        // The half of a list that was read has an owner which is gone before the audit.
+        let gone = breaks_off.then(|| plane.create(&Kind::CONFIG_MAP.named(&namespace, "a-gone")));
+        if let Some(gone) = &gone {
+            plane.create(&child(&namespace, "left", &[gone.reference()]));
+        }
+        let migrator = binary.run_unready(&Vec::from_iter(flags.iter().map(String::as_str)));
+        second_page.wait();
+        gone.iter().for_each(|gone| plane.delete(gone));
+        second_page.release(if breaks_off { Fate::Refuse(500) } else { Fate::Pass });
         migrator.wait_metric("kinship_audit_timestamp_seconds", &[], |time| time > 0.0);
         let lists = pages(&release).into_iter().filter(|(continues, _)| !continues).count();
         let found = |finding| migrator.metric("kinship_findings", &[("finding", finding)]);
         assert_eq!([found("stale-version"), found("unserved-version")], [1.0, 1.0]);
-        lists
+        (lists, found("missing-owner"))
     };
-    assert_eq!(audited(false), 1);
-    assert_eq!(audited(true), 3);
+    assert_eq!(audited(false), (1, 0.0));
+    let (_, missing_owners) = audited(true);
+    assert_eq!(missing_owners, 1.0);
 }
 
 #[test]
