@@ -32,7 +32,7 @@ pub struct Engine<C: Controller> {
     pub controller: C,
     pub context: Context<C::Key>,
     pub writer: Writer,
-    pub memory: Memory<C::Key>,
+    pub memory: Memory,
 }
 
 impl<C: Controller> Engine<C> {
@@ -44,7 +44,7 @@ impl<C: Controller> Engine<C> {
     ) -> Arc<Self> {
         let events = Events::start(&context.cluster, C::ABOUT.name, identity);
         let writer = Writer::new(&context.cluster, context.gate.clone(), events, args);
-        Arc::new(Self { controller, context, writer, memory: Memory::new() })
+        Arc::new(Self { controller, context, writer, memory: Memory::default() })
     }
 
     pub async fn reconcile(&self, key: &C::Key) -> Report {

@@ -21,12 +21,18 @@ pub enum Ending {
     Failed(Error),
 }
 
+/// Kept small, as a dry run on a damaged cluster has one for each fault.
 #[derive(Default)]
 struct Entry {
-    said: Vec<(u64, &'static str)>,
+    said: Box<[(u64, &'static str)]>,
+    retry: Option<Box<Retry>>,
+}
+
+#[derive(Default)]
+struct Retry {
     /// The last reconcile's back-off, and whether that one failed or was only stale.
-    backoff: Option<Box<(Backoff, bool)>>,
-    stall: Option<Box<Stall>>,
+    backoff: Option<(Backoff, bool)>,
+    stall: Option<Stall>,
 }
 
 /// Reconciles that only found that they had to look again.
@@ -39,49 +45,51 @@ struct Stall {
 impl Entry {
     fn count(&self, by: i64) {
         self.said.iter().for_each(|(_, reason)| SHARED.notes.with_label_values(&[reason]).add(by));
-        if self.backoff.as_ref().is_some_and(|backoff| backoff.1)
-            || self.stall.as_ref().is_some_and(|stall| stall.is_told)
+        if let Some(Retry { backoff, stall }) = self.retry.as_deref()
+            && (matches!(backoff, Some((_, true))) || stall.as_ref().is_some_and(|it| it.is_told))
         {
             SHARED.keys_failing.add(by);
         }
     }
 }
 
-pub struct Memory<K>(Mutex<HashMap<K, Entry>>);
+/// By the fingerprint of each key.
+#[derive(Default)]
+pub struct Memory(Mutex<HashMap<u64, Entry>>);
 
-impl<K: Key> Memory<K> {
-    pub fn new() -> Self {
-        Self(Mutex::default())
-    }
-
+impl Memory {
     /// Returns the notes that are new. With `complete`, forgets those that are no longer there.
-    pub fn news<'a>(&self, key: &K, notes: &'a [Note], complete: bool) -> Vec<&'a Note> {
+    pub fn news<'a>(&self, key: &impl Key, notes: &'a [Note], complete: bool) -> Vec<&'a Note> {
         self.update(key, |entry| {
             let mark = |note: &Note| (fingerprint((&note.subject, &note.message)), note.reason);
+            let mut said = Vec::from(std::mem::take(&mut entry.said));
             let is_new = |note: &&Note| {
-                let is_new = !entry.said.contains(&mark(note));
-                entry.said.extend(is_new.then(|| mark(note)));
+                let is_new = !said.contains(&mark(note));
+                said.extend(is_new.then(|| mark(note)));
                 is_new
             };
             let news = notes.iter().filter(is_new).collect();
             if complete {
                 let current: Vec<_> = notes.iter().map(mark).collect();
-                entry.said.retain(|said| current.contains(said));
+                said.retain(|said| current.contains(said));
             }
+            // A copy, because shrinking in place leaves gaps in the heap.
+            entry.said = said.as_slice().into();
             news
         })
     }
 
     /// Counts a reconcile that did this many steps. Returns whether the key has become stalled by it,
     /// and so counts as failing from now on.
-    pub fn has_stalled(&self, key: &K, ending: &Ending, done: usize) -> bool {
+    pub fn has_stalled(&self, key: &impl Key, ending: &Ending, done: usize) -> bool {
         self.update(key, |entry| {
+            let retry = entry.retry.get_or_insert_default();
             if done > 0 || !matches!(ending, Ending::Stale(_)) {
-                entry.stall = None;
+                retry.stall = None;
                 return false;
             }
-            let first = || Box::new(Stall { tries: 0, since: Instant::now(), is_told: false });
-            let stall = entry.stall.get_or_insert_with(first);
+            let first = || Stall { tries: 0, since: Instant::now(), is_told: false };
+            let stall = retry.stall.get_or_insert_with(first);
             stall.tries = stall.tries.saturating_add(1);
             let is_stalled =
                 stall.tries >= STALLED_AFTER.0 && stall.since.elapsed() >= STALLED_AFTER.1;
@@ -90,9 +98,10 @@ impl<K: Key> Memory<K> {
     }
 
     /// How long to wait before trying again, if at all.
-    pub fn back_off(&self, key: &K, ending: &Ending) -> Option<Duration> {
+    pub fn back_off(&self, key: &impl Key, ending: &Ending) -> Option<Duration> {
         self.update(key, |entry| {
-            let before = entry.backoff.take();
+            let retry = entry.retry.get_or_insert_default();
+            let before = retry.backoff.take();
             let (first, longest, failed) = match ending {
                 Ending::Done | Ending::Braked => return None,
                 // The watch usually brings the key back sooner.
@@ -100,8 +109,8 @@ impl<K: Key> Memory<K> {
                 Ending::Failed(_) => (Duration::from_millis(250), Duration::from_secs(120), true),
             };
             let before = before.filter(|backoff| backoff.1 == failed);
-            let fresh = || Box::new((Backoff::new(first, longest), failed));
-            let backoff = &mut entry.backoff.insert(before.unwrap_or_else(fresh)).0;
+            let fresh = || (Backoff::new(first, longest), failed);
+            let backoff = &mut retry.backoff.insert(before.unwrap_or_else(fresh)).0;
             Some(match ending {
                 Ending::Failed(error) => backoff.delay_after(error),
                 _ => backoff.delay(),
@@ -113,15 +122,15 @@ impl<K: Key> Memory<K> {
         self.0.lock().drain().for_each(|(_, entry)| entry.count(-1));
     }
 
-    fn update<T>(&self, key: &K, change: impl FnOnce(&mut Entry) -> T) -> T {
-        let mut entries = self.0.lock();
-        let mut entry = entries.remove(key).unwrap_or_default();
+    fn update<T>(&self, key: &impl Key, change: impl FnOnce(&mut Entry) -> T) -> T {
+        let (mut entries, key) = (self.0.lock(), fingerprint(key));
+        let mut entry = entries.remove(&key).unwrap_or_default();
         entry.count(-1);
         let result = change(&mut entry);
         entry.count(1);
-        if !entry.said.is_empty() || entry.backoff.is_some() || entry.stall.is_some() {
-            entry.said.shrink_to_fit();
-            entries.insert(key.clone(), entry);
+        entry.retry.take_if(|retry| retry.backoff.is_none() && retry.stall.is_none());
+        if !entry.said.is_empty() || entry.retry.is_some() {
+            entries.insert(key, entry);
         }
         result
     }

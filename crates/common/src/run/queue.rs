@@ -167,14 +167,17 @@ impl<K: Key> State<K> {
         let lane = turn.and_then(|turn| self.turns.remove(turn)).ok_or(next_timer)?;
         let mut waiting = self.lanes.remove(&lane).unwrap_or_default();
         let key = waiting.pop_front().ok_or(Some(now))?;
+        self.wanted.remove(&key);
+        // Give back the room that a burst took, as it is worked off.
+        if self.wanted.len() <= self.wanted.capacity() / 3 {
+            self.wanted.shrink_to(64);
+        }
+        if waiting.len() <= waiting.capacity() / 3 {
+            waiting.shrink_to(64);
+        }
         if !waiting.is_empty() {
             self.lanes.insert(lane.clone(), waiting);
             self.turns.push_back(lane);
-        }
-        self.wanted.remove(&key);
-        if self.wanted.is_empty() {
-            // Give back the room that a burst took.
-            self.wanted.shrink_to(64);
         }
         self.running.push((key.clone(), now));
         Ok(key)
@@ -211,6 +214,18 @@ mod tests {
         assert_eq!(next(&queue, 4).await.unwrap(), "a/1");
         queue.finish(key, Some(Duration::MAX));
         assert_eq!(next(&queue, 4).await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_keeps_its_order_and_gives_its_room_back() {
+        let (queue, key) = (queue(&[]), |number: usize| Name::new("a", &number.to_string()));
+        queue.extend((0..10_000).map(key));
+        for number in 0..9_900 {
+            assert_eq!(queue.next(1).await, key(number));
+            queue.finish(key(number), None);
+        }
+        let state = queue.0.state.lock();
+        assert!(state.wanted.capacity() < 1000 && state.lanes["a"].capacity() < 1000);
     }
 
     #[tokio::test(start_paused = true)]
