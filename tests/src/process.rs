@@ -96,6 +96,8 @@ impl Scratch {
 pub struct Usage {
     /// Resident memory now, in MiB.
     pub rss_mib: f64,
+    /// The part of that which is not mapped from a file, such as the program's code, in MiB.
+    pub data_mib: f64,
     /// The most resident memory so far, in MiB.
     pub peak_mib: f64,
     /// User and system time.
@@ -121,7 +123,12 @@ impl Usage {
             counts.split_whitespace().next()?.parse::<u64>().ok()
         });
         let cpu = Duration::from_millis(ticks * 10).max(Duration::from_nanos(nanos.sum()));
-        Some(Self { rss_mib: mib("VmRSS:"), peak_mib: mib("VmHWM:"), cpu })
+        Some(Self {
+            rss_mib: mib("VmRSS:"),
+            data_mib: mib("RssAnon:"),
+            peak_mib: mib("VmHWM:"),
+            cpu,
+        })
     }
 }
 

@@ -21,12 +21,9 @@ pub fn measure(controllers: &[&str], report: &mut Report) {
 
     let is_other = |request: &&Request| request.verb != "watch" && request.resource != "leases";
     for (index, name) in controllers.iter().enumerate() {
-        report.at_most(
-            &format!("{name}: peak memory"),
-            running[index].usage().peak_mib,
-            "MiB",
-            15.0,
-        );
+        let usage = running[index].usage();
+        report.at_most(&format!("{name}: peak memory"), usage.peak_mib, "MiB", 15.0);
+        report.figure(&format!("{name}: data, without its code"), usage.data_mib, "MiB");
         let others = releases[index].requests()[before[index]..].iter().filter(is_other).count();
         let what = format!("{name}: requests in {WINDOW:?}, watches and the Lease aside");
         report.at_most(&what, others as f64, "", 0.0);
