@@ -82,7 +82,9 @@ impl Resource {
 
     /// Whether both are one type, whatever their versions.
     pub fn same_type(&self, other: &Self) -> bool {
-        self.group == other.group && self.plural == other.plural
+        // The plural comes first: the core group is empty, and glibc's AVX-512 `memcmp` is slow on
+        // the dangling pointer of an empty string.
+        self.plural == other.plural && self.group == other.group
     }
 
     /// Whether kube-apiserver has the type's group built in. Any other type comes from a CRD, or from
