@@ -90,28 +90,43 @@ fn everything(
     report.at_most(&format!("{name}: peak memory"), impact.peak, "MiB", options.memory(50.0));
 }
 
-/// A hundred objects among many CRDs: alone, and then beside the large namespace.
-fn small_namespace(large: Families, crds: usize, report: &mut Report) {
+/// A cluster with many CRDs, and a namespace of one family and one object that a finalizer holds.
+fn small_cluster(crds: usize) -> Plane {
     let plane = families::plane();
     families::install_crds(&plane, crds);
     Families { namespace: SMALL, ..Families::of(PER_OWNER) }.create(&plane);
     let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
     plane.delete(&plane.create(&Kind::CONFIG_MAP.named(SMALL, "held").with(held)));
+    plane
+}
 
+/// `impact`, `tree` and `why` in the small namespace.
+fn small_questions(plane: &Plane) -> [impl Fn() -> Output; 3] {
     let (object, family) = (format!("cm/{}", owner(0)), (PER_OWNER + 1).to_string());
-    let impact = || ask(&plane, &["impact", &object, "-n", SMALL], &family);
-    let tree = || ask(&plane, &["tree", &object, "-n", SMALL], "child-099");
-    let why = || ask(&plane, &["why", "cm/held", "-n", SMALL], "example.com/hold");
-    let mut commands: Vec<&dyn Fn() -> Output> = vec![&impact, &tree, &why];
-    let alone = in_turn(SHORT_RUNS, &commands);
+    let questions = [
+        ("impact", object.clone(), family),
+        ("tree", object, "child-099".into()),
+        ("why", "cm/held".into(), "example.com/hold".into()),
+    ];
+    questions.map(|(command, object, answer)| {
+        move || ask(plane, &[command, &object, "-n", SMALL], &answer)
+    })
+}
 
+/// Two equal clusters are asked in turn, and only one of them also has the large namespace.
+fn small_namespace(large: Families, crds: usize, report: &mut Report) {
+    let (quiet, plane) = (small_cluster(crds), small_cluster(crds));
     large.create(&plane);
+
+    let ours = [small_questions(&quiet), small_questions(&plane)];
     let theirs = their_tree(&plane, SMALL);
     let paths = collections(&plane, SMALL);
     let lists = || bare(&plane).stdin(&*paths).exec(&["pages", "8"]).expect(0);
+    let mut commands = Vec::from_iter(ours.iter().flatten().map(|it| it as &dyn Fn() -> Output));
     commands.push(&lists);
     commands.extend(theirs.iter().map(|it| it as &dyn Fn() -> Output));
-    let beside = in_turn(SHORT_RUNS, &commands);
+    let costs = in_turn(SHORT_RUNS, &commands);
+    let (alone, beside) = costs.split_at(ours[0].len());
     let theirs = beside.get(4).map(|cost| cost.report(&format!("{PEER}, {crds} CRDs"), report));
     let floor = format!("{} bare lists, one of each namespaced type", paths.lines().count());
     report.figure(&floor, beside[3].wall, "s");
