@@ -96,7 +96,7 @@ impl Scratch {
 pub struct Usage {
     /// Resident memory now, in MiB.
     pub rss_mib: f64,
-    /// The part of that which is not mapped from a file, such as the program's code, in MiB.
+    /// That without the program's code and other mapped files, in MiB.
     pub data_mib: f64,
     /// The most resident memory so far, in MiB.
     pub peak_mib: f64,
