@@ -9,7 +9,7 @@ use harness::process::Usage;
 use harness::{Kind, Output, Plane, json};
 
 use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, admin, pages, peer};
-use super::runs::{Cost, RUNS, in_turn};
+use super::runs::{RUNS, in_turn};
 use super::{Options, Report, bare, reach};
 
 const PEER: &str = "kubectl-check-ownerreferences";
@@ -26,15 +26,20 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     drop(small);
 
     let plane = populated(size);
-    let (check, pages) = check_beside_its_peers(&plane, size, runs, report);
-    let start = Start::of(&plane);
+    let pages = check_beside_its_peers(&plane, size, runs, report);
+    // The API server's pace changes as it runs, so the baseline is timed on both sides.
+    let check = || admin(&plane).exec(&["check"]).expect(0).wall.as_secs_f64();
+    let (before, start, after) = (check(), Start::of(&plane), check());
     let rest = start.report_memory(size, report);
     let what = "At rest, as a multiple of the memory at a tenth of the size";
     report.at_most(what, rest / small_rest, "", 1.25);
     report.cpu("The controller's start and first audit", start.usage.cpu);
     report.at_most("Its pages, as a multiple of check's", start.pages / pages, "", 1.0);
     report.figure("It is ready after", start.ready, "s");
-    report.at_most("That, as a multiple of check's wall time", start.ready / check.wall, "", 1.3);
+    report.figure("check, just before: wall time", before, "s");
+    report.figure("check, just after: wall time", after, "s");
+    let multiple = start.ready / before.midpoint(after);
+    report.at_most("Ready, as a multiple of their mean", multiple, "", 1.3);
     if is_large {
         return Ok(());
     }
@@ -55,13 +60,8 @@ fn populated(size: usize) -> Plane {
     plane
 }
 
-/// Gives what `check` costs, and how many pages of ConfigMaps it reads.
-fn check_beside_its_peers(
-    plane: &Plane,
-    size: usize,
-    runs: usize,
-    report: &mut Report,
-) -> (Cost, f64) {
+/// Gives how many pages of ConfigMaps `check` reads.
+fn check_beside_its_peers(plane: &Plane, size: usize, runs: usize, report: &mut Report) -> f64 {
     let (collection, read) = (plane.collection(Kind::CONFIG_MAP, ""), std::cell::Cell::new(0.0));
     let check = || {
         let before = pages(plane, "configmaps");
@@ -87,7 +87,7 @@ fn check_beside_its_peers(
     }
     report.figure("Paging the raw metadata: wall time", raw, "s");
     report.at_most("check: wall time, as a share of that", ours.wall / raw, "", 1.0);
-    (ours, read.get())
+    read.get()
 }
 
 /// The controller, until every type is listed and one audit has come and gone.
