@@ -8,9 +8,6 @@ use crate::{charts, released};
 /// Runs the checks, and stops at the first that fails.
 pub fn run(full: bool) -> Result<()> {
     let shell = shell()?;
-    if full {
-        shell.set_var("KINSHIP_FAULTS", "full");
-    }
     cargo(&shell).args(["fmt", "--all", "--check"]).run()?;
     charts::run(true)?;
     let everything = ["--workspace", "--locked"];
@@ -26,7 +23,21 @@ pub fn run(full: bool) -> Result<()> {
     }
     harness::assets::find("kube-apiserver")?;
     cargo(&shell).arg("test").args(everything).arg("--no-fail-fast").run()?;
-    if full { sweep() } else { Ok(()) }
+    if full {
+        sweep()?;
+        campaign()?;
+    }
+    Ok(())
+}
+
+/// Cargo's arguments for the integration tests, up to the test binary's own.
+const INTEGRATION: [&str; 5] = ["test", "--workspace", "--locked", "--test=integration", "--"];
+
+/// Plays the whole fault campaign. It runs alone because it takes every core, and the tests on
+/// random graphs expect a garbage collector that is not starved.
+fn campaign() -> Result<()> {
+    let shell = shell()?;
+    Ok(cargo(&shell).args(INTEGRATION).arg("faults::one").env("KINSHIP_FAULTS", "full").run()?)
 }
 
 /// Holds the ownership model to every Kubernetes that we test on, or to the one in `KINSHIP_ASSETS`.
@@ -34,9 +45,11 @@ fn sweep() -> Result<()> {
     let shell = shell()?;
     let is_given = shell.var("KINSHIP_ASSETS").is_ok_and(|folder| !folder.is_empty());
     for minor in harness::assets::minors().take(if is_given { 1 } else { usize::MAX }) {
-        let test = ["test", "--workspace", "--locked", "--test=integration", "--"];
-        let sweep =
-            cargo(&shell).args(test).args(["ownership::", "--nocapture", "--test-threads=1"]);
+        let sweep = cargo(&shell).args(INTEGRATION).args([
+            "ownership::",
+            "--nocapture",
+            "--test-threads=1",
+        ]);
         sweep.env("KINSHIP_KUBERNETES", minor).env("KINSHIP_GRAPHS", "2000").run()?;
     }
     Ok(())
