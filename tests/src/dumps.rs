@@ -12,8 +12,9 @@ use crate::{Client, Object, setting};
 /// Paths and contents.
 pub type Files = BTreeMap<String, String>;
 
-/// Every object of a cluster but its Events, and its discovery.
+/// Every object of a cluster but its Events, its discovery and its version.
 pub struct Everything {
+    version: Value,
     groups: Vec<Value>,
     resources: Vec<Value>,
     lists: Vec<List>,
@@ -65,7 +66,7 @@ impl Everything {
                 resources.push(served.with(json!({"kind": null, "apiVersion": null})));
             }
         }
-        Self { groups, resources, lists }
+        Self { version: get("/version"), groups, resources, lists }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
@@ -77,6 +78,7 @@ impl Everything {
         let namespaces: Vec<_> =
             self.objects().filter(|it| it["kind"] == "Namespace").map(Object::name).collect();
         let mut files = Files::from([
+            ("cluster-info/cluster_version.json".into(), json!({"info": self.version}).to_string()),
             ("cluster-resources/groups.json".into(), json!(self.groups).to_string()),
             ("cluster-resources/resources.json".into(), json!(self.resources).to_string()),
         ]);

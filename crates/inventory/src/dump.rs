@@ -49,6 +49,8 @@ pub struct Dump {
     pub problems: Vec<Error>,
     /// When its newest file was written.
     pub(crate) taken_at: Timestamp,
+    /// The cluster's minor version of Kubernetes, if the dump records it.
+    pub(crate) minor: Option<u32>,
     extras: Extras,
     /// Until a survey takes them.
     details: Mutex<Details>,

@@ -18,6 +18,7 @@ pub mod scan;
 mod source;
 mod survey;
 pub mod unseen;
+mod version;
 
 pub use child::{Child, Packed};
 pub use source::Source;

@@ -23,7 +23,7 @@ use ownership::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Source, child::writers, dump::Dump, filter::Filter, scan, unseen};
+use crate::{Source, child::writers, dump::Dump, filter::Filter, scan, unseen, version::Version};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -73,17 +73,16 @@ impl Survey {
             asked: HashSet::new(),
             progress,
         };
-        let version = async {
+        let minor = async {
             match source {
                 Source::Live(cluster) => {
-                    cluster.document::<Value>("/version", "application/json").await.ok()
+                    cluster.document::<Version>("/version", "application/json").await.ok()?.minor()
                 }
-                Source::Dump(_) => None,
+                Source::Dump(dump) => dump.minor,
             }
         };
-        let ((), version) = tokio::join!(survey.scan(), version);
-        let minor = version.and_then(|it| it["minor"].as_str()?.trim_end_matches('+').parse().ok());
-        survey.inventory.pods_go_first = minor.is_none_or(|minor: u32| minor >= 33);
+        let ((), minor) = tokio::join!(survey.scan(), minor);
+        survey.inventory.pods_go_first = minor.is_none_or(|minor| minor >= 33);
         survey
     }
 

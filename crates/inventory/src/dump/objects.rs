@@ -25,6 +25,7 @@ use super::{
 use crate::{
     RESTORE_LABEL,
     files::{self, Document, File, Found, Problem, failure, fields, string},
+    version::Version,
 };
 
 /// The graph counts in 32 bits.
@@ -49,6 +50,7 @@ pub(super) struct Objects {
     manifests: usize,
     modified: Option<Timestamp>,
     newest: Option<Timestamp>,
+    minor: Option<u32>,
 }
 
 impl Objects {
@@ -67,6 +69,7 @@ impl Objects {
             manifests: 0,
             modified: None,
             newest: None,
+            minor: None,
         }
     }
 
@@ -94,7 +97,11 @@ impl Objects {
             }
             Found::Document(document) => match document.metadata {
                 Some(metadata) => self.add_object(&document, metadata)?,
-                None => self.types.add_discovery(&document),
+                None => {
+                    self.types.add_discovery(&document);
+                    let minor = Version::in_document(document.json).and_then(Version::minor);
+                    self.minor = self.minor.max(minor);
+                }
             },
             Found::List(list) if list.is_partial => self.gathered.spoil_file(),
             Found::List(list) if list.is_empty => {
@@ -235,6 +242,7 @@ impl Objects {
             graph: Arc::new(graph),
             problems,
             taken_at: taken_at.unwrap_or_else(Timestamp::now),
+            minor: self.minor,
             extras: self.extras,
             details: Mutex::new(details),
             categories,

@@ -107,6 +107,18 @@ fn versions_are_judged_by_discovery_or_the_crd_and_not_by_objects() {
 }
 
 #[test]
+fn the_version_is_the_server_s() {
+    let minor = |version: Value| {
+        read(&[("a.json", &widget("a")), ("b.json", &version.to_string())]).unwrap().minor
+    };
+    let of = |minor| json!({"major": "1", "minor": minor, "gitVersion": "v1"});
+    assert_eq!(minor(json!({"info": of("31"), "string": "v1"})), Some(31));
+    assert_eq!(minor(json!({"clientVersion": of("34"), "serverVersion": of("30+")})), Some(30));
+    assert_eq!(minor(json!({"clientVersion": of("30")})), None);
+    assert_eq!(minor(json!({"info": {"minor": "2"}})), None);
+}
+
+#[test]
 fn an_object_is_kept_once_under_each_type_and_a_secret_s_data_never() {
     let mut secret = object("v1", "Secret", "a", "s");
     secret["data"] = json!({"password": "hunter2"});
