@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::wait::limit;
-use crate::{Client, Kind, Object, eventually_within, setting, yaml};
+use crate::{Client, Kind, Object, Verb, eventually_within, not_tested, setting, yaml};
 
 /// A custom resource to install.
 #[derive(Clone, Debug)]
@@ -142,13 +142,41 @@ fn upstream(folder: &Path, name: &str) -> Option<Value> {
     })
 }
 
+/// Takes the validation rules that `refusal` quotes out of a schema, at any depth.
+fn drop_rules(schema: &mut Value, refusal: &str) {
+    if let Some(Value::Array(rules)) = schema.get_mut("x-kubernetes-validations") {
+        rules.retain(|rule| !refusal.contains(&format!("Rule:{}", rule["rule"])));
+    }
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(|it| drop_rules(it, refusal)),
+        Value::Array(items) => items.iter_mut().for_each(|it| drop_rules(it, refusal)),
+        _ => {}
+    }
+}
+
 impl Client {
     /// Creates these CRDs, and waits until they are served.
     #[track_caller]
     pub fn install(&self, crds: &[Crd]) {
-        let created: Vec<_> = crds.iter().map(|crd| self.create(&crd.manifest())).collect();
+        let created: Vec<_> = crds.iter().map(|crd| self.create_crd(crd.manifest())).collect();
         for crd in &created {
             self.wait_served(crd);
+        }
+    }
+
+    /// Creates a CRD. An upstream one can have validation rules that call functions which an older
+    /// API server lacks; those rules are left out.
+    #[track_caller]
+    fn create_crd(&self, mut manifest: Value) -> Value {
+        match self.attempt(Verb::Create, &manifest) {
+            Ok(created) => created,
+            Err(refusal) if refusal.message.contains("undeclared reference") => {
+                let name = manifest.name();
+                not_tested(&format!("the rules of {name} that this API server cannot compile"));
+                drop_rules(&mut manifest, &refusal.message);
+                self.create(&manifest)
+            }
+            Err(refusal) => panic!("cannot create {}: {refusal}", manifest.title()),
         }
     }
 
