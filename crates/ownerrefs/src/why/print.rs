@@ -8,7 +8,7 @@ use common::{
     text::{count, duration, printable},
 };
 use ownership::{
-    graph::{Graph, Id},
+    graph::{Graph, Id, Node},
     stall::{Cause, Step},
 };
 use serde_json::{Value, json};
@@ -81,7 +81,10 @@ impl Answer<'_> {
             ]);
             let held: Vec<_> =
                 cause.holds.iter().map(|id| self.graph.node(*id).to_string()).collect();
-            if !held.is_empty() {
+            // An object that nobody has deleted does not hold itself up.
+            let is_idle =
+                |node: Node| node.uid() == &*cause.object.uid && node.deleted_at().is_none();
+            if !cause.holds.iter().all(|id| is_idle(self.graph.node(*id))) {
                 lines.push(format!(
                     "  It holds up {}: {}.",
                     count(held.len(), "object"),

@@ -57,6 +57,8 @@ fn a_living_object_gets_the_finding_of_check_and_no_command_that_deletes_it() {
         scene.create(&child("app", &format!("link-{n}"), &[owner.reference()]))
     });
     scene.paste(&scene.causes("cm/link-39", &["NotDeleted link-0"]), &[]);
+    assert_has(&scene.text("cm/link-1"), &["It holds up", "ConfigMap app/link-1"]);
+    assert!(!scene.text("cm/link-0").contains("holds up"));
 }
 
 #[test]
