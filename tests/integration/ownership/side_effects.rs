@@ -119,6 +119,10 @@ fn collect_deletes_only_what_has_no_owner_and_endangers_nothing_that_has() {
             .exec(&[&["fix", "--yes", "--qps=0", "-o", "json"], &collect[..]].concat());
         let (plan, after) = (fix.expect(0).json(), stage.state());
         let is_taken = |object: &Value| is_alive(&before, object) && !is_alive(&after, object);
+        let is_named = |object: &Value| {
+            let mut deletes = plan.iter().filter(|line| line["action"] == "delete");
+            deletes.any(|line| line.text("/object").ends_with(object.name()))
+        };
         // An owner that orphans gives the collector no cause to look at its dependents.
         let lets_go = |owner: &Value| {
             after.get(owner.uid()).is_some_and(|it| it.finalizers().contains(&"orphan"))
@@ -126,6 +130,10 @@ fn collect_deletes_only_what_has_no_owner_and_endangers_nothing_that_has() {
         let ties = ties(&stage, &before);
         for tie in ties.iter().filter(|tie| is_alive(&after, tie.owner)) {
             let (object, owner) = (tie.object.title(), tie.owner.title());
+            // The API server itself empties a CRD that has been deleted, whoever owns its objects.
+            if is_taken(tie.object) && !is_named(tie.object) && tie.is_swept(&stage, &after) {
+                continue;
+            }
             assert!(!is_taken(tie.object), "{object} is deleted, and {owner} lives\n{}", tie.graph);
             let is_shielded = after[tie.object.uid()]
                 .owners()
