@@ -12,7 +12,7 @@ use crate::{Client, Object, setting};
 /// Paths and contents.
 pub type Files = BTreeMap<String, String>;
 
-/// Every object of a cluster but its Events, its discovery and its version.
+/// A cluster's version, its discovery, and all of its objects except Events.
 pub struct Everything {
     version: Value,
     groups: Vec<Value>,
