@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use harness::dumps::{Everything, pack, restored};
-use harness::graphs::{Graph, Node, Stage, batches, seeds, sweep};
+use harness::graphs::{Graph, Stage, batches, seeds, sweep};
 use harness::migrator::NAME;
 use harness::{Binary, Kind, Object, Output, Value, eventually, json};
 
@@ -77,13 +77,7 @@ fn a_dump_gives_the_answers_of_its_cluster() {
 fn a_graph_that_is_backed_up_restored_and_mended_is_the_same_graph() {
     let sound = |seed| {
         let mut graph = Graph::with_faults(seed, 0.0);
-        let home = |node: &Node| node.kind.is_namespaced().then_some(node.home);
-        let homes = BTreeMap::from_iter(graph.iter().map(|(place, node)| (place, home(node))));
-        for node in graph.nodes.iter_mut().flatten() {
-            node.is_terminating = false;
-            // A pod follows its claim, which can take it away from its owners and dependents.
-            node.references.retain(|it| homes[&it.to].is_none_or(|home| home == node.home));
-        }
+        graph.nodes.iter_mut().flatten().for_each(|node| node.is_terminating = false);
         graph
     };
     sweep(batches(seeds(30).take(240).map(sound)), |graphs| {

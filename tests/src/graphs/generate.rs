@@ -15,15 +15,9 @@ impl Graph {
     pub fn with_faults(seed: u64, faults: f64) -> Self {
         let rng = &mut Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let kinds = kinds(rng, seed.is_multiple_of(CRD_EVERY));
-        let homes: Vec<_> = kinds.iter().map(|_| usize::from(rng.f64() < 0.15)).collect();
-        let mut nodes: Vec<_> =
+        let homes = homes(rng, &kinds);
+        let nodes: Vec<_> =
             (0..kinds.len()).map(|at| node(rng, &kinds, &homes, at, faults)).collect();
-        // A pod can only name a claim beside it.
-        for (place, kind) in kinds.iter().enumerate() {
-            if let Type::Pod { claim: Some(claim), .. } = kind {
-                nodes[place].home = homes[*claim];
-            }
-        }
         let crd = kinds.iter().position(|kind| *kind == Type::Crd);
         let first = match rng.f64() {
             chance if chance < 0.5 && crd.is_some() => crd.unwrap_or_default(),
@@ -63,6 +57,18 @@ fn kinds(rng: &mut Rng, has_crd: bool) -> Vec<Type> {
         });
     }
     kinds
+}
+
+/// The namespace of each object.
+fn homes(rng: &mut Rng, kinds: &[Type]) -> Vec<usize> {
+    let mut homes: Vec<_> = kinds.iter().map(|_| usize::from(rng.f64() < 0.15)).collect();
+    // A pod can only name a claim beside it.
+    for (place, kind) in kinds.iter().enumerate() {
+        if let Type::Pod { claim: Some(claim), .. } = kind {
+            homes[place] = homes[*claim];
+        }
+    }
+    homes
 }
 
 fn node(rng: &mut Rng, kinds: &[Type], homes: &[usize], place: usize, faults: f64) -> Node {
@@ -111,5 +117,23 @@ fn node(rng: &mut Rng, kinds: &[Type], homes: &[usize], place: usize, faults: f6
         references,
         finalizers: own.into_iter().chain(foreign).collect(),
         is_terminating,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_graph_without_faults_has_no_reference_into_another_namespace() {
+        let home = |node: &Node| node.kind.is_namespaced().then_some(node.home);
+        for graph in (1..=2000).map(|seed| Graph::with_faults(seed, 0.0)) {
+            for (_, node) in graph.iter() {
+                for reference in &node.references {
+                    let owner = home(graph.nodes[reference.to].as_ref().unwrap());
+                    assert!(owner.is_none() || owner == home(node), "{graph:?}");
+                }
+            }
+        }
     }
 }
