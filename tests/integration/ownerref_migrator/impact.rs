@@ -230,6 +230,28 @@ fn a_claim_takes_its_volume_along_and_waits_for_its_pod() {
     assert!(plane.exists(&kept) && plane.exists(&volume));
 }
 
+/// The claim waits for the pod, and the pod goes first only if the garbage collector reaches it
+/// before the claim's foreground deletion ends.
+#[test]
+fn a_delete_that_hangs_under_a_slow_collector_is_not_called_clean() {
+    let plane = Plane::start();
+    plane.node("up", true);
+    let namespace = plane.namespace("slow");
+    let foretold = |name: &str, blocks: bool| {
+        let claim = plane.create(&claim(&namespace, name));
+        let user = using(pod(&namespace, &format!("{name}-user")), "up", name);
+        plane
+            .create(&owned(user, &[claim.reference().with(json!({"blockOwnerDeletion": blocks}))]));
+        impact(&plane, &namespace, &format!("pvc/{name} --cascade=foreground"))
+    };
+
+    assert_eq!(said(&foretold("sure", true).expect(0)).0, ["sure deleted", "sure-user deleted"]);
+    let racy = foretold("racy", false);
+    assert_eq!(said(&racy).0, ["racy unknown", "racy-user deleted"]);
+    assert!(racy.stdout.contains("it may hang: a race"), "{}", racy.stdout);
+    racy.expect(1);
+}
+
 #[test]
 fn a_dead_webhook_that_refuses_deletes_is_foreseen() {
     let plane = Plane::start();

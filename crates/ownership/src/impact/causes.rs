@@ -189,8 +189,8 @@ impl<'a> Causes<'a> {
                     .into()
             }
             None if self.tally.may_hang(id) => {
-                "it may hang: a race decides whether its foreground deletion waits for a dependent \
-                 that cannot go"
+                "it may hang: a race in a foreground deletion decides whether it waits for an \
+                 object that never goes"
                     .into()
             }
             None => {

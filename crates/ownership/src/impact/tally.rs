@@ -1,7 +1,8 @@
 //! Plays a delete in as many ways as could make a difference, and counts how each object ends.
 //!
 //! An outcome is stated only if every likely order of events agrees on it. That an object lives is
-//! stated only if the unlikely orders agree too, so no delete comes unannounced.
+//! stated only if the unlikely orders agree too, so no delete comes unannounced. That an object
+//! goes is stated only if no unlikely order leaves it terminating.
 
 use super::{Outcome, Trigger, start};
 use crate::{
@@ -33,6 +34,8 @@ struct Count {
     unaided: u16,
     /// Whether any unlikely order deletes it.
     is_at_risk: bool,
+    /// Whether any unlikely order leaves it terminating.
+    can_hang: bool,
     is_affected: bool,
     has_orphaned: bool,
     /// Whether it was in foreground deletion in any run.
@@ -89,7 +92,7 @@ impl Tally {
         }
     }
 
-    /// Plays an unlikely order to its end. Only what it deletes counts.
+    /// Plays an unlikely order to its end. Only what it deletes or leaves terminating counts.
     fn count_losses(&mut self, world: &mut World<'_>, is_patient: bool) {
         if is_patient {
             world.run();
@@ -99,8 +102,10 @@ impl Tally {
         for &id in world.touched() {
             let (count, state) = (&mut self.counts[id as usize], world.state(id));
             count.has_orphaned |= state.has_orphaned;
-            if state.is_affected && state.life == Life::Gone {
-                (count.is_affected, count.is_at_risk) = (true, true);
+            if state.is_affected && state.life != Life::Alive {
+                count.is_affected = true;
+                count.is_at_risk |= state.life == Life::Gone;
+                count.can_hang |= state.life == Life::Terminating;
             }
         }
     }
@@ -123,12 +128,12 @@ impl Tally {
     }
 
     pub(super) fn outcome(&self, id: Id) -> Outcome {
-        let Count { deleted, stuck, leaked, unaided, is_at_risk, .. } = *self.count(id);
-        if deleted == self.runs && [0, self.patient_runs].contains(&unaided) {
+        let Count { deleted, stuck, leaked, unaided, is_at_risk, can_hang, .. } = *self.count(id);
+        if self.must_go(id) && [0, self.patient_runs].contains(&unaided) {
             Outcome::Deleted
         } else if stuck == self.runs {
             Outcome::Stuck
-        } else if is_at_risk {
+        } else if is_at_risk || can_hang {
             Outcome::Unknown
         } else if leaked == self.runs {
             Outcome::Leaked
@@ -144,11 +149,11 @@ impl Tally {
     }
 
     pub(super) fn must_go(&self, id: Id) -> bool {
-        self.count(id).deleted == self.runs
+        self.count(id).deleted == self.runs && !self.count(id).can_hang
     }
 
     pub(super) fn may_stick(&self, id: Id) -> bool {
-        self.count(id).stuck > 0
+        self.count(id).stuck > 0 || self.count(id).can_hang
     }
 
     /// Whether some run leaves it terminating, and every other deletes it.
