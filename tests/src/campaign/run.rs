@@ -207,11 +207,16 @@ impl<'a> Run<'a> {
     pub fn finish(&mut self) {
         let at_rest = self.record.stages.last().expect("a script has a stage").state.clone();
         self.before_last_stage();
+        let struck = self.record.struck;
         self.until("it rests", || true);
         let last = self.record.stages.last().expect("that was a stage");
         let moved = state::difference(&at_rest, &last.state);
         assert!(moved.is_empty(), "the state moved after the last stage: {moved}");
-        let write = last.calls.iter().find(|(_, call)| call.is_write() && call.succeeded());
+        // A poll of vCenter can fall into this stage. If a fault hits it, a status has to say so.
+        let reports_fault =
+            |call: &Call| self.record.struck > struck && call.subresource == "status";
+        let mut writes = last.calls.iter().filter(|(_, call)| call.is_write() && call.succeeded());
+        let write = writes.find(|(_, call)| !reports_fault(call));
         assert!(write.is_none(), "it wrote while at rest: {write:?}");
         self.check_health();
         self.check_preconditions();
@@ -255,6 +260,10 @@ impl<'a> Run<'a> {
         lack(self.injection.is_idle(), "the fault is still under way")?;
         lack(holds(), "it never came about")?;
         lack(controller.ready() && self.is_led(controller), "nobody works")?;
+        // A retry that waits out its back-off is silent too, and must not fall into the rest.
+        let rest_is_next = |clean: &&Record| self.record.stages.len() + 2 == clean.stages.len();
+        let is_healthy = |clean: &Record| failing(controller) <= clean.failing;
+        lack(self.clean.filter(rest_is_next).is_none_or(is_healthy), "something still fails")?;
         let state = state::read(self.plane, &self.observed, &self.blur);
         let difference = clean.map(|clean| state::difference(&clean.state, &state));
         difference.filter(|lines| !lines.is_empty()).map_or(Ok(state), Err)
@@ -292,17 +301,12 @@ impl<'a> Run<'a> {
     /// With the last fault over, the controller must cease to count anything more as failing.
     fn check_health(&mut self) {
         let controller = self.controller.as_ref().expect("the script has called `start`");
-        let failing = || {
-            let metrics = controller.metrics();
-            ["kinship_keys_failing", "kinship_sources_failing"]
-                .iter()
-                .flat_map(|name| metrics.get(name, &[]))
-                .sum()
-        };
         if let Some(clean) = self.clean {
-            eventually("nothing more fails than in the clean run", || failing() <= clean.failing);
+            eventually("nothing more fails than in the clean run", || {
+                failing(controller) <= clean.failing
+            });
         }
-        self.record.failing = failing();
+        self.record.failing = failing(controller);
     }
 
     /// Safety rule 3: every write names the UID and resourceVersion that it saw.
@@ -348,6 +352,13 @@ impl<'a> Run<'a> {
             }
         }
     }
+}
+
+/// How many keys and sources the controller counts as failing.
+fn failing(controller: &Controller) -> f64 {
+    let metrics = controller.metrics();
+    let names = ["kinship_keys_failing", "kinship_sources_failing"];
+    names.iter().flat_map(|name| metrics.get(name, &[])).sum()
 }
 
 impl Drop for Run<'_> {
