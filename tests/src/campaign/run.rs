@@ -213,8 +213,9 @@ impl<'a> Run<'a> {
         let moved = state::difference(&at_rest, &last.state);
         assert!(moved.is_empty(), "the state moved after the last stage: {moved}");
         // A poll of vCenter can fall into this stage. If a fault hits it, a status has to say so.
-        let reports_fault =
-            |call: &Call| self.record.struck > struck && call.subresource == "status";
+        let has_polled = last.calls.iter().any(|(_, call)| call.is_to_vcenter());
+        let poll_was_hit = has_polled && self.record.struck > struck;
+        let reports_fault = |call: &Call| poll_was_hit && call.subresource == "status";
         let mut writes = last.calls.iter().filter(|(_, call)| call.is_write() && call.succeeded());
         let write = writes.find(|(_, call)| !reports_fault(call));
         assert!(write.is_none(), "it wrote while at rest: {write:?}");
