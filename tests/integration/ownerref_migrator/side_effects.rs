@@ -50,6 +50,43 @@ fn a_rewrite_waits_while_the_collector_would_drop_an_owner_that_lives() {
 }
 
 #[test]
+fn a_rewrite_waits_for_someone_who_can_read_the_other_owner() {
+    let plane = PLANE.get();
+    let namespace = plane.namespace("unread");
+    let widget = plane.create(&WIDGET.named(&namespace, "widget"));
+    let secret = plane.create(&Kind::SECRET.named(&namespace, "secret"));
+    let map = |name, other| plane.create(&child(&namespace, name, &[at(&widget, UNSERVED), other]));
+    let sound = map("sound", secret.reference());
+    let restored = map("restored", secret.reference().with(json!({"uid": "before-the-restore"})));
+    // Without `delete`, the API server itself would refuse to change a reference.
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list", "patch", "delete"]},
+        {"apiGroups": ["example.com", "apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get", "list"]},
+    ]);
+    plane.account(&namespace, "no-secrets", rules);
+    plane.settle_rbac();
+    let without_secrets = |command: &[&str]| {
+        account_binary(&plane, &namespace, "no-secrets")
+            .exec(&[command, &["--include=configmaps", "-n", &namespace]].concat())
+    };
+
+    // This account cannot tell the two apart.
+    let fix = without_secrets(&["fix", "--yes"]);
+    assert_untouched(&plane, &[&sound, &restored]);
+    let advice = "run `fix` as someone who can read the object's other owner";
+    assert_has(&fix.expect(1).stdout, &["OwnerUnknown", "Secret secret", advice]);
+    let findings = without_secrets(&["check", "-o", "json"]).expect(1).json();
+    assert_eq!(findings.len(), 2, "{findings:?}");
+    for finding in &findings {
+        assert_has(finding.text("/remedy"), &[advice]);
+    }
+
+    assert_has(&exec(&plane, &namespace, "fix --yes").expect(0).stdout, &["--relink"]);
+    assert_eq!(plane.get(&sound).owners(), [at(&widget, CURRENT), secret.reference()]);
+    assert_untouched(&plane, &[&restored]);
+}
+
+#[test]
 fn collect_deletes_with_the_policy_that_the_collector_would_choose() {
     let plane = Plane::start();
     let namespace = plane.namespace("policy");
