@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use common::{Kind, Meta, Name, Object, OwnerRef, api::split_api_version, cli::dns_label};
+use common::{Kind, Meta, Name, Object, OwnerRef, Scope, api::split_api_version, cli::dns_label};
 use ownership::clusterctl;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -212,6 +212,11 @@ impl Machine {
 
     pub fn is_moving(&self) -> bool {
         self.metadata.annotations.contains(DELETE_FOR_MOVE)
+    }
+
+    /// Whether it has our finalizer, or anything that is written beside it.
+    pub fn was_held(&self, scope: &Scope) -> bool {
+        !scope.let_go(&self.metadata).is_empty() || self.metadata.annotations.contains(HELD_FOR)
     }
 
     /// The names in [`HELD_FOR`].

@@ -54,14 +54,29 @@ fn for_machine(family: &Family, settings: &Settings, now: Timestamp) -> Plan {
     };
     let meta = &machine.metadata;
     let holding = meta.is_deleting() && settings.scope.holds(meta);
-    match settings.scope.standing(meta) {
-        Standing::Theirs => {}
+    let standing = match settings.uninstall {
+        true => settings.scope.standing_in_uninstall(meta),
+        false => settings.scope.standing(meta),
+    };
+    match standing {
+        Standing::Theirs => {
+            steps.plan.notes.extend(settings.scope.left_to_another(&family.id, meta));
+        }
+        // The finalizer goes on before any reference of ours, so these are somebody else's.
+        Standing::Out if !machine.was_held(&settings.scope) => {
+            for member in &family.hosts {
+                steps.unlink_stale(member, is_ours);
+            }
+        }
         // Letting it go with CAPM3's reference still on would hand the host to the collector.
         Standing::Out if holding => steps.disown(any, "OutOfScope", "it is out of scope"),
         Standing::Out => steps.disown(is_ours, "OutOfScope", "it is out of scope"),
         Standing::In if settings.uninstall => steps.disown(any, "Uninstall", "uninstalling"),
         Standing::In if meta.is_deleting() => deleting(&mut steps, family, machine, settings, now),
         Standing::In => living(&mut steps, family, machine, settings),
+    }
+    if standing == Standing::In && !machine.is_moving() {
+        steps.mark();
     }
     steps.plan
 }
@@ -154,7 +169,7 @@ fn living(steps: &mut Steps, family: &Family, machine: &Machine, settings: &Sett
         if unguarded {
             steps.unlink_unguarded(member, unsafe_to_keep);
         } else {
-            steps.unlink(member, stale, "MachineGone", "the machine with that UID is gone");
+            steps.unlink_stale(member, any);
         }
         let has_one = !host.references(id).all(unsafe_to_keep);
         owned.extend(has_one.then_some(host));

@@ -1,8 +1,10 @@
 //! Which objects a release looks after, and how it marks and lets go of them.
 
+use std::fmt::Display;
+
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use crate::{Meta, Patch, Selector};
+use crate::{Meta, Note, Patch, Selector};
 
 /// The scope flags of a controller that does namespaced work.
 #[derive(Debug, Clone, Default)]
@@ -63,7 +65,7 @@ pub enum Standing {
     In,
     /// Out of scope. Whatever of ours it carries comes off, and nothing else happens to it.
     Out,
-    /// Out of scope, and held by another release of this controller. Leave it alone.
+    /// Another release of this controller holds it, or may. Leave it alone.
     Theirs,
 }
 
@@ -75,9 +77,12 @@ pub struct Scope {
     pub selector: Selector,
     /// `kinship.dev/<controller>`.
     pub finalizer: String,
-    /// All releases share the finalizer's name. So a release with a selector writes its own name
-    /// into this annotation beside it, or its neighbour would take the object for a leaver.
+    /// All releases share the finalizer's name. So each writes its own name into this annotation
+    /// beside it, or a release with a selector would take the object for one that has left it.
     mark: String,
+    /// This annotation lists the releases from which the object was taken over. None of them takes
+    /// it back, so releases whose scopes overlap do not rewrite the mark without end.
+    earlier: String,
     release: String,
 }
 
@@ -91,6 +96,7 @@ impl Scope {
             selector: args.selector.unwrap_or_default(),
             finalizer: format!("kinship.dev/{controller}"),
             mark: format!("kinship.dev/{controller}-release"),
+            earlier: format!("kinship.dev/{controller}-earlier-releases"),
             release: release.into(),
         }
     }
@@ -99,17 +105,38 @@ impl Scope {
         self.namespaces.is_empty() || self.namespaces.iter().any(|ours| ours == namespace)
     }
 
-    /// Judges an object of the kind that the selector picks among.
+    /// Judges an object of the kind that the selector picks among. A finalizer with no mark is the
+    /// work of an older version, and counts as this release's, so that it is not left for ever.
     pub fn standing(&self, meta: &Meta) -> Standing {
         if !self.has_namespace(&meta.namespace) {
             Standing::Theirs
         } else if self.selector.matches(&meta.labels) {
             if meta.is_ignored() { Standing::Out } else { Standing::In }
-        } else if meta.annotations.get(&self.mark).is_some_and(|holder| holder != self.release) {
+        } else if self.other_holder(meta).is_some() {
             Standing::Theirs
         } else {
             Standing::Out
         }
+    }
+
+    /// As [`Scope::standing`], but `uninstall` takes nothing over from another release.
+    pub fn standing_in_uninstall(&self, meta: &Meta) -> Standing {
+        match self.standing(meta) {
+            Standing::In if self.other_holder(meta).is_some() && !self.held_earlier(meta) => {
+                Standing::Theirs
+            }
+            standing => standing,
+        }
+    }
+
+    /// The warning of `uninstall` about an object in its scope that another release holds.
+    pub fn left_to_another(&self, subject: impl Display, meta: &Meta) -> Option<Note> {
+        let is_left = self.contains(meta) && self.standing_in_uninstall(meta) == Standing::Theirs;
+        let holder = self.other_holder(meta).filter(|_| is_left)?;
+        let message = format!(
+            "leaving it to the release {holder:?}; if that is gone, run uninstall with its name as --release"
+        );
+        Some(Note::warning(subject, "OtherRelease", message))
     }
 
     pub fn contains(&self, meta: &Meta) -> bool {
@@ -121,14 +148,14 @@ impl Scope {
         meta.has_finalizer(&self.finalizer)
     }
 
-    /// Puts our finalizer on. Empty if there is nothing to do.
+    /// Puts our finalizer on, with this release's mark. Empty if there is nothing to do.
     pub fn hold(&self, meta: &Meta) -> Patch {
-        let patch = Patch::new().add_finalizer(meta, &self.finalizer);
-        if self.selector.is_empty() {
-            patch.unannotate(meta, &self.mark)
-        } else {
-            patch.annotate(meta, &self.mark, &self.release)
-        }
+        Patch::new().add_finalizer(meta, &self.finalizer).then(self.claim(meta))
+    }
+
+    /// Puts this release's mark beside a finalizer that is there. Empty if there is nothing to do.
+    pub fn mark(&self, meta: &Meta) -> Patch {
+        if self.holds(meta) { self.claim(meta) } else { Patch::new() }
     }
 
     /// Takes our finalizer off. Empty if there is nothing to do.
@@ -136,12 +163,34 @@ impl Scope {
         Patch::new()
             .remove_finalizers(meta, |name| name == self.finalizer)
             .unannotate(meta, &self.mark)
+            .unannotate(meta, &self.earlier)
+    }
+
+    fn claim(&self, meta: &Meta) -> Patch {
+        let marked = Patch::new().annotate(meta, &self.mark, &self.release);
+        match self.other_holder(meta) {
+            None => marked,
+            Some(_) if self.held_earlier(meta) => Patch::new(),
+            Some(holder) => {
+                let earlier = meta.annotations.get(&self.earlier).into_iter().chain([holder]);
+                marked.annotate(meta, &self.earlier, &Vec::from_iter(earlier).join(","))
+            }
+        }
+    }
+
+    fn other_holder<'a>(&self, meta: &'a Meta) -> Option<&'a str> {
+        meta.annotations.get(&self.mark).filter(|holder| *holder != self.release)
+    }
+
+    fn held_earlier(&self, meta: &Meta) -> bool {
+        let earlier = meta.annotations.get(&self.earlier).unwrap_or_default();
+        earlier.split(',').any(|name| name == self.release)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::IGNORE;
@@ -151,10 +200,17 @@ mod tests {
         Scope::new("demo", name, ScopeArgs { selector, ..Default::default() })
     }
 
+    fn everything(name: &str) -> Scope {
+        Scope::new("demo", name, ScopeArgs::default())
+    }
+
+    fn meta(object: &Value) -> Meta {
+        Meta::of(object).unwrap()
+    }
+
     #[test]
     fn two_releases_leave_each_others_objects_alone() {
         let (a, b) = (release("a"), release("b"));
-        let meta = |object: &serde_json::Value| Meta::of(object).unwrap();
         let mut object = json!({"metadata": {"name": "x", "labels": {"shard": "a"}}});
         a.hold(&meta(&object)).apply(&mut object).unwrap();
         assert!(a.hold(&meta(&object)).is_empty());
@@ -166,6 +222,50 @@ mod tests {
         assert_eq!(b.standing(&meta(&object)), Standing::Theirs);
         a.let_go(&meta(&object)).apply(&mut object).unwrap();
         assert!(!a.holds(&meta(&object)));
+        assert_eq!(object["metadata"]["annotations"], json!({}));
+    }
+
+    #[test]
+    fn a_release_with_a_selector_leaves_the_objects_of_one_without() {
+        let mut object = json!({"metadata": {"name": "x"}});
+        everything("east").hold(&meta(&object)).apply(&mut object).unwrap();
+        assert_eq!(release("edge").standing(&meta(&object)), Standing::Theirs);
+        assert_eq!(release("edge").standing_in_uninstall(&meta(&object)), Standing::Theirs);
+        assert_eq!(release("edge").left_to_another("x", &meta(&object)), None);
+        // The release that held it has since been given a selector.
+        assert_eq!(release("east").standing(&meta(&object)), Standing::Out);
+    }
+
+    #[test]
+    fn uninstall_leaves_what_another_release_holds_in_its_scope_and_says_so() {
+        let (a, b) = (everything("a"), everything("b"));
+        let mut object = json!({"metadata": {"name": "x"}});
+        a.hold(&meta(&object)).apply(&mut object).unwrap();
+        assert_eq!(a.standing_in_uninstall(&meta(&object)), Standing::In);
+        assert_eq!(b.standing_in_uninstall(&meta(&object)), Standing::Theirs);
+        assert!(b.left_to_another("x", &meta(&object)).unwrap().message.contains("\"a\""));
+    }
+
+    #[test]
+    fn an_unmarked_finalizer_is_marked_in_scope_and_cleaned_up_outside() {
+        let mut object = json!({"metadata": {"finalizers": ["kinship.dev/demo"]}});
+        assert_eq!(release("a").standing(&meta(&object)), Standing::Out);
+        assert_eq!(everything("b").standing_in_uninstall(&meta(&object)), Standing::In);
+        everything("b").mark(&meta(&object)).apply(&mut object).unwrap();
+        assert_eq!(release("a").standing(&meta(&object)), Standing::Theirs);
+        assert!(everything("b").mark(&Meta::default()).is_empty());
+    }
+
+    #[test]
+    fn releases_that_overlap_come_to_rest() {
+        let all = ["a", "b", "c"].map(everything);
+        let mut object = json!({"metadata": {"name": "x"}});
+        all.iter().for_each(|scope| scope.hold(&meta(&object)).apply(&mut object).unwrap());
+        for scope in &all {
+            assert!(scope.hold(&meta(&object)).is_empty());
+            assert_eq!(scope.standing_in_uninstall(&meta(&object)), Standing::In);
+        }
+        all[0].let_go(&meta(&object)).apply(&mut object).unwrap();
         assert_eq!(object["metadata"]["annotations"], json!({}));
     }
 

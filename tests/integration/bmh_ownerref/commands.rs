@@ -43,6 +43,35 @@ fn two_releases_share_a_namespace_and_let_leavers_go() {
 }
 
 #[test]
+fn a_release_with_a_selector_leaves_a_release_without_one_alone() {
+    let (plane, namespace) = site("neighbours");
+    let east = install(&plane, &namespace, json!({}));
+    let edge = install(&plane, &namespace, json!({"selector": "tier=edge"}));
+    let [new, unmarked] = nodes(&plane, &namespace, ["new", "unmarked"]);
+    // Earlier versions wrote no mark unless they had a selector.
+    plane.merge(&unmarked.metal3_machine, json!({"metadata": {"finalizers": [FINALIZER]}}));
+    plane.merge(&unmarked.cluster, json!({"spec": {"paused": true}}));
+    unmarked.set_owners(&plane, &[unmarked.metal3_machine.reference()]);
+    let controller = east.run(&[]);
+    new.wait_linked(&plane);
+    plane.wait(&unmarked.metal3_machine, "it is marked", |machine| {
+        machine["metadata"]["annotations"][format!("{FINALIZER}-release")] == east.name()
+    });
+    controller.terminate();
+
+    let plan = edge.exec(&["plan", "--release", edge.name(), "-n", &namespace, "-ltier=edge"]);
+    assert!(plan.expect(0).stdout.contains("0 writes"));
+    edge.uninstall().expect(0);
+    let unscoped = Binary::new(CONTROLLER).kubeconfig(plane.kubeconfig());
+    let said = unscoped.exec(&["uninstall", "--release", edge.name(), "-n", &namespace]).expect(0);
+    assert!(said.stderr.contains(east.name()), "{}", said.stderr);
+    [&new, &unmarked].iter().for_each(|node| node.wait_linked(&plane));
+
+    east.uninstall().expect(0);
+    [&new, &unmarked].iter().for_each(|node| node.wait_unowned(&plane));
+}
+
+#[test]
 fn plan_and_dry_run_write_nothing() {
     let (plane, namespace) = site("plan");
     let release = install(&plane, &namespace, json!({"dryRun": true}));

@@ -16,7 +16,7 @@ const NAMES: [&str; 2] = ["m", "n"];
 prop_compose! {
     fn a_machine(name: &'static str)(
         is_held in any::<bool>(), deleted in weighted(0.3), abandoned in any::<bool>(),
-        recorded in weighted(0.8),
+        recorded in weighted(0.8), marked in weighted(0.8),
         mark in option::weighted(0.25, select(&[PAUSED, DELETE_FOR_MOVE, IGNORE][..])),
     ) -> Value {
         let mut machine = machine(name);
@@ -25,6 +25,9 @@ prop_compose! {
         }
         if is_held {
             machine = held(machine, if recorded { "h,i" } else { "" });
+        }
+        if !marked {
+            machine["metadata"]["annotations"].as_object_mut().unwrap().remove(MARK);
         }
         if deleted {
             machine["metadata"]["deletionTimestamp"] = NOW.into();
@@ -97,6 +100,7 @@ fn not_ours(object: &Value) -> Value {
     let meta = &mut object["metadata"];
     meta["resourceVersion"].take();
     meta["annotations"][HELD_FOR].take();
+    meta["annotations"][MARK].take();
     meta["finalizers"].as_array_mut().into_iter().for_each(|all| all.retain(|name| name != OURS));
     let foreign = |owner: &Value| !owner["apiVersion"].as_str().unwrap().starts_with(GROUP);
     meta["ownerReferences"].as_array_mut().into_iter().for_each(|all| all.retain(foreign));

@@ -42,6 +42,15 @@ impl<'a> Steps<'a> {
         self.plan.step(Step::patch(target, patch, "Hold", message).given_all(self.not_paused()));
     }
 
+    /// Marks a finalizer that stays as this release's, unless another step writes to the machine.
+    pub fn mark(&mut self) {
+        let Some((machine, target)) = &self.machine else { return };
+        if self.plan.steps.iter().all(|step| step.target != *target) {
+            let patch = self.scope.mark(&machine.metadata);
+            self.plan.step(Step::patch(target, patch, "Mark", "record which release holds it"));
+        }
+    }
+
     /// Leaves the host with one reference to the machine, which resolves.
     pub fn link(&mut self, host: &Host) {
         let (Some((machine, target)), id) = (&self.machine, &self.family.id) else { return };
@@ -85,6 +94,13 @@ impl<'a> Steps<'a> {
         why: &str,
     ) {
         self.plan.steps.extend(self.removal(member, pick, reason, why));
+    }
+
+    /// As [`Steps::unlink`], for references to earlier machines of the same name.
+    pub fn unlink_stale(&mut self, member: &Member, pick: fn(&OwnerRef) -> bool) {
+        let Some((machine, _)) = self.machine else { return };
+        let stale = |owner: &OwnerRef| owner.uid != machine.metadata.uid && pick(owner);
+        self.unlink(member, stale, "MachineGone", "the machine with that UID is gone");
     }
 
     /// As [`Steps::unlink`], because the guard is missing.

@@ -132,7 +132,7 @@ fn a_linked_host() {
         ("ignored", |w| annotate(w, IGNORE), "h:OutOfScope m:OutOfScope"),
         ("ignored, CAPM3's reference", |w| { by_capm3(w); annotate(w, IGNORE) }, "m:OutOfScope"),
         ("not selected", |w| w.settings.scope = scope("a", "shard=a"), "h:OutOfScope m:OutOfScope"),
-        ("another release's", |w| { w.settings.scope = scope("a", "shard=a"); annotate(w, &format!("{OURS}-release")) }, ""),
+        ("another release's", |w| { w.settings.scope = scope("a", "shard=a"); annotate(w, MARK) }, ""),
         ("uninstall", |w| { by_capm3(w); w.paused = Some(true); w.settings.uninstall = true }, "h:Uninstall m:Uninstall"),
     ]);
 }
@@ -162,6 +162,31 @@ fn a_deleted_machine() {
             "h:MachineDeleted (WaitingForHost) (HeldLong)"),
         ("never held", |w| set(w, MACHINE, "/metadata/finalizers", [CAPM3]), "h:MachineDeleted"),
         ("ignored, CAPM3's reference", |w| { by_capm3(w); annotate(w, IGNORE) }, "h:OutOfScope m:OutOfScope"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_release_removes_only_its_own() {
+    fn unmark(world: &mut World) {
+        world.machines[0]["metadata"]["annotations"].as_object_mut().unwrap().remove(MARK);
+    }
+    fn edge(world: &mut World) {
+        world.settings.scope = scope("edge", "tier=edge");
+    }
+    check(linked, &[
+        ("a neighbour with a selector", edge, ""),
+        ("that neighbour's uninstall", |w| { edge(w); w.settings.uninstall = true }, ""),
+        ("its uninstall, with no selector", |w| { w.settings.scope = scope("edge", ""); w.settings.uninstall = true }, "(OtherRelease)"),
+        ("a reference to a machine that was never held", |w| { edge(w); w.machines[0] = machine("m") }, ""),
+        ("a reference to its predecessor", |w| { edge(w); w.machines[0] = machine("m"); owner(w, "uid", "old") }, "h:MachineGone"),
+        ("a renamed release", |w| w.settings.scope = scope("b", ""), "m:Hold"),
+        ("unmarked", unmark, "m:Hold"),
+        ("unmarked, paused", |w| { unmark(w); w.paused = Some(true) }, "m:Mark"),
+        ("unmarked, --no-references", |w| { unmark(w); w.settings.references = false }, "m:Mark"),
+        ("unmarked, deleted", |w| { unmark(w); delete(w) }, "h:MachineDeleted m:Mark (WaitingForHost)"),
+        ("unmarked, not selected", |w| { unmark(w); edge(w) }, "h:OutOfScope m:OutOfScope"),
+        ("unmarked, uninstall", |w| { unmark(w); w.settings.uninstall = true }, "h:Uninstall m:Uninstall"),
     ]);
 }
 

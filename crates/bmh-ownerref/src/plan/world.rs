@@ -16,6 +16,7 @@ use crate::{
 
 pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 pub const OURS: &str = "kinship.dev/bmh-ownerref";
+pub const MARK: &str = "kinship.dev/bmh-ownerref-release";
 pub const CAPM3: &str = "metal3machine.infrastructure.cluster.x-k8s.io";
 pub const NOW: &str = "2030-01-01T12:00:00Z";
 
@@ -46,6 +47,7 @@ pub fn machine(name: &str) -> Value {
 pub fn held(mut machine: Value, hosts: &str) -> Value {
     machine["metadata"]["finalizers"].as_array_mut().unwrap().push(OURS.into());
     machine["metadata"]["annotations"][HELD_FOR] = hosts.into();
+    machine["metadata"]["annotations"][MARK] = "a".into();
     machine
 }
 

@@ -9,7 +9,8 @@ use crate::{
 
 fn flying(patch: Value) -> Value {
     let status = json!({"attempts": 3, "conditions": [condition("Uploaded", "Uploading")]});
-    request(merged(json!({"metadata": {"finalizers": [OURS]}, "status": status}), patch))
+    let marked = json!({"finalizers": [OURS], "annotations": {format!("{OURS}-release"): "test"}});
+    request(merged(json!({"metadata": marked, "status": status}), patch))
 }
 
 fn deleted() -> Value {
