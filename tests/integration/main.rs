@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bmh_ownerref;
+mod caches;
 mod connection;
 mod deploy;
 mod faults;

@@ -236,7 +236,7 @@ impl Caches {
 
     fn after_host(&self, change: &Change<'_, Host>) -> Vec<Key> {
         let mut keys: Vec<_> = change.objects().flat_map(|host| self.machines_of(host)).collect();
-        if let Change::Object { name, old, new } = change
+        if let Change::Object { name, old, new, .. } = change
             && (old.is_none() || new.is_none())
         {
             keys.push(Key::Host((*name).clone()));
@@ -245,7 +245,7 @@ impl Caches {
     }
 
     fn after_cluster(&self, change: &Change<'_, Cluster>) -> Vec<Key> {
-        let Change::Object { name, old, new } = change else { return self.keys() };
+        let Change::Object { name, old, new, .. } = change else { return self.keys() };
         // `None` may stand for unreadable, which counts as neither. The first list's end wakes all.
         if old.map(Cluster::is_paused) == new.map(Cluster::is_paused) || !self.clusters.is_listed()
         {

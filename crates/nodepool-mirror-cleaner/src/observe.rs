@@ -116,7 +116,7 @@ impl Observer {
     fn watch<T: Object>(&self, cache: &Cache<T>, keys: Changed<T>) {
         let this = self.clone();
         self.context.watch(cache, move |change| match change {
-            Change::Object { name, old, new } => keys(&this, name, [old, new]),
+            Change::Object { name, old, new, .. } => keys(&this, name, [old, new]),
             Change::Health => this.keys(),
         });
     }

@@ -29,6 +29,8 @@ pub enum Category {
     Timeout,
     /// A reply, an object or a list is larger than we accept.
     TooLarge,
+    /// A CRD lacks a field that the controller uses.
+    FieldMissing,
     Panic,
 }
 

@@ -5,6 +5,7 @@
 mod condition;
 mod crd;
 mod error;
+mod fields;
 mod meta;
 mod name;
 mod pairs;
@@ -17,6 +18,7 @@ pub mod text;
 pub use condition::Condition;
 pub use crd::{Crd, CrdNames, CrdSpec, CrdStatus, CrdVersion, current_version, is_newer};
 pub use error::{Category, Error, Result};
+pub use fields::{Fields, Importance, MissingFields, Schema};
 pub use meta::{IGNORE, Meta, Object, OwnerRef, Partial, split_api_version};
 pub use name::Name;
 pub use pairs::Pairs;

@@ -5,12 +5,13 @@ use harness::{Binary, Chart, Object, Value, assets, json, process::Scratch};
 
 /// For each alert, its metric and any label: the samples of an hour in which it must fire,
 /// if any, and of one in which it must not.
-const CASES: [(&str, &str, &str, &str); 17] = [
+const CASES: [(&str, &str, &str, &str); 18] = [
     ("KinshipNoLeader", "leader", "0x60", "1x30 0 1x30"),
     ("KinshipNotReady", "ready", "0x60", "0x5 1x55"),
     ("KinshipStalled", "queue_oldest_seconds", "0+60x60", "30x60"),
     ("KinshipKeysFailing", "keys_failing", "1x60", "0x50 1x10"),
     ("KinshipSourcesFailing", "sources_failing", "1x60", "0x50 1x10"),
+    ("KinshipFieldsMissing", "fields_missing resource=pets", "1x60", "1x30 0x30"),
     ("KinshipDeleteBrake", "deletes_braked_total", "0x55 3x5", "0x5 3x55"),
     ("KinshipVCenterUnreachable", "vcenter_up", "0x60", "1x55 0x5"),
     ("KinshipOwnershipErrors", "findings finding=missing-owner", "2x60", "2x30 0x30"),

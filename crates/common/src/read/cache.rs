@@ -1,6 +1,7 @@
 //! A watched copy of one type's objects. It may trigger a destructive write, never justify one.
 
 mod feed;
+mod fields;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,13 +10,17 @@ use std::{
 };
 
 use parking_lot::RwLock;
+use vocabulary::Importance;
 
-use self::feed::{Feed, OnChange};
+use self::{
+    feed::{Feed, OnChange},
+    fields::{Comparison, FieldCheck},
+};
 use super::{
     Cluster, Need, Query, Sources,
     watch::{self, Watched},
 };
-use crate::{Error, Fact, Mode, Name, Object, Resource, Result, Task, api::Crd};
+use crate::{Error, Fact, Fields, Meta, Mode, Name, Object, Resource, Result, Task, api::Crd};
 
 /// How long a controller that runs waits for a CRD to come back. One that is forced out past its
 /// finalizer leaves its objects stored, and they return with it.
@@ -25,7 +30,13 @@ const UNINSTALL_GRACE: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub enum Change<'a, T> {
     /// An object came, changed or went. An unreadable one is `None` too, so look it up.
-    Object { name: &'a Name, old: Option<&'a T>, new: Option<&'a T> },
+    Object {
+        name: &'a Name,
+        old: Option<&'a T>,
+        new: Option<&'a T>,
+        /// See [`Change::deleted`].
+        deleted: Option<&'a Meta>,
+    },
     /// A list has finished, or the watch has begun or ceased to fail. See [`Cache::failure`].
     Health,
 }
@@ -34,6 +45,16 @@ impl<'a, T> Change<'a, T> {
     pub fn name(&self) -> Option<&'a Name> {
         match self {
             Self::Object { name, .. } => Some(name),
+            Self::Health => None,
+        }
+    }
+
+    /// The object's last metadata, if the watch saw its delete happen. An object that is merely
+    /// absent from a new list gives `None`. Under a label selector, the API server also reports an
+    /// object as deleted when it ceases to match.
+    pub fn deleted(&self) -> Option<&'a Meta> {
+        match self {
+            Self::Object { deleted, .. } => *deleted,
             Self::Health => None,
         }
     }
@@ -63,6 +84,7 @@ struct Shape {
     metadata_only: bool,
     page_size: Option<u32>,
     crd: Option<Box<Removable>>,
+    fields: Option<Arc<Fields>>,
 }
 
 /// See [`Cache::may_be_uninstalled`].
@@ -79,6 +101,9 @@ struct Store<T> {
     index: BTreeSet<(Box<str>, Name)>,
     /// One per watched namespace, or one under the empty name for all.
     parts: BTreeMap<String, Part>,
+    comparison: Comparison,
+    /// Makes every part list again.
+    relist: tokio::sync::watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -106,8 +131,9 @@ impl<T> Clone for Cache<T> {
 impl<T: Object> Cache<T> {
     /// Takes a [`Kind`](crate::Kind) for a custom type, or a [`Resource`] for a built-in one.
     pub fn new(watched: impl Into<Watched>) -> Self {
-        let (entries, index, parts) = Default::default();
-        let store = Arc::new(RwLock::new(Store { resource: None, entries, index, parts }));
+        let (resource, entries, index, parts, comparison, relist) = Default::default();
+        let store = Store { resource, entries, index, parts, comparison, relist };
+        let store = Arc::new(RwLock::new(store));
         Self { watched: watched.into(), shape: Shape::default(), slim: Arc::new(|_| ()), store }
     }
 
@@ -160,6 +186,14 @@ impl<T: Object> Cache<T> {
         self
     }
 
+    /// Compares the type's CRD with these fields, now and whenever it changes. While it lacks an
+    /// essential one, every read fails. For the other fields, see [`Cache::require`].
+    #[must_use]
+    pub fn reads(mut self, fields: Fields) -> Self {
+        self.shape.fields = Some(Arc::new(fields));
+        self
+    }
+
     /// Drops more than [`Object::slim`] does, where that depends on flags.
     #[must_use]
     pub fn slim(self, slim: impl Fn(&mut T) + Send + Sync + 'static) -> Self {
@@ -176,8 +210,9 @@ impl<T: Object> Cache<T> {
         on_change: impl Fn(Change<'_, T>) + Send + Sync + 'static,
     ) -> Vec<Task> {
         let on_change: Arc<OnChange<T>> = Arc::new(on_change);
+        let check = FieldCheck::new(self, cluster, sources, need, &on_change);
         let start = |namespace: &str| {
-            let feed = Feed::new(self.clone(), on_change.clone(), namespace);
+            let feed = Feed::new(self.clone(), on_change.clone(), namespace, check.clone());
             let source = sources.register(self.watched.to_string(), need);
             watch::spawn(cluster, self.watched.clone(), source, feed)
         };
@@ -207,9 +242,31 @@ impl<T: Object> Cache<T> {
         Some(self.store.read().resource.as_ref().unwrap_or(&stand_in).to_string())
     }
 
-    /// Why the watch is failing, if it is. Reads still answer, from what was last seen.
+    /// Why the watch is failing, if it is. Reads still answer, from what was last seen, unless the
+    /// CRD lacks an essential field.
     pub fn failure(&self) -> Option<Error> {
-        self.store.read().parts.values().find_map(|part| part.failure.clone())
+        let store = self.store.read();
+        let failure = store.parts.values().find_map(|part| part.failure.clone());
+        failure.or_else(|| store.comparison.failure(|it| it.at_least(Importance::Essential)))
+    }
+
+    /// Fails unless the CRD has this field of [`Cache::reads`], and all those below it.
+    pub fn require(&self, path: &str) -> Result<()> {
+        let store = self.store.read();
+        self.known(&store, "")?;
+        store.comparison.failure(|missing| missing.around(path)).map_or(Ok(()), Err)
+    }
+
+    /// Whether [`Cache::require`] fails.
+    pub fn lacks(&self, path: &str) -> bool {
+        self.require(path).is_err()
+    }
+
+    /// Answers no read until every part has been listed again.
+    fn list_again(&self) {
+        let mut store = self.store.write();
+        store.parts.values_mut().for_each(|part| part.listed = false);
+        store.relist.send_replace(());
     }
 
     /// Whether every first list is in.
@@ -256,6 +313,15 @@ impl<T: Object> Cache<T> {
         let covers = |name: &str| namespace.is_empty() || name.is_empty() || name == namespace;
         let mut parts = store.parts.iter().filter(|(name, _)| covers(name)).peekable();
         parts.peek().ok_or_else(|| self.not_listed())?;
+        let is_uninstalled = store.parts.values().any(|part| part.is_uninstalled);
+        match store.comparison.failure(|missing| missing.at_least(Importance::Essential)) {
+            _ if is_uninstalled => {}
+            Some(error) => return Err(error),
+            None if matches!(store.comparison, Comparison::Pending(_)) => {
+                return Err(self.not_listed());
+            }
+            None => {}
+        }
         match parts.find(|(_, part)| !part.listed && !part.is_uninstalled) {
             Some((_, part)) => Err(part.failure.clone().unwrap_or_else(|| self.not_listed())),
             None => Ok(()),

@@ -10,6 +10,7 @@ mod live;
 mod pages;
 mod protobuf;
 mod question;
+mod schema;
 mod sources;
 pub mod watch;
 

@@ -6,7 +6,10 @@ use bytes::{Bytes, BytesMut};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::watch::Receiver,
+    time::{Instant, sleep, timeout},
+};
 
 use super::{
     Cluster, Item, JSON, METADATA, Query, Request, Source, client::Status, discovery,
@@ -86,6 +89,11 @@ pub trait Sink: Send + Sync + 'static {
         false
     }
 
+    /// Each change of this channel makes the watch list again.
+    fn relists(&self) -> Option<Receiver<()>> {
+        None
+    }
+
     /// Follows each failure, and says whether the type is uninstalled.
     fn set_uninstalled(&mut self, _is_uninstalled: bool) {}
 }
@@ -121,6 +129,23 @@ struct Watch {
 
 impl Watch {
     async fn run(mut self) {
+        let mut relists = self.sink.relists();
+        loop {
+            let asked = async {
+                match &mut relists {
+                    Some(relists) if relists.has_changed().is_ok() => drop(relists.changed().await),
+                    _ => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                () = asked => {}
+                () = self.list_and_follow() => {}
+            }
+        }
+    }
+
+    async fn list_and_follow(&mut self) {
         use Category::{Expired, Forbidden, NotServed, Throttled, Unreachable};
         let mut listed = None;
         loop {

@@ -91,7 +91,7 @@ impl Observer {
         let (context, caches, own) = (self.context.clone(), self.caches.clone(), cache.clone());
         let (settings, rival) = (self.settings.clone(), self.rival.clone());
         cache.start(&self.context.cluster, &self.context.sources, need, move |change| {
-            let Change::Object { name, old, new } = change else {
+            let Change::Object { name, old, new, .. } = change else {
                 return context.queue.extend(caches.keys());
             };
             let counted = |object: Option<&T>| {

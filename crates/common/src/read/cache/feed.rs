@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Cache, Change, Entry, Part, readable};
+use super::{Cache, Change, Entry, FieldCheck, Part, readable};
 use crate::{
-    Category, Name, Object, Resource,
+    Category, Meta, Name, Object, Resource,
     read::{
         Item, Query,
         watch::{Event, Sink},
@@ -17,15 +17,21 @@ pub(super) struct Feed<T> {
     cache: Cache<T>,
     on_change: Arc<OnChange<T>>,
     namespace: String,
+    check: Option<Arc<FieldCheck<T>>>,
     round: u32,
     /// Its entries, and the sum of their sizes.
     held: (usize, usize),
 }
 
 impl<T: Object> Feed<T> {
-    pub(super) fn new(cache: Cache<T>, on_change: Arc<OnChange<T>>, namespace: &str) -> Self {
+    pub(super) fn new(
+        cache: Cache<T>,
+        on_change: Arc<OnChange<T>>,
+        namespace: &str,
+        check: Option<Arc<FieldCheck<T>>>,
+    ) -> Self {
         cache.store.write().parts.insert(namespace.into(), Part::default());
-        Self { cache, on_change, namespace: namespace.into(), round: 0, held: (0, 0) }
+        Self { cache, on_change, namespace: namespace.into(), check, round: 0, held: (0, 0) }
     }
 
     fn apply(&mut self, item: &Item) {
@@ -41,10 +47,10 @@ impl<T: Object> Feed<T> {
                 (meta.key(), Err(Box::new(error)))
             }
         };
-        self.put(&name, Some(Entry { object, round: self.round, size: item.size() as u32 }));
+        self.put(&name, Some(Entry { object, round: self.round, size: item.size() as u32 }), None);
     }
 
-    fn put(&mut self, name: &Name, entry: Option<Entry<T>>) {
+    fn put(&mut self, name: &Name, entry: Option<Entry<T>>, deleted: Option<&Meta>) {
         let new = readable(&entry);
         let weigh =
             |entry: &Option<Entry<T>>| entry.as_ref().map_or((0, 0), |it| (1, it.size as usize));
@@ -60,7 +66,12 @@ impl<T: Object> Feed<T> {
         {
             return;
         }
-        (self.on_change)(Change::Object { name, old: old.as_deref(), new: new.as_deref() });
+        (self.on_change)(Change::Object {
+            name,
+            old: old.as_deref(),
+            new: new.as_deref(),
+            deleted,
+        });
     }
 
     fn sweep(&mut self) {
@@ -68,7 +79,7 @@ impl<T: Object> Feed<T> {
         let missed = store.within(&self.namespace).filter(|(_, entry)| entry.round != self.round);
         let vanished: Vec<Name> = missed.map(|(name, _)| name.clone()).collect();
         drop(store);
-        vanished.iter().for_each(|name| self.put(name, None));
+        vanished.iter().for_each(|name| self.put(name, None, None));
     }
 
     fn clear(&mut self) {
@@ -87,6 +98,7 @@ impl<T: Object> Feed<T> {
 impl<T: Object> Sink for Feed<T> {
     fn query(&mut self, resource: &Arc<Resource>) -> Query {
         self.cache.store.write().resource = Some(resource.clone());
+        self.check.iter().for_each(|check| check.follow(resource));
         let shape = &self.cache.shape;
         let query = Query::all(resource, &self.namespace).labels(&shape.labels);
         let query = if shape.metadata_only { query.metadata() } else { query };
@@ -101,7 +113,9 @@ impl<T: Object> Sink for Feed<T> {
                 self.set_uninstalled(false);
             }
             Event::Applied(item) => self.apply(item),
-            Event::Deleted(item) => item.outline().iter().for_each(|m| self.put(&m.key(), None)),
+            Event::Deleted(item) => {
+                item.outline().iter().for_each(|m| self.put(&m.key(), None, Some(m)))
+            }
             Event::Listed => {
                 self.sweep();
                 self.update(|part| {
@@ -109,7 +123,10 @@ impl<T: Object> Sink for Feed<T> {
                     true
                 });
             }
-            Event::Working => self.update(|part| part.failure.take().is_some()),
+            Event::Working => {
+                self.check.iter().for_each(|check| check.watch_opened());
+                self.update(|part| part.failure.take().is_some());
+            }
             Event::Failed(error) => {
                 let is_too_large = error.is(Category::TooLarge);
                 self.update(|part| {
@@ -123,6 +140,10 @@ impl<T: Object> Sink for Feed<T> {
                 }
             }
         }
+    }
+
+    fn relists(&self) -> Option<tokio::sync::watch::Receiver<()>> {
+        Some(self.cache.store.read().relist.subscribe())
     }
 
     fn held(&self) -> (usize, usize) {
@@ -148,7 +169,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{Error, Meta};
+    use crate::Error;
 
     #[derive(serde::Deserialize)]
     struct Pet {
@@ -168,7 +189,7 @@ mod tests {
 
     fn feed() -> Feed<Pet> {
         let cache = Cache::new(Resource::namespaced("zoo/v1", "Pet", "pets"));
-        Feed::new(cache, Arc::new(|_| ()), "a")
+        Feed::new(cache, Arc::new(|_| ()), "a", None)
     }
 
     fn list(feed: &mut Feed<Pet>, pets: &[(&str, Value)]) {
@@ -215,6 +236,21 @@ mod tests {
         assert!(feed.cache.get(&rex).unwrap().is_none());
         feed.handle(Event::Listing);
         assert!(feed.cache.get(&rex).is_err());
+    }
+
+    #[test]
+    fn only_a_delete_that_the_watch_delivers_is_a_seen_delete() {
+        let (mut feed, gone) = (feed(), Arc::new(parking_lot::Mutex::new(Vec::new())));
+        list(&mut feed, &[("rex", json!("kim")), ("tom", json!("kim"))]);
+        let told = gone.clone();
+        feed.on_change = Arc::new(move |change| {
+            told.lock()
+                .extend(change.name().map(|it| (it.to_string(), change.deleted().is_some())));
+        });
+        let rex = json!({"metadata": {"namespace": "a", "name": "rex"}});
+        feed.handle(Event::Deleted(&Item::from(&rex)));
+        list(&mut feed, &[]);
+        assert_eq!(*gone.lock(), [("a/rex".into(), true), ("a/tom".into(), false)]);
     }
 
     #[test]

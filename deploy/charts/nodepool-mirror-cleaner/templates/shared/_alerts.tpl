@@ -23,6 +23,10 @@ alerts:
     expr: max(kinship_sources_failing{ {{- $series -}} }) > 0
     for: 30m
     summary: Some resources cannot be listed or watched.
+  - alert: KinshipFieldsMissing
+    expr: max(kinship_fields_missing{ {{- $series -}} }) > 0
+    for: 5m
+    summary: A CRD lacks a field that the controller uses, so the work that depends on it is held.
   - alert: KinshipDeleteBrake
     expr: sum(increase(kinship_deletes_braked_total{ {{- $series -}} }[15m])) > 0
     severity: critical
