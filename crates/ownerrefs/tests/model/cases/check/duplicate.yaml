@@ -1,0 +1,4 @@
+run: [check]
+objects:
+  Widget a:
+  ConfigMap part: {owners: [Widget a, Widget a]}

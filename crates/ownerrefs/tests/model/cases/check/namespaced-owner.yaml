@@ -1,0 +1,4 @@
+run: [check]
+objects:
+  Widget a:
+  ClusterRole part: {owners: [Widget a]}

@@ -1,0 +1,3 @@
+run: [impact widget/a]
+objects:
+  Widget a: {finalizers: [example.com/widget]}

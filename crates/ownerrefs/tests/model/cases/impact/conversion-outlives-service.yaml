@@ -1,0 +1,6 @@
+# Known fault: the advice to remove the CRD would delete all of its objects.
+run: [impact ns/hooks]
+with: [server]
+objects:
+  CustomResourceDefinition widgets.example.com:
+    spec: {conversion: {strategy: Webhook, webhook: {clientConfig: {service: {namespace: hooks, name: check}}}}}

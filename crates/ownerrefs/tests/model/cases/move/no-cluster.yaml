@@ -1,0 +1,4 @@
+run: [preflight --move -n other]
+with: [cluster-api]
+objects:
+  ConfigMap other/settings:

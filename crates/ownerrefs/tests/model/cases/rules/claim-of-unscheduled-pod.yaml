@@ -1,0 +1,4 @@
+run: [impact pvc/data -o wide]
+with: [volume, database]
+objects:
+  Pod db: {spec: {nodeName: ""}}

@@ -1,0 +1,3 @@
+run: [impact ns/kube-system -o wide]
+objects:
+  ConfigMap kube-system/settings:

@@ -1,0 +1,4 @@
+run: [impact ns/shop -o wide]
+with: [dead-api]
+objects:
+  ConfigMap settings:

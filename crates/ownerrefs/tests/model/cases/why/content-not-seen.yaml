@@ -1,0 +1,9 @@
+# The Namespace's conditions tell of an object whose type could not be read.
+run: [why ns/shop]
+unread: [Widget]
+objects:
+  Namespace shop:
+    deleted: 1h
+    status: {conditions: [{type: NamespaceContentRemaining, status: "True", message: widgets.example.com has 1 resource instances}]}
+  Widget a: {deleted: 1h, finalizers: [example.com/widget]}
+  ConfigMap other/unrelated:

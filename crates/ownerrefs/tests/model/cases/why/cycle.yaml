@@ -1,0 +1,5 @@
+# Two objects own each other.
+run: [why cm/a]
+objects:
+  ConfigMap a: {owners: [ConfigMap b]}
+  ConfigMap b: {owners: [ConfigMap a]}

@@ -1,0 +1,4 @@
+run: [why ns/shop]
+objects:
+  Namespace shop: {deleted: 1h}
+  ConfigMap settings:

@@ -1,0 +1,4 @@
+run: [why]
+objects:
+  Widget a: {deleted: 1h, finalizers: [foregroundDeletion]}
+  ClusterRole part: {owners: [Widget a blocks]}

@@ -1,0 +1,4 @@
+run: [why]
+objects:
+  Widget a: {deleted: 1h, finalizers: [orphan]}
+  ConfigMap part: {owners: [Widget a]}

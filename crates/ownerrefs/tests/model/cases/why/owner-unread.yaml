@@ -1,0 +1,4 @@
+run: [why cm/part]
+unread: [Widget]
+objects:
+  ConfigMap part: {owners: [Widget a]}

@@ -1,0 +1,3 @@
+run: [why]
+objects:
+  PersistentVolumeClaim unused: {deleted: 1h}
