@@ -60,7 +60,7 @@ pub use http::runtime;
 pub use metrics::Metrics;
 pub use mock::Mock;
 pub use object::{Kind, Object};
-pub use plane::{COLLECTOR, Plane, PlaneBuilder};
+pub use plane::{Backup, COLLECTOR, Plane, PlaneBuilder};
 pub use proxy::{Call, Fate, Proxy, Rule};
 pub use release::{Release, ReleaseBuilder};
 pub use serde_json::{Value, json};

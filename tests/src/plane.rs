@@ -74,10 +74,13 @@ pub struct Plane {
     api_arguments: Vec<String>,
     manager: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
-    etcd: Process,
+    etcd: Mutex<Option<Process>>,
     pub(crate) etcd_url: String,
     folder: Scratch,
 }
+
+/// See [`Plane::back_up`].
+pub struct Backup(Scratch);
 
 impl Deref for Plane {
     type Target = Client;
@@ -102,15 +105,7 @@ impl Plane {
     fn launch(options: PlaneBuilder) -> Result<Self, String> {
         let folder = Scratch::default();
         let etcd_url = format!("http://127.0.0.1:{}", free_port());
-        let data = folder.path().join("etcd");
-        let etcd = Process::spawn(
-            go_program("etcd")
-                .arg(format!("--data-dir={}", data.display()))
-                .arg(format!("--listen-client-urls={etcd_url}"))
-                .arg(format!("--advertise-client-urls={etcd_url}"))
-                .arg("--listen-peer-urls=http://127.0.0.1:0")
-                .args(["--unsafe-no-fsync", "--quota-backend-bytes=8589934592"]),
-        );
+        let etcd = Mutex::new(Some(spawn_etcd(folder.path(), &etcd_url)));
 
         let names = options.names.iter().map(String::as_str).chain(["127.0.0.1", "localhost"]);
         let identity = Identity::new(&names.collect::<Vec<_>>());
@@ -159,7 +154,9 @@ impl Plane {
     fn launch_api_server(&self) -> Result<(), String> {
         let server = Process::spawn(go_program("kube-apiserver").args(&self.api_arguments));
         eventually_within(limit() * 4, "the API server is ready", || {
-            if let Some(dead) = [&self.etcd, &server].iter().find(|p| p.exited().is_some()) {
+            if let Some(dead) =
+                self.etcd.lock().iter().chain([&server]).find(|p| p.exited().is_some())
+            {
                 return Ok(Err(dead.tail(20)));
             }
             let paths = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
@@ -182,6 +179,31 @@ impl Plane {
         if let Err(log) = self.launch_api_server() {
             panic!("the API server did not start again:\n{log}");
         }
+    }
+
+    /// Copies etcd's data as they are at this moment.
+    #[track_caller]
+    pub fn back_up(&self) -> Backup {
+        let (backup, etcd) = (Scratch::default(), self.etcd.lock());
+        let etcd = etcd.as_ref().expect("etcd runs");
+        // etcd commits to its files ten times a second.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        etcd.freeze();
+        copy_folder(&self.folder().join("etcd"), backup.path());
+        etcd.thaw();
+        Backup(backup)
+    }
+
+    /// Stops etcd and the API server, and starts them again from a backup. Revisions go back too.
+    #[track_caller]
+    pub fn restore(&self, Backup(backup): &Backup) {
+        self.stop_api_server();
+        *self.etcd.lock() = None;
+        let data = self.folder().join("etcd");
+        std::fs::remove_dir_all(&data).expect("etcd's data can be removed");
+        copy_folder(backup.path(), &data);
+        *self.etcd.lock() = Some(spawn_etcd(self.folder(), &self.etcd_url));
+        self.restart_api_server();
     }
 
     /// Starts, or restarts, the garbage collector and the namespace controller, and waits until
@@ -301,6 +323,23 @@ const MANAGER: [&str; 6] = [
     "--kube-api-qps=500",
     "--kube-api-burst=1000",
 ];
+
+fn spawn_etcd(folder: &Path, url: &str) -> Process {
+    Process::spawn(
+        go_program("etcd")
+            .arg(format!("--data-dir={}", folder.join("etcd").display()))
+            .arg(format!("--listen-client-urls={url}"))
+            .arg(format!("--advertise-client-urls={url}"))
+            .arg("--listen-peer-urls=http://127.0.0.1:0")
+            .args(["--unsafe-no-fsync", "--quota-backend-bytes=8589934592"]),
+    )
+}
+
+#[track_caller]
+fn copy_folder(from: &Path, to: &Path) {
+    let copied = Command::new("cp").arg("-a").arg(from.join(".")).arg(to).status();
+    assert!(copied.is_ok_and(|status| status.success()), "cannot copy {}", from.display());
+}
 
 fn go_program(name: &str) -> Command {
     let mut command = command(assets::program(name));

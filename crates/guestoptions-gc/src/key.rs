@@ -19,6 +19,10 @@ impl Key {
 }
 
 impl common::Key for Key {
+    fn tenant(&self) -> &str {
+        ""
+    }
+
     fn lane(&self) -> &str {
         match self {
             Self::Guest(_) => "guest",

@@ -1,5 +1,6 @@
 //! The shared caches, run inside the test's own process beside a real API server.
 
+mod restores;
 mod schemas;
 
 use std::time::Duration;

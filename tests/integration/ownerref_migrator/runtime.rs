@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::Stdio;
 
 use harness::process::Scratch;
-use harness::{Controller, eventually, eventually_some};
+use harness::{Controller, Fate, Proxy, eventually, eventually_some};
 
 use super::*;
 
@@ -53,6 +53,54 @@ fn a_leader_that_is_frozen_past_its_lease_does_not_send_the_write_it_had_planned
 
     assert!(second.terminate().success());
     wait_for(&plane, &planned, &[CURRENT]);
+}
+
+#[test]
+fn a_leader_that_is_killed_leaves_its_successor_no_new_allowance_of_deletes() {
+    let plane = STILL.get();
+    let namespace = plane.namespace("allowance");
+    let stray = |n| child(&namespace, &format!("map-{n}"), &[ghost("gone").reference()]);
+    plane.create_all((0..3).map(stray));
+    let collect = json!({"mode": "stalled", "resources": ["configmaps"], "grace": "0s"});
+    let values = json!({"collect": collect, "auditInterval": "1s", "maxDeletes": 1});
+    let release = plane.release(NAME).watching(&namespace).values(values).install();
+    let (proxy, flags) = (Proxy::start(&plane), ["--leader-elect", "--lease-duration=3s"]);
+
+    // The process dies before it can learn what became of its delete.
+    let delete = proxy.trap(|call| call.verb == "delete");
+    let first = release.run_via(&proxy, &flags);
+    delete.wait();
+    drop(first);
+    delete.release(Fate::Pass);
+    eventually("the delete lands", || plane.list(Kind::CONFIG_MAP, &namespace).len() == 2);
+
+    let second = release.run(&flags);
+    second.wait_metric("kinship_notes", &[("reason", "DeleteBraked")], |notes| notes == 2.0);
+    assert_eq!(plane.list(Kind::CONFIG_MAP, &namespace).len(), 2);
+}
+
+#[test]
+fn a_lease_that_goes_back_to_an_earlier_revision_has_everything_listed_again() {
+    let plane = Plane::start();
+    plane.install(&[widgets()]);
+    let namespace = plane.namespace("restored");
+    let owner = plane.create(&WIDGET.named(&namespace, "owner"));
+    let release = plane.release(NAME).watching(&namespace).install();
+    let proxy = Proxy::start(&plane);
+    let migrator = release.run_via(&proxy, &["--leader-elect", "--lease-duration=3s"]);
+    eventually("it leads", || leads(&migrator));
+    let backup = plane.back_up();
+    plane.create_all((0..100).map(|n| child("default", &format!("map-{n}"), &[])));
+    wait_until_looked(&plane, &namespace);
+
+    // No watch gets to check its revision, so only the Lease can tell.
+    let _silent = proxy.hold(|call| call.verb == "probe");
+    let paused = proxy.pause();
+    plane.restore(&backup);
+    let broken = plane.create(&child(&namespace, "broken", &[at(&owner, UNSERVED)]));
+    drop(paused);
+    migrator.wait_log_containing(&["EtcdRestored", "the Lease"]);
+    wait_for(&plane, &broken, &[CURRENT]);
 }
 
 #[test]

@@ -117,6 +117,7 @@ impl Run<'_> {
             Fault::Unserved => self.unserve(&call, trap),
             Fault::FrozenLeader => self.freeze(trap),
             Fault::ServerRestart => self.restart_server(trap),
+            Fault::EtcdRollback => self.roll_back(trap),
             Fault::CrdRemoved => self.remove_crd(strike, trap),
             Fault::SlowType => {
                 let slow = self.for_its_type(strike, &call, Fate::Delay(SLOW), &["list"]);
@@ -301,6 +302,29 @@ impl Run<'_> {
         trap.release(Fate::LoseReply);
         sleep(RETRY);
         self.unwatched(None, |plane| plane.restart_api_server());
+        self.plane.start_collector();
+    }
+
+    /// Undoes the write and all that follows it for a while. Other writes come before it, so that
+    /// the restored cluster stays behind the revisions that the controller's watches have reached.
+    fn roll_back(&mut self, trap: Rule) {
+        self.plane.stop_collector();
+        let (backup, revision) = self.at_once(|| {
+            let now = self.plane.raw("GET", "/api/v1/namespaces?limit=1", None);
+            (self.plane.back_up(), state::revision(&now.expect("the API server answers")))
+        });
+        let namespace = Kind::NAMESPACE.named("", &self.namespace);
+        for day in 0..300 {
+            self.plane.merge(&namespace, json!({"metadata": {"labels": {"day": day.to_string()}}}));
+        }
+        drop(trap);
+        sleep(SPELL);
+        let paused: Vec<_> = self.proxies.iter().map(|proxy| proxy.pause()).collect();
+        self.stop_watching();
+        self.forget_after(revision);
+        self.plane.restore(&backup);
+        self.watch(None);
+        drop(paused);
         self.plane.start_collector();
     }
 

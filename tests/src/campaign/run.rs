@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use super::inject::Injection;
 use super::schedule::{LEASES, Signature, Strike};
 use super::state::{self, Blur, Objects, Observed};
@@ -252,7 +250,10 @@ impl<'a> Run<'a> {
         // An Event, a renewal, a poll or a watch that is opened again is no sign of work in hand.
         let is_work = |call: &Call| match call.is_to_vcenter() {
             true => call.is_write(),
-            false => call.verb != "watch" && !["events", LEASES].contains(&&*call.resource),
+            false => {
+                !["watch", "probe"].contains(&&*call.verb)
+                    && !["events", LEASES].contains(&&*call.resource)
+            }
         };
         let calls = self.calls_since(self.stage_began);
         let work = calls.iter().map(|(_, call)| call).filter(|call| is_work(call));
@@ -337,11 +338,15 @@ impl<'a> Run<'a> {
         self.history.extend(self.watches.drain(..).flat_map(|watch| watch.revisions()));
     }
 
+    /// Forgets the changes after this revision, which a restore of etcd has undone.
+    pub(super) fn forget_after(&mut self, revision: u64) {
+        self.history.retain(|it| state::revision(&it.object) <= revision);
+    }
+
     /// Replays every change. One etcd numbers them all, so their order holds across kinds.
     fn check_history(&mut self) {
         self.stop_watching();
-        let version = |object: &Value| object.text("/metadata/resourceVersion").parse::<u64>().ok();
-        self.history.sort_by_key(|revision| version(&revision.object));
+        self.history.sort_by_key(|revision| state::revision(&revision.object));
         let mut objects = Objects::new();
         for Revision { change, object, .. } in &self.history {
             match change.as_str() {

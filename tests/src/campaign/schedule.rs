@@ -29,6 +29,8 @@ pub enum Fault {
     Unserved,
     /// A real restart of the API server, of which [`Fault::Outage`] is the cheap likeness.
     ServerRestart,
+    /// etcd is restored from a backup that was taken just before the write.
+    EtcdRollback,
     /// A real removal of one CRD, of which [`Fault::Unserved`] is the cheap likeness.
     CrdRemoved,
     /// All CRDs are deleted with their objects, and installed again, before the story begins.
@@ -99,7 +101,8 @@ pub struct Strike {
 impl Strike {
     /// Whether it would upset every other run on its plane.
     pub fn needs_the_plane(&self) -> bool {
-        matches!(self.fault, Fault::ServerRestart | Fault::CrdRemoved | Fault::CrdReinstall)
+        use Fault::*;
+        matches!(self.fault, ServerRestart | EtcdRollback | CrdRemoved | CrdReinstall)
     }
 
     /// Whether its run elects a leader.
@@ -187,7 +190,7 @@ fn faults_at(call: &Call, stage: usize, record: &Record) -> Vec<Fault> {
         return vec![Lag, Silence, Expiry];
     }
     // When a quiet watch is opened again depends on the clock alone, so no later run could aim at it.
-    if call.verb == "watch" && stage > 1 {
+    if call.verb == "probe" || call.verb == "watch" && stage > 1 {
         return Vec::new();
     }
     if call.is_to_vcenter() {
@@ -200,7 +203,7 @@ fn faults_at(call: &Call, stage: usize, record: &Record) -> Vec<Fault> {
     let can_remake = call.verb != "create" && record.remakable.contains(&call.resource);
     let table: [(bool, &[Fault]); 10] = [
         (true, &[Status(409), Status(429), Status(500), Status(403), Hang]),
-        (is_write, &[KillBefore, KillAfter, LostReply, StaleRestart, ServerRestart]),
+        (is_write, &[KillBefore, KillAfter, LostReply, StaleRestart, ServerRestart, EtcdRollback]),
         (
             call.resource == LEASES && call.verb != "get",
             &[KillBefore, KillAfter, LostReply, Outage],

@@ -124,3 +124,8 @@ pub fn unborn(object: Value) -> Value {
     let assigned = ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"];
     object.with(json!({"metadata": Value::from_iter(assigned.map(|field| (field, Value::Null)))}))
 }
+
+/// The resourceVersion of an object or a list.
+pub fn revision(object: &Value) -> u64 {
+    object.text("/metadata/resourceVersion").parse().unwrap_or_default()
+}

@@ -16,8 +16,8 @@ const VCENTER: &str = "vcenter";
 /// A request, or one event of a watch.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// `discover`, `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`; for an event,
-    /// `added`, `modified` or `deleted`.
+    /// `discover`, `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`; `probe` for the
+    /// one-object list that precedes a resumed watch; for an event, `added`, `modified` or `deleted`.
     pub verb: String,
     /// The API group, which is empty for the core one.
     pub group: String,
@@ -69,6 +69,9 @@ impl Call {
             Method::DELETE => "delete",
             _ if resource.is_empty() => "discover",
             _ if parameter("watch").is_some() => "watch",
+            _ if uri.query().is_some_and(|it| it.starts_with("limit=1&resourceVersion=")) => {
+                "probe"
+            }
             _ if name.is_empty() => "list",
             _ => "get",
         };

@@ -48,7 +48,7 @@ impl Cluster {
     }
 
     /// Whether the type is neither built in nor known to have a CRD.
-    async fn may_be_aggregated(&self, resource: &Resource) -> Result<bool> {
+    pub(super) async fn may_be_aggregated(&self, resource: &Resource) -> Result<bool> {
         if resource.is_built_in() || self.crds.groups.lock().contains(&&*resource.group) {
             return Ok(false);
         }

@@ -35,6 +35,7 @@ pub struct Cluster {
     read_limit: Option<Arc<RateLimit>>,
     reads: Arc<SharedReads>,
     pub(super) crds: Arc<KnownCrds>,
+    pub(super) rollbacks: tokio::sync::watch::Sender<u64>,
 }
 
 pub(crate) struct Request<'a> {
@@ -103,8 +104,8 @@ impl Cluster {
     }
 
     pub(crate) fn over(connection: Connection, timeout: Duration) -> Self {
-        let (reads, crds) = Default::default();
-        Self { connection, timeout, limits: &Limits::OWN, read_limit: None, reads, crds }
+        let (reads, crds, rollbacks) = Default::default();
+        Self { connection, timeout, limits: &Limits::OWN, read_limit: None, reads, crds, rollbacks }
     }
 
     /// Accepts no more from this API server than [`Limits::TENANT`].

@@ -7,7 +7,7 @@ const MIB: usize = 1 << 20;
 /// Of the body of an error. The rest of a longer one is not read, and its status stands for it.
 pub(super) const REFUSAL: usize = MIB;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
     /// The bytes of one reply. A page that is larger is asked for again with fewer objects.

@@ -10,6 +10,7 @@ mod live;
 mod pages;
 mod protobuf;
 mod question;
+mod rollback;
 mod schema;
 mod sources;
 pub mod watch;

@@ -10,7 +10,7 @@ use bytes::BytesMut;
 use super::{Cluster, Item, JSON, Page, Query, Request, client::Failure, question::Question};
 use crate::{Category, Error, Result, text::url_part};
 
-const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
+pub(super) const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
     application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// By how much to shrink a page whose reply is too large.

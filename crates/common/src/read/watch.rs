@@ -12,10 +12,10 @@ use tokio::{
 };
 
 use super::{
-    Cluster, Item, JSON, METADATA, Query, Request, Source, client::Status, discovery,
-    item::parse_json, limits::check_size, pages::MAX_GROWTH, question::Question,
+    Cluster, Item, JSON, Limits, METADATA, Query, Request, Source, client::Status, discovery,
+    item::parse_json, limits::check_size, pages::MAX_GROWTH, question::Question, rollback::Newest,
 };
-use crate::{Backoff, Category, Error, Kind, Resource, Result, Task, text::url_part};
+use crate::{Backoff, Category, Error, Kind, Meta, Resource, Result, Task, text::url_part};
 
 /// A watch that says nothing for this many request time-outs is opened again. The API server
 /// sends a bookmark about once a minute, so a healthy one is not.
@@ -127,9 +127,25 @@ struct Watch {
     has_overflowed: bool,
 }
 
+/// How far a watch has got since its list.
+struct Position {
+    query: Query,
+    /// The revision of the last event or bookmark.
+    version: String,
+    /// The revision of the last event, or else of the list.
+    last_change: String,
+    newest: Newest,
+    /// [`Cluster::rollbacks`] when the list began.
+    rollbacks: u64,
+    /// Whether the last request ended before its time, so that etcd may have been restored since.
+    was_interrupted: bool,
+    /// Whether the server has been out of reach since then.
+    was_cut_off: bool,
+}
+
 impl Watch {
     async fn run(mut self) {
-        let mut relists = self.sink.relists();
+        let (mut relists, mut rollbacks) = (self.sink.relists(), self.cluster.on_rollback());
         loop {
             let asked = async {
                 match &mut relists {
@@ -140,6 +156,7 @@ impl Watch {
             tokio::select! {
                 biased;
                 () = asked => {}
+                _ = rollbacks.changed() => self.backoff.reset(),
                 () = self.list_and_follow() => {}
             }
         }
@@ -167,6 +184,11 @@ impl Watch {
             // While the server is away a watch can resume where it was. Otherwise list again.
             if !matches!(error.kind(), Some(Unreachable | Throttled | Forbidden)) {
                 listed = None;
+            }
+            if error.is(Unreachable) {
+                // A restore takes the server away for a while, and a tenant's list is short.
+                listed.take_if(|_| *self.cluster.limits == Limits::TENANT);
+                listed.iter_mut().for_each(|at| at.was_cut_off = true);
             }
             if !is_routine {
                 let is_uninstalled = Box::pin(self.is_uninstalled(&error)).await;
@@ -210,15 +232,15 @@ impl Watch {
         grows
     }
 
-    async fn step(&mut self, listed: &mut Option<(Query, String)>) -> Result<()> {
-        let (query, version) = match listed {
+    async fn step(&mut self, listed: &mut Option<Position>) -> Result<()> {
+        let at = match listed {
             Some(listed) => listed,
             // Boxed, so that an idle watch does not carry a list's state around.
             None => listed.insert(Box::pin(self.list()).await?),
         };
-        let result = self.follow(query, version).await;
+        let result = self.follow(at).await;
         self.has_overflowed |= result.as_ref().is_err_and(|error| error.is(Category::TooLarge));
-        result.map_err(|error| error.context(format!("watching {query}")))
+        result.map_err(|error| error.context(format!("watching {}", at.query)))
     }
 
     fn working(&mut self) {
@@ -227,7 +249,19 @@ impl Watch {
         self.source.working();
     }
 
-    async fn list(&mut self) -> Result<(Query, String)> {
+    /// Fails with `Expired` if etcd has been restored since the watch was last open.
+    async fn check_history(&self, at: &Position) -> Result<()> {
+        let found = self.cluster.find_rollback(&at.query, &at.version, &at.newest).await?;
+        let Some(evidence) = found else { return Ok(()) };
+        // An aggregated API's revisions say nothing about the other types.
+        if self.cluster.may_be_aggregated(&at.query.resource).await != Ok(true) {
+            self.cluster.report_rollback(at.rollbacks, &evidence);
+        }
+        Err(Error::of(Category::Expired, evidence))
+    }
+
+    async fn list(&mut self) -> Result<Position> {
+        let rollbacks = self.cluster.rollbacks();
         let resource = match &self.watched {
             Watched::Kind(kind) => discovery::resolve(&self.cluster, kind).await?,
             Watched::Resource(resource) => resource.clone(),
@@ -238,8 +272,14 @@ impl Watch {
         let mut pages = if self.sink.takes_replays() { pages.resuming() } else { pages };
         self.crd_gone_since = None;
         self.sink.handle(Event::Listing);
+        let (mut newest, mut meta) = (Newest::default(), Meta::default());
         while let Some(page) = pages.next().await? {
-            page.items.iter().for_each(|item| self.sink.handle(Event::Applied(item)));
+            for item in &page.items {
+                self.sink.handle(Event::Applied(item));
+                if !pages.has_resumed() && item.outline_into(&mut meta).is_ok() {
+                    newest.applied(&meta);
+                }
+            }
             self.check_held().map_err(|error| error.context(format!("listing {query}")))?;
             if !pages.has_resumed() {
                 version = page.resource_version;
@@ -252,15 +292,32 @@ impl Watch {
         }
         self.sink.handle(Event::Listed);
         self.source.listed();
-        Ok((query, version))
+        let last_change = version.clone();
+        Ok(Position {
+            query,
+            version,
+            last_change,
+            newest,
+            rollbacks,
+            was_interrupted: false,
+            was_cut_off: false,
+        })
     }
 
-    /// Follows one watch request to its end, keeping `version` at the last change seen.
-    async fn follow(&mut self, query: &Query, version: &mut String) -> Result<()> {
+    /// Follows one watch request to its end, and keeps `at` up to date.
+    async fn follow(&mut self, at: &mut Position) -> Result<()> {
+        if std::mem::replace(&mut at.was_interrupted, true) {
+            Box::pin(self.check_history(at)).await?;
+        }
+        // A bookmark may have passed over changes that a restored cluster has made since. The
+        // server now replays those, or refuses the watch.
+        if std::mem::take(&mut at.was_cut_off) {
+            at.version.clone_from(&at.last_change);
+        }
+        let (query, seconds, opened) = (&at.query.clone(), fastrand::u64(300..600), Instant::now());
         let url = query.url(&format!(
-            "watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-            fastrand::u32(300..600),
-            url_part(version),
+            "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
+            url_part(&at.version),
         ));
         let request = Request::get(&url, if query.metadata_only { METADATA } else { JSON });
         let mut body = Box::pin(self.cluster.timed(self.cluster.open(&request))).await?;
@@ -283,7 +340,7 @@ impl Watch {
                 check_size("an event", pending.len() + piece.len(), self.cluster.limits.object)?;
                 pending.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    *version = self.deliver(&std::mem::take(&mut pending).freeze(), &question)?;
+                    self.deliver(&std::mem::take(&mut pending).freeze(), &question, at)?;
                     self.check_held()?;
                     if !self.has_overflowed {
                         heard = Instant::now();
@@ -292,28 +349,38 @@ impl Watch {
                 }
             }
         }
+        at.was_interrupted = !(seconds..seconds + 2).contains(&opened.elapsed().as_secs());
         if self.has_overflowed && pending.is_empty() {
             self.working();
         }
         Ok(())
     }
 
-    /// Hands one line of the stream to the sink, and returns its resourceVersion.
-    fn deliver(&mut self, line: &Bytes, question: &Question<'_>) -> Result<String> {
+    /// Hands one line of the stream to the sink.
+    fn deliver(&mut self, line: &Bytes, question: &Question<'_>, at: &mut Position) -> Result<()> {
         let (r#type, item) = parse_line(line)?;
+        if r#type == "ERROR" {
+            let status: Status = item.parse()?;
+            return Err(Error::from_status(status.code, status.message));
+        }
+        let meta = item.outline()?;
         match r#type {
             "ADDED" | "MODIFIED" if question.is_about(&item) => {
-                self.sink.handle(Event::Applied(&item))
+                at.newest.applied(&meta);
+                self.sink.handle(Event::Applied(&item));
             }
             // A server that heeds the selector reports an object which ceases to match as deleted.
-            "MODIFIED" | "DELETED" => self.sink.handle(Event::Deleted(&item)),
-            "ERROR" => {
-                let status: Status = item.parse()?;
-                return Err(Error::from_status(status.code, status.message));
+            "MODIFIED" | "DELETED" => {
+                at.newest.deleted(&meta);
+                self.sink.handle(Event::Deleted(&item));
             }
             _ => {}
         }
-        Ok(item.outline()?.resource_version)
+        if r#type != "BOOKMARK" {
+            at.last_change.clone_from(&meta.resource_version);
+        }
+        at.version = meta.resource_version;
+        Ok(())
     }
 }
 

@@ -1,23 +1,28 @@
 //! One reconcile: observe, plan, carry out, and say what is new.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use super::{
-    Context, Controller, Performed,
+    Context, Controller, Key, Mode, Performed,
     memory::{Ending, Memory},
 };
 use crate::{
     Category, Cluster, Error, Name, Note, Plan, Result, Step, Task,
     cli::WriteArgs,
     metrics::SHARED,
-    write::{Events, Hands, Stop, Writer},
+    write::{Braked, Events, Hands, Stop, Writer},
 };
 
 /// A last resort: every request has a shorter time-out of its own.
 const OBSERVE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// For how long a count of the tenants is used, as making one goes through every key.
+const RECOUNT: Duration = Duration::from_secs(5);
 
 /// What came of one reconcile.
 pub struct Report {
@@ -33,6 +38,7 @@ pub struct Engine<C: Controller> {
     pub context: Context<C::Key>,
     pub writer: Writer,
     pub memory: Memory,
+    tenants: Mutex<Option<(usize, Instant)>>,
 }
 
 impl<C: Controller> Engine<C> {
@@ -44,7 +50,13 @@ impl<C: Controller> Engine<C> {
     ) -> Arc<Self> {
         let events = Events::start(&context.cluster, C::ABOUT.name, identity);
         let writer = Writer::new(&context.cluster, context.gate.clone(), events, args);
-        Arc::new(Self { controller, context, writer, memory: Memory::default() })
+        Arc::new(Self {
+            controller,
+            context,
+            writer,
+            memory: Memory::default(),
+            tenants: Mutex::default(),
+        })
     }
 
     pub async fn reconcile(&self, key: &C::Key) -> Report {
@@ -87,13 +99,16 @@ impl<C: Controller> Engine<C> {
                 tracing::debug!("looking again: {why}");
                 Ending::Stale(why)
             }
-            Some((Stop::Braked(delay), step)) => {
+            Some((Stop::Braked(Braked { delay, is_share }), step)) => {
                 wake = Some(wake.map_or(delay, |wake| wake.min(delay)));
-                notes.push(complaint(
-                    step,
-                    "DeleteBraked",
-                    "--max-deletes is reached for the last ten minutes",
-                ));
+                let cause = match is_share {
+                    true => format!(
+                        "{} has had its share of --max-deletes for the last ten minutes",
+                        key.tenant()
+                    ),
+                    false => "--max-deletes is reached for the last ten minutes".into(),
+                };
+                notes.push(complaint(step, "DeleteBraked", &cause));
                 Ending::Braked
             }
             Some((Stop::Failed(error), step)) => {
@@ -166,6 +181,26 @@ struct Helper<'a, C: Controller> {
 impl<C: Controller> Hands<C::Effect> for Helper<'_, C> {
     fn cluster(&self, name: &Name) -> Result<Cluster> {
         self.engine.controller.cluster(name)
+    }
+
+    fn tenant(&self) -> &str {
+        self.key.tenant()
+    }
+
+    fn tenants(&self) -> usize {
+        let Engine { controller, context, tenants, .. } = self.engine;
+        // A command that runs once has nobody to keep room for.
+        if context.mode != Mode::Run {
+            return 1;
+        }
+        let mut tenants = tenants.lock();
+        tenants.take_if(|(_, counted)| counted.elapsed() > RECOUNT);
+        let count = || {
+            let keys = controller.keys();
+            let named = keys.iter().map(Key::tenant).filter(|tenant| !tenant.is_empty());
+            (HashSet::<&str>::from_iter(named).len(), Instant::now())
+        };
+        tenants.get_or_insert_with(count).0
     }
 
     async fn perform(&self, effect: &C::Effect) -> Result<()> {

@@ -1,19 +1,22 @@
 //! Leader election on a Lease. No two clocks are compared: a leader stops writing a third of the
 //! Lease's duration before any standby, counting from when it saw the last renewal, may take over.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use crate::{
     Category, Cluster, Error, Name, Resource, Result,
     read::{Item, JSON, Request},
-    write::Gate,
+    write::{Brake, Gate, Writer},
 };
+
+/// The Lease's annotation that carries the count of `--max-deletes` over to the next leader.
+const RECENT_DELETES: &str = "kinship.dev/recent-deletes";
 
 pub struct Elector {
     cluster: Cluster,
@@ -21,6 +24,9 @@ pub struct Elector {
     identity: String,
     duration: Duration,
     gate: Gate,
+    brake: Arc<Brake>,
+    /// [`Cluster::rollbacks`] when the Lease was last seen.
+    rollbacks: u64,
     /// The Lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
 }
@@ -31,14 +37,16 @@ impl Elector {
         name: Name,
         identity: &str,
         duration: Duration,
-        gate: Gate,
+        writer: &Writer,
     ) -> Self {
         Self {
             cluster: cluster.clone(),
             name,
             identity: identity.into(),
             duration,
-            gate,
+            gate: writer.gate.clone(),
+            brake: writer.brake.clone(),
+            rollbacks: 0,
             seen: None,
         }
     }
@@ -57,7 +65,7 @@ impl Elector {
                 );
             }
             last_failure = failure.map(|error| error.category);
-            sleep(self.duration * 2 / 15).await;
+            let _ = timeout(self.duration * 2 / 15, self.brake.news()).await;
         }
     }
 
@@ -114,6 +122,14 @@ impl Elector {
         lease.metadata.name = Some(self.name.name().into());
         let spec = lease.spec.get_or_insert_default();
         if spec.holder_identity.as_ref() != Some(&self.identity) {
+            let record = lease.metadata.annotations.as_ref().and_then(|it| it.get(RECENT_DELETES));
+            if let Some(Err(error)) = record.map(|record| self.brake.take_over(record)) {
+                tracing::warn!(
+                    reason = "Unreadable",
+                    "ignoring {RECENT_DELETES} on the Lease {}: {error}",
+                    self.name
+                );
+            }
             spec.lease_transitions =
                 Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
             spec.holder_identity = Some(self.identity.clone());
@@ -130,13 +146,29 @@ impl Elector {
     async fn read(&mut self) -> Result<bool> {
         let lease =
             self.cluster.get::<Lease>(&leases(), self.name.namespace(), self.name.name()).await?;
+        let revision =
+            |lease: &Lease| lease.metadata.resource_version.as_ref()?.parse::<u64>().ok();
         let Some(lease) = lease else { return Ok(false) };
+        // A Lease changes every few seconds, so any restore of etcd takes it back.
+        let before = self.seen.as_ref().and_then(|(lease, _)| revision(lease));
+        if let Some((before, now)) =
+            before.zip(revision(&lease)).filter(|(before, now)| now < before)
+        {
+            let evidence =
+                format!("the Lease {} went back from revision {before} to {now}", self.name);
+            self.cluster.report_rollback(self.rollbacks, &evidence);
+        }
+        self.rollbacks = self.cluster.rollbacks();
         let since = self.seen.take().filter(|(old, _)| old.spec == lease.spec);
         self.seen = Some((lease, since.map_or_else(Instant::now, |(_, since)| since)));
         Ok(true)
     }
 
-    async fn write(&mut self, method: Method, lease: Lease) -> Result<()> {
+    async fn write(&mut self, method: Method, mut lease: Lease) -> Result<()> {
+        let ((record, ticket), rollbacks) = (self.brake.record(), self.cluster.rollbacks());
+        let annotations = lease.metadata.annotations.get_or_insert_default();
+        annotations.remove(RECENT_DELETES);
+        annotations.extend(record.map(|record| (RECENT_DELETES.into(), record)));
         let url = match method {
             Method::POST => leases().path(self.name.namespace()),
             _ => leases().object_path(self.name.namespace(), self.name.name()),
@@ -144,6 +176,8 @@ impl Elector {
         let request =
             Request { method, url: &url, accept: JSON, body: json!(lease).to_string().into() };
         self.seen = Some((Item::Json(self.cluster.call(request).await?).parse()?, Instant::now()));
+        self.rollbacks = rollbacks;
+        self.brake.mark_stored(ticket);
         Ok(())
     }
 
@@ -156,6 +190,6 @@ fn holder(lease: &Lease) -> &str {
     lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }
 
-fn leases() -> std::sync::Arc<Resource> {
+fn leases() -> Arc<Resource> {
     Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases")
 }

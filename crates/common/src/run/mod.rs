@@ -57,6 +57,11 @@ pub trait Key: Clone + Ord + Hash + Display + Send + Sync + 'static {
     fn lane(&self) -> &str {
         ""
     }
+
+    /// Tenants share `--max-deletes`, so that a busy one cannot use it all up.
+    fn tenant(&self) -> &str {
+        self.lane()
+    }
 }
 
 impl Key for Name {

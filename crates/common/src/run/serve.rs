@@ -44,7 +44,7 @@ pub async fn serve<C: Controller>(
     let namespace = run.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
     let lease = Name::new(namespace, release);
     let mut elector =
-        elect.then(|| Elector::new(&cluster, lease, &identity, run.lease_duration, gate.clone()));
+        elect.then(|| Elector::new(&cluster, lease, &identity, run.lease_duration, &engine.writer));
     let campaign = async {
         // A replica that cannot work yet must not keep the Lease from one that can.
         context.sources.required().await;

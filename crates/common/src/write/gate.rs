@@ -29,6 +29,11 @@ impl Gate {
         Self(watch::Sender::new(State::Open(None)))
     }
 
+    /// Whether a Lease opens it. Ask before it is stopped.
+    pub fn is_elected(&self) -> bool {
+        *self.0.borrow() != State::Open(None)
+    }
+
     pub fn is_open(&self) -> bool {
         self.0.borrow().is_open()
     }

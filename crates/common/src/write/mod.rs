@@ -1,6 +1,7 @@
 //! The one write path. Every step of every controller passes the same guards, in this order:
 //! the brake on deletes, the rate limit, the live facts, the leader check and the preconditions.
 
+mod brake;
 mod events;
 mod facts;
 mod gate;
@@ -8,11 +9,11 @@ mod limits;
 mod request;
 mod scans;
 
-use std::time::Duration;
+use std::sync::Arc;
 
+pub(crate) use brake::{Brake, Braked};
 pub(crate) use events::Events;
 pub(crate) use gate::Gate;
-use limits::Brake;
 pub use limits::RateLimit;
 use request::{Prepared, Spent};
 use scans::Scans;
@@ -26,6 +27,12 @@ use crate::{
 pub(crate) trait Hands<E>: Sync {
     fn cluster(&self, name: &Name) -> Result<Cluster>;
 
+    /// Whose share of `--max-deletes` the steps use.
+    fn tenant(&self) -> &str;
+
+    /// How many tenants share `--max-deletes`.
+    fn tenants(&self) -> usize;
+
     fn perform(&self, effect: &E) -> impl Future<Output = Result<()>> + Send;
 }
 
@@ -34,8 +41,7 @@ pub(crate) trait Hands<E>: Sync {
 pub(crate) enum Stop {
     /// The world has moved on since the plan was made. Look again; this is not an error.
     Stale(String),
-    /// Too many deletes; there is room again after this long.
-    Braked(Duration),
+    Braked(Braked),
     Failed(Error),
 }
 
@@ -52,7 +58,7 @@ pub struct Writer {
     pub(crate) dry_run: bool,
     is_server_dry_run: bool,
     rate: RateLimit,
-    brake: Brake,
+    pub(crate) brake: Arc<Brake>,
     spent: Spent,
     scans: Scans,
 }
@@ -61,12 +67,12 @@ impl Writer {
     pub(crate) fn new(home: &Cluster, gate: Gate, events: Events, args: &WriteArgs) -> Self {
         Self {
             home: home.clone(),
+            brake: Arc::new(Brake::new(args.max_deletes, gate.is_elected())),
             gate,
             events,
             dry_run: args.dry_run,
             is_server_dry_run: args.is_server_dry_run(),
             rate: RateLimit::new(args.qps, args.burst),
-            brake: Brake::new(args.max_deletes),
             spent: Spent::default(),
             scans: Scans::default(),
         }
@@ -134,14 +140,19 @@ impl Writer {
         step: &Step<E>,
         hands: &impl Hands<E>,
     ) -> Result<Option<Target>, Stop> {
-        if self.spent.contains(&step.target) {
+        let cluster = |name: &Option<Name>| self.cluster(name.as_ref(), hands);
+        let rollbacks = cluster(&step.target.cluster)?.rollbacks();
+        if self.spent.contains(&step.target, rollbacks) {
             return Err(Stop::Stale("the cache has not seen our last write yet".into()));
         }
         let is_delete = matches!(step.action, Action::Delete { .. });
-        let ticket = is_delete.then(|| self.brake.admit()).transpose().map_err(Stop::Braked)?;
-        let cluster = |name: &Option<Name>| self.cluster(name.as_ref(), hands);
+        let admit = || self.brake.admit(hands.tenant(), || hands.tenants());
+        let ticket = is_delete.then(admit).transpose().map_err(Stop::Braked)?;
         let checks = async {
             self.rate.wait().await;
+            if let Some(ticket) = &ticket {
+                ticket.stored().await;
+            }
             let prepared = request::prepare(
                 &cluster(&step.target.cluster)?,
                 &step.target,
@@ -176,7 +187,7 @@ impl Writer {
         }
         let written = result?;
         if written.as_ref() != Some(&step.target) {
-            self.spent.insert(&step.target);
+            self.spent.insert(&step.target, rollbacks);
         }
         Ok(written)
     }

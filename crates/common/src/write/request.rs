@@ -140,19 +140,19 @@ pub struct Spent {
 
 impl Spent {
     const REMEMBERED: usize = 1024;
-    /// Not for ever: restoring etcd from a backup brings old revisions back.
+    /// A restore of etcd brings old revisions back, and may go unnoticed.
     const LIFE: Duration = Duration::from_secs(60);
 
-    pub fn contains(&self, target: &Target) -> bool {
-        let wanted = self.hasher.hash_one(target);
+    pub fn contains(&self, target: &Target, rollbacks: u64) -> bool {
+        let wanted = self.hasher.hash_one((target, rollbacks));
         let is_it =
             |(revision, at): &(u64, Instant)| *revision == wanted && at.elapsed() < Self::LIFE;
         !target.uid.is_empty() && self.revisions.lock().iter().any(is_it)
     }
 
-    pub fn insert(&self, target: &Target) {
+    pub fn insert(&self, target: &Target, rollbacks: u64) {
         let mut revisions = self.revisions.lock();
         revisions.truncate(Self::REMEMBERED - 1);
-        revisions.push_front((self.hasher.hash_one(target), Instant::now()));
+        revisions.push_front((self.hasher.hash_one((target, rollbacks)), Instant::now()));
     }
 }
