@@ -1,8 +1,10 @@
 //! The fields of VM Operator's and the image registry's types that we read or write.
 
+pub(crate) mod fields;
 mod group;
 mod image;
 mod library;
+pub(crate) mod origin;
 mod reason;
 mod request;
 mod vm;
@@ -61,6 +63,8 @@ pub(crate) enum By<'a> {
     Controller(&'a str),
     /// A request's name.
     Child(&'a str),
+    /// The name of the group that made a request, whatever that group's UID was.
+    Maker(&'a str),
     Torn,
     Unstarted,
     Deleting,
@@ -78,6 +82,7 @@ impl By<'_> {
             Self::Image(name) => ("image", name),
             Self::Controller(uid) => ("controller", uid),
             Self::Child(name) => ("child", name),
+            Self::Maker(name) => ("maker", name),
             flag => return format!("{namespace}/{flag:?}"),
         };
         format!("{namespace}/{field}={value}")

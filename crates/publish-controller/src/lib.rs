@@ -27,7 +27,7 @@ use crate::{observe::Observer, snapshot::Snapshot, vcenter::Effect};
 #[command(next_help_heading = "Publishing")]
 pub struct Args {
     /// How long a status from VM Operator must stay half-written (Complete, but with fields
-    /// missing) before it is repaired
+    /// missing) before it is repaired, and a group's request be missing before it is made again
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     grace: Duration,
 

@@ -2,6 +2,7 @@
 
 mod ages;
 mod caches;
+mod deletes;
 mod group;
 mod needs;
 mod request;
@@ -12,6 +13,7 @@ use std::{hash::Hash, sync::Arc};
 
 use caches::Caches;
 use common::{Context, Error, Meta, Mode, Resource, Result, Target, Task};
+use deletes::DeletedChildren;
 use rival::Rival;
 
 use crate::{
@@ -28,6 +30,7 @@ pub struct Observer {
     context: Context<Key>,
     vcenter: Option<Vcenter>,
     rival: Rival,
+    deleted: DeletedChildren,
     watches: Vec<Task>,
 }
 
@@ -39,8 +42,8 @@ impl Observer {
         let slots = if context.mode == Mode::Run { args.max_uploads.into() } else { usize::MAX };
         let vcenter = client.map(|client| Vcenter::new(client, slots, &context.queue));
         context.cluster.expect_crds(&[VM_OPERATOR, IMAGE_REGISTRY]);
-        let (caches, rival) = (Caches::new(&settings), Rival::default());
-        let mut observer = Self { settings, caches, context, vcenter, rival, watches: Vec::new() };
+        let (caches, (rival, deleted, watches)) = (Caches::new(&settings), Default::default());
+        let mut observer = Self { settings, caches, context, vcenter, rival, deleted, watches };
         observer.watches = observer.watch();
         observer.check_vcenter().await;
         Ok(observer)

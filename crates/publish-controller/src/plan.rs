@@ -6,6 +6,7 @@
 //! | `checks`, `attempt`, `track`, `cancel` | its source and target; starting, following and stopping an upload |
 //! | `group`, `members` | a group request, and whom it publishes |
 //! | `heal`, `ttl` | both: torn statuses, and finished ones |
+//! | `restored` | both: those that a restore has made |
 
 mod attempt;
 mod cancel;
@@ -16,6 +17,7 @@ mod group;
 mod heal;
 mod members;
 mod request;
+mod restored;
 #[cfg(test)]
 mod tests;
 mod track;

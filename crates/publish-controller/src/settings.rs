@@ -54,7 +54,11 @@ impl Settings {
     /// `rivalled` says that VM Operator has been seen publishing. Taking over would then be a fight.
     pub fn role(&self, meta: &Meta, rivalled: bool) -> Role {
         let is_upstreams = has_upstream_finalizer(meta) && (rivalled || !self.take_over);
-        match self.scope.standing(meta) {
+        let standing = match self.mode {
+            Mode::Uninstall => self.scope.standing_in_uninstall(meta),
+            Mode::Run | Mode::Plan => self.scope.standing(meta),
+        };
+        match standing {
             Standing::Theirs => Role::Bystander,
             Standing::Out => Role::Leaver,
             Standing::In if self.mode == Mode::Uninstall => Role::Leaver,

@@ -49,8 +49,10 @@ pub struct RequestView {
 #[derive(Debug, Clone, Default)]
 pub struct Namesake {
     pub name: String,
-    /// When vCenter made its item or, if that is not told, when the image was made.
+    /// When its item was made, by vCenter's clock.
     pub made: Option<Timestamp>,
+    /// When the image was created, by the cluster's clock. A restore makes this later.
+    pub created: Option<Timestamp>,
     /// Another request, whose status names it.
     pub named_by: Option<String>,
 }
@@ -175,6 +177,9 @@ pub struct GroupView {
     pub children: Vec<Child>,
     /// Names in the group's status that belong to requests which are not its children.
     pub taken_names: Vec<String>,
+    /// Children that had begun and are absent, though this process saw no delete. The subject's age
+    /// counts from the last change to this list.
+    pub vanished: Vec<String>,
     /// Versions that children's references name, and that the cluster no longer serves.
     pub dead_versions: Vec<String>,
     /// Those of the namespace, until the members are fixed.

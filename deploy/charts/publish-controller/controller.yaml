@@ -32,6 +32,10 @@ rules:
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachinepublishrequests/status, virtualmachinegrouppublishrequests/status]
     verbs: [patch]
+  # A companion needs this to remove the finalizers that the release left while it was standalone.
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinepublishrequests]
+    verbs: [patch]
   {{- if $standalone }}
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachines, virtualmachinegroups]
@@ -41,29 +45,40 @@ rules:
     verbs: [list, watch]
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachinepublishrequests]
-    verbs: [create, patch, delete]
+    verbs: [create, delete]
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachinegrouppublishrequests]
-    verbs: [{{ if .Values.takeOver }}patch, {{ end }}delete]
+    verbs: [patch, delete]
   # What OwnerReferencesPermissionEnforcement asks of whoever sets blockOwnerDeletion.
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachinegrouppublishrequests/finalizers]
     verbs: [update]
+  {{- end }}
+
+{{- /* A companion with `namespaces` needs no ClusterRole: it reads the schemas from /openapi/v3. */}}
+{{- if or $standalone (not .Values.namespaces) }}
 
 clusterRules:
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [list]
-  # To see that a CRD is gone, and so that our finalizer need not wait for its objects.
+  # To see that a CRD lacks a field, or is gone so that our finalizer need not wait for its objects.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
-      - contentlibraries.imageregistry.vmware.com
       - contentlibraryitems.imageregistry.vmware.com
+      - virtualmachinegrouppublishrequests.vmoperator.vmware.com
       - virtualmachineimages.vmoperator.vmware.com
+      - virtualmachinepublishrequests.vmoperator.vmware.com
+      {{- if $standalone }}
+      - contentlibraries.imageregistry.vmware.com
+      - virtualmachinegroups.vmoperator.vmware.com
       - virtualmachines.vmoperator.vmware.com
+      {{- end }}
+    verbs: [list, watch]
+  {{- if $standalone }}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
     verbs: [list]
   {{- end }}
+{{- end }}
 
 # A companion has the hook too: it may follow a standalone release that left finalizers.
 uninstall:
@@ -77,10 +92,10 @@ alerts:
     expr: max(kinship_notes{ {{- include "kinship.series" . -}}, reason="CannotHeal"}) > 0
     for: 30m
     summary: A publish request says Complete, and the cluster does not tell which image is its own.
-  {{- if $standalone }}
   - alert: KinshipPublishFinalizerHeld
     expr: max(kinship_publish_finalizer_held_seconds{ {{- include "kinship.series" . -}} }) > 300
     summary: Our finalizer has held a deleted publish request for over five minutes.
+  {{- if $standalone }}
   - alert: KinshipPublishFailed
     expr: max(kinship_publish_requests{ {{- include "kinship.series" . -}}, phase="failed"}) > 0
     for: 5m
@@ -113,4 +128,6 @@ notes: |
     {{ include "kinship.user" . }}-uninstall
   {{- else }}
   It runs beside VM Operator: it repairs half-written statuses, and publishes nothing.
+  If the release was standalone before, keep its account in VM Operator's PRIVILEGED_USERS until no
+  request has the finalizer kinship.dev/publish-controller.
   {{- end }}

@@ -31,6 +31,7 @@ fn one_or_two_faults_at_any_points_change_no_outcome() {
         guests::DISCOVERY,
         publishing::REQUEST,
         publishing::GROUP,
+        publishing::RESTORE,
         publishing::HEAL,
         publishing::BRAKE,
     ];

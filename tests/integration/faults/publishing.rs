@@ -17,6 +17,7 @@ pub const REQUEST: Scenario = Scenario {
 };
 
 pub const GROUP: Scenario = Scenario { name: "group", play: group, ..REQUEST };
+pub const RESTORE: Scenario = Scenario { name: "republish", play: restore, ..REQUEST };
 pub const BRAKE: Scenario = Scenario { name: "brake", play: brake, ..REQUEST };
 pub const HEAL: Scenario = Scenario { name: "heal", values: || json!({}), play: heal, ..REQUEST };
 
@@ -50,7 +51,8 @@ fn is_done(studio: &Studio, object: &Value) -> bool {
         }
     }
     let requests = plane.list(publish::REQUEST, namespace);
-    is_complete(&plane.get(object)) && requests.iter().all(|it| it.finalizers().is_empty())
+    let is_let_go = |request: &Value| !request.finalizers().contains(&publish::FINALIZER);
+    is_complete(&plane.get(object)) && requests.iter().all(is_let_go)
 }
 
 /// An OVF capture, whose request then expires, and a capture that is cancelled.
@@ -96,6 +98,57 @@ fn group(run: &mut Run) {
         (1, 1),
         "clones, and templates"
     );
+}
+
+/// A restore brings two groups, one before its child and one after it, and one of VM Operator's
+/// requests.
+/// Nothing is uploaded until a user lets the groups run, and then each VM is uploaded once.
+fn restore(run: &mut Run) {
+    let earlier = "00000000-0000-0000-0000-000000000000";
+    let library = |group: &str| if group == "early" { "templates" } else { "ovf" };
+    let group = |namespace: &str, name: &str| {
+        let meta = json!({"annotations": {"kinship.dev/original-uid": earlier}});
+        let spec = json!({"source": "shop", "target": library(name)});
+        publish::group(namespace, name).with(json!({"metadata": meta, "spec": spec}))
+    };
+    let child = |namespace: &str, group: &str| {
+        let meta = json!({"labels": {publish::MANAGED_BY: earlier}});
+        let request = publish::request(namespace, &format!("{group}-web"), "web", library(group));
+        request.with(json!({"metadata": meta})).with(publish::by_velero())
+    };
+    run.always("no group makes a second child", |objects| {
+        let mut requests = objects.values().filter(|it| it["kind"] == publish::REQUEST.1);
+        requests.all(|it| it["metadata"]["labels"]["velero.io/restore-name"].is_string())
+    });
+    let (studio, early) = open(run, |Studio { plane, namespace, .. }| {
+        plane.create(&child(namespace, "late"));
+        plane.create(&group(namespace, "early"))
+    });
+    let Studio { plane, namespace, vcenter } = &studio;
+    let all_are_held = || {
+        let all = [publish::GROUP, publish::REQUEST].map(|kind| plane.list(kind, namespace));
+        all.iter().flatten().all(publish::is_held)
+    };
+    run.until("the first arrivals are held", all_are_held);
+
+    let claimed = json!({"metadata": {"finalizers": [publish::UPSTREAM_FINALIZER]}});
+    let late = run.at_once(|| {
+        plane.create_with_status(&publish::vm_group(namespace, "shop", &["web"], &[]));
+        plane.create(&child(namespace, "early"));
+        plane.create(&group(namespace, "late"))
+    });
+    run.until("all are held, and the children have their owners", || {
+        let requests = plane.list(publish::REQUEST, namespace);
+        all_are_held() && requests.iter().all(|it| it.owners().len() == 1)
+    });
+    assert_eq!(vcenter.clones() + vcenter.captures(), 0, "uploads while all are held");
+
+    let single = publish::request(namespace, "single", "web", "ovf");
+    plane.create(&single.with(publish::by_velero()).with(claimed));
+    run.at_once(|| [&early, &late].map(|group| publish::allow(plane, group)));
+    run.until("both groups are published", || is_done(&studio, &early) && is_done(&studio, &late));
+    run.finish();
+    assert_eq!((vcenter.clones(), vcenter.captures()), (1, 1), "clones, and captures");
 }
 
 /// Starts the controller beside a torn request that has an image, and one that has none.

@@ -28,7 +28,8 @@ fn plan_and_a_dry_run_change_nothing_in_the_cluster_or_in_vcenter() {
     let before = state();
 
     let site = s.vcenter.args();
-    let arguments = ["plan", "-o", "json", "-n", &s.namespace].into_iter();
+    let arguments = ["plan", "-o", "json", "-n", &s.namespace, "--release", s.release.name()];
+    let arguments = arguments.into_iter();
     let arguments: Vec<_> = arguments.chain(site.iter().map(String::as_str)).collect();
     let lines = s.release.exec(&arguments).expect(0).json();
     let planned = |request| {
@@ -79,6 +80,28 @@ fn two_releases_share_a_namespace_and_what_leaves_the_scope_only_loses_our_final
 }
 
 #[test]
+fn a_release_with_a_selector_leaves_the_finalizers_of_one_without() {
+    let plane = PLANE.get();
+    let s = Watched::new(&plane);
+    s.vcenter.hold_uploads();
+    let (_controller, edge) = (s.start(&[]), s.standalone());
+    let request = s.publish("unlabelled", "ovf");
+    eventually_eq("it uploads", 1, || s.vcenter.uploads());
+    let other = s.run(&edge, &["--selector=tier=edge"]);
+    other.wait_metric("kinship_reconciles_total", &[], |count| count >= 1.0);
+    other.kill();
+    let uninstall = ["uninstall", "-n", &s.namespace, "--release", edge.name()];
+    edge.exec(&[&uninstall[..], &["--selector=tier=edge"]].concat()).expect(0);
+    let output = edge.exec(&uninstall);
+    assert!((output.stdout + &output.stderr).contains(s.release.name()));
+    assert!(edge.writes().is_empty());
+
+    plane.delete(&request);
+    plane.wait_gone(&request);
+    assert_eq!(s.vcenter.uploads(), 0, "the delete cancels the upload");
+}
+
+#[test]
 fn uninstall_takes_our_finalizer_off_and_needs_no_vcenter() {
     let plane = PLANE.get();
     let s = Watched::new(&plane);
@@ -94,6 +117,23 @@ fn uninstall_takes_our_finalizer_off_and_needs_no_vcenter() {
     s.release.uninstall().expect(0);
     assert_eq!(plane.get(&kept).finalizers(), ["example.com/theirs"]);
     assert_eq!((plane.exists(&deleted), s.vcenter.calls("*")), (false, calls));
+}
+
+#[test]
+fn a_release_that_becomes_a_companion_takes_its_finalizer_off() {
+    let plane = PLANE.get();
+    let s = Watched::new(&plane);
+    let controller = s.start(&[]);
+    s.vcenter.hold_uploads();
+    let (kept, deleted) = (s.publish("kept", "ovf"), s.publish("deleted", "ovf"));
+    eventually_eq("both upload", 2, || s.vcenter.uploads());
+    controller.kill();
+    plane.delete(&deleted);
+    let companion =
+        plane.release(publish::CONTROLLER).name(s.release.name()).watching(&s.namespace);
+    let _controller = companion.install().run(&[]);
+    plane.wait_gone(&deleted);
+    plane.wait(&kept, "it is let go", |now| now.finalizers().is_empty());
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn an_invalid_spec_is_explained_in_a_status_that_the_crd_accepts() {
 fn a_child_that_fails_for_good_shows_in_the_group_and_is_tried_again_when_deleted() {
     let plane = PLANE.get();
     let s = Watched::new(&plane);
-    let (_controller, _images, ns) = (s.start(&[]), s.image_maker(), &s.namespace);
+    let (_controller, _images, ns) = (s.start(&["--grace=1h"]), s.image_maker(), &s.namespace);
     plane.create_with_status(&vm_group(ns, "shop", &["web"], &[]));
     s.vcenter.fail_uploads(3);
     let group =
@@ -83,6 +83,25 @@ fn a_child_that_fails_for_good_shows_in_the_group_and_is_tried_again_when_delete
     assert!(failed.items("/status/images/0/conditions").iter().any(|c| c["reason"] == "Fatal"));
     plane.delete(&children(&s, 1)[0]);
     s.completed(&group);
+}
+
+#[test]
+fn a_child_that_is_only_found_missing_is_made_again_after_the_grace() {
+    let plane = PLANE.get();
+    let s = Watched::new(&plane);
+    let (controller, ns) = (s.start(&[]), &s.namespace);
+    plane.create_with_status(&vm_group(ns, "shop", &["absent"], &[]));
+    let group = plane.create(&publish::group(ns, "shop"));
+    plane.wait(&group, "it shows its child", |now| message(now, "Complete").contains("no VM"));
+    controller.kill();
+    plane.delete(&children(&s, 1)[0]);
+
+    let controller = s.start(&["--grace=1h"]);
+    controller.wait_log(&[("reason", "ChildMissing")]);
+    assert!(plane.list(REQUEST, ns).is_empty());
+    controller.kill();
+    let _controller = s.start(&["--grace=200ms"]);
+    children(&s, 1);
 }
 
 #[test]

@@ -55,8 +55,10 @@ fn without_exactly_one_image_nothing_is_guessed() {
     let s = Studio::new(&plane);
     let twins = ["one", "two"].map(|id| image(&s, "ovf", id, "several"));
     let release = s.companion();
-    let _controller = release.run(&["--grace=0s"]);
     let (several, none) = (torn(&s, "several", ttl(0)), torn(&s, "none", json!({})));
+    let planned = release.exec(&["plan", "-n", &s.namespace]).expect(0).stdout;
+    assert!(planned.contains("no image was found for the item none"), "{planned}");
+    let _controller = release.run(&["--grace=0s"]);
     for (request, why) in
         [(&several, "vmi-one, vmi-two"), (&none, "no image was found for the item none")]
     {
@@ -110,23 +112,27 @@ fn standalone_heals_too_and_neither_publishes_nor_expires_what_stays_torn() {
 }
 
 #[test]
-fn an_image_that_has_taken_the_item_s_name_since_heals_nothing() {
+fn an_image_of_an_earlier_or_a_later_item_of_that_name_heals_nothing() {
     let plane = PLANE.get();
     let s = Studio::new(&plane);
     let make = |name| Product::new("ovf", name, name).make_image(&plane, &s.namespace);
     make("young");
     make("remade");
     let item = publish::ITEM.named(&s.namespace, "clitem-remade");
-    plane.status(&item, json!({"creationTime": "2026-01-01T10:05:01Z"}));
+    plane.status(&item, json!({"creationTime": "2026-01-01T10:10:01Z"}));
+    make("ancient");
+    let item = publish::ITEM.named(&s.namespace, "clitem-ancient");
+    plane.status(&item, json!({"creationTime": "2025-01-01T10:00:00Z"}));
     let claimed = image(&s, "ovf", "claimed", "claimed");
     let whole = json!({"ready": true, "imageName": claimed.name(), "completionTime": "2026-01-01T10:06:00Z"});
     plane.status(&torn(&s, "other", json!({})), whole);
-    let requests = ["young", "remade", "claimed"].map(|name| torn(&s, name, json!({})));
+    let requests = ["young", "remade", "ancient", "claimed"].map(|name| torn(&s, name, json!({})));
     let release = s.companion();
     let _controller = release.run(&["--grace=0s"]);
     for (request, why) in requests.iter().zip([
         "was made at",
-        "was made at 2026-01-01T10:05:01Z",
+        "was made at 2026-01-01T10:10:01Z",
+        "before this request began",
         "belongs to the request other",
     ]) {
         let event = plane.wait_event(request, "CannotHeal");

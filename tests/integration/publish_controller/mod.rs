@@ -9,6 +9,8 @@ mod healing;
 mod once;
 mod races;
 mod requests;
+mod restores;
+mod schemas;
 mod upstream;
 
 use std::ops::Deref;

@@ -19,9 +19,8 @@ fn tried(controller: &Controller, reason: &str, times: f64) {
 fn of_two_processes_with_one_snapshot_only_one_calls_vcenter() {
     let plane = PLANE.get();
     let (s, proxy) = (Watched::new(&plane), Proxy::start(&plane));
-    let request =
-        s.publish_with("only", "ovf", json!({"metadata": {"finalizers": [publish::FINALIZER]}}));
-    let attempt = proxy.trap(Call::is_write);
+    let request = s.publish("only", "ovf");
+    let attempt = proxy.trap(|call| call.is_write() && call.subresource == "status");
     let slow = start_via(&s, &proxy);
     attempt.wait();
     let _fast = s.start(&[]);
@@ -71,7 +70,8 @@ fn a_ttl_that_is_lifted_or_a_child_that_is_ignored_at_the_last_moment_stops_the_
     let _blind = proxy.hold(Call::is_event);
     let mut seen = std::collections::HashSet::new();
     let later = proxy.hold(move |call| {
-        call.verb == "delete" || call.verb == "list" && !seen.insert(call.resource.clone())
+        let is_of_objects = call.verb == "list" && call.resource != "customresourcedefinitions";
+        call.verb == "delete" || is_of_objects && !seen.insert(call.resource.clone())
     });
     let controller = start_via(&s, &proxy);
     later.wait();

@@ -19,6 +19,7 @@ pub const ITEM: Kind = Kind(REGISTRY, "ContentLibraryItem");
 pub const FINALIZER: &str = "kinship.dev/publish-controller";
 pub const UPSTREAM_FINALIZER: &str = "vmoperator.vmware.com/virtualmachinepublishrequest";
 pub const MANAGED_BY: &str = "vmoperator.vmware.com/virtualmachinepublishrequest-managed-by";
+pub const PUBLISH_AGAIN: &str = "kinship.dev/publish-again";
 pub const DEFAULT_LIBRARY: &str = "imageregistry.vmware.com/default";
 
 /// The CRDs that publishing needs. The last two, for groups, are missing from older releases.
@@ -105,6 +106,36 @@ pub fn create_torn(client: &Client, object: &Value) -> Value {
     let conditions: Vec<_> = stages.iter().copied().map(condition).collect();
     let status = json!({"startTime": "2026-01-01T10:00:00Z", "conditions": conditions});
     client.status(&client.create(object), status)
+}
+
+/// A request or a group as a restore creates it: with no UID, status or owner reference.
+pub fn restored(object: &Value) -> Value {
+    let meta = &object["metadata"];
+    let kept = ["namespace", "name", "labels", "annotations", "finalizers"];
+    let kept = kept.into_iter().filter_map(|field| Some((field, meta.get(field)?.clone())));
+    json!({
+        "apiVersion": object["apiVersion"],
+        "kind": object["kind"],
+        "metadata": Value::from_iter(kept),
+        "spec": object["spec"],
+    })
+}
+
+/// A merge patch with the label that Velero puts on what it restores.
+pub fn by_velero() -> Value {
+    json!({"metadata": {"labels": {"velero.io/restore-name": "nightly"}}})
+}
+
+/// Whether its status says that it is held because it was restored.
+pub fn is_held(object: &Value) -> bool {
+    object.condition("Complete").is_some_and(|it| it.text("/message").contains(PUBLISH_AGAIN))
+}
+
+/// Lets a restored request or group run.
+#[track_caller]
+pub fn allow(client: &Client, object: &Value) {
+    let uid = client.get(object).uid().to_owned();
+    client.merge(object, json!({"metadata": {"annotations": {PUBLISH_AGAIN: uid}}}));
 }
 
 pub fn is_complete(object: &Value) -> bool {

@@ -23,7 +23,7 @@ pub struct LibrarySpec {
     pub id: String,
     #[serde(alias = "writable")]
     pub allow_publish: bool,
-    library_type: String,
+    pub library_type: String,
     pub storage_class: String,
 }
 
@@ -44,6 +44,11 @@ impl Library {
     /// Whether it is a folder of templates, rather than a library of OVF items.
     pub fn is_inventory(&self) -> bool {
         self.spec.library_type == "Inventory"
+    }
+
+    /// Whether this controller knows how to publish to its type. v1alpha1 has no types.
+    pub fn has_known_type(&self) -> bool {
+        matches!(&*self.spec.library_type, "" | "ContentLibrary" | "Inventory")
     }
 
     pub fn needs_quota_check(&self) -> bool {

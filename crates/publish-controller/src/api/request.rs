@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    By, GROUP_KIND, Phase, Reason, Stage, Status, VM_OPERATOR, has_upstream_finalizer, is_default,
-    known,
+    By, GROUP_KIND, MANAGED_BY, Phase, Reason, Stage, Status, VM_OPERATOR, has_upstream_finalizer,
+    is_default, known,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -115,6 +115,12 @@ impl RequestStatus {
         known(self.condition(stage).filter(|it| it.is_true())?.last_transition_time)
     }
 
+    /// Whether the status shows an attempt and has lost their count, as when the API server prunes
+    /// `attempts`. Activation IDs and `backoffLimit` both depend on that count.
+    pub(crate) fn has_lost_count(&self) -> bool {
+        self.attempts <= 0 && known(self.last_attempt_time).is_some()
+    }
+
     /// A time by which its image was there.
     pub(crate) fn had_image_at(&self) -> Option<Timestamp> {
         self.completed_at().or(self.since(Stage::Complete)).or(self.since(Stage::ImageAvailable))
@@ -171,6 +177,20 @@ impl Request {
         target
     }
 
+    /// A time before which its item cannot have been made, if the request tells one.
+    pub(crate) fn began_at(&self) -> Option<Timestamp> {
+        let status = self.status();
+        let only_attempt = known(status.last_attempt_time).filter(|_| status.attempts == 1);
+        // A restore gives the request a creation time that is later than its end.
+        let starts = [
+            known(status.start_time),
+            self.metadata.creation_timestamp,
+            status.since(Stage::SourceValid),
+        ];
+        let is_before_end = |time: &Timestamp| status.had_image_at().is_none_or(|end| *time <= end);
+        only_attempt.or(starts.into_iter().flatten().filter(is_before_end).min())
+    }
+
     /// How many failed attempts end the request, if any number does.
     pub fn backoff_limit(&self) -> Option<i64> {
         Some(self.spec.backoff_limit.unwrap_or(3)).filter(|limit| *limit > 0)
@@ -184,6 +204,13 @@ impl Request {
     /// The line in a captured item's description that tells it from a stranger's.
     pub fn marker(&self) -> String {
         format!("virtualmachinepublishrequest.vmoperator.vmware.com: {}", self.metadata.uid)
+    }
+
+    /// The name of the group that made it. A restore keeps the item's name, `<group>-<vm>`, though
+    /// it drops the owner reference and changes the group's UID.
+    pub fn made_by(&self) -> Option<&str> {
+        self.metadata.labels.get(MANAGED_BY)?;
+        self.spec.target.item.name.strip_suffix(&self.spec.source.name)?.strip_suffix('-')
     }
 
     /// Its references to groups, with their places in the list.
@@ -216,6 +243,7 @@ impl Object for Request {
             Phase::Torn => local.extend([By::Torn, By::ItemName(&target.item.name)]),
             _ => local.push(By::ItemName(&target.item.name)),
         }
+        local.extend(self.made_by().map(By::Maker));
         let image = &self.status().image_name;
         local.extend((!image.is_empty()).then_some(By::Image(image)));
         let waits = self.status().because(Reason::HasNotBeenUploaded).unwrap_or_default();

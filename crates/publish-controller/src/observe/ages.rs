@@ -9,20 +9,27 @@ use super::Caches;
 use crate::{
     api::{By, Phase, Stage},
     metrics::METRICS,
+    settings::Settings,
 };
 
-pub async fn keep_timing(caches: Caches, scope: Scope) {
+pub async fn keep_timing(caches: Caches, settings: Settings) {
     loop {
-        time(&caches, &scope);
+        time_finalizer(&caches, &settings.scope);
+        if settings.standalone {
+            time_phases(&caches, &settings.scope);
+        }
         tokio::time::sleep(Duration::from_secs(5)).await;
     }
 }
 
-fn time(caches: &Caches, scope: &Scope) {
+/// A companion has a finalizer to time if it follows a standalone release.
+fn time_finalizer(caches: &Caches, scope: &Scope) {
     let deleting = caches.requests_by(By::Deleting, "");
     let held = deleting.iter().map(|r| &r.metadata).filter(|m| scope.contains(m) && scope.holds(m));
     METRICS.finalizer_held.set(oldest(held.map(|meta| meta.deletion_timestamp)));
+}
 
+fn time_phases(caches: &Caches, scope: &Scope) {
     let (requests, groups) = (caches.requests.list(""), caches.groups.list(""));
     let requests = requests.iter().flatten().filter(|it| scope.contains(&it.metadata)).map(|it| {
         let since = match it.phase() {

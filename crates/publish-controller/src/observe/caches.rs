@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use common::{Cache, Kind, Name, Object, Result};
+use common::{Cache, Kind, Mode, Name, Object, Result};
 
 use crate::{
     Key,
     api::{
-        By, GROUP_KIND, Group, Image, Item, Library, Request, Vm, VmGroup, registry_kind,
+        By, GROUP_KIND, Group, Image, Item, Library, Request, Vm, VmGroup, fields, registry_kind,
         vm_operator_kind,
     },
     settings::Settings,
@@ -40,22 +40,25 @@ impl Caches {
                 cache
             }
         }
+        let requests = cache(vm_operator_kind("VirtualMachinePublishRequest"), settings);
+        let images = vm_operator_kind("VirtualMachineImage");
+        let (items, libraries) =
+            (registry_kind("ContentLibraryItem"), registry_kind("ContentLibrary"));
+        let (vms, vm_groups) =
+            (vm_operator_kind("VirtualMachine"), vm_operator_kind("VirtualMachineGroup"));
         Self {
-            requests: cache(vm_operator_kind("VirtualMachinePublishRequest"), settings),
-            groups: cache(vm_operator_kind(GROUP_KIND), settings),
-            images: dispensable(
-                vm_operator_kind("VirtualMachineImage"),
-                "virtualmachineimages",
-                settings,
-            ),
-            items: dispensable(
-                registry_kind("ContentLibraryItem"),
-                "contentlibraryitems",
-                settings,
-            ),
-            vms: dispensable(vm_operator_kind("VirtualMachine"), "virtualmachines", settings),
-            vm_groups: cache(vm_operator_kind("VirtualMachineGroup"), settings),
-            libraries: dispensable(registry_kind("ContentLibrary"), "contentlibraries", settings),
+            requests: match settings.mode {
+                // `uninstall` uses only the metadata.
+                Mode::Uninstall => requests,
+                Mode::Run | Mode::Plan => requests.reads(fields::request(settings.standalone)),
+            },
+            groups: cache(vm_operator_kind(GROUP_KIND), settings).reads(fields::group()),
+            images: dispensable(images, "virtualmachineimages", settings).reads(fields::image()),
+            items: dispensable(items, "contentlibraryitems", settings).reads(fields::item()),
+            vms: dispensable(vms, "virtualmachines", settings).reads(fields::vm()),
+            vm_groups: cache(vm_groups, settings).reads(fields::vm_group()),
+            libraries: dispensable(libraries, "contentlibraries", settings)
+                .reads(fields::library()),
         }
     }
 
@@ -77,7 +80,8 @@ impl Caches {
                 let other = naming.iter().find(|other| other.metadata.uid != request.metadata.uid);
                 names.push(Namesake {
                     name,
-                    made: item.made().or(image.metadata.creation_timestamp),
+                    made: item.made(),
+                    created: image.metadata.creation_timestamp,
                     named_by: other.map(|other| other.metadata.name.clone()),
                 });
             }
@@ -99,10 +103,11 @@ impl Caches {
         groups.iter().map(|group| Key::Group(group.metadata.key())).collect()
     }
 
-    /// A request's own key, and those of the groups that own it or name it in their status.
+    /// A request's own key, and those of the groups that made it, own it or name it.
     pub fn family(&self, request: &Request) -> Vec<Key> {
         let meta = &request.metadata;
-        let owners = request.groups().map(|(_, group)| Name::new(&meta.namespace, &group.name));
+        let owners = request.groups().map(|(_, group)| &*group.name).chain(request.made_by());
+        let owners = owners.map(|group| Name::new(&meta.namespace, group));
         let mut keys = vec![Key::Request(meta.key())];
         if self.groups.is_listed() {
             keys.extend(owners.map(Key::Group));

@@ -7,7 +7,7 @@ use common::{Cache, Error, Name, Object, Result, read::discovery};
 use super::Observer;
 use crate::{
     Key,
-    api::{By, GROUP_KIND, Group, MANAGED_BY, Phase, Request, VM_OPERATOR},
+    api::{By, GROUP_KIND, Group, MANAGED_BY, Phase, Request, VM_OPERATOR, origin},
     settings::Role,
     snapshot::{Child, GroupView, Snapshot},
 };
@@ -16,8 +16,9 @@ impl Observer {
     pub(super) async fn group(&self, name: &Name) -> Result<Snapshot> {
         let Some(group) = self.caches.groups.get(name)? else { return Ok(Snapshot::Nothing) };
         let (resource, phase) = (self.caches.groups.resource()?, group.phase());
+        let vanished = self.vanished(&group)?;
         let subject =
-            self.subject(Key::Group(name.clone()), &resource, &group.metadata, phase, ())?;
+            self.subject(Key::Group(name.clone()), &resource, &group.metadata, phase, &vanished)?;
         let (role, requests) = (subject.role, self.caches.requests.resource()?);
         let (children, taken_names, dead_versions, vm_groups, libraries) = Default::default();
         let mut view = GroupView {
@@ -26,6 +27,7 @@ impl Observer {
             requests,
             children,
             taken_names,
+            vanished,
             dead_versions,
             vm_groups,
             libraries,
@@ -47,12 +49,32 @@ impl Observer {
         Ok(Snapshot::Group(Box::new(view)))
     }
 
+    /// The children that the status shows at work, and that are gone with no delete seen.
+    fn vanished(&self, group: &Group) -> Result<Vec<String>> {
+        let (meta, mut names) = (&group.metadata, Vec::new());
+        for image in group.status().images.iter().filter(|image| !image.conditions.is_empty()) {
+            let name = &image.publish_request_name;
+            if self.caches.requests.get(&Name::new(&meta.namespace, name))?.is_none()
+                && !self.deleted.contains(&meta.key(), name)
+            {
+                names.push(name.clone());
+            }
+        }
+        Ok(names)
+    }
+
     /// A child refers to the group, or has lost its reference and is known by the group's status.
+    /// A restored group also has the children that were restored with it.
     fn find_children(&self, view: &mut GroupView) -> Result<()> {
         let (meta, requests) = (&view.group.metadata, &self.caches.requests);
         let owned = requests.indexed(&By::Controller(&meta.uid).within(&meta.namespace))?;
         let mut children: BTreeMap<_, _> =
             owned.into_iter().map(|child| (child.metadata.name.clone(), child)).collect();
+        if origin::is_restored(meta) {
+            let made = requests.indexed(&By::Maker(&meta.name).within(&meta.namespace))?;
+            let inherited = made.into_iter().filter(|request| is_inherited(&view.group, request));
+            children.extend(inherited.map(|child| (child.metadata.name.clone(), child)));
+        }
         for name in view.group.status().images.iter().map(|image| &image.publish_request_name) {
             match requests.get(&Name::new(&meta.namespace, name))? {
                 _ if children.contains_key(name) => {}
@@ -89,6 +111,13 @@ impl Observer {
 fn is_stray(group: &Group, request: &Request) -> bool {
     request.metadata.labels.get(MANAGED_BY) == Some(&group.metadata.uid)
         || request.metadata.name == group.child_name(&request.source().name)
+}
+
+/// Whether a request that an earlier group of this name made fits this group.
+fn is_inherited(group: &Group, request: &Request) -> bool {
+    let library = &request.spec.target.location.name;
+    [&group.spec.target, &group.status().target].iter().all(|it| it.is_empty() || *it == library)
+        && request.groups().all(|(_, owner)| owner.name == group.metadata.name)
 }
 
 /// A default is picked from all of a namespace's objects, so one that will not parse is an error.

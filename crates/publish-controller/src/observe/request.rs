@@ -1,11 +1,11 @@
 //! The snapshot of one request. vCenter is asked only what the plan will need.
 
-use common::{Mode, Name, Query, Resource, Result};
+use common::{Category, Mode, Name, Query, Resource, Result};
 
 use super::Observer;
 use crate::{
     Key,
-    api::{Library, Phase, Stage, Status, StorageClass},
+    api::{Library, Phase, Stage, Status, StorageClass, fields},
     plan,
     settings::Role,
     snapshot::{Answer, Call, Policy, RequestView, Snapshot, Trail},
@@ -39,6 +39,7 @@ impl Observer {
         if matches!(role, Role::Companion | Role::Publisher)
             && (phase == Phase::Torn || view.request.status().says(Stage::ImageAvailable))
             && view.request.status().image_name.is_empty()
+            && !view.request.metadata.is_deleting()
         {
             view.namesakes = self.caches.namesakes(&view.request)?;
         }
@@ -57,9 +58,18 @@ impl Observer {
         let (request, age) = (view.request.clone(), view.subject.age);
         let (meta, phase) = (&request.metadata, request.phase());
         let local = |name: &str| Name::new(&meta.namespace, name);
-        view.vm = self.caches.vms.get(&local(&request.source().name))?;
-        view.library = self.caches.libraries.get(&local(&request.destination().location.name))?;
-        view.image = self.caches.images.get(&local(&request.status().image_name))?;
+        let vm = self.caches.vms.get(&local(&request.source().name));
+        let library = self.caches.libraries.get(&local(&request.destination().location.name));
+        if meta.is_deleting() {
+            (view.vm, view.library) = (if_understood(vm)?, if_understood(library)?);
+        } else {
+            (view.vm, view.library) = (vm?, library?);
+            view.image = self.caches.images.get(&local(&request.status().image_name))?;
+            if phase == Phase::Pending && view.library.as_deref().is_some_and(Library::is_inventory)
+            {
+                fields::ENCRYPTION.into_iter().try_for_each(|it| self.caches.vms.require(it))?;
+            }
+        }
         let attempt = Attempt::latest(&request);
         vcenter.calls.forget_before(&attempt);
         match vcenter.calls.get(&attempt) {
@@ -85,7 +95,7 @@ impl Observer {
 
         if let Answer::Trail(trail) = &view.vcenter {
             self.keep_up(vcenter, view, trail);
-            if let Some(item) = trail.item() {
+            if let Some(item) = trail.item().filter(|_| !meta.is_deleting()) {
                 view.image = self.caches.image_of(&meta.namespace, item)?;
             }
         }
@@ -116,4 +126,10 @@ impl Observer {
         let id = class.as_ref().and_then(StorageClass::policy);
         Ok(id.map_or(Policy::Missing, |id| Policy::Named { id: id.into(), fits: true }))
     }
+}
+
+/// An upload is cancelled even if another type's CRD lacks a field. The plan then warns that it
+/// could not look for everything.
+fn if_understood<T>(found: Result<Option<T>>) -> Result<Option<T>> {
+    found.or_else(|error| if error.is(Category::FieldMissing) { Ok(None) } else { Err(error) })
 }

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use common::{Cache, Meta, Name, Result};
+use common::{Cache, Meta, Name, Result, Scope};
 
 use crate::{
-    api::{By, Request, has_upstream_finalizer},
+    api::{By, Request, has_upstream_finalizer, origin},
     settings::Settings,
 };
 
@@ -14,10 +14,17 @@ use crate::{
 pub struct Rival(Arc<OnceLock<Name>>);
 
 impl Rival {
-    /// Judges a change after the first list. A finalizer that was there before it may be a relic.
-    pub fn notice(&self, old: Option<&Meta>, new: Option<&Meta>) {
-        let Some(new) = new.filter(|new| has_upstream_finalizer(new)) else { return };
-        if !old.is_some_and(|old| old.uid == new.uid && has_upstream_finalizer(old)) {
+    /// Judges a change after the first list. A finalizer that was there before it may be a relic,
+    /// and so is one that a restored object arrives with.
+    pub fn notice(&self, scope: &Scope, old: Option<&Meta>, new: Option<&Meta>) {
+        let Some(new) = new.filter(|new| has_upstream_finalizer(new) && scope.contains(new)) else {
+            return;
+        };
+        let has_appeared = match old.filter(|old| old.uid == new.uid) {
+            Some(old) => !has_upstream_finalizer(old),
+            None => !origin::is_restored(new),
+        };
+        if has_appeared {
             self.0.get_or_init(|| {
                 let key = new.key();
                 tracing::warn!(
@@ -33,12 +40,18 @@ impl Rival {
     /// What this process has noticed, or an earlier one has left in a waiting request's status.
     /// `--take-over` is the user's word that what an earlier one saw is over.
     pub fn recall(&self, settings: &Settings, requests: &Cache<Request>) -> Result<Option<Name>> {
+        let in_scope = |by: By<'_>| -> Result<Vec<_>> {
+            let mut found = requests.indexed(&by.within(""))?;
+            found.retain(|request| settings.scope.contains(&request.metadata));
+            Ok(found)
+        };
         if self.0.get().is_none()
             && settings.standalone
             && !settings.take_over
-            && !requests.indexed(&By::Rivalled.within(""))?.is_empty()
+            && !in_scope(By::Rivalled)?.is_empty()
         {
-            let claimed = requests.indexed(&By::UpstreamFinalizer.within(""))?;
+            let mut claimed = in_scope(By::UpstreamFinalizer)?;
+            claimed.retain(|request| !origin::is_restored(&request.metadata));
             if let Some(newest) = claimed.iter().max_by_key(|r| r.metadata.creation_timestamp) {
                 self.0.get_or_init(|| newest.metadata.key());
             }

@@ -12,15 +12,24 @@ use crate::{
 impl Observer {
     pub(super) fn watch(&self) -> Vec<Task> {
         let Caches { requests, groups, images, items, vms, vm_groups, libraries } = &self.caches;
-        let mut tasks =
-            self.subjects(requests, "request", Need::Required, Request::phase, Caches::family);
+        let (deleted, caches) = (self.deleted.clone(), self.caches.clone());
+        let follow = move |change: &Change<'_, Request>| deleted.follow_request(&caches, change);
+        let mut tasks = self.subjects(
+            requests,
+            "request",
+            Need::Required,
+            Request::phase,
+            Caches::family,
+            follow,
+        );
         if self.settings.mode == Mode::Uninstall {
             return tasks;
         }
         // VM Operator has no groups before v1alpha5, so nothing waits for those types.
-        tasks.extend(self.subjects(groups, "group", Need::Expected, Group::phase, |_, group| {
-            vec![Key::Group(group.metadata.key())]
-        }));
+        let deleted = self.deleted.clone();
+        let follow = move |change: &Change<'_, Group>| deleted.follow_group(change);
+        let keys = |_: &Caches, group: &Group| vec![Key::Group(group.metadata.key())];
+        tasks.extend(self.subjects(groups, "group", Need::Expected, Group::phase, keys, follow));
 
         let calls = self.vcenter.as_ref().map(|vcenter| vcenter.calls.clone());
         self.surroundings(
@@ -48,6 +57,7 @@ impl Observer {
                 torn.iter().flat_map(|request| caches.family(request)).collect()
             },
         );
+        self.context.spawn(ages::keep_timing(self.caches.clone(), self.settings.clone()));
         if !self.settings.standalone {
             return tasks;
         }
@@ -74,7 +84,6 @@ impl Observer {
             |_, _| false,
             |caches, group: &VmGroup| caches.groups_by(By::Unstarted, &group.metadata.namespace),
         );
-        self.context.spawn(ages::keep_timing(self.caches.clone(), self.settings.scope.clone()));
         tasks
     }
 
@@ -86,11 +95,13 @@ impl Observer {
         need: Need,
         phase: fn(&T) -> Phase,
         keys: fn(&Caches, &T) -> Vec<Key>,
+        follow: impl Fn(&Change<'_, T>) + Send + Sync + 'static,
     ) -> Vec<Task> {
         METRICS.declare(kind);
         let (context, caches, own) = (self.context.clone(), self.caches.clone(), cache.clone());
         let (settings, rival) = (self.settings.clone(), self.rival.clone());
         cache.start(&self.context.cluster, &self.context.sources, need, move |change| {
+            follow(&change);
             let Change::Object { name, old, new, .. } = change else {
                 return context.queue.extend(caches.keys());
             };
@@ -99,7 +110,7 @@ impl Observer {
             };
             METRICS.moved(kind, counted(old), counted(new), context.is_leader());
             if settings.standalone && own.is_listed() {
-                rival.notice(old.map(T::meta), new.map(T::meta));
+                rival.notice(&settings.scope, old.map(T::meta), new.map(T::meta));
             }
             if context.queue.is_open() {
                 // An object that will not parse is known only by its name.

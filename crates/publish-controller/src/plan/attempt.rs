@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{
         Library, Phase, QUOTA_CAPACITY, QUOTA_CHECK, Reason, Request, RequestStatus, Stage, Status,
-        Vm, has_upstream_finalizer,
+        Vm, has_upstream_finalizer, origin,
     },
     history::History,
     settings::Settings,
@@ -33,6 +33,8 @@ pub fn needs_preflight(settings: &Settings, view: &RequestView) -> bool {
     request.phase() == Phase::Pending
         && !meta.is_deleting()
         && !has_upstream_finalizer(meta)
+        && !origin::is_held(meta)
+        && !request.status().has_lost_count()
         && view.subject.rival.is_none()
         && view.subject.age >= delay(settings, request.status().attempts)
         && checks::source(view).is_ok()
@@ -63,6 +65,12 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         return;
     }
     begin(d, view);
+    if d.status.has_lost_count() {
+        let message = "status.attempts is missing although an upload was tried, so no more are \
+                       tried; create a new request";
+        d.warn("AttemptsUnknown", message);
+        return wait(d, "AttemptsUnknown", message);
+    }
     if let Some(rival) = &view.subject.rival {
         let message = format!("{}: {}", RequestStatus::RIVALLED, heal::advice(rival));
         d.warn("VMOperatorPublishing", &message);

@@ -53,6 +53,9 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         (trail.call == Some(Call::InFlight), d.subject.age < d.settings.task_wait);
     let has_ended = matches!(trail.call, Some(Call::Ended(..)))
         || trail.failure(view.request.status().attempts).is_some();
+    // An item is found through the library's object, and a clone's task through the VM's.
+    let has_vm = view.vm.as_ref().is_some_and(|vm| !vm.status.unique_id.is_empty());
+    let could_look = view.library.as_ref().is_some_and(|library| has_vm || !library.is_inventory());
     match (trail.running(), trail.state(), &trail.occupant) {
         _ if trail.product().is_some() => leave(d, is_left),
         (Some(task), ..) => {
@@ -67,7 +70,7 @@ pub fn plan(d: &mut Draft, view: &RequestView) {
         }
         (_, Some(TaskState::Succeeded(_)), _) | (.., Occupant::Ours(_)) => leave(d, is_left),
         (.., Occupant::Unmarked) => leave(d, format!("{item} may be left behind")),
-        _ if view.library.is_none() && !has_ended => leave(d, format!("{item} may be left behind")),
+        _ if !could_look && !has_ended => leave(d, format!("{item} may be left behind")),
         _ => release(d),
     }
 }

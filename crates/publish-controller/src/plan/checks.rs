@@ -47,6 +47,10 @@ pub fn target(view: &RequestView) -> Checked<&Library> {
             Reason::TargetContentLibraryNotWritable,
             format!("the library {name} does not allow publishing"),
         )),
+        Some(library) if !library.has_known_type() => Err((
+            Reason::TargetContentLibraryNotWritable,
+            format!("the library {name} has the unknown type {}", library.spec.library_type),
+        )),
         Some(library) if !library.is_ready() || library.spec.id.is_empty() => {
             Err((Reason::TargetContentLibraryNotReady, format!("the library {name} is not ready")))
         }

@@ -133,8 +133,9 @@ impl<'a, S: Writable> Draft<'a, S> {
         let advice = match self.settings.standalone {
             true => PRIVILEGED,
             false => {
-                "without --vcenter-url, the controller may only write statuses: run \
-                 `publish-controller uninstall` as one of VM Operator's PRIVILEGED_USERS"
+                "if VM Operator's webhook refused this, keep this controller's service account in \
+                 VM Operator's PRIVILEGED_USERS until its finalizers are gone, or run \
+                 `publish-controller uninstall` as one of those users"
             }
         };
         let (patch, message) =

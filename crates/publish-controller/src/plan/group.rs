@@ -1,17 +1,23 @@
 //! The rules for a group request. It needs no finalizer: its children refer to it, so the garbage
 //! collector deletes them with it, and each cancels its own upload.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use common::{Fact, Name, OwnerRef, Partial, Patch, Query, Target, text::count};
+use common::{
+    Fact, Name, OwnerRef, Partial, Patch, Query, Target,
+    text::{self, count},
+};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{PRIVILEGED, Plan, Step, draft, heal, members, ttl};
+use super::{PRIVILEGED, Plan, Step, draft, heal, members, restored, ttl};
 use crate::{
     api::{
         GroupStatus, MANAGED_BY, MemberImage, Phase, Reason, Request, RequestStatus, Stage, Status,
-        has_upstream_finalizer,
+        has_upstream_finalizer, origin,
     },
     settings::{Role, Settings},
     snapshot::GroupView,
@@ -43,11 +49,21 @@ pub fn plan(settings: &Settings, view: &GroupView, now: Timestamp) -> Plan {
             restore_references(d, view);
             expire(d, view, now);
         }
+        (Role::Publisher, _) if origin::is_held(meta) => {
+            if group.is_fixed() {
+                report(d, view);
+                restored::warn(d);
+            } else {
+                restored::hold(d, Reason::VirtualMachinePublishRequestsPending);
+            }
+            restore_references(d, view);
+        }
         (Role::Publisher, _) => {
             if group.is_fixed() || fix_members(d, view) {
                 report(d, view);
                 create_children(d, view);
                 restore_references(d, view);
+                let_children_run(d, view);
             }
         }
     }
@@ -73,6 +89,8 @@ fn fix_members(d: &mut Draft, view: &GroupView) -> bool {
             return false;
         }
     };
+    let message = "record the group's UID, so that a restored copy is recognised";
+    d.edit(origin::record_uid(d.meta), "UIDRecorded", message);
     let entry = |vm: &str| {
         view.group.status().image(vm).cloned().unwrap_or_else(|| MemberImage {
             source: vm.into(),
@@ -95,10 +113,14 @@ pub fn mirror(child: &Request) -> MemberImage {
     }
 }
 
-/// Each VM's child. Where VM Operator has made two, the one that is complete counts.
+/// Each VM's child. Where VM Operator has made two, the one that is complete counts. Otherwise
+/// the group's own counts before one that was restored.
 fn children(view: &GroupView) -> BTreeMap<String, &Request> {
     let mut children: Vec<_> = view.children.iter().map(|child| &*child.request).collect();
-    children.sort_by_key(|child| child.phase() == Phase::Complete);
+    let uid = &view.group.metadata.uid;
+    children.sort_by_key(|child| {
+        (child.phase() == Phase::Complete, child.metadata.labels.get(MANAGED_BY) == Some(uid))
+    });
     children.into_iter().map(|child| (child.source().name, child)).collect()
 }
 
@@ -153,8 +175,10 @@ fn create_children(d: &mut Draft, view: &GroupView) {
     if missing.is_empty() || is_rivalled(d) {
         return;
     }
-    // With the group's labels, a child falls to the same release as its group.
+    // With the group's labels, a child falls to the same release as its group. Velero's would
+    // make it look restored.
     let labels = meta.labels.iter().filter(|_| !d.settings.scope.selector.is_empty());
+    let labels = labels.filter(|(key, _)| *key != origin::VELERO_RESTORE);
     let labels: BTreeMap<_, _> = labels.chain([(MANAGED_BY, &*meta.uid)]).collect();
     for MemberImage { source: vm, publish_request_name: name, .. } in missing {
         if view.taken_names.contains(&name) {
@@ -162,6 +186,14 @@ fn create_children(d: &mut Draft, view: &GroupView) {
                 "NameTaken",
                 format!("the request {name} exists and is not this group's, so the VM {vm} waits"),
             );
+            continue;
+        }
+        if view.vanished.contains(&name) && !d.has_waited(d.settings.grace) {
+            let grace = text::duration(d.settings.grace);
+            let message = format!(
+                "the request {name} is missing, and is made again if it stays so for {grace}"
+            );
+            d.note("ChildMissing", message);
             continue;
         }
         let child = json!({
@@ -180,6 +212,24 @@ fn create_children(d: &mut Draft, view: &GroupView) {
         d.plan.step(
             create.given(Fact::unchanged(d.target())).event(d.target()).if_refused(PRIVILEGED),
         );
+    }
+}
+
+/// A user who lets a restored group run lets its restored children run. VM Operator's webhook does
+/// not allow users to annotate those themselves.
+fn let_children_run(d: &mut Draft, view: &GroupView) {
+    if !origin::is_restored(d.meta) {
+        return;
+    }
+    let children = children(view);
+    let open = d.status.images.iter().filter(|image| !is_done(image));
+    for meta in open.filter_map(|image| Some(&children.get(&image.source)?.metadata)) {
+        if origin::is_held(meta) && !meta.is_deleting() && !meta.is_ignored() {
+            let patch = Patch::new().annotate(meta, origin::PUBLISH_AGAIN, &meta.uid);
+            let message = format!("let it run, as its group {} may publish again", d.meta.name);
+            let step = Step::patch(&Target::new(&view.requests, meta), patch, "Resumed", message);
+            d.plan.step(step.given(Fact::unchanged(d.target())).if_refused(PRIVILEGED));
+        }
     }
 }
 
@@ -226,7 +276,10 @@ fn expire(d: &mut Draft, view: &GroupView, now: Timestamp) {
         );
     }
     let children = Query::all(&view.requests, &d.meta.namespace).metadata();
-    let children = children.labels(format!("{MANAGED_BY}={}", d.meta.uid));
+    // A restored child's label has the UID that the group had before the restore.
+    let labelled = view.children.iter().filter_map(|it| it.request.metadata.labels.get(MANAGED_BY));
+    let uids: BTreeSet<_> = labelled.chain([&*d.meta.uid]).collect();
+    let children = children.labels(format!("{MANAGED_BY} in ({})", Vec::from_iter(uids).join(",")));
     let unignored =
         Fact::test(children, "has none that is to be ignored", |children: &[Partial]| {
             !children.iter().any(|child| child.metadata.is_ignored())

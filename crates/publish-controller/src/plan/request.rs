@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use common::Patch;
+use common::{Action, Patch};
 use jiff::Timestamp;
 
 use super::{
     Plan, Step, attempt, cancel,
     draft::{self, Passed},
-    heal, track, ttl,
+    heal, restored, track, ttl,
 };
 use crate::{
-    api::{Image, Phase, Reason, RequestStatus, UPSTREAM_FINALIZERS, has_upstream_finalizer},
+    api::{
+        Image, Phase, Reason, RequestStatus, UPSTREAM_FINALIZERS, has_upstream_finalizer, origin,
+    },
     settings::{Role, Settings},
     snapshot::{Answer, RequestView},
     vcenter::Effect,
@@ -22,12 +24,16 @@ pub type Draft<'a> = draft::Draft<'a, RequestStatus>;
 /// How often to look again at what no watch reports, such as an item in vCenter.
 pub const SLOW_POLL: Duration = Duration::from_secs(60);
 
+const MARKED: &str = "mark the finalizer as this release's";
+
 pub fn plan(settings: &Settings, view: &RequestView, now: Timestamp) -> Plan {
     let (request, meta) = (&*view.request, &view.request.metadata);
     let mut draft = Draft::new(settings, &view.subject, meta, request.status.as_ref(), now);
     let d = &mut draft;
     match (view.subject.role, request.phase()) {
-        (Role::Bystander, _) => {}
+        (Role::Bystander, _) => {
+            d.plan.notes.extend(settings.scope.left_to_another(d.target(), meta));
+        }
         (Role::Leaver, _) => d.let_go("it is out of scope, or the controller is being removed"),
         (Role::Companion, phase) => {
             if phase == Phase::Torn && !meta.is_deleting() {
@@ -52,6 +58,11 @@ pub fn plan(settings: &Settings, view: &RequestView, now: Timestamp) -> Plan {
         }
         (Role::Publisher, Phase::Failed) => release(d),
         (Role::Publisher, _) if has_upstream_finalizer(meta) => take_over(d),
+        (Role::Publisher, Phase::Pending) if origin::is_held(meta) => {
+            restored::hold(d, Reason::HasNotBeenUploaded);
+            release(d);
+            restored::forget_quota(d);
+        }
         (Role::Publisher, Phase::Pending) => {
             tell_of_retries(d, d.status.attempts);
             attempt::plan(d, view);
@@ -66,7 +77,18 @@ pub fn plan(settings: &Settings, view: &RequestView, now: Timestamp) -> Plan {
         }
         (Role::Publisher, Phase::AwaitingImage) => finish(d, view),
     }
+    if view.subject.role == Role::Publisher {
+        mark(d);
+    }
     draft.plan
+}
+
+/// A finalizer that an older version or another release added gets this release's mark, unless the
+/// plan changes the metadata anyway.
+fn mark(d: &mut Draft) {
+    if !d.plan.steps.iter().any(|step| matches!(step.action, Action::Patch(_))) {
+        d.edit(d.settings.scope.mark(d.meta), "Marked", MARKED);
+    }
 }
 
 /// `backoffLimit` does not end a request whose attempts are refused or lost, so a person is told.
@@ -91,9 +113,17 @@ pub fn needs_trail(settings: &Settings, view: &RequestView) -> bool {
 }
 
 /// The finalizer guards uploads: it goes on before the first, and comes off when none can follow.
+/// The UID that is recorded with it stays, so that a restored copy is recognised.
 pub fn hold(d: &mut Draft) {
-    let patch = d.settings.scope.hold(d.meta);
-    d.edit(patch, "FinalizerAdded", "add the finalizer, so that a delete cancels the upload");
+    let patch = d.settings.scope.hold(d.meta).then(origin::record_uid(d.meta));
+    match d.settings.scope.holds(d.meta) {
+        true => d.edit(patch, "Marked", MARKED),
+        false => d.edit(
+            patch,
+            "FinalizerAdded",
+            "add the finalizer, so that a delete cancels the upload",
+        ),
+    }
 }
 
 pub fn release(d: &mut Draft) {
@@ -146,7 +176,10 @@ pub fn finish(d: &mut Draft, view: &RequestView) {
             d.deny(Reason::VirtualMachineImageNotFound, &message);
             d.deny(Reason::ImageUnavailable, &message);
             d.save("Uploaded", format!("uploaded; {message}"));
-            if matches!(answer, Answer::Trail(trail) if trail.item().is_none()) {
+            // Without the library's object, the item was not looked for.
+            if matches!(answer, Answer::Trail(trail) if trail.item().is_none())
+                && view.library.is_some()
+            {
                 d.warn("ItemLost", format!("the item {name} was uploaded, and vCenter no longer shows it; to publish again, make a new request"));
                 d.plan.wake_in(SLOW_POLL);
             } else {

@@ -4,6 +4,7 @@ mod attempts;
 mod groups;
 mod properties;
 mod requests;
+mod restores;
 
 use std::{sync::Arc, time::Duration};
 

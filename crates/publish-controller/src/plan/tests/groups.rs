@@ -19,13 +19,13 @@ fn default_library(name: &str, value: &str) -> Arc<Library> {
     parse(&library(name, json!({"metadata": {"labels": {Library::DEFAULT: value}}})))
 }
 
-fn child(name: &str, vm: &str, patch: Value) -> Value {
+pub fn child(name: &str, vm: &str, patch: Value) -> Value {
     let owner = json!({"apiVersion": "vmoperator.vmware.com/v1alpha6", "kind": GROUP_KIND, "name": "G", "uid": "uid-G"});
     let own = json!({"metadata": {"ownerReferences": [owner]}, "spec": {"source": {"name": vm}}});
     merged(object(name, own), patch)
 }
 
-fn group_view(settings: &Settings, group: &Value, children: &[Value]) -> GroupView {
+pub fn group_view(settings: &Settings, group: &Value, children: &[Value]) -> GroupView {
     let group: Arc<Group> = parse(group);
     GroupView {
         subject: subject(settings, GROUP_KIND, &group.metadata),
@@ -36,6 +36,7 @@ fn group_view(settings: &Settings, group: &Value, children: &[Value]) -> GroupVi
             .map(|c| Child { request: parse(c), namesakes: Vec::new() })
             .collect(),
         taken_names: Vec::new(),
+        vanished: Vec::new(),
         dead_versions: Vec::new(),
         vm_groups: vec![parse(&vm_group("G", &["b", "a"]))],
         libraries: vec![default_library("lib", ""), default_library("other", "true")],
@@ -83,7 +84,7 @@ fn members_are_resolved_as_the_webhooks_do_it() {
 fn a_group_follows_its_children() {
     let fresh = object("G", json!({}));
     let first = plan(&standalone(), &group_view(&standalone(), &fresh, &[]), now());
-    assert_eq!(summary(&first), "Progress ChildCreated ChildCreated");
+    assert_eq!(summary(&first), "UIDRecorded Progress ChildCreated ChildCreated");
     let fixed = applied(&first, &fresh);
     let (a, b) = (|patch| child("ca", "a", patch), |patch| child("cb", "b", patch));
     let fatal = json!({"status": {"conditions": [condition("Complete", "Fatal")]}});
@@ -123,6 +124,10 @@ fn a_group_follows_its_children() {
         "ChildCreated",
         "a is done, though its child is gone"
     );
+    (view.vanished, view.subject.age) = (vec![view.group.child_name("b")], MINUTE / 3);
+    assert_eq!(summary(&plan(&standalone(), &view, now())), "(ChildMissing)");
+    view.subject.age = MINUTE / 2;
+    assert_eq!(summary(&plan(&standalone(), &view, now())), "ChildCreated");
     view.taken_names = vec![view.group.child_name("b")];
     assert_eq!(summary(&plan(&standalone(), &view, now())), "(NameTaken)");
     view.subject.rival = Some(common::Name::new("ns", "x"));

@@ -2,6 +2,7 @@ use vsphere::{Progress, Task, TaskState};
 
 use super::*;
 use crate::{
+    api::origin::ORIGINAL_UID,
     history::End,
     plan::{checks, needs_preflight, needs_trail, request::plan},
     snapshot::{Call, Namesake, Trail},
@@ -9,8 +10,9 @@ use crate::{
 
 fn flying(patch: Value) -> Value {
     let status = json!({"attempts": 3, "conditions": [condition("Uploaded", "Uploading")]});
-    let marked = json!({"finalizers": [OURS], "annotations": {format!("{OURS}-release"): "test"}});
-    request(merged(json!({"metadata": marked, "status": status}), patch))
+    let annotations = json!({ORIGINAL_UID: "uid-web", format!("{OURS}-release"): "test"});
+    let metadata = json!({"finalizers": [OURS], "annotations": annotations});
+    request(merged(json!({"metadata": metadata, "status": status}), patch))
 }
 
 fn deleted() -> Value {
@@ -41,6 +43,9 @@ fn who_does_what() {
     let ours = || json!({"metadata": {"finalizers": [OURS]}});
     let ttl = || json!({"spec": {"ttlSecondsAfterFinished": 0}});
     let ignored = json!({"metadata": {"annotations": {common::IGNORE: "true"}}});
+    let elsewhere = || {
+        merged(ours(), json!({"metadata": {"annotations": {format!("{OURS}-release"): "other"}}}))
+    };
     let taking = Settings { take_over: true, ..standalone() };
     let leaving = Settings { mode: Mode::Uninstall, ..companion() };
     #[rustfmt::skip]
@@ -52,6 +57,10 @@ fn who_does_what() {
         (companion(),    merged(torn(), ttl()),            0,  "Healed"),
         (companion(),    merged(torn(), deleted()),        60, ""),
         (companion(),    ours(),                           0,  "FinalizerRemoved"),
+        (companion(),    elsewhere(),                      0,  ""),
+        (companion(),    merged(elsewhere(), deleted()),   0,  "FinalizerRemoved"),
+        (leaving.clone(), elsewhere(),                     0,  "(OtherRelease)"),
+        (standalone(),   ours(),                           0,  "Marked"),
         (standalone(),   json!({}),                        0,  ""),
         (standalone(),   json!({}),                        1,  "AwaitingSlot (AwaitingSlot)"),
         (standalone(),   theirs(),                         60, "(LeftToVMOperator)"),
@@ -166,8 +175,8 @@ fn an_image_that_came_later_or_is_another_request_s_is_not_taken() {
     let found = json!({"status": {"conditions": [condition("Uploaded", "True"), condition("ImageAvailable", "True")]}});
     for (namesakes, is_taken) in [
         (vec![made(EARLIER)], true),
-        (vec![made("2026-01-01T10:00:00.9Z")], true),
-        (vec![made("2026-01-01T10:00:01Z")], false),
+        (vec![made("2026-01-01T10:05:00.9Z")], true),
+        (vec![made("2026-01-01T10:05:01Z")], false),
         (vec![theirs], false),
         (vec![Namesake { name: "later".into(), ..made(NOW) }, made(EARLIER)], true),
     ] {
@@ -184,6 +193,67 @@ fn an_image_that_came_later_or_is_another_request_s_is_not_taken() {
             );
         }
     }
+}
+
+#[test]
+fn an_image_fits_only_between_the_start_and_the_end_with_room_for_vcenter_s_clock() {
+    let at = |time: &str| format!("2026-01-01T{time}Z");
+    let started = || json!({"status": {"startTime": at("09:00:00")}});
+    let original = || json!({"metadata": {"creationTimestamp": at("09:00:00")}});
+    let restored = || merged(started(), json!({"metadata": {"creationTimestamp": NOW}}));
+    let waited = json!({"status": {"attempts": 1, "lastAttemptTime": at("09:50:00")}});
+    // The request was complete at 10:00:00.
+    #[rustfmt::skip]
+    let table = [
+        // request                  by vCenter  by the cluster
+        (started(),                 "08:54:59", "09:30:00", false),
+        (started(),                 "08:58:30", "09:30:00", true),
+        (started(),                 "",         "03:00:00", false),
+        (original(),                "03:00:00", "03:00:00", false),
+        (restored(),                "03:00:00", "12:00:00", false),
+        (restored(),                "09:30:00", "12:00:00", true),
+        (merged(started(), waited), "09:30:00", "09:30:00", false),
+        (original(),                "10:01:30", "09:59:59", true),
+        (original(),                "10:01:30", "10:01:30", false),
+        (restored(),                "10:01:30", "12:00:00", true),
+        (original(),                "",         "10:00:01", false),
+    ];
+    for (row, (patch, made, created, fits)) in table.into_iter().enumerate() {
+        let mut view = view(&companion(), &request(merged(torn(), patch)));
+        let [made, created] = [made, created].map(|time| at(time).parse().ok());
+        view.namesakes = vec![Namesake { made, created, ..namesake("vmi") }];
+        let expected = if fits { "Healed" } else { "(CannotHeal)" };
+        assert_eq!(summary(&plan(&companion(), &view, now())), expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_repair_that_is_impossible_is_never_promised() {
+    for (mode, reason) in [(Mode::Run, "(Torn)"), (Mode::Plan, "(CannotHeal)")] {
+        let settings = Settings { mode, ..companion() };
+        let mut view = view(&settings, &request(torn()));
+        view.subject.age = Duration::ZERO;
+        let plan = plan(&settings, &view, now());
+        assert_eq!(summary(&plan), reason);
+        assert!(plan.notes[0].message.contains("cannot be repaired: no image was found"));
+    }
+}
+
+#[test]
+fn what_could_not_be_looked_for_is_not_called_gone() {
+    let uploaded = request(json!({"status": {"conditions": [condition("Uploaded", "True")]}}));
+    let mut waiting = view(&standalone(), &uploaded);
+    waiting.vcenter = trail(None, None, Occupant::Nobody, 0);
+    assert_eq!(summary(&plan(&standalone(), &waiting, now())), "Uploaded (ItemLost)");
+    waiting.library = None;
+    assert_eq!(summary(&plan(&standalone(), &waiting, now())), "Uploaded (AwaitingImage)");
+
+    let mut cloning = view(&standalone(), &flying(deleted()));
+    cloning.library = Some(parse(&library("lib", json!({"spec": {"libraryType": "Inventory"}}))));
+    cloning.vcenter = trail(None, None, Occupant::Nobody, 0);
+    assert_eq!(summary(&plan(&standalone(), &cloning, now())), "FinalizerRemoved");
+    cloning.vm = None;
+    assert_eq!(summary(&plan(&standalone(), &cloning, now())), "Leftover");
 }
 
 #[test]
@@ -213,13 +283,14 @@ fn a_backoff_limit_of_zero_is_none() {
 fn what_stops_an_attempt() {
     type Change = fn(&mut RequestView);
     #[rustfmt::skip]
-    let table: [(Value, Change, &str); 9] = [
+    let table: [(Value, Change, &str); 10] = [
         (json!({}), |_| {}, "FinalizerAdded"),
         (json!({}), |v| v.subject.rival = Some(common::Name::new("ns", "x")), "VMOperatorPublishing"),
         (json!({}), |v| v.vm = None, "SourceVirtualMachineNotExist"),
         (json!({"spec": {"source": {"kind": "Pod"}}}), |_| {}, "SourceVirtualMachineNotExist"),
         (json!({"spec": {"target": null}}), |_| {}, "TargetContentLibraryNotExist"),
         (json!({"spec": {"target": {"location": {"kind": "Pod"}}}}), |_| {}, "TargetContentLibraryNotExist"),
+        (json!({}), |v| v.library = Some(parse(&library("lib", json!({"spec": {"libraryType": "Tape"}})))), "TargetContentLibraryNotWritable"),
         (json!({}), |v| v.vcenter = preflight(Occupant::Stranger), "TargetItemAlreadyExists"),
         (json!({}), |v| v.vcenter = preflight(Occupant::Unmarked), "TargetItemAlreadyExists"),
         (json!({}), |v| v.vcenter = preflight(Occupant::Ours("item".into())), "ItemFound"),
