@@ -33,6 +33,11 @@ impl Plane {
     /// and audit trail, unless [`ReleaseBuilder::name`] says otherwise.
     pub fn release(&self, controller: &str) -> ReleaseBuilder<'_> {
         let chart = Chart { release: unique(controller), ..Chart::new(controller) };
+        // The tests' own types are outside the migrator's default scope.
+        let chart = match controller {
+            crate::migrator::NAME => chart.values(json!({"apiGroups": ["*"]})),
+            _ => chart,
+        };
         ReleaseBuilder { plane: self, chart }
     }
 

@@ -214,13 +214,25 @@ impl Filter {
         queries.map(|query| query.metadata().labels(selector)).collect()
     }
 
-    fn misses(&self, catalog: &Catalog, more: &[Glob]) -> Vec<String> {
-        self.include.iter().chain(more).filter_map(|glob| glob.miss(catalog)).collect()
-    }
-
-    /// For a controller, whose types may come later: warns of globs that match nothing.
+    /// Logs what a controller covers. Its types may be installed later, so a glob that matches
+    /// nothing is only a warning, and a whole API group that is absent is not even that.
     pub fn warn_of_misses(&self, catalog: &Catalog, collect_resources: &[Glob]) {
-        self.misses(catalog, collect_resources).iter().for_each(|miss| tracing::warn!("{miss}"));
+        let is_absent_group = |it: &&Glob| it.text.ends_with("/*") && it.miss(catalog).is_some();
+        let (absent, others): (Vec<_>, Vec<_>) = self.include.iter().partition(is_absent_group);
+        let list = |globs: &[&Glob]| Vec::from_iter(globs.iter().map(|it| &*it.text)).join(", ");
+        match (&others[..], &absent[..]) {
+            ([], []) => tracing::info!("covering every API group"),
+            (_, []) => tracing::info!("covering {}", list(&others)),
+            ([], _) => tracing::warn!(
+                "covering nothing until one of these is installed: {}",
+                list(&absent)
+            ),
+            _ => {
+                tracing::info!("covering {}; and once installed, {}", list(&others), list(&absent))
+            }
+        }
+        let misses = others.into_iter().chain(collect_resources).filter_map(|it| it.miss(catalog));
+        misses.for_each(|miss| tracing::warn!("{miss}"));
     }
 
     /// For a command, which a typo must not let pass: fails unless each glob matches a type, and
@@ -230,7 +242,8 @@ impl Filter {
         catalog: &Catalog,
         collect_resources: &[Glob],
     ) -> Result<(), Error> {
-        if let Some(miss) = self.misses(catalog, collect_resources).into_iter().next() {
+        let mut globs = self.include.iter().chain(collect_resources);
+        if let Some(miss) = globs.find_map(|glob| glob.miss(catalog)) {
             return Err(Error::usage(miss));
         }
         let has_any = catalog.types().next().is_none()

@@ -3,8 +3,9 @@
 {{- fail "collect.resources must name what collect.mode=stalled may delete" }}
 {{- end }}
 {{- $scope := include "ownerref-migrator.scope" . | fromYaml }}
-{{- $resources := .Values.apiResources | default list }}
-{{- $narrow := or .Values.apiGroups $resources }}
+{{- $rights := include "ownerref-migrator.rights" . | fromYaml }}
+{{- $resources := $rights.apiResources }}
+{{- $narrow := or $rights.apiGroups $resources }}
 args:
   {{- range concat $scope.granted $scope.ungranted }}
   - --include={{ . }}
@@ -12,7 +13,7 @@ args:
   {{- range .Values.exclude }}
   - --exclude={{ . }}
   {{- end }}
-  {{- range .Values.ownerGroups }}
+  {{- range $rights.ownerGroups }}
   - --owner-group={{ . }}
   {{- end }}
   {{- with .Values.rewrite }}
@@ -34,9 +35,9 @@ args:
 # No `get`: on "*" it would take in pods/exec and nodes/proxy. A live read is a list by name.
 # `delete` is what OwnerReferencesPermissionEnforcement asks of whoever changes a reference.
 rules:
-  {{- if or .Values.apiGroups (not $narrow) }}
+  {{- if or $rights.apiGroups (not $narrow) }}
   - apiGroups:
-      {{- range .Values.apiGroups | default (list "*") }}
+      {{- range $rights.apiGroups | default (list "*") }}
       - {{ eq . "core" | ternary "" . | quote }}
       {{- end }}
     resources: ["*"]
@@ -48,9 +49,9 @@ rules:
     resources: [{{ quote $name._0 }}]
     verbs: [list, watch, patch, delete]
   {{- end }}
-  {{- if and $narrow .Values.ownerGroups }}
+  {{- if and $narrow $rights.ownerGroups }}
   - apiGroups:
-      {{- range .Values.ownerGroups }}
+      {{- range $rights.ownerGroups }}
       - {{ eq . "core" | ternary "" . | quote }}
       {{- end }}
     resources: ["*"]
@@ -90,9 +91,21 @@ alerts:
     summary: The audit could not read everything, so it may have missed errors.
 
 notes: |
-  {{- if not $narrow }}
-  Its account can list Secrets. Set `apiGroups` to narrow its rights.
-  {{- else if or (has "core" .Values.apiGroups) (has "core" .Values.ownerGroups) (has "secrets.core" $resources) }}
+  {{- if $narrow }}
+  It covers:
+    {{- range concat $rights.apiGroups $resources }}
+    {{ . }}
+    {{- end }}
+  {{- else }}
+  It covers every API group.
+  {{- end }}
+  {{- if $rights.isDefault }}
+  That is the default scope, which leaves out Secrets. Set `apiGroups` for other operators, or add
+  the chart's values-cluster-api.yaml for the Secrets that Cluster API owns.
+  {{- else if not $narrow }}
+  Its account can list Secrets{{ if not .Values.namespaces }}, and delete the policy that confines it{{ end }}.
+  Name API groups in `apiGroups` to narrow its rights.
+  {{- else if or (has "core" $rights.apiGroups) (has "core" $rights.ownerGroups) (has "secrets.core" $resources) }}
   Its account can list Secrets.
   {{- end }}
   {{- with $scope.ungranted }}

@@ -5,7 +5,7 @@ definitions:
   resources: { type: array, items: { type: string, pattern: "^[a-z0-9-]+\\.[-a-z0-9.]+$" } }
   optionalDuration: { anyOf: [{ const: "" }, { $ref: "#/definitions/duration" }] }
 properties:
-  apiGroups: { $ref: "#/definitions/groups" }
+  apiGroups: { type: array, uniqueItems: true, items: { type: string, pattern: "^([a-z0-9][-a-z0-9.]*|[*])$" } }
   apiResources: { $ref: "#/definitions/resources" }
   include: { $ref: "#/definitions/globs" }
   exclude: { $ref: "#/definitions/globs" }

@@ -1,5 +1,6 @@
 # Grant rights in exactly these API groups, and watch only them. The core group is `core`.
-# If this and `apiResources` are empty, it may list, watch, patch and delete everything, Secrets too.
+# ["*"] lets it list, watch, patch and delete everything, Secrets too. If the values name no scope at
+# all, it covers Cluster API and its usual providers, Metal3, HyperShift, VM Operator and ConfigMaps.
 apiGroups: []
 # The same for single resources, as resource.group ("secrets.core").
 apiResources: []

@@ -43,6 +43,10 @@ pub fn of<'a>(controller: &str, plane: &'a Plane) -> Result<Box<dyn Job + 'a>> {
 struct Migrator<'a>(&'a Plane);
 
 impl Job for Migrator<'_> {
+    fn values(&self) -> Value {
+        json!({"apiResources": ["configmaps.core"]})
+    }
+
     fn work(&self) -> &'static str {
         let (plane, namespace) = (self.0, self.0.namespace("migrator"));
         let owner = plane.create(&Kind::CONFIG_MAP.named(&namespace, "owner")).reference();
