@@ -30,6 +30,15 @@ pub(super) fn document(text: &mut Text<'_>, visit: Visit<'_>) -> Result<(), Prob
         if !document.text.is_empty() && (is_marker(line) || line.starts_with(LOG_START)) {
             break;
         }
+        match document.repeat(line) {
+            Repeat::None => {}
+            Repeat::StartsAnother => break,
+            Repeat::Ambiguous(key) => {
+                let cause =
+                    format!("`{key}` is given twice; put a line with --- between two documents");
+                return Err((Some(text.line), cause));
+            }
+        }
         document.push(utf8(line, text.line)?, text.line, visit)?;
         text.skip(length);
     }
@@ -44,6 +53,19 @@ struct Lines {
     place: Place,
     /// Set once any items have been visited.
     long: Option<LongList>,
+    /// Those of the [`OUTLINE`] that it has had, in their order and with any repeats.
+    keys: Vec<&'static str>,
+}
+
+/// The top-level keys that make up an object or a list.
+const OUTLINE: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];
+
+/// What it means that a line repeats one of the [`OUTLINE`]. `kubectl get -o yaml >> FILE` appends a
+/// document with no `---`, and a parser would keep only the last.
+enum Repeat {
+    None,
+    StartsAnother,
+    Ambiguous(&'static str),
 }
 
 #[derive(Default, Clone, Copy)]
@@ -61,6 +83,23 @@ enum Place {
 }
 
 impl Lines {
+    fn repeat(&mut self, line: &[u8]) -> Repeat {
+        let has =
+            |key: &&str| line.strip_prefix(key.as_bytes()).is_some_and(|it| it.starts_with(b":"));
+        let Some(key) = OUTLINE.into_iter().find(has) else { return Repeat::None };
+        let times = |key| self.keys.iter().filter(|it| **it == key).count();
+        let repeat = match times(key) {
+            0 => Repeat::None,
+            _ if key == self.keys[0] && times("metadata") < 2 => Repeat::StartsAnother,
+            // Charts do repeat `metadata`, and kubectl takes the last.
+            1 if key == "metadata" => Repeat::None,
+            _ if key == "metadata" => return Repeat::None,
+            _ => Repeat::Ambiguous(key),
+        };
+        self.keys.push(key);
+        repeat
+    }
+
     fn push(&mut self, text: &str, line: u64, visit: Visit<'_>) -> Result<(), Problem> {
         let content = text.trim_start_matches(' ');
         let (depth, content) = (text.len() - content.len(), content.trim_end());
