@@ -31,4 +31,4 @@ pub use read::{Cache, Change, Cluster, Need, Query};
 pub use run::{About, Context, Controller, Key, Mode, Performed, Queue};
 pub use scope::{Scope, ScopeArgs, Standing};
 pub use task::{Backoff, Task};
-pub use vocabulary::{Category, Error, Fields, IGNORE, Result, Selector, text};
+pub use vocabulary::{Category, Error, Fields, IGNORE, LAST_APPLIED, Result, Selector, text};

@@ -49,7 +49,7 @@ pub struct Audit {
     pub objects: usize,
     /// How many references name each type that a dump has not gathered where they look for it.
     pub unjudged: BTreeMap<String, usize>,
-    /// How many objects each Velero restore has made, where none of them has a reference.
+    /// How many objects have no reference, for each Velero restore that has not been mended.
     pub bare_restores: BTreeMap<String, usize>,
 }
 

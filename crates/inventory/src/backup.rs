@@ -6,6 +6,7 @@ use std::{
 };
 
 use common::{Error, Name, OwnerRef, Result, cli::dns_label};
+use jiff::Timestamp;
 use ownership::{
     builtin::Builtin,
     graph::Node,
@@ -37,6 +38,9 @@ pub struct Record {
     pub uids: Vec<String>,
     /// Each owner once, with its old UID.
     pub owners: Vec<OwnerRef>,
+    /// When the original was created, and each of its owners, as far as the backup says.
+    pub created: Option<Timestamp>,
+    pub owners_created: Vec<Option<Timestamp>>,
     /// Why the record cannot be trusted, if it cannot.
     pub fault: Option<String>,
 }
@@ -72,7 +76,12 @@ pub fn records(backup: &Dump, mappings: &[Mapping]) -> Result<BTreeMap<Identity,
             node.references().filter(|it| graph.owner(catalog, node.namespace(), it).is_none());
         let fault =
             doubted.filter_map(|it| fault(&graph.link(catalog, node.namespace(), it))).next();
-        let record = Record { uids: vec![node.uid().into()], owners: owners(node), fault };
+        let created = |node: Node<'_>| Some(node.created_at()).filter(|it| it.as_second() > 0);
+        let owners = owners(node);
+        let owners_created =
+            owners.iter().map(|it| graph.original(catalog, &it.uid).and_then(created)).collect();
+        let uids = vec![node.uid().into()];
+        let record = Record { uids, owners, created: created(node), owners_created, fault };
         records.entry(identity(node)).or_insert(record);
     }
     // Only one of two objects with one name can have been restored.

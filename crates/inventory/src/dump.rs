@@ -41,9 +41,19 @@ pub enum Keep {
     Details,
 }
 
+/// Where an object that a dump lacks counts as gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    /// Only where the dump has a list that is known to be whole. `kubectl get` writes the same
+    /// `List` whether or not it was given a selector or names.
+    FromWholeLists,
+    /// Wherever the dump has an object of that type.
+    FromAnyObject,
+}
+
 pub struct Dump {
     pub catalog: Arc<Catalog>,
-    /// It covers the types that were gathered, in the namespaces where they were.
+    /// It covers the places where, by the chosen [`Absence`], the dump has every object.
     pub graph: Arc<Graph>,
     /// The files that could not be read to their end.
     pub problems: Vec<Error>,
@@ -63,11 +73,11 @@ pub struct Dump {
 impl Dump {
     /// Reads these files, folders and archives. A damaged archive is an error, as is input with no
     /// object. Any other file that cannot be read is one of the [`Dump::problems`].
-    pub fn read(paths: &[PathBuf], keep: Keep) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], keep: Keep, absence: Absence) -> Result<Self> {
         files::with_deep_stack(|| {
             let mut objects = Objects::new(keep);
             files::each_file(paths, true, &mut |file, content| objects.read(file, content))?;
-            objects.finish(paths)
+            objects.finish(paths, absence)
         })?
     }
 
@@ -78,7 +88,7 @@ impl Dump {
             let (mut objects, path) = (Objects::new(keep), PathBuf::from("-"));
             let file = files::File { path: path.clone(), modified: None };
             files::unpack(file, content, &mut |file, content| objects.read(file, content))?;
-            objects.finish(&[path])
+            objects.finish(&[path], Absence::FromAnyObject)
         })?
     }
 
@@ -100,7 +110,20 @@ impl Dump {
         match self.graph.named(&query.resource, &query.namespace, name) {
             Some(node) => visit(node),
             None if self.graph.covers(query) => Ok(()),
-            None => Err(not_gathered(&Query { name: None, ..query.clone() })),
+            None => Err(self.gap(&Query { name: None, ..query.clone() })),
+        }
+    }
+
+    /// The error for a list that the dump does not cover.
+    pub fn gap(&self, list: &Query) -> Error {
+        match self.list(&list.resource, &list.namespace).next() {
+            None => not_gathered(list),
+            Some(_) => Error::new(
+                NOT_SEEN,
+                format!(
+                    "the dump may have only some {list}; give --whole-lists if it was made with no selector and no names"
+                ),
+            ),
         }
     }
 

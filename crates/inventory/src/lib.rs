@@ -25,4 +25,4 @@ pub use source::Source;
 pub use survey::Survey;
 
 /// On each object that Velero has restored. Its value names the restore.
-const RESTORE_LABEL: &str = "velero.io/restore-name";
+pub const RESTORE_LABEL: &str = "velero.io/restore-name";

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use common::{Error, Meta, Query, Resource, Target, read::Item};
+use common::{Error, Meta, Query, Resource, Result, Target, read::Item};
 use futures::{FutureExt, StreamExt, stream};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
@@ -56,8 +56,8 @@ impl Children {
             let mut nodes = graph.with_uid(&meta.uid);
             nodes.find(|node| wanted.contains(&node.id) && **node.resource() == *resource)
         };
-        let failures =
-            each(source, queries, progress, find, |node, child| self.add(node, child)).await;
+        let keep = |node, child| self.add(node, child);
+        let failures = each(source, queries, progress, find, Child::read, keep).await;
         self.entries.sort_by(|(a, _), (b, _)| order(graph.node(*a), graph.node(*b)));
         self.entries.dedup_by_key(|(id, _)| *id);
         failures
@@ -124,20 +124,21 @@ fn order(a: Node<'_>, b: Node<'_>) -> Ordering {
     by_place.then_with(|| a.name().cmp(b.name()))
 }
 
-/// For objects that are in no one graph: those that are still there and not ignored, and what could
-/// not be read.
-pub async fn reread(
+/// Reads the metadata of objects that are in no one graph. Gives what `parse` makes of those that
+/// are still there, and what could not be read.
+pub async fn reread<T: Send>(
     source: &Source,
     objects: Vec<Target>,
     progress: &ProgressBar,
-) -> (Vec<Child>, Vec<Error>) {
+    parse: impl Fn(&Arc<Resource>, &Item) -> Result<Option<T>> + Sync,
+) -> (Vec<T>, Vec<Error>) {
     let uids: HashSet<_> = objects.iter().map(|it| &*it.uid).collect();
     let queries =
         queries(objects.iter().map(|it| (&it.resource, it.name.namespace(), it.name.name())));
     let find = |_: &Resource, meta: &Meta| uids.contains(&*meta.uid).then_some(());
-    let mut children = Vec::new();
-    let failures = each(source, queries, progress, find, |(), child| children.push(child)).await;
-    (children, failures)
+    let mut found = Vec::new();
+    let failures = each(source, queries, progress, find, parse, |(), it| found.push(it)).await;
+    (found, failures)
 }
 
 /// The cheapest reads that find these objects, each given by its type, namespace and name.
@@ -160,22 +161,23 @@ fn queries<'a>(objects: impl Iterator<Item = (&'a Arc<Resource>, &'a str, &'a st
 }
 
 /// Gives `keep` each object that the queries find and `find` knows. Returns what could not be read.
-async fn each<T>(
+async fn each<T, P>(
     source: &Source,
     queries: Vec<Query>,
     progress: &ProgressBar,
     find: impl Fn(&Resource, &Meta) -> Option<T> + Sync,
-    keep: impl FnMut(T, Child) + Send,
+    parse: impl Fn(&Arc<Resource>, &Item) -> Result<Option<P>> + Sync,
+    keep: impl FnMut(T, P) + Send,
 ) -> Vec<Error> {
     scan::phase(progress, "confirming", queries.len());
-    let (find, keep) = (&find, &Mutex::new(keep));
+    let (find, parse, keep) = (&find, &parse, &Mutex::new(keep));
     let read = |query: Query| {
         async move {
             let mut meta = Meta::default();
             let visit = |item: &Item| {
                 item.outline_into(&mut meta)?;
                 if let Some(known) = find(&query.resource, &meta)
-                    && let Some(child) = Child::read(&query.resource, item)?
+                    && let Some(child) = parse(&query.resource, item)?
                 {
                     keep.lock()(known, child);
                 }

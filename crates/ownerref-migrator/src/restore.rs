@@ -1,5 +1,6 @@
 //! `fix --restore-from`: puts back the references that a restore has dropped.
 
+mod evidence;
 mod observe;
 mod plan;
 
@@ -17,7 +18,7 @@ use common::{
 };
 use inventory::{
     backup::{self, Mapping},
-    dump::{Dump, Keep},
+    dump::{Absence, Dump, Keep},
     filter::FilterArgs,
 };
 use jiff::Timestamp;
@@ -41,6 +42,10 @@ pub struct RestoreArgs {
     /// The namespaces that the restore has renamed, as Velero takes them (repeatable)
     #[arg(long, value_name = "OLD:NEW", value_delimiter = ',', requires = "restore_from")]
     namespace_mappings: Vec<Mapping>,
+
+    /// Take the objects that were created at or after this time, such as 2027-01-02T08:00:00Z, for restored, and no others [default: those that Velero or `kubectl apply` has marked]
+    #[arg(long, value_name = "TIME", requires = "restore_from")]
+    restored_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Args)]
@@ -62,7 +67,8 @@ impl Controller for Restorer {
     type Effect = Infallible;
 
     async fn start(Job { backup, filter }: Job, context: Context<Key>) -> Result<Self> {
-        let dump = Dump::read(&backup.restore_from, Keep::References(Default::default()))?;
+        let keep = Keep::References(Default::default());
+        let dump = Dump::read(&backup.restore_from, keep, Absence::FromAnyObject)?;
         // What a damaged file hides could be the very fault that makes a record wrong.
         if let Some(problem) = dump.problems.first() {
             return Err(problem
@@ -71,7 +77,7 @@ impl Controller for Restorer {
         }
         let records = backup::records(&dump, &backup.namespace_mappings)?;
         drop(dump);
-        Self::new(&context.cluster, records, &filter.into()).await
+        Self::new(&context.cluster, records, backup.restored_since, &filter.into()).await
     }
 
     fn keys(&self) -> Vec<Key> {

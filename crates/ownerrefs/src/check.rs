@@ -54,7 +54,9 @@ enum FailOn {
     Never,
 }
 
-pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
+pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
+    // A finding destroys nothing, and a missing owner is what a dump is checked for.
+    flags.source.whole_lists = true;
     let filter = Filter::from(flags.filter);
     let source =
         flags.source.open(program, Keep::References(filter.scope.selector.clone())).await?;
@@ -104,7 +106,7 @@ fn remark(audit: &Audit, program: Program<'_>) {
     }
     for (restore, objects) in &audit.bare_restores {
         output::say(&printable(&format!(
-            "hint: the Velero restore {restore} made {}, with no owner reference among them. A restore \
+            "hint: the Velero restore {restore} made {} with no owner reference. A restore \
              drops those; `{} fix --restore-from BACKUP` puts them back.",
             count(*objects, "object"),
             program_name(program.about),

@@ -15,7 +15,7 @@ use common::{
     },
 };
 use inventory::{
-    dump::{Dump, not_gathered},
+    dump::Dump,
     filter::{Filter, Glob, suggest_type},
 };
 use ownership::{
@@ -227,7 +227,7 @@ fn ungathered(
     let gap = |resource| {
         let mut queries = namespaces.iter().map(|namespace| Query::all(resource, namespace));
         let query = queries.find(|query| !dump.graph.covers(query))?;
-        Some(not_gathered(&query).context("--protect"))
+        Some(dump.gap(&query).context("--protect"))
     };
     types.filter_map(gap).collect()
 }

@@ -3,7 +3,7 @@
 mod moves;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
     path::PathBuf,
     sync::Arc,
 };
@@ -29,6 +29,7 @@ use inventory::{
 };
 use ownership::{
     catalog::{Catalog, Type},
+    crd_update,
     findings::{self, Diagnostic},
     graph::Graph,
     remedy::Remains,
@@ -110,9 +111,9 @@ impl Upgrade {
 
     /// What the cluster serves once the CRDs are applied.
     fn applied_to(&self, catalog: &Catalog) -> Catalog {
-        self.crds
-            .values()
-            .fold(catalog.clone(), |catalog, it| catalog.with_applied(&it.crd, it.namespaced))
+        self.crds.values().fold(catalog.clone(), |catalog, it| {
+            catalog.with_applied(&it.crd, it.namespaced == Some(true))
+        })
     }
 
     fn removes(&self, group: &str, version: &str) -> bool {
@@ -173,6 +174,25 @@ impl Upgrade {
         Ok(())
     }
 
+    /// The findings on the installed CRDs that the API server would not replace.
+    fn refusals(&self, catalog: &Catalog) -> Vec<(Seen, Diagnostic)> {
+        let served = catalog.types().filter_map(|ty| Some((ty.crd.as_ref()?, Some(ty.current()))));
+        let unserved = catalog.listed_crds().into_iter().flatten();
+        let unserved = unserved.filter(|crd| crd.spec.versions.iter().all(|it| !it.served));
+        let refusals =
+            served.chain(unserved.map(|crd| (crd, None))).filter_map(|(crd, resource)| {
+                let new =
+                    self.crds.get(&(crd.spec.group.clone(), crd.spec.names.plural.clone()))?;
+                let scopes = resource.map(|it| it.namespaced).zip(new.namespaced);
+                Some(crd_update::refusals(
+                    crd,
+                    &new.crd,
+                    scopes.is_some_and(|(old, new)| old != new),
+                ))
+            });
+        refusals.flatten().collect()
+    }
+
     fn warnings(&self, catalog: &Catalog) -> Vec<String> {
         let (mut warnings, mut going) = (Vec::new(), BTreeSet::new());
         for ty in catalog.types() {
@@ -186,10 +206,12 @@ impl Upgrade {
             for stored in
                 status.into_iter().flat_map(|status| status.stored_versions.iter().flatten())
             {
-                let is_dropped = self.removes(group, stored)
-                    || self.crd(ty).is_some_and(|crd| crd.version(stored).is_none());
                 let consequence = match self.crd(ty) {
-                    _ if is_dropped => "the API server refuses to drop it from the CRD",
+                    // That is one of the findings.
+                    Some(crd) if crd.version(stored).is_none() => continue,
+                    _ if self.removes(group, stored) => {
+                        "the API server refuses to drop it from the CRD"
+                    }
                     Some(crd) if !crd.serves(stored) => "it cannot be dropped from the CRD later",
                     _ => continue,
                 };
@@ -278,15 +300,22 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
             breaking += 1;
         }
     }
-    doomed.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
-    let exit = if breaking + doomed.len() == 0 { Exit::Success } else { Exit::Findings };
+    let refusals = upgrade.refusals(&catalog);
+    doomed.iter().chain(&refusals).try_for_each(|(object, finding)| report.add(object, finding))?;
+    let exit =
+        if breaking + doomed.len() + refusals.len() == 0 { Exit::Success } else { Exit::Findings };
     let breaking = count(breaking, "reference");
     let deleted = match doomed.len() {
         0 => String::new(),
         number => format!(" The install would delete {}.", count(number, "object")),
     };
-    let total =
-        format!("{breaking} would break, in {}.{deleted}", count(objects().count(), "object"));
+    let refused =
+        match HashSet::<_>::from_iter(refusals.iter().map(|(crd, _)| &crd.meta.name)).len() {
+            0 => String::new(),
+            number => format!(" The API server would refuse {}.", count(number, "CRD")),
+        };
+    let scanned = count(objects().count(), "object");
+    let total = format!("{breaking} would break, in {scanned}.{deleted}{refused}");
     report.finish()?;
     if !upgrade.crds.is_empty() {
         let installed = catalog.types().filter(|ty| upgrade.crd(ty).is_some()).count();

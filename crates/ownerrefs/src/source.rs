@@ -6,7 +6,7 @@ use clap::{Args, parser::ValueSource};
 use common::{Error, Result, cli, cli::output, write::RateLimit};
 use inventory::{
     Source,
-    dump::{Dump, Keep},
+    dump::{Absence, Dump, Keep},
 };
 
 use crate::Program;
@@ -21,6 +21,10 @@ pub struct SourceArgs {
     /// Read a dump or a backup instead of a cluster: a file, a folder, a .tar.gz, or - for standard input (repeatable)
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
+
+    /// With --from: the dump was made with no selector and no names, so an object that it lacks, of a type that it has, is gone
+    #[arg(long, requires = "from")]
+    pub whole_lists: bool,
 
     /// Requests per second; 0 or less for no limit
     #[arg(long, value_name = "RATE", default_value = "200", value_parser = cli::rate, allow_negative_numbers = true)]
@@ -43,7 +47,9 @@ impl SourceArgs {
 
     pub async fn open(&self, program: Program<'_>, keep: Keep) -> Result<Source> {
         if !self.from.is_empty() {
-            return Ok(Source::Dump(Arc::new(Dump::read(&self.from, keep)?)));
+            let absence =
+                if self.whole_lists { Absence::FromAnyObject } else { Absence::FromWholeLists };
+            return Ok(Source::Dump(Arc::new(Dump::read(&self.from, keep, absence)?)));
         }
         let cluster = program.global.connect(program.about).await?;
         let is_default =

@@ -16,7 +16,7 @@ use common::{
 use inventory::unseen;
 use ownership::{
     graph::Node,
-    stall::{self, Patience},
+    stall::{self, Action, Cause, Patience},
 };
 
 use crate::{
@@ -41,6 +41,10 @@ pub struct Flags {
     /// How to print the causes; name lists the object at fault for each
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Style,
+
+    /// Print no causes, and exit with status 3 unless the answer offers the command with this digest. Each command that `why --from` prints asks the cluster this first
+    #[arg(long, value_name = "DIGEST", conflicts_with_all = ["from", "output"])]
+    confirm: Option<String>,
 
     #[command(flatten)]
     place: PlaceArgs,
@@ -88,6 +92,17 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     unseen
         .retain(|gap| !explanation.explained.iter().any(|subject| unseen::is_about(gap, subject)));
 
+    if let Some(digest) = &flags.confirm {
+        return Ok(confirm(&explanation.causes, digest));
+    }
+    let question = place.source.dump().map(|_| {
+        let scope = scope.map_or("-A".into(), |name| format!("--namespace={name}"));
+        let after = format!(
+            "--stuck-after={}",
+            common::text::duration(flags.stuck_after).to_string().replace(' ', "")
+        );
+        [&flags.objects[..], &[scope, after]].concat()
+    });
     let exit = conclude(&unseen, Exit::Success);
     place.say_reach();
     let answer = print::Answer {
@@ -95,7 +110,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         causes: &explanation.causes,
         subjects: &subjects,
         scope: named.is_empty().then_some((scope, flags.stuck_after)),
-        shell: commands::Shell::new(program),
+        shell: commands::Shell::new(program, question),
     };
     match flags.output {
         Style::Table | Style::Wide => answer.text(flags.output == Style::Table)?,
@@ -104,4 +119,21 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         _ => output::print(&format!("{:#}\n", answer.document()))?,
     }
     Ok(exit)
+}
+
+/// Succeeds if a cause offers the command with this digest, and has no volume left to keep first.
+fn confirm(causes: &[Cause], digest: &str) -> Exit {
+    let has = |cause: &Cause, is_it: &dyn Fn(&Action) -> bool| {
+        cause.steps.iter().flat_map(|step| &step.actions).any(is_it)
+    };
+    let is_wanted = |action: &Action| commands::digest(action).is_some_and(|it| it == digest);
+    let refusal = match causes.iter().find(|cause| has(cause, &is_wanted)) {
+        None => "the cluster is not as the dump shows it",
+        Some(cause) if has(cause, &|it| matches!(it, Action::Retain(..))) => {
+            "it would destroy the data on a volume"
+        }
+        Some(_) => return Exit::Success,
+    };
+    output::say(&format!("Not run: {refusal}. Run `why` without --from."));
+    Exit::Findings
 }

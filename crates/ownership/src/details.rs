@@ -30,6 +30,8 @@ pub(crate) const TOKEN_OF: &str = "kubernetes.io/service-account.name";
 #[derive(Default)]
 pub struct Details {
     covered: Coverage,
+    /// The lists of which a dump has some objects, and may lack others.
+    covered_in_part: Coverage,
     /// The UIDs of the whole objects that have been added.
     added: HashSet<String>,
     /// By UID.
@@ -207,6 +209,18 @@ impl Details {
         self.covered.add(query);
     }
 
+    /// Records that some of them have, and that no more can be read.
+    pub fn cover_in_part(&mut self, query: &Query) {
+        self.covered_in_part.add(query);
+    }
+
+    /// Whether the type was read in this namespace, though perhaps not all of it.
+    pub(crate) fn has_read(&self, builtin: Builtin, namespace: &str) -> bool {
+        let all = Query::all(builtin.resource(), namespace);
+        self.has(&all) || self.covered_in_part.has(&all)
+    }
+
+    /// Whether an object that is not among the details does not exist.
     pub(crate) fn covers(&self, builtin: Builtin, namespace: &str, name: Option<&str>) -> bool {
         let all = Query::all(builtin.resource(), namespace);
         self.has(&Query { name: name.map(String::from), ..all })

@@ -35,6 +35,24 @@ pub fn is_foreign(finalizer: &str) -> bool {
     !played.contains(&finalizer) && !is_unplayed(finalizer)
 }
 
+/// Whether its name is in a domain that Kubernetes reserves, so that it belongs to Kubernetes even if
+/// it is newer than this list. The Gateway API and the CSI provisioner use such names too, but
+/// their controllers are installed and removed like any operator.
+pub(crate) fn is_reserved(finalizer: &str) -> bool {
+    let domain = finalizer.split('/').next().unwrap_or_default();
+    let is_in =
+        |parent| domain.strip_suffix(parent).is_some_and(|it| it.is_empty() || it.ends_with('.'));
+    ["kubernetes.io", "k8s.io"].into_iter().any(is_in)
+        && !["gateway.networking.k8s.io", "external-provisioner.volume.kubernetes.io"]
+            .into_iter()
+            .any(is_in)
+}
+
+/// Whether it is the CSI attacher's, which stays for as long as a volume is attached to a node.
+pub(crate) fn marks_attachment(finalizer: &str) -> bool {
+    finalizer.starts_with("external-attacher/")
+}
+
 pub(crate) fn is_collectors(finalizer: &str) -> bool {
     [FOREGROUND, ORPHAN].contains(&finalizer)
 }

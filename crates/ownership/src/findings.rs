@@ -102,13 +102,15 @@ pub enum Code {
     StuckTerminating,
     /// `clusterctl move` would not take the object along with its Cluster.
     LeftBehind,
+    /// The API server would refuse the new CRD.
+    UpgradeRefused,
 }
 
 impl Code {
     pub fn level(self) -> Level {
         match self {
             Self::Class(class) => class.level(),
-            Self::DeletedOnInstall | Self::LeftBehind => Level::Error,
+            Self::DeletedOnInstall | Self::LeftBehind | Self::UpgradeRefused => Level::Error,
             Self::StuckTerminating => Level::Warning,
         }
     }
@@ -121,6 +123,7 @@ impl fmt::Display for Code {
             Self::DeletedOnInstall => f.write_str("deleted-on-install"),
             Self::StuckTerminating => f.write_str("stuck-terminating"),
             Self::LeftBehind => f.write_str("left-behind"),
+            Self::UpgradeRefused => f.write_str("upgrade-refused"),
         }
     }
 }

@@ -20,6 +20,7 @@ pub mod builtin;
 pub mod catalog;
 pub mod clusterctl;
 pub mod collector;
+pub mod crd_update;
 pub mod cycles;
 pub mod details;
 pub mod discovery;

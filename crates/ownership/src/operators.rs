@@ -24,6 +24,8 @@ pub(crate) struct Controllers<'a> {
     pub suspects: Vec<Suspect<'a>>,
     /// Whether anything speaks for them but rights that many workloads have.
     pub is_likely: bool,
+    /// Whether every role and workload was seen. If not, no controller can be called gone.
+    pub is_complete: bool,
 }
 
 pub(crate) struct Suspect<'a> {
@@ -44,9 +46,11 @@ pub(crate) fn infer<'a>(
     let (details, resource, namespace) =
         (&inventory.details, object.resource(), object.namespace());
     wants.add(sample.query().metadata());
+    let mut is_complete = true;
     let mut has_read = |builtins: &[Builtin], namespace: &str| {
         builtins.iter().for_each(|builtin| wants.all(*builtin, namespace));
-        builtins.iter().all(|builtin| details.covers(*builtin, namespace, None))
+        is_complete &= builtins.iter().all(|builtin| details.covers(*builtin, namespace, None));
+        builtins.iter().all(|builtin| details.has_read(*builtin, namespace))
     };
     let knows_rights = has_read(&[Builtin::ClusterRole, Builtin::ClusterRoleBinding], "")
         & (namespace.is_empty() || has_read(&[Builtin::Role, Builtin::RoleBinding], namespace));
@@ -79,7 +83,7 @@ pub(crate) fn infer<'a>(
     let fits = |(rank, _): &(_, _)| *rank == best && (is_likely || telling.is_empty());
     let mut suspects: Vec<_> = ranked.into_iter().filter(fits).map(|(_, it)| it).collect();
     suspects.sort_by_key(|suspect| (suspect.node.namespace(), suspect.node.name()));
-    Some(Controllers { manager, suspects, is_likely })
+    Some(Controllers { manager, suspects, is_likely, is_complete })
 }
 
 impl Controllers<'_> {
@@ -87,6 +91,7 @@ impl Controllers<'_> {
     pub(crate) fn evidence(&self, object: Node<'_>) -> String {
         let rights = match self.suspects.first() {
             Some(suspect) => format!("its account {} may update", suspect.workload.account.name()),
+            None if !self.is_complete => "no workload in the dump may update".into(),
             None if self.manager.is_some() => "no workload that fits that name may update".into(),
             None => "no workload in the cluster may update".into(),
         };

@@ -12,6 +12,7 @@ mod obstacle;
 mod references;
 mod servers;
 mod steps;
+mod volumes;
 mod walk;
 mod words;
 
@@ -84,22 +85,25 @@ pub struct Step {
     pub actions: Vec<Action>,
 }
 
-/// One command. Where it has several objects, they are of one type in one namespace.
+/// One command. One that writes holds only for the object's UID.
 pub enum Action {
     Describe(Target),
     Impact(Target),
     Delete {
-        objects: Vec<Target>,
+        object: Target,
         policy: Propagation,
         force: bool,
     },
     Patch {
-        objects: Vec<Target>,
+        object: Target,
         form: PatchForm,
         patch: Value,
     },
     /// A JSON Patch to a Namespace, sent through its `finalize` subresource.
     Finalize(Target, Value),
+    /// A JSON Patch that sets a volume's reclaim policy to `Retain`.
+    Retain(Target, Value),
+    /// Scales a workload from zero to one.
     ScaleUp(Target),
     /// `fix` in a namespace, or in all, on these types. With `collect`, it may delete so many of those.
     Fix {

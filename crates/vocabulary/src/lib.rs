@@ -21,7 +21,7 @@ pub use error::{Category, Error, Result};
 pub use fields::{Fields, Importance, MissingFields, Schema};
 pub use meta::{IGNORE, Meta, Object, OwnerRef, Partial, split_api_version};
 pub use name::Name;
-pub use pairs::Pairs;
+pub use pairs::{LAST_APPLIED, Pairs};
 pub use query::Query;
 pub use resource::{Kind, Resource, group_path};
 pub use selector::Selector;

@@ -39,8 +39,24 @@ fn it_lists_what_an_upgrade_would_break_however_the_upgrade_is_given() {
         );
     }
     let output = run(&["-f", "-"], &crd(&["v1", "v3"])).expect(3);
-    assert_eq!(names(&output), ["current"]);
-    assert_has(&output.stderr, &["v2 is still in status.storedVersions of widgets.example.com"]);
+    assert_eq!(names(&output), ["current", "widgets.example.com"]);
+
+    // Each of these breaks no reference in scope, and the API server refuses it.
+    let keeps = widgets().versions(&["v1", "v2"]).manifest();
+    for (new, cause) in [
+        (widgets().versions(&["v1", "v3"]).manifest(), "drops v2, which is still in status.stored"),
+        (keeps.clone().with(json!({"spec": {"scope": "Cluster"}})), "changes spec.scope"),
+        (keeps.with(json!({"spec": {"names": {"kind": "Gizmo"}}})), "changes spec.names.kind"),
+    ] {
+        let preflight = admin(&plane).stdin(new.to_string());
+        let output = preflight.exec(&["preflight", "-n", "kube-public", "-f", "-"]).expect(3);
+        assert_has(&output.stdout, &["upgrade-refused", cause, "would refuse 1 CRD"]);
+        let kubectl = plane.tool("kubectl").stdin(new.to_string());
+        assert_has(
+            &kubectl.exec(&["apply", "--dry-run=server", "-f", "-"]).expect(1).stderr,
+            &["is invalid"],
+        );
+    }
 
     let harmless = run(&["-f", "-"], &crd(&["v1", "v2", "v3"])).expect(0);
     assert!(!harmless.stderr.contains("kube-controller-manager"));

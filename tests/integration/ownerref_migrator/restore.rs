@@ -95,6 +95,85 @@ fn a_child_gets_all_of_its_owners_or_none() {
 }
 
 #[test]
+fn an_object_that_no_restore_made_is_tied_to_nothing() {
+    let plane = STILL.get();
+    let namespace = &*plane.namespace("namesakes");
+    let [owner, own] = ["owner", "own"].map(|name| old(WIDGET.named(namespace, name)));
+    let of = |owner: &Value, name| old(child(namespace, name, &[owner.reference()]));
+    let kids @ [made, skipped, updated, earlier, stranger] = &[
+        of(&owner, "made"),
+        of(&owner, "skipped"),
+        of(&owner, "updated"),
+        of(&owner, "earlier"),
+        of(&own, "stranger"),
+    ];
+    let backup = back_up(&plane, &Vec::from_iter(kids.iter().chain([&owner, &own])));
+    let from = |backup, object: &Value| {
+        restored(object, backup)
+            .with(json!({"metadata": {"labels": {"velero.io/backup-name": backup}}}))
+    };
+    plane.create(&WIDGET.named(namespace, "own"));
+    let [skipped, updated] = [skipped, updated].map(|it| {
+        plane.create(&child(namespace, it.name(), &[]).with(json!({"data": {"a": "b"}})))
+    });
+    let earlier = plane.create(&from("last-week", earlier));
+    // Kubernetes records times to the second.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let updated = plane.merge(
+        &updated,
+        from("nightly", &child(namespace, "updated", &[]))
+            .with(json!({"metadata": {"uid": updated.uid()}})),
+    );
+    let [_, _, stranger] = [&owner, made, stranger].map(|it| plane.create(&from("nightly", it)));
+
+    let output = fix(admin(&plane), &backup, &[]).expect(0);
+    let left = ["earlier", "skipped", "stranger", "updated"].map(|it| format!("{it} NotRestored"));
+    assert_eq!(reasons(&output), [&left[..1], &["made Restored".into()], &left[1..]].concat());
+    assert_has(&output.stderr, &["give --restored-since"]);
+    assert_untouched(&plane, &[&skipped, &updated, &earlier, &stranger]);
+
+    let vouched = fix(admin(&plane), &backup, &["--restored-since=2000-01-01T00:00:00Z"]).expect(0);
+    assert_has(&vouched.stderr, &["4 writes sent"]);
+}
+
+#[test]
+fn a_dump_that_was_applied_with_kubectl_gets_its_references() {
+    let plane = STILL.get();
+    let namespace = &*plane.namespace("applied");
+    let owner = plane.create(&WIDGET.named(namespace, "owner"));
+    let [kid, found] =
+        ["kid", "found"].map(|it| plane.create(&child(namespace, it, &[owner.reference()])));
+    let backup = back_up(&plane, &[&owner, &kid, &found]);
+    [&kid, &found, &owner].into_iter().for_each(|it| _ = plane.delete(it));
+    plane.create(&child(namespace, "found", &[]));
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let stripped = json!({"metadata": {"ownerReferences": null, "uid": null, "resourceVersion": null, "managedFields": null}});
+    let items = [&owner, &kid, &found].map(|it| it.clone().with(stripped.clone()));
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    plane.tool("kubectl").stdin(list.to_string()).exec(&["apply", "-f", "-"]).expect(0);
+    let output = fix(admin(&plane), &backup, &[]).expect(0);
+    assert_eq!(reasons(&output), ["found NotRestored", "kid Restored"], "{}", output.stdout);
+}
+
+#[test]
+fn the_hint_outlasts_an_adoption_and_ends_with_the_repair() {
+    let plane = STILL.get();
+    let namespace = &*plane.namespace("hint");
+    let owner = old(WIDGET.named(namespace, "owner"));
+    let kids = ["a", "b", "c", "left"].map(|it| old(child(namespace, it, &[owner.reference()])));
+    let backup = back_up(&plane, &Vec::from_iter(kids.iter().chain([&owner])));
+    let owner = plane.create(&restored(&owner, "r"));
+    for adopted in &kids[..3] {
+        plane.create(&owned(restored(adopted, "r"), &[controlling(owner.reference())]));
+    }
+    plane.create(&restored(&kids[3], "r"));
+    let has_hint = || exec(&plane, namespace, "check").expect(0).stderr.contains("--restore-from");
+    assert!(has_hint());
+    fix(admin(&plane), &backup, &[]).expect(0);
+    assert!(!has_hint());
+}
+
+#[test]
 fn an_owner_that_is_deleted_after_the_plan_gets_no_child() {
     let plane = PLANE.get();
     let (namespace, proxy) = (&*plane.namespace("restore-race"), Proxy::start(&plane));

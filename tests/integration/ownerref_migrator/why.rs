@@ -1,6 +1,7 @@
 //! `why`. Each test builds a stall, checks the causes, pastes the printed commands in order, and
 //! sees the stall end with no other object lost.
 
+mod harmless;
 mod kubernetes;
 mod operators;
 mod references;
@@ -73,20 +74,24 @@ impl Scene {
         causes
     }
 
-    /// Runs every command in a shell, as a person would, and waits until just these objects are gone.
-    #[track_caller]
-    fn paste(&self, causes: &[Value], lost: &[&str]) {
-        let before = self.names();
+    /// Runs one command in a shell, as a person would.
+    fn run(&self, command: &str) -> Output {
         let programs =
             [harness::assets::program("kubectl"), admin(self).command().get_program().into()];
         let path = std::env::join_paths(programs.iter().map(|it| it.parent().unwrap())).unwrap();
-        let shell = Binary::at("/bin/sh")
-            .kubeconfig(self.kubeconfig())
-            .home(self.folder())
-            .env("PATH", path);
+        let shell = Binary::at("/bin/sh").kubeconfig(self.kubeconfig()).home(self.folder());
+        shell.env("PATH", path).exec(&["-c", command])
+    }
+
+    /// Runs every command, and waits until just these objects are gone.
+    #[track_caller]
+    fn paste(&self, causes: &[Value], lost: &[&str]) {
+        let before = self.names();
         for command in commands(causes) {
-            let output = shell.exec(&["-c", command]);
-            assert_eq!(output.code, 0, "{command}\n{}", output.stderr);
+            let output = self.run(command);
+            // Kubernetes may have deleted the object first.
+            let is_gone = command.contains("delete --raw") && output.stderr.contains("(NotFound)");
+            assert!(output.code == 0 || is_gone, "{command}\n{}", output.stderr);
         }
         let mut lost = lost.to_vec();
         lost.sort_unstable();

@@ -28,7 +28,13 @@ fn a_dump_gives_the_answers_of_its_cluster() {
             Binary::new(NAME).exec(&[arguments, &["--from", dump.to_str().unwrap()]].concat())
         };
         let same = |arguments: &[&str]| {
-            let (live, dumped) = (stage.binary().exec(arguments), from(&bundle, arguments));
+            let (live, mut dumped) = (stage.binary().exec(arguments), from(&bundle, arguments));
+            // A command from a dump first asks the cluster.
+            let plain = |line: &str| match (line.split_once('"'), line.split_once(" && ")) {
+                (Some((indent, _)), Some((_, command))) => format!("{indent}\"{command}\n"),
+                _ => format!("{line}\n"),
+            };
+            dumped.stdout = dumped.stdout.lines().map(plain).collect();
             assert!(
                 !live.stdout.is_empty() && !dumped.stderr.contains("dump"),
                 "{}",

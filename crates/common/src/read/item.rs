@@ -4,6 +4,7 @@ use bytes::Bytes;
 use memchr::memmem::Finder;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
+use vocabulary::LAST_APPLIED;
 
 use super::protobuf;
 use crate::{Error, Meta, Partial, Result};
@@ -23,6 +24,8 @@ pub struct Manager {
     pub manager: String,
     /// `Apply` or `Update`.
     pub operation: String,
+    /// When it last changed one of its fields.
+    pub time: Option<jiff::Timestamp>,
     #[serde(rename = "fieldsV1")]
     pub fields: Value,
 }
@@ -62,6 +65,19 @@ impl Item {
             Self::Json(_) => self.meta().map(|parsed| *meta = parsed),
             Self::Protobuf(bytes) => protobuf::outline(bytes, meta).map_err(unreadable),
         }
+    }
+
+    /// The `creationTimestamp` in the manifest that `kubectl apply` was last given, which only a
+    /// copy of a live object has. The rest of that manifest may be secret, and stays here.
+    pub fn applied_creation_time(&self) -> Option<jiff::Timestamp> {
+        let manifest = match self {
+            Self::Json(bytes) => {
+                let object = parse_json::<Value>(bytes).ok()?;
+                object["metadata"]["annotations"][LAST_APPLIED].as_str()?.to_owned()
+            }
+            Self::Protobuf(bytes) => protobuf::annotation(bytes, LAST_APPLIED).ok()??,
+        };
+        parse_json::<Partial>(manifest.as_bytes()).ok()?.metadata.creation_timestamp
     }
 
     pub fn managers(&self) -> Result<Vec<Manager>> {

@@ -187,11 +187,21 @@ pub fn meta(bytes: &[u8]) -> Result<Meta> {
     Ok(Meta { labels: pairs(11)?, annotations: pairs(12)?, ..meta })
 }
 
+/// The value of one annotation, even of one that [`Pairs`] does not keep.
+pub fn annotation(bytes: &[u8], key: &str) -> Result<Option<String>> {
+    let value = |entry: &[u8]| match field(entry, 1)? == key.as_bytes() {
+        true => Ok(Some(text(field(entry, 2)?))),
+        false => Ok(None),
+    };
+    Ok(repeated(bytes, 12, value)?.into_iter().flatten().next())
+}
+
 pub fn managers(bytes: &[u8]) -> Result<Vec<Manager>> {
     repeated(bytes, 17, |entry| {
         Ok(Manager {
             manager: text(field(entry, 1)?),
             operation: text(field(entry, 2)?),
+            time: Some(field(entry, 4)?).filter(|it| !it.is_empty()).map(timestamp).transpose()?,
             fields: serde_json::from_slice(field(field(entry, 7)?, 1)?).unwrap_or_default(),
         })
     })

@@ -107,7 +107,8 @@ impl Auditor<'_> {
         drop(uids);
 
         let objects = self.owners.graph.originals(&catalog).count();
-        let (unjudged, bare_restores) = (self.unjudged(), self.bare_restores());
+        let unjudged = self.unjudged();
+        let bare_restores = if is_report { self.bare_restores().await } else { Default::default() };
         let cases = Cases {
             guarded: self.guarded().await,
             rings: self.rings(),

@@ -3,9 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use common::OwnerRef;
-use ownership::graph::Id;
+use ownership::graph::Node;
 
 use super::Auditor;
+use crate::reread::Children;
+
+/// The field managers under which `fix` writes.
+const OUR_MANAGERS: [&str; 2] = ["ownerref-migrator", "kubectl-ownerrefs"];
 
 impl Auditor<'_> {
     /// Whether a dump has not gathered the owner's type where this reference looks for it.
@@ -44,13 +48,34 @@ impl Auditor<'_> {
         counts.into_iter().map(|(key, count)| (name(key), count)).collect()
     }
 
-    pub(super) fn bare_restores(&self) -> BTreeMap<String, usize> {
-        // An EndpointSlice is given its Service's labels, and was not restored.
-        let is_owned = |id: &Id| {
-            let node = self.owners.graph.node(*id);
-            node.references().next().is_some() && node.resource().plural != "endpointslices"
-        };
-        let bare = self.owners.graph.restores.iter().filter(|(_, ids)| !ids.iter().any(is_owned));
-        bare.map(|(name, ids)| (name.clone(), ids.len())).collect()
+    /// How many objects have no reference, for each Velero restore whose references have not been
+    /// put back. A controller adopts some objects by itself, which says nothing of the others.
+    pub(super) async fn bare_restores(&self) -> BTreeMap<String, usize> {
+        let (graph, mut bare) = (&self.owners.graph, BTreeMap::new());
+        for (name, ids) in &graph.restores {
+            let nodes = ids.iter().map(|id| graph.node(*id));
+            let (owned, unowned): (Vec<_>, Vec<_>) =
+                nodes.partition(|node| node.references().next().is_some());
+            if !unowned.is_empty() && !self.were_put_back(&owned, unowned.len()).await {
+                bare.insert(name.clone(), unowned.len());
+            }
+        }
+        bare
+    }
+
+    /// Whether `fix` wrote any reference of these restored objects. Most dumps have no field
+    /// managers. It is then taken to have, if most objects have an owner that would not adopt them.
+    async fn were_put_back(&self, owned: &[Node<'_>], unowned: usize) -> bool {
+        let mut read = Children::none(self.owners.graph.clone());
+        // This only decides on a hint, so an object that cannot be read is passed over.
+        read.read(&self.source, &Vec::from_iter(owned.iter().map(|it| it.id)), &self.progress)
+            .await;
+        let writers = Vec::from_iter(read.iter().flat_map(|(_, child)| child.writers).flatten());
+        let would_adopt =
+            |owner: &OwnerRef| matches!(owner.group(), "apps" | "batch") || owner.is("", "Service");
+        match &writers[..] {
+            [] => owned.iter().filter(|it| !it.references().all(would_adopt)).count() > unowned,
+            writers => writers.iter().any(|it| OUR_MANAGERS.contains(&&*it.name)),
+        }
     }
 }

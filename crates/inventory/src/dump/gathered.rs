@@ -1,7 +1,8 @@
 //! Where a dump holds every object of a type, so that one which it lacks is gone.
 //!
 //! A type is gathered in a namespace if a file that was read to its end has an object of it there,
-//! or an empty list of it.
+//! or an empty list of it. It is known to be whole there only if it came in a typed list, such as a
+//! `PodList`, or in a support bundle. Tools that save all of a type write those, and kubectl does not.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -20,6 +21,7 @@ type Place = (Arc<Resource>, String);
 #[derive(Default)]
 pub(super) struct Gathered {
     file: InFile,
+    gathered: HashSet<Place>,
     whole: HashSet<Place>,
     /// What a file had begun to give when it broke off.
     broken: HashSet<Place>,
@@ -34,6 +36,9 @@ pub(super) struct Gathered {
 #[derive(Default)]
 struct InFile {
     places: HashSet<Place>,
+    /// The places of the objects since the end of the last list.
+    recent: HashSet<Place>,
+    whole: HashSet<Place>,
     /// Comparing with this is cheaper than hashing.
     last: Option<Place>,
     empty_lists: BTreeSet<Arc<Resource>>,
@@ -42,11 +47,20 @@ struct InFile {
 
 impl Gathered {
     pub(super) fn add_object(&mut self, resource: &Arc<Resource>, namespace: &str) {
-        let InFile { places, last, .. } = &mut self.file;
+        let InFile { places, recent, last, .. } = &mut self.file;
         if !last.as_ref().is_some_and(|last| Arc::ptr_eq(&last.0, resource) && last.1 == namespace)
         {
-            places.insert(last.insert((resource.clone(), namespace.into())).clone());
+            let place = last.insert((resource.clone(), namespace.into()));
+            places.insert(place.clone());
+            recent.insert(place.clone());
         }
+    }
+
+    /// A list has ended whose items are of this kind, which is empty for a plain `List`.
+    pub(super) fn end_list(&mut self, kind: &str) {
+        let InFile { recent, whole, last, .. } = &mut self.file;
+        whole.extend(recent.drain().filter(|(resource, _)| resource.kind == kind));
+        *last = None;
     }
 
     pub(super) fn add_empty_list(&mut self, resource: Arc<Resource>) {
@@ -63,7 +77,7 @@ impl Gathered {
     }
 
     pub(super) fn end_file(&mut self, path: &Path, is_whole: bool) {
-        let InFile { places, empty_lists, is_spoilt, .. } = take(&mut self.file);
+        let InFile { places, whole, empty_lists, is_spoilt, .. } = take(&mut self.file);
         if !is_whole {
             // A file with one object is called NAME, or by clusterctl KIND_NAMESPACE_NAME.
             let stem = path.file_stem().and_then(OsStr::to_str).unwrap_or_default();
@@ -78,7 +92,10 @@ impl Gathered {
         self.empty_lists
             .extend(empty_lists.into_iter().map(|it| (it, path.into(), in_file.clone())));
         self.folders.entry(folder(path).into()).or_default().extend(namespaces);
-        self.whole.extend(places);
+        // A support bundle saves each type of custom resource as a bare array.
+        let is_bundle = path.iter().any(|part| part == "cluster-resources");
+        self.whole.extend(if is_bundle { places.clone() } else { whole });
+        self.gathered.extend(places);
     }
 
     /// The types of which an empty list seems to be cluster-scoped: its path names no namespace,
@@ -97,12 +114,12 @@ impl Gathered {
         lists.map(|(resource, ..)| resource.clone()).collect()
     }
 
-    /// `real` gives the type under which the graph has each of those that were added here.
+    /// Each place that was gathered, and whether it is known to be whole. `real` gives the type under which the graph has each of those that were added here.
     pub(super) fn places(
         mut self,
         graph: &Graph,
         real: impl Fn(&Arc<Resource>) -> Arc<Resource>,
-    ) -> Vec<Place> {
+    ) -> Vec<(Place, bool)> {
         let known = namespaces(graph);
         for (resource, path, in_file) in &self.empty_lists {
             // An empty list does not say of which namespace it is, but its path may.
@@ -129,7 +146,8 @@ impl Gathered {
                 && !self.broken.contains(place)
                 && !doubted.contains(&(&*resource.group, &*resource.kind, &**namespace))
         };
-        self.whole.into_iter().filter(is_sure).collect()
+        let places = self.gathered.union(&self.whole).filter(|place| is_sure(place));
+        places.map(|place| (place.clone(), self.whole.contains(place))).collect()
     }
 }
 

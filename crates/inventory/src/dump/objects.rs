@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::{
-    Dump, Keep,
+    Absence, Dump, Keep,
     extras::{Extras, Raw},
     gathered::Gathered,
     not_gathered,
@@ -108,7 +108,7 @@ impl Objects {
                 let resource = self.types.resource(list.api_version, list.kind, None);
                 resource.into_iter().for_each(|resource| self.gathered.add_empty_list(resource));
             }
-            Found::List(_) => {}
+            Found::List(list) => self.gathered.end_list(list.kind),
         }
         Ok(())
     }
@@ -199,7 +199,7 @@ impl Objects {
         Ok(())
     }
 
-    pub(super) fn finish(self, paths: &[PathBuf]) -> Result<Dump> {
+    pub(super) fn finish(self, paths: &[PathBuf], absence: Absence) -> Result<Dump> {
         let Self { mut graph, mut details, mut problems, known, gathered, garbled, .. } = self;
         drop(known);
         if graph.is_empty() {
@@ -213,11 +213,16 @@ impl Objects {
         };
         graph.retype(real);
         graph = graph.indexed();
-        for (resource, namespace) in gathered.places(&graph, real) {
+        for ((resource, namespace), is_whole) in gathered.places(&graph, real) {
             let query = Query::all(&real(&resource), &namespace);
-            graph.cover(&query);
-            if !garbled.contains_key(&resource) {
-                details.cover(&query);
+            let is_whole = is_whole || absence == Absence::FromAnyObject;
+            if is_whole {
+                graph.cover(&query);
+            }
+            match garbled.contains_key(&resource) {
+                true => {}
+                false if is_whole => details.cover(&query),
+                false => details.cover_in_part(&query),
             }
         }
         let garbled = garbled.values().map(|object| format!("{object} does not parse"));

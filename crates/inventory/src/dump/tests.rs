@@ -28,19 +28,27 @@ fn widget(namespace: &str) -> String {
 }
 
 fn read(files: &[(&str, &str)]) -> Result<Dump> {
+    read_with(files, Absence::FromAnyObject)
+}
+
+fn read_with(files: &[(&str, &str)], absence: Absence) -> Result<Dump> {
     let folder = tempfile::tempdir().unwrap();
     for (path, content) in files {
         let path = folder.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
-    Dump::read(&[folder.path().into()], Keep::Details)
+    Dump::read(&[folder.path().into()], Keep::Details, absence)
 }
 
 /// The namespaces, of `a` and `b`, in which the lost Widget is known to be gone.
 fn judged(files: &[(&str, &str)]) -> String {
+    judged_with(files, Absence::FromAnyObject)
+}
+
+fn judged_with(files: &[(&str, &str)], absence: Absence) -> String {
     let children = [("children/a.json", &*child("a")), ("children/b.json", &*child("b"))];
-    let dump = read(&[&children, files].concat()).unwrap();
+    let dump = read_with(&[&children, files].concat(), absence).unwrap();
     let is_gone = |namespace: &&str| match dump.graph.link(&dump.catalog, namespace, &lost()).owner
     {
         Owner::Gone(_) => true,
@@ -64,6 +72,46 @@ fn a_type_is_gathered_where_it_has_an_object_or_an_empty_list() {
         judged(&[("a/all.json", r#"{"apiVersion": "v1", "kind": "List", "items": []}"#)]),
         ""
     );
+}
+
+#[test]
+fn only_a_typed_list_or_a_support_bundle_is_known_to_be_whole() {
+    let judged = |path, content: &str| judged_with(&[(path, content)], Absence::FromWholeLists);
+    let list = |kind: &str, namespace| {
+        format!(
+            r#"{{"apiVersion": "x.io/v1", "kind": "{kind}", "items": [{}]}}"#,
+            widget(namespace)
+        )
+    };
+    assert_eq!(judged("w.json", &widget("a")), "");
+    assert_eq!(judged("w.json", &list("List", "a")), "");
+    assert_eq!(judged("w.json", &format!("[{}]", widget("a"))), "");
+    assert_eq!(judged("resources/widgets.x.io/namespaces/a/other.json", &widget("a")), "");
+    assert_eq!(judged("w.json", &list("WidgetList", "a")), "a");
+    assert_eq!(judged("w.json", &(list("List", "a") + &list("WidgetList", "b"))), "b");
+    assert_eq!(
+        judged("cluster-resources/custom-resources/w/a.json", &format!("[{}]", widget("a"))),
+        "a"
+    );
+}
+
+#[test]
+fn yaml_that_was_appended_with_no_marker_is_read_whole_or_refused() {
+    let item =
+        |name| format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}, uid: {name}}}\n");
+    let list = |name| {
+        let item = item(name).trim_end().replace('\n', "\n  ");
+        format!("apiVersion: v1\nitems:\n- {item}\nkind: List\nmetadata: {{}}\n")
+    };
+    let objects = |text: String| read(&[("all.yaml", &text)]).map(|dump| dump.graph.len());
+    assert_eq!(objects(list("a") + &list("b") + &list("c")), Ok(3));
+    assert_eq!(objects(item("a") + &list("b") + &item("c")), Ok(3));
+    assert_eq!(objects((list("a") + "\u{feff}" + &list("b")).replace('\n', "\r\n")), Ok(2));
+    assert_eq!(objects(item("a") + "metadata: {name: b, uid: b}\n"), Ok(1));
+    for second in ["kind: Pod\napiVersion: v1\n", "metadata: {name: b, uid: b}\napiVersion: v1\n"] {
+        let error = objects(item("a") + second).unwrap_err().message;
+        assert!(error.contains("is given twice; put a line with ---"), "{error}");
+    }
 }
 
 #[test]

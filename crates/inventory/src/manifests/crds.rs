@@ -13,7 +13,8 @@ use crate::files::{Problem, empty, place};
 #[non_exhaustive]
 pub struct Definition {
     pub crd: Crd,
-    pub namespaced: bool,
+    /// `None` if the manifest has no `spec.scope`.
+    pub namespaced: Option<bool>,
 }
 
 /// The CRDs in these files and folders, by group and plural.
@@ -28,7 +29,7 @@ pub fn read(paths: &[PathBuf]) -> Result<BTreeMap<(String, String), Definition>>
                 key.1, key.0
             ));
         }
-        let namespaced = document.value["spec"]["scope"] == "Namespaced";
+        let namespaced = document.value["spec"]["scope"].as_str().map(|it| it == "Namespaced");
         crds.insert(key, (Definition { crd, namespaced }, place(file, Some(document.line))));
         Ok(())
     })?;

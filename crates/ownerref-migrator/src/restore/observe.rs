@@ -14,6 +14,7 @@ use inventory::{
     reread::reread,
     scan, unseen,
 };
+use jiff::Timestamp;
 use ownership::{
     Inventory,
     builtin::Builtin,
@@ -24,7 +25,10 @@ use ownership::{
 };
 use parking_lot::Mutex;
 
-use super::plan::{self, Now, Ruling, Snapshot};
+use super::{
+    evidence::Origin,
+    plan::{self, NOT_RESTORED, Now, Ruling, Snapshot},
+};
 use crate::key::Key;
 
 /// From this many namespaces, one list of each type is cheaper.
@@ -42,6 +46,9 @@ pub struct Restorer {
     /// How many records are of an object that is not there, and of one that has its old UID.
     absent: usize,
     not_restored: usize,
+    /// How each of the children and their owners came to be, by UID.
+    origins: HashMap<String, Origin>,
+    since: Option<Timestamp>,
     pub unseen: Vec<Error>,
 }
 
@@ -49,6 +56,7 @@ impl Restorer {
     pub async fn new(
         cluster: &Cluster,
         mut records: BTreeMap<Identity, Record>,
+        since: Option<Timestamp>,
         filter: &Filter,
     ) -> Result<Self> {
         let (source, progress) = (Source::from(cluster), scan::progress_bar());
@@ -74,9 +82,19 @@ impl Restorer {
             false => Some(scan::scope(&source, &catalog, filter, &progress).await),
         };
 
-        let (snapshots, used, doomed, unseen) = Default::default();
-        let mut this =
-            Self { source, catalog, snapshots, used, doomed, absent: 0, not_restored: 0, unseen };
+        let (snapshots, used, doomed, origins, unseen) = Default::default();
+        let mut this = Self {
+            source,
+            catalog,
+            snapshots,
+            used,
+            doomed,
+            absent: 0,
+            not_restored: 0,
+            origins,
+            since,
+            unseen,
+        };
         let (graph, mut restored) = (&survey.inventory.graph, HashMap::new());
         for ((group, kind, name), record) in records {
             match this.find(Some(graph), (&group, &kind), name.namespace(), name.name()).await {
@@ -95,11 +113,30 @@ impl Restorer {
                 Now::Unknown(error) => this.unseen.push(error),
             }
         }
+        let mut owners = HashMap::new();
+        for (child, record) in restored.values() {
+            for owner @ OwnerRef { kind, name, .. } in &record.owners {
+                let found =
+                    this.find(Some(graph), (owner.group(), kind), child.name.namespace(), name);
+                if let Now::Living(owner) = found.await {
+                    owners.insert(owner.meta.uid.clone(), owner.target());
+                }
+            }
+        }
+        let (source, owners) = (&this.source, owners.into_values().collect());
+        let origin = |_: &_, item: &_| Origin::read(item).map(Some);
+        let (origins, mut failures) = reread(source, owners, &progress, origin).await;
+        this.origins = origins.into_iter().map(|it| (it.uid.clone(), it)).collect();
         let targets = restored.values().map(|(target, _)| target.clone()).collect();
-        let (children, failures) = reread(&this.source, targets, &progress).await;
+        let both = |resource: &_, item: &_| {
+            Ok(Child::read(resource, item)?.zip(Some(Origin::read(item)?)))
+        };
+        let (children, unread) = reread(source, targets, &progress, both).await;
+        failures.extend(unread);
         let gaps = selected.iter().flat_map(|all| all.unseen.clone());
         this.unseen = unseen::distinct(this.unseen.into_iter().chain(failures).chain(gaps));
-        for Child { object, .. } in children {
+        for (Child { object, .. }, origin) in children {
+            this.origins.insert(origin.uid.clone(), origin);
             let record = restored[&object.meta.uid].1.clone();
             let (key, snapshot) =
                 (Key::from(&object), this.snapshot(Some(graph), object, record).await);
@@ -188,7 +225,13 @@ impl Restorer {
         for owner @ OwnerRef { kind, name, .. } in &record.owners {
             owners.push(self.find(scan, (owner.group(), kind), namespace, name).await);
         }
-        Snapshot { child, links, record, owners }
+        // Of an object that has come since the plan was shown, nothing says that it was restored.
+        let origin =
+            |object: &Seen| self.origins.get(&object.meta.uid).cloned().unwrap_or_default();
+        let of_owner =
+            |now: &Now| if let Now::Living(it) = now { origin(it) } else { Origin::default() };
+        let (origin, owner_origins) = (origin(&child), owners.iter().map(of_owner).collect());
+        Snapshot { child, links, record, owners, origin, owner_origins, since: self.since }
     }
 
     pub async fn look_at(&self, key: &Key) -> Result<Option<Arc<Snapshot>>> {
@@ -233,9 +276,14 @@ impl Restorer {
         ];
         let parts = parts.iter().filter(|(number, _)| *number > 0);
         let parts: String = parts.map(|(number, state)| format!("; {number} {state}")).collect();
-        let hint = match self.snapshots.is_empty() && all > 0 {
-            true => " If the restore went into other namespaces, give --namespace-mappings.",
-            false => "",
+        let is_doubted =
+            |it: &Arc<Snapshot>| matches!(plan::rule(it), Ruling::Refuse(NOT_RESTORED, _));
+        let hint = if self.snapshots.is_empty() && all > 0 {
+            " If the restore went into other namespaces, give --namespace-mappings."
+        } else if self.since.is_none() && self.snapshots.values().any(is_doubted) {
+            " If you know that the restore made the objects marked NotRestored, give --restored-since with the time at which it began."
+        } else {
+            ""
         };
         format!("The backup has {} with references in scope{parts}.{hint}", count(all, "object"))
     }

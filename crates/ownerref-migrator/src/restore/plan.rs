@@ -7,12 +7,17 @@ use std::sync::Arc;
 
 use common::{Error, Note, OwnerRef, Patch, Plan, Step};
 use inventory::backup::Record;
+use jiff::Timestamp;
 use ownership::{
     side_effects,
     snapshot::{Link, Seen},
 };
 
+use super::evidence::Origin;
 use crate::plan::alive;
+
+/// The reason for leaving a child that, or whose owner, may not come from the restore.
+pub const NOT_RESTORED: &str = "NotRestored";
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -22,6 +27,38 @@ pub struct Snapshot {
     pub record: Arc<Record>,
     /// What has the group, kind and name of each recorded owner now.
     pub owners: Vec<Now>,
+    /// How the child came to be, and each of those owners.
+    pub origin: Origin,
+    pub owner_origins: Vec<Origin>,
+    /// The value of `--restored-since`.
+    pub since: Option<Timestamp>,
+}
+
+impl Snapshot {
+    /// Why the child or one of its owners may be another object than the backup's, if one may.
+    fn doubt(&self) -> Option<String> {
+        let Self { child, record, origin, since, .. } = self;
+        // A copy that still names an owner by its old UID can only have come from the backup.
+        let names = |uid: &str| child.meta.owner_references.iter().any(|it| it.uid == uid);
+        let is_copy = record.owners.iter().any(|recorded| names(&recorded.uid));
+        if let Some(doubt) = origin.doubt(record.created, *since).filter(|_| !is_copy) {
+            return Some(format!("it {doubt}"));
+        }
+        record.owners.iter().enumerate().find_map(|(index, OwnerRef { kind, name, uid, .. })| {
+            let (Now::Living(owner), theirs) = (&self.owners[index], &self.owner_origins[index])
+            else {
+                return None;
+            };
+            // If the child names this owner already, by either UID, the write ties nothing new.
+            if owner.meta.uid == *uid || names(&owner.meta.uid) || names(uid) {
+                return None;
+            }
+            let other_backup = since.is_none() && theirs.is_of_another_backup(origin);
+            let doubt = theirs.doubt(record.owners_created[index], *since);
+            let doubt = doubt.or(other_backup.then_some("was restored from another backup"))?;
+            Some(format!("its owner {kind} {name} {doubt}"))
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -49,7 +86,7 @@ pub struct Change<'a> {
     owner: &'a Seen,
 }
 
-pub fn rule(Snapshot { child, links, record, owners }: &Snapshot) -> Ruling<'_> {
+pub fn rule(snapshot @ Snapshot { child, links, record, owners, .. }: &Snapshot) -> Ruling<'_> {
     let (meta, now) = (&child.meta, &child.meta.owner_references);
     let is_same = |a: &OwnerRef, b: &OwnerRef| {
         a.group() == b.group() && a.kind.eq_ignore_ascii_case(&b.kind) && a.name == b.name
@@ -110,6 +147,9 @@ pub fn rule(Snapshot { child, links, record, owners }: &Snapshot) -> Ruling<'_> 
         let by_uid = now.iter().position(|it| it.uid == reference.uid);
         let replaces = by_uid.or_else(|| now.iter().position(|it| is_same(it, recorded)));
         changes.push(Change { replaces, reference, owner });
+    }
+    if let Some(doubt) = snapshot.doubt() {
+        return Ruling::Refuse(NOT_RESTORED, doubt);
     }
     let is_replaced = |index| changes.iter().any(|change| change.replaces == Some(index));
     match side_effects::of_rewrite(links, is_replaced) {

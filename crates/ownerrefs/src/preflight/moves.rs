@@ -90,6 +90,10 @@ pub async fn run(
             count(assumed, "owner")
         ));
     }
+    // On a cluster, the read that failed is a gap already.
+    if assumed > 0 && gaps.is_empty() && source.dump().is_some() {
+        gaps.push(Error::new("Incomplete", "the dump does not show whether those owners exist"));
+    }
     say_reach(source);
     let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
     verdict(&total, conclude(&unseen::distinct(gaps), exit), style)

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use common::{Resource, Target, cli::Manners, text::printable};
 use ownership::stall::{Action, PatchForm};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::{Program, program_name};
 
-/// So many names go into one command.
-const NAMES_AT_ONCE: usize = 50;
 /// The default of `fix --max-deletes`.
 const USUAL_DELETES: usize = 100;
 
@@ -16,10 +16,45 @@ pub(super) struct Shell {
     /// The flags that make a pasted command reach the same cluster, as the same user.
     connection: String,
     program: &'static str,
+    /// For an answer from a dump, the arguments with which `why` asks the cluster the same question.
+    question: Option<String>,
+}
+
+/// What `--confirm` knows a write by. It is `None` for a command that can do no harm, and for `fix`,
+/// which checks the cluster by itself.
+pub(super) fn digest(action: &Action) -> Option<String> {
+    let (object, request) = match action {
+        Action::Delete { object, policy, force } => (object, json!([policy, force])),
+        Action::Patch { object, patch, .. } | Action::Finalize(object, patch) => {
+            (object, patch.clone())
+        }
+        Action::ScaleUp(object) => (object, json!("scale")),
+        Action::Retain(..) | Action::Describe(_) | Action::Impact(_) | Action::Fix { .. } => {
+            return None;
+        }
+    };
+    let digest = Sha256::digest(format!("{} {} {request}", object.name, object.uid));
+    Some(digest[..6].iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// The patch, changed so that it fails on any other object that has taken the name.
+fn for_uid(object: &Target, form: PatchForm, patch: &Value) -> String {
+    let mut patch = patch.clone();
+    match (form, patch.as_array_mut()) {
+        _ if object.uid.is_empty() => {}
+        (PatchForm::Json, Some(edits)) => {
+            edits.insert(0, json!({"op": "test", "path": "/metadata/uid", "value": object.uid}));
+        }
+        _ => patch["metadata"]["uid"] = json!(object.uid),
+    }
+    quote(&patch.to_string())
 }
 
 impl Shell {
-    pub(super) fn new(Program { about, global, .. }: Program<'_>) -> Self {
+    pub(super) fn new(
+        Program { about, global, .. }: Program<'_>,
+        question: Option<Vec<String>>,
+    ) -> Self {
         let kubeconfig = global
             .kubeconfig
             .iter()
@@ -29,55 +64,78 @@ impl Shell {
         let user = as_user.iter().map(|name| format!(" --as={}", quote(name)));
         let groups = as_group.iter().map(|name| format!(" --as-group={}", quote(name)));
         let connection = kubeconfig.chain(context).chain(user).chain(groups).collect();
-        Self { connection, program: program_name(about) }
+        let question =
+            question.map(|words| words.iter().map(|it| format!(" {}", quote(it))).collect());
+        Self { connection, program: program_name(about), question }
     }
 
-    pub(super) fn commands(&self, action: &Action) -> Vec<String> {
-        let Self { connection, program } = self;
-        let one = |verb, object: &Target, flags: &str| {
-            self.kubectl(verb, std::slice::from_ref(object), flags)
+    pub(super) fn command(&self, action: &Action) -> String {
+        let Self { connection, program, question } = self;
+        match question.as_ref().zip(digest(action)) {
+            Some((question, digest)) => {
+                let command = self.unconfirmed(action);
+                format!("{program} why{connection}{question} --confirm={digest} && {command}")
+            }
+            None => self.unconfirmed(action),
+        }
+    }
+
+    fn unconfirmed(&self, action: &Action) -> String {
+        let Self { connection, program, .. } = self;
+        let kubectl = |verb, object: &Target, flags: &str| {
+            format!(
+                "kubectl{connection} {verb} {}{}{flags}",
+                name(object),
+                namespace(object.name.namespace())
+            )
+        };
+        let path = |object: &Target| {
+            object.resource.object_path(object.name.namespace(), object.name.name())
         };
         match action {
-            Action::Describe(object) if object.resource.is_secret() => one("get", object, ""),
-            Action::Describe(object) => one("describe", object, ""),
-            Action::ScaleUp(object) => one("scale", object, " --replicas=1"),
-            Action::Delete { objects, policy, force } => {
-                let force = if *force { " --force --grace-period=0" } else { "" };
-                let cascade = format!("{policy:?}").to_lowercase();
-                self.kubectl(
-                    "delete",
-                    objects,
-                    &format!(" --cascade={cascade}{force} --wait=false --ignore-not-found"),
-                )
+            Action::Describe(object) if object.resource.is_secret() => kubectl("get", object, ""),
+            Action::Describe(object) => kubectl("describe", object, ""),
+            Action::ScaleUp(object) => {
+                kubectl("scale", object, " --current-replicas=0 --replicas=1")
             }
-            Action::Patch { objects, form, patch } => {
-                let form = match form {
-                    PatchForm::Json => "json",
-                    PatchForm::Merge => "merge",
-                    PatchForm::Strategic => "strategic",
-                };
-                self.kubectl(
+            // kubectl has no flag for a UID. It prints the reply, which can be a whole Secret.
+            Action::Delete { object, policy, force } => {
+                let mut options =
+                    json!({"preconditions": {"uid": object.uid}, "propagationPolicy": policy});
+                if *force {
+                    options["gracePeriodSeconds"] = json!(0);
+                }
+                let (options, path) = (quote(&options.to_string()), quote(&path(object)));
+                format!("echo {options} | kubectl{connection} delete --raw {path} -f - >/dev/null")
+            }
+            Action::Patch { object, form, patch } => {
+                let name = format!("{form:?}").to_lowercase();
+                kubectl(
                     "patch",
-                    objects,
-                    &format!(" --type={form} -p {}", quote(&patch.to_string())),
+                    object,
+                    &format!(" --type={name} -p {}", for_uid(object, *form, patch)),
                 )
             }
+            Action::Retain(volume, patch) => kubectl(
+                "patch",
+                volume,
+                &format!(" --type=json -p {}", for_uid(volume, PatchForm::Json, patch)),
+            ),
             Action::Finalize(namespace, patch) => {
-                let path = quote(&format!(
-                    "{}/finalize",
-                    namespace.resource.object_path("", namespace.name.name())
-                ));
-                let flags = format!(
-                    " --type=json -p {} --dry-run=client -o json | kubectl{connection} replace --raw {path} -f -",
-                    quote(&patch.to_string())
+                let (patch, path) = (
+                    for_uid(namespace, PatchForm::Json, patch),
+                    quote(&(path(namespace) + "/finalize")),
                 );
-                one("patch", namespace, &flags)
+                let flags = format!(
+                    " --type=json -p {patch} --dry-run=client -o json | kubectl{connection} replace --raw {path} -f -"
+                );
+                kubectl("patch", namespace, &flags)
             }
-            Action::Impact(object) => vec![format!(
+            Action::Impact(object) => format!(
                 "{program} impact{connection} {}{}",
                 name(object),
                 namespace(object.name.namespace())
-            )],
+            ),
             Action::Fix { namespace: place, include, collect } => {
                 let mut command = format!(
                     "{program} fix{connection}{} --include={}",
@@ -93,18 +151,9 @@ impl Shell {
                         (*deletes > USUAL_DELETES).then(|| format!(" --max-deletes={deletes}")),
                     );
                 }
-                vec![command + " --yes"]
+                command + " --yes"
             }
         }
-    }
-
-    fn kubectl(&self, verb: &str, objects: &[Target], flags: &str) -> Vec<String> {
-        let command = |objects: &[Target]| {
-            let names: Vec<_> = objects.iter().map(name).collect();
-            let namespace = namespace(objects[0].name.namespace());
-            format!("kubectl{} {verb} {}{namespace}{flags}", self.connection, names.join(" "))
-        };
-        objects.chunks(NAMES_AT_ONCE).map(command).collect()
     }
 }
 
@@ -123,7 +172,7 @@ fn list(resources: &[Arc<Resource>]) -> String {
 /// One word of a POSIX shell.
 fn quote(word: &str) -> String {
     let is_plain = !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@,".contains(c));
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@,=".contains(c));
     if is_plain { word.into() } else { format!("'{}'", printable(word).replace('\'', r"'\''")) }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Answer<'a> {
 
 impl Answer<'_> {
     fn commands(&self, step: &Step) -> Vec<String> {
-        step.actions.iter().flat_map(|action| self.shell.commands(action)).collect()
+        step.actions.iter().map(|action| self.shell.command(action)).collect()
     }
 
     pub(super) fn names(&self) -> Result<()> {

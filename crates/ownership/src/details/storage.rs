@@ -30,6 +30,11 @@ pub(crate) struct ClaimRef {
 }
 
 impl Volume {
+    /// Whether its data outlasts its claim. `Recycle` erases it, and `Delete` deletes the disk.
+    pub(crate) fn is_retained(&self) -> bool {
+        ["", "Retain"].contains(&&*self.persistent_volume_reclaim_policy)
+    }
+
     /// Whether it is deleted, with its data, once its claim is gone.
     pub(crate) fn goes_with_its_claim(&self) -> bool {
         self.persistent_volume_reclaim_policy == "Delete"

@@ -118,7 +118,12 @@ impl<'a> Judge<'a> {
             let ends: Option<Vec<_>> = controllers.suspects.iter().map(|it| self.end(it)).collect();
             if let Some(ends) = ends {
                 let is_gone = controllers.suspects.iter().all(|it| it.workload.is_scaled_to_zero);
-                let end = ends.into_iter().next().unwrap_or_else(|| " is gone already".into());
+                let gone = if controllers.is_complete {
+                    " is gone already"
+                } else {
+                    " may be gone already"
+                };
+                let end = ends.into_iter().next().unwrap_or_else(|| gone.into());
                 let key = (finalizer, end, controllers.evidence(objects[0]), is_gone);
                 found.entry(key).or_default().extend(objects);
             }

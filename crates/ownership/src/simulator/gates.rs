@@ -49,8 +49,7 @@ pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
     let mut gates = vec![plain(GateKind::ImmortalNamespace, true)];
 
     let is_unread = |builtin: Builtin| {
-        inventory.catalog.type_of(builtin.resource()).is_some()
-            && !details.covers(builtin, "", None)
+        inventory.catalog.type_of(builtin.resource()).is_some() && !details.has_read(builtin, "")
     };
     if is_unread(Builtin::Policy)
         || !details.policies.is_empty() && is_unread(Builtin::PolicyBinding)

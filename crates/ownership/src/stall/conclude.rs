@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Cause, Explanation, obstacle::Obstacle, walk::Walker};
+use super::{Action, Explanation, Step, obstacle::Obstacle, volumes::ClaimsAtStake, walk::Walker};
 use crate::{
     graph::Id,
     simulator::{Idler, World},
@@ -12,7 +12,8 @@ impl<'a> Walker<'a> {
     pub(super) fn conclude(mut self, world: &World<'a>) -> Explanation {
         self.prune();
         let found = std::mem::take(&mut self.found);
-        let mut explained = Vec::new();
+        let (mut explained, at_stake) = (Vec::new(), ClaimsAtStake::new(world, &mut self.wants));
+        let mut started = HashSet::new();
         let mut cause = |(obstacle, held): (&Obstacle<'a>, &BTreeSet<Id>)| {
             match obstacle {
                 Obstacle::ApiDown(group) => explained.push((*group).to_owned()),
@@ -20,7 +21,19 @@ impl<'a> Walker<'a> {
                 _ => {}
             }
             let held: Vec<_> = held.iter().copied().collect();
-            Cause { holds: self.held_up(&held), ..self.describe(world, obstacle, &held, &found) }
+            let mut cause = self.describe(world, obstacle, &held, &found);
+            cause.holds = self.held_up(&held);
+            // Several finalizers can have one controller, which is started once.
+            for step in &mut cause.steps {
+                if let [Action::ScaleUp(workload)] = &step.actions[..]
+                    && !started.insert(workload.uid.clone())
+                {
+                    *step = Step { text: "Start it, as above.".into(), actions: Vec::new() };
+                }
+            }
+            let keep = at_stake.keep(held.iter().chain(&cause.holds).copied());
+            cause.steps.splice(..0, keep);
+            cause
         };
         let causes = found.iter().map(&mut cause).collect();
         let wants = self.wants.queries(self.wiring.inventory);

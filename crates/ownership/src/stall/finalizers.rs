@@ -15,6 +15,7 @@ use super::{
 use crate::{
     admission::Operation,
     builtin::{Builtin, is_kubernetes_own},
+    finalizers::{is_reserved, marks_attachment},
     graph::{Id, Node},
     operators,
     simulator::World,
@@ -151,7 +152,8 @@ impl<'a> Walker<'a> {
                     });
                     found.suspects.sort_by_key(|suspect| suspect.workload.is_scaled_to_zero);
                     let state = match found.suspects.first() {
-                        None => ControllerState::Gone,
+                        None if found.is_complete => ControllerState::Gone,
+                        None => ControllerState::Unknown,
                         Some(_) if !found.is_likely => ControllerState::Unknown,
                         Some(it) if it.workload.is_scaled_to_zero => {
                             ControllerState::ScaledToZero(it.node.id)
@@ -159,7 +161,7 @@ impl<'a> Walker<'a> {
                         Some(it) => ControllerState::Installed(it.node.id),
                     };
                     let evidence = match state {
-                        ControllerState::Unknown => {
+                        ControllerState::Unknown if !found.suspects.is_empty() => {
                             "only workloads with broad rights may update its type".into()
                         }
                         _ => found.evidence(node),
@@ -189,7 +191,7 @@ impl<'a> Walker<'a> {
             }
             None => json!({"spec": {"paused": false}}),
         };
-        let action = Action::Patch { objects: vec![target(node)], form: PatchForm::Merge, patch };
+        let action = Action::Patch { object: target(node), form: PatchForm::Merge, patch };
         let text =
             "If a `clusterctl move` is under way, let it finish instead. Otherwise unpause it";
         let message = format!(
@@ -254,6 +256,11 @@ impl<'a> Walker<'a> {
                     vec![step("Start it", [Action::ScaleUp(target(workload))])],
                 )
             }
+            ControllerState::Unknown | ControllerState::Gone if is_reserved(name) => {
+                let text = "It stays while something needs the object, so leave it on. See the object's Events, and the log of kube-controller-manager or of the add-on that set it";
+                let about = "It belongs to Kubernetes or to one of its add-ons.".to_owned();
+                ("FinalizerPending", about, vec![step(text, [Action::Describe(target(first))])])
+            }
             ControllerState::Unknown => {
                 let text = "Find the controller that set it, and see why it has not cleaned up";
                 let about = format!("Its controller is not known: {evidence}.");
@@ -269,13 +276,13 @@ impl<'a> Walker<'a> {
             }
         };
         let abandoned: Vec<_> =
-            held.iter().copied().filter(|id| self.is_abandoned(*id, controller)).collect();
+            held.iter().copied().filter(|id| self.may_strip(*id, name, controller)).collect();
         if !abandoned.is_empty() {
             // The commands for earlier causes have moved this finalizer up the list.
             let is_taken = |id: Id, other: &str| {
                 other < name
                     && found.iter().any(|(obstacle, held)| {
-                        matches!(obstacle, Obstacle::Finalizer(_, it, by) if *it == other && self.is_abandoned(id, by))
+                        matches!(obstacle, Obstacle::Finalizer(_, it, by) if *it == other && self.may_strip(id, other, by))
                             && held.contains(&id)
                     })
             };
@@ -298,6 +305,16 @@ impl<'a> Walker<'a> {
             self.testimony(first)
         );
         Cause::new(reason, target(first), message, steps)
+    }
+
+    /// Whether taking the finalizer off by hand may be offered.
+    fn may_strip(&self, id: Id, finalizer: &str, controller: &Controller) -> bool {
+        let (wiring, node) = (self.wiring, self.wiring.node(id));
+        let volume = wiring.inventory.details.volumes.get(node.name());
+        let is_volume_in_use = wiring.builtin(id) == Some(Builtin::Volume)
+            && (volume.is_none_or(|it| it.is_bound) || !wiring.users(id).is_empty());
+        !(is_reserved(finalizer) || marks_attachment(finalizer) || is_volume_in_use)
+            && self.is_abandoned(id, controller)
     }
 
     /// Whether nothing shows a controller at work on the object. One that runs outside the cluster

@@ -16,6 +16,7 @@ use crate::{
     collector::{Decision, Propagation, Standing},
     details::Namespace,
     graph::{Id, Node},
+    resolve::NOT_SEEN,
     side_effects,
     simulator::{Actor, Idler, Life, Reach, World},
 };
@@ -89,6 +90,19 @@ impl<'a> Walker<'a> {
                 "What is left in {first} could not be read. Its conditions say: {remains:?}."
             );
             let steps = vec![step("Run this again as someone who may list those resources.", [])];
+            return Cause::new("ContentNotSeen", target(first), message, steps);
+        }
+        // What a dump lacks is no sign that nothing holds the object.
+        let lacks = |builtin| !details.covers(builtin, first.namespace(), None);
+        let may_wait = match (idler, wiring.builtin(first.id)) {
+            (Idler::Protection, Some(Builtin::Claim)) => lacks(Builtin::Pod),
+            _ => first.deleted_at().is_some(),
+        };
+        if may_wait && graph.unseen.iter().any(|gap| gap.category == NOT_SEEN) {
+            let message = format!(
+                "What {who} waits for before it can finish {those} may be missing from the dump."
+            );
+            let steps = vec![step("Run this again on the cluster.", [])];
             return Cause::new("ContentNotSeen", target(first), message, steps);
         }
         let nothing =

@@ -1,7 +1,7 @@
 //! Webhooks, aggregated APIs and refusals as causes.
 
 use serde_json::json;
-use vocabulary::Name;
+use vocabulary::{Name, Target};
 
 use super::{
     Action, Cause, PatchForm, Step,
@@ -42,8 +42,9 @@ impl Walker<'_> {
         let Some((webhook, fault)) = gate.webhook() else {
             unreachable!("only a webhook's gate is met as one")
         };
-        let (builtin, name, _) = &webhook.configuration;
-        let configuration = self.named(*builtin, &Name::new("", name));
+        let (builtin, name, uid) = &webhook.configuration;
+        let configuration =
+            Target { uid: uid.clone(), ..self.named(*builtin, &Name::new("", name)) };
         let server =
             webhook.service.as_ref().map_or("its server".into(), |it| format!("its Service {it}"));
         let message = format!(
@@ -54,11 +55,8 @@ impl Walker<'_> {
             several(self.wiring, held),
         );
         let patch = json!({"webhooks": [{"name": webhook.name, "failurePolicy": "Ignore"}]});
-        let open = Action::Patch {
-            objects: vec![configuration.clone()],
-            form: PatchForm::Strategic,
-            patch,
-        };
+        let open =
+            Action::Patch { object: configuration.clone(), form: PatchForm::Strategic, patch };
         let text = "Otherwise let requests pass unchecked, and delete the configuration if its operator is gone for good";
         let now = World::new(self.wiring);
         let due = held.iter().filter(|id| now.state(**id).life == Life::Alive).filter_map(|id| {
@@ -127,12 +125,15 @@ impl Walker<'_> {
             names.join(" and "),
             because.unwrap_or_default()
         );
-        let delete =
-            Action::Delete { objects: apis.clone(), policy: Propagation::Background, force: false };
+        let policy = Propagation::Background;
+        let seen = apis.iter().filter(|api| !api.uid.is_empty()).cloned();
+        let deletes =
+            Vec::from_iter(seen.map(|object| Action::Delete { object, policy, force: false }));
         let text =
             "Otherwise remove it. Whatever that API stores for the namespace is then left behind";
+        let mend = self.mend_service(known.map(|api| &api.service), "the API");
         let steps =
-            vec![self.mend_service(known.map(|api| &api.service), "the API"), step(text, [delete])];
+            [mend].into_iter().chain((!deletes.is_empty()).then(|| step(text, deletes))).collect();
         Cause::new("APIServiceDown", apis[0].clone(), message, steps)
     }
 

@@ -1,7 +1,5 @@
 //! What every cause builds its steps from.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 use vocabulary::text::count;
 
@@ -24,32 +22,19 @@ pub(super) fn several(wiring: &Wiring<'_>, ids: &[Id]) -> String {
     }
 }
 
-/// One command for all the objects of one type and namespace that take the same patch.
 pub(super) fn patches<'a>(
     edits: impl IntoIterator<Item = (Node<'a>, PatchForm, Value)>,
 ) -> Vec<Action> {
-    let mut groups = BTreeMap::<_, (Vec<_>, Value)>::new();
-    for (node, form, patch) in edits {
-        let key = (node.namespace(), node.resource(), form, patch.to_string());
-        groups.entry(key).or_insert((Vec::new(), patch)).0.push(target(node));
-    }
-    let action = |((_, _, form, _), (objects, patch))| Action::Patch { objects, form, patch };
-    groups.into_iter().map(action).collect()
+    let action = |(node, form, patch)| Action::Patch { object: target(node), form, patch };
+    edits.into_iter().map(action).collect()
 }
 
-/// The same for deletes.
 pub(super) fn deletes<'a>(
     objects: impl IntoIterator<Item = (Node<'a>, Propagation)>,
     force: bool,
 ) -> Vec<Action> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (node, policy) in objects {
-        groups.entry((node.namespace(), node.resource(), policy)).or_default().push(target(node));
-    }
-    groups
-        .into_iter()
-        .map(|((_, _, policy), objects)| Action::Delete { objects, policy, force })
-        .collect()
+    let action = |(node, policy)| Action::Delete { object: target(node), policy, force };
+    objects.into_iter().map(action).collect()
 }
 
 /// The deletes that the collector owes, once what kept it from them is mended.

@@ -38,7 +38,7 @@ fn a_pod_whose_kubelet_does_not_answer() {
     scene.delete(&scene.create(&lost_pod("slow", "up")));
     assert_no_command_has(
         &scene.causes("pod/slow --stuck-after=1h", &["PodNotStopped slow"]),
-        "--force",
+        "gracePeriodSeconds",
     );
     let causes = scene.causes("--stuck-after=0s", &["PodNotStopped slow"]);
     scene.paste(&causes, &["slow"]);

@@ -1,5 +1,4 @@
 # A Deployment adopts its ReplicaSet again, but the other references of the restore are still lost.
-# Known fault: the hint is missing.
 run: [check]
 objects:
   Widget a: {labels: {velero.io/restore-name: monday}}

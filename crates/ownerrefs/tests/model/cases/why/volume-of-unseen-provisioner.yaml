@@ -1,5 +1,4 @@
 # A bound volume has the finalizer of a CSI provisioner that runs outside the cluster.
-# Known fault: the removal of the finalizer is offered for a volume that is in use.
 run: [why pv/pv-1]
 with: [volume, database]
 objects:
