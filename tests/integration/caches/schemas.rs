@@ -1,9 +1,21 @@
 //! A CRD that changes under a running cache.
 
-use common::{Category, Fields};
+use common::{Category, Fields, Meta};
 use harness::{Crd, Kind, Object, Plane, eventually, json};
 
 use super::*;
+
+#[derive(serde::Deserialize)]
+struct Pet {
+    metadata: Meta,
+    spec: Value,
+}
+
+impl common::Object for Pet {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
 
 #[test]
 fn a_cache_knows_nothing_while_its_crd_lacks_a_field_whoever_may_read_the_crd() {
@@ -18,7 +30,11 @@ fn a_cache_knows_nothing_while_its_crd_lacks_a_field_whoever_may_read_the_crd() 
         plane.patch(&crd.manifest(), json!([{"op": "replace", "path": path, "value": schema}]));
     };
     define(&["keeper", "colour"]);
-    plane.create(&Kind("example.com/v1", "Pet").named("default", "rex"));
+    let rex = Kind("example.com/v1", "Pet").named("default", "rex");
+    let rex = rex.with(json!({"spec": {"keeper": "kim"}}));
+    plane.create(&rex);
+    define(&["owner", "colour"]);
+    plane.wait(&rex, "its keeper is pruned", |rex| rex["spec"]["keeper"].is_null());
 
     let rbac = "rbac.authorization.k8s.io/v1";
     for (account, resources) in
@@ -43,29 +59,27 @@ fn a_cache_knows_nothing_while_its_crd_lacks_a_field_whoever_may_read_the_crd() 
         let running = fill(&cache, &cluster);
         (cache, running)
     });
-    let all = |what, holds: &dyn Fn(&Cache<Partial>, Vec<Need>) -> bool| {
+    let all = |what, holds: &dyn Fn(&Cache<Pet>, Vec<Need>) -> bool| {
         for (cache, (sources, _)) in &caches {
             let failing = || sources.failures().into_iter().map(|(need, _)| need).collect();
             eventually(what, || holds(cache, failing()));
         }
     };
-    all("only the optional field is lacking, which is no fault", &|cache, failing| {
-        failing.is_empty() && cache.lacks("spec.age") && !cache.lacks("spec.colour")
-    });
-
-    define(&["owner", "colour"]);
-    all("no read answers, and the error names the field", &|cache, failing| {
+    let is_held = |cache: &Cache<Pet>, failing| {
         let error = cache.list("").err().filter(|error| error.is(Category::FieldMissing));
         error.is_some_and(|it| it.message.contains("lacks spec.keeper,"))
             && failing == [Need::Required]
-    });
+    };
+    all("no read answers, and the error names the field", &is_held);
 
     define(&["keeper"]);
     all("reads answer again, and only the separable field is a fault", &|cache, failing| {
-        let has_rex = cache.list("").is_ok_and(|pets| pets.len() == 1);
-        has_rex && cache.lacks("spec.colour") && failing == [Need::Expected]
+        let Ok(pets) = cache.list("") else { return false };
+        assert_eq!(pets[0].spec["keeper"], "kim", "it answers with what was pruned");
+        assert!(cache.lacks("spec.age") && !cache.lacks("spec.keeper"));
+        cache.lacks("spec.colour") && failing == [Need::Expected]
     });
-    let requests = plane.requests("system:serviceaccount:default:chart");
-    let lists = requests.iter().filter(|it| it.verb == "list" && it.resource == "pets");
-    assert!(lists.count() >= 3, "objects that an earlier schema pruned stay in the cache");
+
+    define(&["owner", "colour"]);
+    all("the field is missed again", &is_held);
 }
