@@ -1,5 +1,6 @@
 //! The status patches that plans send. Each is empty if there is nothing to change, and leaves
-//! alone the fields, entries and conditions that it does not know (safety rule 4).
+//! alone the fields, entries and conditions that it does not know (safety rule 4). A field that
+//! the CRD is `lacking` is left out: the API server would drop it, and the write would never end.
 
 use common::{Patch, api::Condition};
 use jiff::Timestamp;
@@ -20,21 +21,27 @@ pub fn guest_status(
     names: Option<&Offer>,
     offers: &[(&str, &Offer)],
     stale: &[&str],
+    lacking: &[&str],
 ) -> Patch {
     let (mut patch, none) = (Patch::new(), GuestStatus::default());
     let GuestStatus { full_name, family, hardware_versions: entries } = status.unwrap_or(&none);
-    if let Some(names) = names.filter(|n| (&n.full_name, &n.family) != (full_name, family)) {
-        patch =
-            patch.set("/status/fullName", &names.full_name).set("/status/family", &names.family);
+    if let Some(names) = names {
+        let both = [("fullName", full_name, &names.full_name), ("family", family, &names.family)];
+        for (field, stored, wanted) in both {
+            if stored != wanted && !lacking.contains(&field) {
+                patch = patch.set(&format!("/status/{field}"), wanted);
+            }
+        }
     }
-    for &(version, Offer { entry, .. }) in offers {
-        patch = match entries.iter().position(|stored| stored.hardware_version == version) {
+    for &(version, offer) in offers {
+        let entry = &*offer.entry.without(lacking);
+        patch = match entries.iter().position(|stored| stored.is_for(version)) {
             None => patch.append(ENTRIES, entries.is_empty(), whole(version, entry)),
             Some(index) if entries[index].matches(entry) => patch,
             Some(index) => update(patch, index, &entries[index], entry),
         };
     }
-    let is_stale = |entry: &StoredEntry| stale.contains(&&*entry.hardware_version);
+    let is_stale = |entry: &StoredEntry| stale.iter().any(|version| entry.is_for(version));
     within_status(status.is_some(), patch.remove_items(ENTRIES, entries, is_stale))
 }
 
@@ -59,14 +66,20 @@ pub fn version_status(
     options: &ConfigOptions,
     (is_ready, reason, message): (bool, &str, &str),
     answer: Option<&Summary>,
+    lacking: &[&str],
     now: Timestamp,
 ) -> Patch {
     let (mut patch, stored) = (Patch::new(), options.status.clone().unwrap_or_default());
     let generation = options.metadata.generation;
-    if let Some(summary) = answer
-        && (*summary != stored.summary || stored.observed_generation != Some(generation))
+    let fields = |summary: &Summary| {
+        let mut fields = json!(summary).as_object().cloned().unwrap_or_default();
+        fields.retain(|field, _| !lacking.contains(&&**field));
+        fields
+    };
+    if let Some(wanted) = answer.map(fields)
+        && (wanted != fields(&stored.summary) || stored.observed_generation != Some(generation))
     {
-        for (field, value) in json!(summary).as_object().into_iter().flatten() {
+        for (field, value) in wanted {
             patch = patch.set(&format!("/status/{field}"), value);
         }
         patch = patch.set("/status/observedGeneration", generation);

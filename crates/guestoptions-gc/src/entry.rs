@@ -1,6 +1,9 @@
 //! Entries, held small: there are thousands, and one takes some 10 kB as parsed JSON.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -16,7 +19,7 @@ pub struct Entry(Box<str>);
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "Map<String, Value>")]
 pub struct StoredEntry {
-    pub hardware_version: String,
+    pub hardware_version: Option<String>,
     /// Of the fields that we know, so that a newer CRD's others cause no write.
     digest: u64,
     /// A bit for each of [`FIELDS`] that is set.
@@ -40,6 +43,15 @@ impl Entry {
         FIELDS.iter().map(|field| field.name).zip(values)
     }
 
+    /// The entry with no value for these fields.
+    pub(crate) fn without(&self, names: &[&str]) -> Cow<'_, Self> {
+        if names.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let values = self.fields().map(|(name, value)| value.filter(|_| !names.contains(&name)));
+        Cow::Owned(Self::from_values(values))
+    }
+
     fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);
@@ -48,6 +60,10 @@ impl Entry {
 }
 
 impl StoredEntry {
+    pub(crate) fn is_for(&self, hardware_version: &str) -> bool {
+        self.hardware_version.as_deref() == Some(hardware_version)
+    }
+
     pub fn matches(&self, entry: &Entry) -> bool {
         self.digest == entry.digest()
     }
@@ -62,9 +78,9 @@ impl From<Map<String, Value>> for StoredEntry {
     fn from(mut entry: Map<String, Value>) -> Self {
         let bit = |name| u128::from(entry.contains_key(name));
         let present = FIELDS.iter().rev().fold(0, |bits, field| bits << 1 | bit(field.name));
-        let version = entry.get("hardwareVersion").and_then(Value::as_str).unwrap_or_default();
+        let version = entry.get("hardwareVersion").and_then(Value::as_str);
         Self {
-            hardware_version: version.into(),
+            hardware_version: version.filter(|version| !version.is_empty()).map(Into::into),
             digest: Entry::from_values(FIELDS.iter().map(|f| entry.remove(f.name))).digest(),
             present,
         }

@@ -106,6 +106,22 @@ pub const FIELDS: &[Field] = &[
 ];
 
 impl Field {
+    /// The field's path in a guest.
+    pub fn path(&self) -> String {
+        format!("status.hardwareVersions.{}", self.name)
+    }
+
+    /// The fields within its value.
+    pub fn parts(&self) -> &'static [&'static str] {
+        match self.form {
+            Flag | Number | Size | Word(_) | Words(_) => &[],
+            Step => &["min", "max", "default"],
+            Range => &["min", "max", "default", "valueIsReadonly"],
+            Switch => &["supported", "default", "valueIsReadonly"],
+            CpuMasks => &["level", "vendor", "eax", "ebx", "ecx", "edx"],
+        }
+    }
+
     /// The field's value, if the descriptor has one that the CRD can hold.
     pub fn read(&self, descriptor: &Element) -> Option<Value> {
         let megabytes = || quantity(descriptor.value(self.source).filter(|&mb| mb > 0)?, 2);

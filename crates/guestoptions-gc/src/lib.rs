@@ -31,9 +31,9 @@ use crate::{observe::Observer, snapshot::Snapshot};
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Guest options")]
 pub struct Args {
-    /// How long a guest OS must be missing from a VirtualMachineConfigOptions' status before its
-    /// entry for that hardware version is removed
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
+    /// How long a guest OS or a hardware version must be missing before anything is removed for
+    /// it. vCenter is then asked a second time. A delete that the controller sees does not wait
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     grace: Duration,
 
     /// How often to ask vCenter about each hardware version

@@ -1,24 +1,30 @@
 //! Watches versions, guests and targets, keeps vCenter's answers fresh, and makes snapshots.
 
 mod asking;
+mod deletions;
 mod discovery;
+mod guest;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use common::{
-    Cache, Change, Context, Error, Mode, Name, OwnerRef, Resource, Result, Target,
+    Cache, Change, Context, Error, Mode, Name, Need, OwnerRef, Resource, Result,
     read::discovery::served,
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use self::deletions::Deletions;
 use crate::{
     Args, Key,
     api::{self, ConfigOptions, ConfigTarget, GuestOptions},
-    plan::{FINALIZER_WAIT, GUESTS_PER_PAGE},
-    snapshot::{Discovery, GuestView, Says, Snapshot, Source, Types, Version, VersionView},
+    plan::GUESTS_PER_PAGE,
+    snapshot::{Snapshot, Source, Types, Version, VersionView},
     vcenter::Vcenter,
 };
+
+/// VM Operator deletes a guest before it takes the guest out of a version's status.
+const MISSING_GUEST_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Observer {
     args: Args,
@@ -32,6 +38,7 @@ pub struct Observer {
     /// The UIDs of the versions that we have held alone. If VM Operator's finalizer comes back to
     /// one, it is still running, and to swap again would start a fight.
     held_alone: Mutex<BTreeSet<String>>,
+    deletions: Mutex<Deletions>,
 }
 
 impl Observer {
@@ -41,25 +48,51 @@ impl Observer {
             _ => args.vcenter.client().map_err(|error| Error::usage(error.to_string()))?,
         };
         context.cluster.expect_crds(&[api::GROUP]);
-        let mode = context.mode;
+        let (mode, is_standalone) = (context.mode, client.is_some());
+        let mut versions = Cache::new(api::kind(api::CONFIG_OPTIONS))
+            .may_be_uninstalled("virtualmachineconfigoptions", mode);
+        let mut guests = Cache::new(api::kind(api::GUEST_OPTIONS))
+            .page_size(GUESTS_PER_PAGE)
+            .may_be_uninstalled("virtualmachineguestoptions", mode);
+        // Uninstalling uses only metadata.
+        if mode != Mode::Uninstall {
+            versions = versions.reads(ConfigOptions::fields(is_standalone));
+            guests = guests.reads(GuestOptions::fields(is_standalone));
+        }
         let observer = Arc::new(Self {
-            vcenter: client.map(|client| Vcenter::new(client, args.refresh)),
+            vcenter: client.map(|client| Vcenter::new(client, args.refresh, args.grace)),
             args,
             context: context.clone(),
-            versions: Cache::new(api::kind(api::CONFIG_OPTIONS))
-                .may_be_uninstalled("virtualmachineconfigoptions", mode),
-            guests: Cache::new(api::kind(api::GUEST_OPTIONS))
-                .page_size(GUESTS_PER_PAGE)
-                .may_be_uninstalled("virtualmachineguestoptions", mode),
+            versions,
+            guests,
             targets: Cache::new(api::kind(api::CONFIG_TARGET))
-                .may_be_uninstalled("configtargets", mode),
+                .may_be_uninstalled("configtargets", mode)
+                .reads(ConfigTarget::fields()),
             new_questions: Notify::new(),
             held_alone: Mutex::default(),
+            deletions: Mutex::default(),
+        });
+        // A standby remembers deletes too, so that it need not wait if it takes over.
+        let this = observer.clone();
+        context.follow(Need::Required, &observer.versions, move |change| {
+            if let Change::Object { old, new, .. } = change {
+                let was_deleted = change.deleted().is_some();
+                let guests = this.guests.list("").unwrap_or_default();
+                this.deletions.lock().on_version(old, new, was_deleted, &guests);
+            }
+            if this.context.queue.is_open() {
+                this.context.queue.extend(this.on_version(&change));
+            }
         });
         let this = observer.clone();
-        context.watch(&observer.versions, move |change| this.on_version(&change));
-        let this = observer.clone();
-        context.watch(&observer.guests, move |change| this.on_guest(&change));
+        context.follow(Need::Required, &observer.guests, move |change| {
+            if let Change::Object { old, new, .. } = change {
+                this.deletions.lock().on_guest(old, new);
+            }
+            if this.context.queue.is_open() {
+                this.context.queue.extend(this.on_guest(&change));
+            }
+        });
         if let Some(vcenter) = &observer.vcenter {
             let this = observer.clone();
             context.watch(&observer.targets, move |_| this.on_question());
@@ -93,7 +126,7 @@ impl Observer {
     /// Guests and versions that vCenter reports need not exist yet.
     pub fn keys(&self) -> Vec<Key> {
         let versions = self.all_versions().unwrap_or_default();
-        let offered = versions.iter().filter_map(Version::answer).flat_map(|a| a.offers.keys());
+        let offered = versions.iter().filter_map(Version::answers).flat_map(|it| it.names());
         let offered = BTreeSet::from_iter(offered).into_iter().map(|name| Name::new("", name));
         let guests = self.guests.names().into_iter().chain(offered).map(Key::Guest);
         let mut keys = Vec::from_iter(self.versions.names().into_iter().map(Key::Version));
@@ -131,13 +164,18 @@ impl Observer {
 
     fn on_guest(&self, change: &Change<'_, GuestOptions>) -> Vec<Key> {
         // The guests that were passed over while a CRD was gone.
-        if matches!(change, Change::Health) {
-            return self.keys();
-        }
+        let Change::Object { name, old, new, .. } = change else { return self.keys() };
+        let came_or_went = old.is_some() != new.is_some();
+        let is_concerned = |version: &&Arc<ConfigOptions>| {
+            version.metadata.is_deleting()
+                || came_or_went
+                    && version.metadata.has_finalizer(api::UPSTREAM_FINALIZER)
+                    && version.listed.contains(name.name())
+        };
         let versions = self.versions.list("").unwrap_or_default();
-        let leaving = versions.iter().filter(|version| version.metadata.is_deleting());
-        let leaving = leaving.map(|version| Key::Version(version.metadata.key()));
-        leaving.chain(change.name().cloned().map(Key::Guest)).collect()
+        let versions = versions.iter().filter(is_concerned);
+        let versions = versions.map(|version| Key::Version(version.metadata.key()));
+        versions.chain([Key::Guest((*name).clone())]).collect()
     }
 
     fn all_versions(&self) -> Result<Vec<Version>> {
@@ -153,21 +191,7 @@ impl Observer {
             _ if meta.is_deleting() || meta.is_ignored() => Source::Nowhere,
             None => Source::Status,
             Some(_) if upstreams && !taken_over => Source::Upstream { again },
-            Some(vcenter) => {
-                match self
-                    .questions_about(&options)
-                    .map(|all| all.last().map(|q| vcenter.options(q)))
-                {
-                    Err(error) => Source::Failed(api::QUERY_FAILED, error.to_string()),
-                    Ok(None) => Source::Failed(
-                        api::TARGET_NOT_FOUND,
-                        "no ConfigTarget owns it, or one that does is missing".into(),
-                    ),
-                    Ok(Some(None)) => Source::NotAskedYet,
-                    Ok(Some(Some(Err(why)))) => Source::Failed(api::QUERY_FAILED, why),
-                    Ok(Some(Some(Ok(answer)))) => Source::Vcenter(answer),
-                }
-            }
+            Some(vcenter) => self.source(vcenter, &options),
         };
         Version { options, source, taken_over }
     }
@@ -211,6 +235,20 @@ impl Observer {
         });
         let (guests, uninstalling) = (self.guests.list("")?, self.context.mode == Mode::Uninstall);
         let no_guests = self.guests.uninstalled();
+
+        let options = &version.options;
+        let is_upstreams = version.follows_status()
+            && options.is_answered()
+            && options.metadata.has_finalizer(api::UPSTREAM_FINALIZER)
+            && no_guests.is_none();
+        let is_missing = |name: &&String| matches!(self.guests.get(&Name::new("", name)), Ok(None));
+        let listed = options.listed.iter().filter(|_| is_upstreams);
+        let missing = Vec::from_iter(listed.filter(is_missing).cloned());
+        let dropped_by = discovery.iter().flat_map(|it| it.dropped_by(options));
+        let dropped_by = Vec::from_iter(dropped_by.map(|owner| owner.uid.clone()));
+        let uid = &options.metadata.uid;
+        let states = [(uid, "dropped", &dropped_by), (uid, "missing", &missing)];
+        let (ages, grace) = (self.context.seen_each_for(key, states), self.args.grace);
         Ok(Snapshot::Version(VersionView {
             types,
             uninstalling,
@@ -219,6 +257,11 @@ impl Observer {
             guests,
             no_guests,
             discovery: discovery.map(Box::new),
+            lacking: (api::DESCRIPTIVE_FIELDS.into_iter())
+                .filter(|name| self.versions.lacks(&format!("status.{name}")))
+                .collect(),
+            dropped_for: grace.saturating_sub(ages[0]),
+            missing_guests: (missing, grace.min(MISSING_GUEST_WAIT).saturating_sub(ages[1])),
         }))
     }
 
@@ -233,90 +276,5 @@ impl Observer {
             versions.extend(all.iter().map(|resource| resource.api_version()));
         }
         Ok(versions)
-    }
-
-    async fn guest(&self, key: &Key, name: &Name, types: Types) -> Result<Snapshot> {
-        let (guest, versions) = (self.guests.get(name)?, self.all_versions()?);
-        let (unreadable, uninstalling) =
-            (self.versions.unreadable(""), self.context.mode == Mode::Uninstall);
-        let references = guest.iter().flat_map(|guest| &guest.metadata.owner_references);
-        let references = references.filter(|reference| api::is_ours(reference));
-        let entries = guest.iter().flat_map(|guest| guest.entries());
-        let named = references.map(|r| &r.name).chain(entries.map(|e| &e.hardware_version));
-        for named in named.filter(|_| !unreadable.is_empty() && !uninstalling) {
-            self.versions.get(&Name::new("", named))?;
-        }
-
-        let mut left = self.grace_left(key, name, guest.as_deref(), &versions);
-        let discovery = self.discovery()?;
-        if self.is_settling(&versions, discovery.as_ref()) {
-            return Ok(Snapshot::Settling);
-        }
-        if let Some((guest, discovery)) =
-            guest.as_ref().filter(|it| !it.metadata.is_ignored()).zip(discovery)
-            && let Some(target) = self.awaited_by(guest, &versions, &discovery)
-        {
-            return Ok(Snapshot::Awaiting {
-                guest: Target::new(&types.guests, &guest.metadata),
-                target,
-            });
-        }
-        let references = guest.as_ref().map_or(&[][..], |guest| &guest.metadata.owner_references);
-        let served = self.served(&types.versions, references).await?;
-        let bare_for = left.pop().unwrap_or_default();
-        let (name, versions) = (name.clone(), versions.into_iter().zip(left).collect());
-        let view =
-            GuestView { types, uninstalling, name, guest, versions, unreadable, bare_for, served };
-        Ok(Snapshot::Guest(view))
-    }
-
-    /// What is left of the grace period for each version, and then for the guest's being bare.
-    fn grace_left(
-        &self,
-        key: &Key,
-        name: &Name,
-        guest: Option<&GuestOptions>,
-        versions: &[Version],
-    ) -> Vec<Duration> {
-        let Some(guest) = guest else {
-            self.context.restart_grace(key);
-            return vec![Duration::ZERO; versions.len() + 1];
-        };
-        let says = |version: &Version| version.says(name.name());
-        // A count starts again whenever its state changes.
-        let dropped = versions.iter().map(|version| {
-            let named = guest.has_entry_for(&version.options) || guest.refers_to(&version.options);
-            (&*version.options.metadata.uid, named && says(version) == Says::NotListed)
-        });
-        let bare = guest.entries().is_empty() && versions.iter().all(|v| says(v) != Says::Listed);
-        let states = dropped.chain([("", bare)]).map(|state| (&guest.metadata.uid, state));
-        let ages = self.context.seen_each_for(key, states);
-
-        let beside_upstream =
-            self.vcenter.is_none() || versions.iter().any(Version::follows_status);
-        let graced = versions.iter().map(Version::follows_status).chain([beside_upstream]);
-        let left = |(age, graced)| match graced {
-            true => self.args.grace.saturating_sub(age),
-            false => Duration::ZERO,
-        };
-        ages.into_iter().zip(graced).map(left).collect()
-    }
-
-    fn is_settling(&self, versions: &[Version], discovery: Option<&Discovery>) -> bool {
-        let are_coming = discovery.is_some_and(|discovery| !self.unborn(discovery).is_empty());
-        let waited = self.context.seen_for(&Key::discovery(), are_coming.then_some(()));
-        let are_coming = are_coming && waited < FINALIZER_WAIT;
-        let answers_are_coming = self.vcenter.as_ref().is_some_and(|vcenter| !vcenter.is_down());
-        let settling = versions.iter().filter(|version| {
-            let meta = &version.options.metadata;
-            let unheld =
-                !meta.has_finalizer(api::FINALIZER) && !matches!(version.source, Source::Nowhere);
-            let waited =
-                self.context.seen_for(&Key::Version(meta.key()), unheld.then_some(&meta.uid));
-            unheld && waited < FINALIZER_WAIT
-                || answers_are_coming && matches!(version.source, Source::NotAskedYet)
-        });
-        // Counted, not searched, so that every version's wait starts now.
-        (settling.count() > 0 || are_coming) && self.context.mode == Mode::Run
     }
 }

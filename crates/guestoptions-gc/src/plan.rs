@@ -4,14 +4,17 @@
 //! |---|---|---|
 //! | lists the guest | stays; vCenter's answer fills it | is there |
 //! | has no answer | stays | is there if the entry is, and stays |
-//! | leaves it out, within grace | stays | the same |
-//! | leaves it out, is deleted, or is gone | goes first | goes second |
+//! | leaves it out, within grace or in one answer only | stays | as with no answer |
+//! | is found to be missing, within grace | stays | goes |
+//! | was deleted with `--cascade=orphan` | stays | goes |
+//! | leaves it out, is deleted, or stays missing | goes first | goes second |
 //!
-//! A guest that no version holds in one of the first three ways is deleted. The rules for the
-//! versions themselves are in `version` and `discovery`.
+//! A guest is deleted when all of its versions are in the last row; `holds` sorts them. The rules
+//! for the versions themselves are in `version` and `discovery`.
 
 mod discovery;
 mod facts;
+mod holds;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -22,10 +25,13 @@ use common::{IGNORE, Meta, Note, OwnerRef, Patch, Plan, Step, Target};
 use jiff::Timestamp;
 use serde_json::json;
 
-use self::facts::{all_live, versions_unchanged};
+use self::{
+    facts::{all_live, versions_unchanged},
+    holds::Holds,
+};
 use crate::{
     answer::Offer,
-    api::{GuestOptions, is_ours},
+    api::{GuestOptions, ORPHANED_FROM, is_ours},
     edit,
     snapshot::{GuestView, Says, Snapshot, Version},
 };
@@ -35,6 +41,9 @@ pub const GUESTS_PER_PAGE: u32 = 10;
 
 /// How long guests wait for a version to get our finalizer. One that cannot stalls nothing.
 pub const FINALIZER_WAIT: Duration = Duration::from_secs(5);
+
+const GRACE: &str = "waiting for --grace to pass";
+const SECOND_ANSWER: &str = "waiting for --grace to pass, and for a second answer from vCenter";
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     match snapshot {
@@ -46,12 +55,6 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         Snapshot::Version(view) => version::plan(view, now),
         // The finalizer or the answer queues every guest. Only the end of the wait does not.
         Snapshot::Settling => Plan::new().waking_in(FINALIZER_WAIT),
-        Snapshot::Awaiting { guest, target } => {
-            let why = format!(
-                "it may belong to a hardware version of {target} that has no ConfigOptions yet"
-            );
-            Note::info(guest, "Held", why).into()
-        }
         Snapshot::Unborn(types, name, found) => discovery::unborn(types, name, found),
         Snapshot::Discovery(found) => discovery::targets(found),
         Snapshot::Nothing => Plan::new(),
@@ -71,7 +74,13 @@ fn missing_guest(view: &GuestView) -> Plan {
     let mut plan = Plan::from(create.given(all_live(view, &reporters)));
 
     let offers = offers(view, Some(id));
-    let patch = edit::guest_status(None, offers.last().map(|(_, offer)| *offer), &offers, &[]);
+    let patch = edit::guest_status(
+        None,
+        offers.last().map(|(_, offer)| *offer),
+        &offers,
+        &[],
+        &view.lacking,
+    );
     let target = Target::unborn(&view.types.guests, view.name.clone());
     plan.step(Step::status(&target, patch, "EntriesFilled", "write what vCenter reports"));
     plan
@@ -85,54 +94,44 @@ fn disown(view: &GuestView, guest: &GuestOptions) -> Plan {
 }
 
 fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
-    let (meta, name) = (&guest.metadata, view.name.name());
+    let meta = &guest.metadata;
     let (mut plan, target) = (Plan::new(), Target::new(&view.types.guests, meta));
-
-    let mut holders = Vec::new();
-    for (version, grace) in &view.versions {
-        let named = guest.has_entry_for(&version.options) || guest.refers_to(&version.options);
-        match version.says(name) {
-            Says::Listed => holders.push(version),
-            Says::Unknown if named => holders.push(version),
-            Says::NotListed if named && !grace.is_zero() => {
-                holders.push(version);
-                let why =
-                    format!("{} does not list it; waiting for --grace to pass", version.name());
-                plan.note(Note::info(&target, "NotListed", why));
-                plan.wake_in(*grace);
-            }
-            Says::Unknown | Says::NotListed | Says::Deleted => {}
-        }
+    if guest.has_unreadable_entry() {
+        let why = "it is left as it is, because an entry of its status has no hardwareVersion";
+        return Plan { incomplete: true, ..Note::warning(&target, "UnreadableEntry", why).into() };
     }
-    let entries = guest.entries().iter().map(|entry| &*entry.hardware_version);
-    let stale: Vec<_> =
-        entries.filter(|entry| holders.iter().all(|h| h.hardware_version() != *entry)).collect();
 
-    if holders.iter().all(|holder| holder.says(name) == Says::Unknown) && !meta.is_deleting() {
-        // Not knowing is not absence. A guest without entries may be anybody's.
-        let doubt = saying(view, Says::Unknown).find(|version| {
-            let is_its = holders.iter().any(|holder| holder.name() == version.name());
-            is_its || version.options.listed.contains(name) || guest.entries().is_empty()
-        });
-        let unreadable = view.unreadable.first().filter(|_| guest.entries().is_empty());
-        if let Some(version) = doubt.map(Version::name).or(unreadable.map(|name| name.name())) {
-            let why = format!("it is kept until it is known whether {version} reports it");
-            plan.note(Note::info(&target, "Held", why));
-        } else if guest.entries().is_empty() && !view.bare_for.is_zero() {
-            // VM Operator creates a guest before its status, and lists it later still.
-            let why = "it has no entries, and nothing reports it; waiting for --grace to pass";
-            plan.note(Note::info(&target, "NotListed", why));
-            plan.wake_in(view.bare_for);
+    let Holds { holders, orphaned_from, stale, is_kept } = Holds::of(view, guest, &mut plan);
+    if !is_kept && !meta.is_deleting() {
+        let why = match &*stale {
+            [] => "no hardware version reports it".into(),
+            last => format!("no hardware version reports it; it was last in {}", names(last)),
+        };
+        return Step::delete(&target, "Unreported", why).given(versions_unchanged(view)).into();
+    }
+
+    // Nothing else in the cluster will tell of the orphaning once the version has gone, or once
+    // the guest has another owner.
+    if orphaned_from != guest.orphaned_from() {
+        let list = Vec::from_iter(orphaned_from).join(",");
+        let step = if list.is_empty() {
+            let patch = Patch::new().unannotate(meta, ORPHANED_FROM);
+            Step::patch(
+                &target,
+                patch,
+                "Readopted",
+                "its hardware version has a ConfigOptions again",
+            )
         } else {
-            let why = match &*stale {
-                [] => "no hardware version reports it".into(),
-                last => format!("no hardware version reports it; it was last in {}", names(last)),
-            };
-            return Step::delete(&target, "Unreported", why).given(versions_unchanged(view)).into();
-        }
+            let patch = Patch::new().annotate(meta, ORPHANED_FROM, &list);
+            let why = format!("record that a delete of {list} orphaned it, so that it stays");
+            Step::patch(&target, patch, "Orphaned", why).event(&target)
+        };
+        plan.step(step.given(versions_unchanged(view)));
     }
 
-    // Owners come first and together: a partial set would let the garbage collector take the guest.
+    // Owners come together, before anything is removed: a partial set would let the garbage
+    // collector take the guest.
     if !meta.is_deleting() {
         let wanted = Vec::from_iter(holders.iter().map(|holder| reference(view, holder)));
         let (patch, owners) = own(meta, &wanted, &view.served);
@@ -148,7 +147,7 @@ fn existing_guest(view: &GuestView, guest: &GuestOptions) -> Plan {
             || guest.status.as_ref().is_none_or(|s| s.full_name.is_empty())
     });
     let naming = naming.map(|(_, offer)| *offer);
-    let patch = edit::guest_status(guest.status.as_ref(), naming, &offers, &stale);
+    let patch = edit::guest_status(guest.status.as_ref(), naming, &offers, &stale, &view.lacking);
     plan.step(if stale.is_empty() {
         Step::status(&target, patch, "EntriesFilled", "write what vCenter reports")
     } else {
@@ -193,6 +192,13 @@ fn out_of_scope(uninstalling: bool, target: &Target, patch: Patch, what: &str) -
     plan
 }
 
+/// Plans again when a grace period ends. Once it has, vCenter's second answer queues the key.
+fn wake_after(plan: &mut Plan, grace_left: Duration) {
+    if !grace_left.is_zero() {
+        plan.wake_in(grace_left);
+    }
+}
+
 fn saying(view: &GuestView, says: Says) -> impl Iterator<Item = &Version> {
     let versions = view.versions.iter().map(|(version, _)| version);
     versions.filter(move |version| version.says(view.name.name()) == says)
@@ -201,7 +207,7 @@ fn saying(view: &GuestView, says: Says) -> impl Iterator<Item = &Version> {
 /// What vCenter says of the guest, once for each hardware version, oldest first.
 fn offers<'a>(view: &'a GuestView, id: Option<&str>) -> Vec<(&'a str, &'a Offer)> {
     let offer = |version: &'a Version| {
-        Some((version.hardware_version(), version.answer()?.offer(view.name.name(), id)?))
+        Some((version.hardware_version(), version.answers()?.offer(view.name.name(), id)?))
     };
     let mut offers: Vec<_> = saying(view, Says::Listed).filter_map(offer).collect();
     offers.sort_by_key(|(version, _)| by_age(version));

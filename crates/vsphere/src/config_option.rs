@@ -47,6 +47,9 @@ impl Client {
     }
 
     async fn environment_browser(&self, cluster: &str) -> Result<MoRef> {
+        if cluster.is_empty() {
+            return Err(Error::Unsendable("the cluster's ID is empty".into()));
+        }
         let cluster = MoRef::new("ClusterComputeResource", cluster);
         reference(&self.properties(&cluster, &["environmentBrowser"]).await?, "environmentBrowser")
     }

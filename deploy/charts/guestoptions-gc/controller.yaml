@@ -19,15 +19,14 @@ args:
 
 clusterEvents: true
 clusterRules:
-  # To see that a CRD is gone, and so that our finalizer waits for nothing.
-  - &crds
-    apiGroups: [apiextensions.k8s.io]
+  # To see that a CRD lacks a field, or is gone so that our finalizer waits for nothing.
+  - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames:
+    resourceNames: &crds
       - configtargets.vim.vmware.com
       - virtualmachineconfigoptions.vim.vmware.com
       - virtualmachineguestoptions.vim.vmware.com
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [vim.vmware.com]
     resources: [virtualmachineconfigoptions]
     verbs: [list, watch, patch{{ if .Values.discoverVersions }}, create, delete{{ end }}]
@@ -48,7 +47,10 @@ clusterRules:
 
 uninstall:
   clusterRules:
-    - *crds
+    - apiGroups: [apiextensions.k8s.io]
+      resources: [customresourcedefinitions]
+      resourceNames: *crds
+      verbs: [list]
     - apiGroups: [vim.vmware.com]
       resources: [virtualmachineconfigoptions]
       verbs: [list, watch, patch]
@@ -59,7 +61,7 @@ uninstall:
 
 alerts:
   - alert: KinshipHardwareVersionUnanswered
-    expr: sum(kinship_notes{ {{- include "kinship.series" . -}}, reason=~"NoAnswer|QueryFailed|ConfigTargetNotFound"}) > 0
+    expr: sum(kinship_notes{ {{- include "kinship.series" . -}}, reason=~"NoAnswer|QueryFailed|ConfigTargetNotFound|UnreadableEntry"}) > 0
     for: 1h
     summary: A hardware version's guests are not known, so none of them is pruned.
   - alert: KinshipHardwareVersionHeld

@@ -1,5 +1,5 @@
-# How long a ConfigOptions' status must leave a guest out before that is acted on.
-grace: 2m
+# How long a guest OS or a hardware version must be missing before anything is removed for it.
+grace: 5m
 # Standalone: how often to ask vCenter about each hardware version.
 refresh: 10m
 # Standalone: swap VM Operator's finalizer for ours. Turn its config-options controller off first.

@@ -1,6 +1,6 @@
 //! Beside VM Operator.
 
-use ::guestoptions_gc::api::{FINALIZER, UPSTREAM_FINALIZER};
+use ::guestoptions_gc::api::{FINALIZER, MISSING_GUESTS, UPSTREAM_FINALIZER};
 use harness::{
     COLLECTOR, Kind, Object, Propagation, Value, eventually, eventually_eq, guestoptions::*, json,
 };
@@ -13,8 +13,7 @@ const BOTH: &str = "vmx-20 vmx-21";
 fn adopts_with_one_complete_patch_then_rests_and_uninstalls() {
     let plane = turn();
     let old = Upstream(&plane).version("vmx-20", &["shared", "old"]);
-    let new = Upstream(&plane).version("vmx-21", &["shared"]);
-    Upstream(&plane).list(&new, &["shared", "notWrittenYet"]);
+    Upstream(&plane).version("vmx-21", &["shared"]);
     let release = companion(&plane);
 
     let plan = release.exec(&["plan", "-o", "json"]).expect(0).json();
@@ -125,8 +124,28 @@ fn a_force_delete_while_stopped_is_collected_and_then_pruned() {
     let shared = plane.wait(&guest("shared"), "to lose an owner", |g| owners(g) == ["vmx-21"]);
     assert_eq!(entries(&shared), ["vmx-20", "vmx-21"]);
 
-    let _controller = release.run(&[]);
+    let _controller = release.run(&["--grace=300ms"]);
     wait_for_guests(&plane, &[("shared", "vmx-21")]);
+}
+
+#[test]
+fn vm_operator_is_woken_for_a_guest_that_the_garbage_collector_took() {
+    let (plane, asked) =
+        (turn(), |it: &Value| it["metadata"]["annotations"][MISSING_GUESTS].clone());
+    let upstream = Upstream(&plane);
+    let old = upstream.version("vmx-20", &["shared"]);
+    let release = companion(&plane);
+    let controller = release.run(&[]);
+    wait_for_guests(&plane, &[("shared", "vmx-20")]);
+    controller.kill();
+    let new = upstream.version("vmx-21", &["shared"]);
+    force_delete(&plane, &old);
+    plane.wait_gone(&guest("shared"));
+
+    let _controller = release.run(&["--grace=0s"]);
+    plane.wait(&new, "the annotation", |it| asked(it) == "1 guest, such as shared");
+    upstream.create_guest("shared");
+    plane.wait(&new, "the annotation to go", |it| asked(it).is_null());
 }
 
 #[test]

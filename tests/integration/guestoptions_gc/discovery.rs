@@ -11,7 +11,7 @@ use vsphere::xml::Element;
 use super::{deletes, turn};
 
 const LIST: &str = "QueryConfigOptionDescriptor";
-const FLAGS: [&str; 2] = ["--discover-versions", "--refresh=1s"];
+const FLAGS: [&str; 3] = ["--discover-versions", "--refresh=1s", "--grace=0s"];
 
 fn run(release: &Release, site: &Site) -> Controller {
     release.run(&flags(&site.args(), &FLAGS))
@@ -102,7 +102,7 @@ fn a_cluster_that_drops_a_version_does_not_speak_for_one_that_has_it() {
     let release = discovering(&plane, &vcenter);
     let _controller = run(&release, &vcenter);
     wait_for_versions(&plane, &["vmx-21: a b"]);
-    wait_for_guests(&plane, &[("a", "vmx-21"), ("shared", "vmx-21")]);
+    wait_for_guests(&plane, &[("a", "vmx-21"), ("b", "vmx-21"), ("shared", "vmx-21")]);
 
     // With no list of versions, the first cluster stays an owner.
     vcenter.trouble(LIST, Trouble::Fault);

@@ -1,8 +1,10 @@
 //! guestoptions-gc, under its chart's rights, beside the real garbage collector.
 
+mod absence;
 mod companion;
 mod discovery;
 mod guards;
+mod schema;
 mod standalone;
 
 use std::{ops::Deref, sync::Arc};

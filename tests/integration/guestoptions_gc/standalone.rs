@@ -26,7 +26,7 @@ fn reporting(plane: &Plane, reports: &[(&str, &[&str])]) -> (FakeVcenter, Vec<Va
 }
 
 fn run(release: &Release, site: &Site, more: &[&str]) -> Controller {
-    release.run(&flags(&site.args(), &[&["--refresh=1s"], more].concat()))
+    release.run(&flags(&site.args(), &[&["--refresh=1s", "--grace=0s"], more].concat()))
 }
 
 fn wait_reason(plane: &Plane, version: &Value, reason: &str) -> Value {
@@ -152,7 +152,7 @@ fn a_first_install_while_every_query_fails_prunes_nothing() {
     let plan = release.exec(&[vec!["plan"], flags(&vcenter.args(), &[])].concat()).expect(1);
     assert!(plan.stdout.contains("SystemError") && !plan.stdout.contains("\ndelete "), "{plan:?}");
 
-    let controller = run(&release, &vcenter, &["--grace=0s"]);
+    let controller = run(&release, &vcenter, &[]);
     controller.wait_metric("kinship_notes", &[("reason", "Held")], |notes| notes == 2.0);
     wait_for_guests(&plane, &[("bare", ""), ("shared", BOTH)]);
     wait_reason(&plane, &versions[0], "QueryFailed");
@@ -195,20 +195,38 @@ fn an_outage_shows_in_conditions_and_metrics_and_holds_up_no_clean_up() {
 }
 
 #[test]
-fn asks_the_smallest_cluster_among_the_owning_targets() {
+fn every_owning_cluster_counts() {
     let plane = turn();
     let (vcenter, _) = reporting(&plane, &[]);
-    vcenter.report_in("domain-c10", "vmx-21", vec![descriptor("ten")]);
-    vcenter.report_in("domain-c9", "vmx-21", vec![descriptor("nine")]);
+    vcenter.report_in("domain-c10", "vmx-21", vec![descriptor("both"), descriptor("ten")]);
+    vcenter.report_in("domain-c9", "vmx-21", vec![descriptor("both"), descriptor("nine")]);
     let (ten, nine) = (target(&plane, "domain-c10"), target(&plane, "domain-c9"));
     let orphan = version(&plane, "vmx-20", &[], &[]);
-    version(&plane, "vmx-21", &[&nine, &ten], &[]);
+    let shared = version(&plane, "vmx-21", &[&nine, &ten], &[]);
     let release = standalone(&plane, &vcenter);
-    let _controller = release.run(&flags(&vcenter.args(), &[]));
-    wait_for_guests(&plane, &[("ten", "vmx-21")]);
+    let controller = run(&release, &vcenter, &[]);
+    let all = [("both", "vmx-21"), ("nine", "vmx-21"), ("ten", "vmx-21")];
+    wait_for_guests(&plane, &all);
     wait_reason(&plane, &orphan, "ConfigTargetNotFound");
-    plane.delete(&ten);
-    wait_for_guests(&plane, &[("nine", "vmx-21")]);
+    let status = wait_reason(&plane, &shared, "True")["status"].take();
+    assert_eq!(status["guestOSIdentifiers"], json!(["both", "ten", "nine"]));
+
+    // An owner that vCenter does not know sorts first, and may be the one that has `ten`.
+    let unknown = target(&plane, "domain-c1");
+    let owners = [&unknown, &nine, &ten].map(Object::reference);
+    plane.merge(&shared, json!({"metadata": {"ownerReferences": owners}}));
+    controller.wait_log_containing(&["QueryFailed", "cluster domain-c1 about"]);
+    vcenter.withdraw_in("domain-c10", "vmx-21");
+    controller.wait_log(&[("key", "guest/ten"), ("reason", "Held")]);
+    wait_for_guests(&plane, &all);
+    plane.wait(&shared, "to keep `ten`, after the others", |it| {
+        it["status"]["guestOSIdentifiers"] == json!(["both", "nine", "ten"])
+    });
+    wait_reason(&plane, &shared, "True");
+
+    plane.delete(&unknown);
+    wait_for_guests(&plane, &all[..2]);
+    eventually_eq("the deletes", vec!["ten".to_owned()], || deletes(&release));
 }
 
 #[test]

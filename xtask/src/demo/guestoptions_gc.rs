@@ -30,7 +30,8 @@ pub fn scene() {
     let companion = plane.release(NAME).install();
     say("guestoptions-gc plan");
     show(companion.exec(&["plan"]).expect(0).stdout);
-    let controller = companion.run(&[]);
+    say("A restore could still bring vmx-19 back, so it waits for --grace. Here that is a second.");
+    let controller = companion.run(&["--grace=1s"]);
     wait_for_guests(&plane, &[("solaris10guest", "vmx-20"), ("ubuntu64guest", "vmx-20 vmx-21")]);
     show_guests(&plane);
     ok("The leftovers are gone, and each guest is owned by the versions that report it.");
@@ -40,7 +41,7 @@ pub fn scene() {
     force_delete(&plane, &older);
     plane.wait_gone(&guest("solaris10Guest"));
     ok("The garbage collector takes Solaris, and spares Ubuntu.");
-    let controller = companion.run(&[]);
+    let controller = companion.run(&["--grace=1s"]);
     wait_for_guests(&plane, &[("ubuntu64guest", "vmx-21")]);
     ok("Started again, the controller prunes Ubuntu's entry for vmx-20.");
     drop(controller);

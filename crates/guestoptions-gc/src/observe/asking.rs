@@ -1,15 +1,16 @@
 //! What to ask vCenter, and when.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use common::{Error, Name, Result};
+use common::{Category, Error, Name, Result};
 use vsphere::{MoRef, Need, Needs};
 
 use super::{Observer, discovery};
 use crate::{
-    api::{self, ConfigOptions},
+    answer::Answers,
+    api::{self, ConfigOptions, ConfigTarget},
     snapshot::{Report, Source},
-    vcenter::Question,
+    vcenter::{Question, Vcenter},
 };
 
 /// How often to look for a question that has come due.
@@ -39,8 +40,15 @@ impl Observer {
         if let Err(error) = vcenter.client.check_access(&self.needs()).await {
             self.context.fail_plan(&Error::new("VCenterFailed", error.to_string()));
         }
-        for question in self.questions() {
+        // One answer can raise another question.
+        while let Some(question) = self.questions().into_iter().find(|it| !vcenter.was_asked(it)) {
             vcenter.ask(question).await;
+        }
+        // With no grace period, `run` would have its second answers at once.
+        if self.args.grace.is_zero() {
+            for question in self.questions() {
+                vcenter.ask(question).await;
+            }
         }
     }
 
@@ -61,50 +69,69 @@ impl Observer {
         let of_targets = targets.iter().flatten().filter_map(|target| discovery::question(target));
         let versions = self.all_versions().unwrap_or_default().into_iter();
         let ours = versions.filter(|v| !v.follows_status() && !matches!(v.source, Source::Nowhere));
-        let of_versions = ours.flat_map(|it| self.questions_about(&it.options).unwrap_or_default());
+        let of_versions =
+            ours.flat_map(|it| self.questions_about(&it.options).unwrap_or_default().0);
         of_targets.chain(of_versions).collect()
     }
 
-    /// The questions about a version, of which the last one counts. With `--discover-versions`, a
-    /// cluster that has dropped it does not speak for the others, so the next one is asked.
-    pub(super) fn questions_about(&self, options: &ConfigOptions) -> Result<Vec<Question>> {
-        let version = &options.spec.hardware_version;
-        let mut clusters = self.owning_clusters(options)?;
-        match self.discovery()?.filter(|_| !clusters.is_empty()) {
-            None => clusters.truncate(1),
-            Some(discovery) => {
-                let may_have = |it: &Report| it.is_awaited() || it.has(version) == Some(true);
-                clusters.extend(discovery.whose(may_have).map(|it| it.spec.id.id.clone()));
+    /// What the clusters that own a version have said about it.
+    pub(super) fn source(&self, vcenter: &Vcenter, options: &ConfigOptions) -> Source {
+        let (questions, missing) = match self.questions_about(options) {
+            Ok(found) => found,
+            Err(error) if error.is(Category::FieldMissing) => return Source::Nowhere,
+            Err(error) => return Source::Failed(api::QUERY_FAILED, error.to_string()),
+        };
+        let mut answers = Answers { is_confirmed: true, ..Answers::default() };
+        for question in &questions {
+            match vcenter.options(question) {
+                None => return Source::NotAskedYet,
+                Some(Err(why)) => answers.failures.push((api::QUERY_FAILED, why)),
+                Some(Ok((answer, is_confirmed))) => {
+                    answers.given.push(answer);
+                    answers.is_confirmed &= is_confirmed;
+                }
             }
         }
-        let question = |cluster| Question {
-            uid: options.metadata.uid.clone(),
-            cluster,
-            hardware_version: Some(version.clone()),
-        };
-        let lacks_it = |question: &Question| {
-            let outcome = self.vcenter.as_ref().and_then(|vcenter| vcenter.options(question));
-            matches!(outcome, Some(Ok(answer)) if !answer.found)
-        };
-        let mut questions: Vec<_> = clusters.into_iter().map(question).collect();
-        if let Some(last) = questions.iter().position(|question| !lacks_it(question)) {
-            questions.truncate(last + 1);
+        answers.failures.extend(missing.iter().map(|name| {
+            (api::TARGET_NOT_FOUND, format!("its owner, the ConfigTarget {name}, is missing"))
+        }));
+        match answers.failures.first() {
+            Some((reason, why)) if !answers.is_found() => Source::Failed(reason, why.clone()),
+            None if questions.is_empty() => {
+                Source::Failed(api::TARGET_NOT_FOUND, "no ConfigTarget owns it".into())
+            }
+            _ => Source::Vcenter(answers),
         }
-        Ok(questions)
     }
 
-    /// In order. None unless all of its targets are there: without one, the wrong cluster may be asked.
-    fn owning_clusters(&self, options: &ConfigOptions) -> Result<Vec<String>> {
-        let mut clusters = Vec::new();
-        for owner in options.metadata.owner_references.iter().filter(|it| api::is_to_target(it)) {
+    /// A question for each cluster that owns a version, in the order of their IDs, and the names of
+    /// the owners that do not exist.
+    fn questions_about(&self, options: &ConfigOptions) -> Result<(Vec<Question>, Vec<String>)> {
+        let (meta, version) = (&options.metadata, &options.spec.hardware_version);
+        let question = |target: &ConfigTarget| Question {
+            uid: meta.uid.clone(),
+            cluster: target.spec.id.id.clone(),
+            hardware_version: Some(version.clone()),
+        };
+        let (mut questions, mut missing) = (BTreeSet::new(), Vec::new());
+        for owner in meta.owner_references.iter().filter(|it| api::is_to_target(it)) {
             match self.targets.get(&Name::new("", &owner.name))? {
-                Some(target) if target.metadata.uid == owner.uid => {
-                    clusters.push(target.spec.id.id.clone());
-                }
-                _ => return Ok(Vec::new()),
+                Some(it) if it.metadata.uid == owner.uid => drop(questions.insert(question(&it))),
+                _ => missing.push(owner.name.clone()),
             }
         }
-        clusters.sort_unstable();
-        Ok(clusters)
+        if let Some(discovery) = self.discovery()?.filter(|_| !questions.is_empty()) {
+            // A cluster that has the version is about to become an owner. One whose versions are
+            // not known matters once all the others have dropped it.
+            questions.extend(discovery.whose(|it| it.has(version) == Some(true)).map(question));
+            let lacks_it = |question: &Question| {
+                let outcome = self.vcenter.as_ref().and_then(|vcenter| vcenter.options(question));
+                matches!(outcome, Some(Ok((answer, _))) if !answer.found)
+            };
+            if questions.iter().all(lacks_it) {
+                questions.extend(discovery.whose(Report::is_awaited).map(question));
+            }
+        }
+        Ok((questions.into_iter().collect(), missing))
     }
 }

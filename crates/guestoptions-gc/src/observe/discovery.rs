@@ -5,7 +5,7 @@ use common::{Name, Result};
 use super::Observer;
 use crate::{
     api::{ConfigTarget, GuestOptions},
-    snapshot::{Discovery, Report, Version},
+    snapshot::{Discovery, Report},
     vcenter::Question,
 };
 
@@ -25,11 +25,7 @@ impl Observer {
         let is_on = self.args.discover_versions && self.targets.uninstalled().is_none();
         let Some(vcenter) = self.vcenter.as_ref().filter(|_| is_on) else { return Ok(None) };
         let targets = self.targets.list("")?.into_iter().map(|target| {
-            let report = match question(&target).map(|question| vcenter.versions(&question)) {
-                None => Report::Never,
-                Some(None) => Report::NotAskedYet,
-                Some(Some(outcome)) => outcome.map_or_else(Report::Failed, Report::Versions),
-            };
+            let report = question(&target).map_or(Report::Never, |it| vcenter.report(&it));
             (target, report)
         });
         let resource = self.targets.resource()?;
@@ -43,23 +39,13 @@ impl Observer {
         names.filter(|name| matches!(self.versions.get(name), Ok(None))).collect()
     }
 
-    /// A target that may yet bring a version for one of the guest's entries, or for a guest that has
-    /// none. The clean-up of a deleted version does not wait for that.
+    /// A target that may yet bring a version for one of these entries, or for a guest that has none.
     pub(super) fn awaited_by(
         &self,
         guest: &GuestOptions,
-        versions: &[Version],
+        strays: &[&str],
         discovery: &Discovery,
     ) -> Option<String> {
-        let mut deleted =
-            versions.iter().map(|it| &it.options).filter(|it| it.metadata.is_deleting());
-        if deleted.any(|it| guest.has_entry_for(it) || guest.refers_to(it)) {
-            return None;
-        }
-        let entries = guest.entries().iter().map(|entry| &*entry.hardware_version);
-        let strays: Vec<_> = entries
-            .filter(|entry| versions.iter().all(|it| it.hardware_version() != *entry))
-            .collect();
         let (is_bare, unborn) = (guest.entries().is_empty(), self.unborn(discovery));
         let wanted =
             || unborn.iter().map(Name::name).filter(|name| is_bare || strays.contains(name));

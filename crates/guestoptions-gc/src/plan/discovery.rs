@@ -3,10 +3,12 @@
 //! A target that is being deleted or is gone keeps its references. They are the garbage collector's
 //! to act on, in the way that the delete asked for.
 
+use std::time::Duration;
+
 use common::{Fact, Name, Note, OwnerRef, Patch, Plan, Step, Target};
 use serde_json::json;
 
-use super::{facts::unchanged, names, own};
+use super::{SECOND_ANSWER, facts::unchanged, names, own, wake_after};
 use crate::{
     api::{ConfigOptions, FINALIZER, QUERY_FAILED, is_to_target},
     snapshot::{Discovery, Report, Types},
@@ -49,28 +51,33 @@ pub fn owners(
     target: &Target,
     options: &ConfigOptions,
     discovery: &Discovery,
+    grace_left: Duration,
 ) -> bool {
-    let (meta, version) = (&options.metadata, &options.spec.hardware_version);
-    let wanted = reporters(discovery, version);
-    let is_stale = |reference: &OwnerRef| {
-        let mut omitting = discovery.whose(|report| report.has(version) == Some(false));
-        is_to_target(reference) && omitting.any(|it| it.metadata.uid == reference.uid)
-    };
-    let (stale, kept): (Vec<_>, Vec<_>) =
-        meta.owner_references.iter().filter(|it| is_to_target(it)).partition(|it| is_stale(it));
+    let meta = &options.metadata;
+    let wanted = reporters(discovery, &options.spec.hardware_version);
+    let mut stale = discovery.dropped_by(options);
     let former = names(stale.iter().map(|reference| &reference.name));
 
-    if wanted.is_empty() && !stale.is_empty() {
-        // Not knowing is not absence: its guests would go with it.
-        if let Some(silent) = discovery.whose(Report::is_awaited).next() {
+    if !stale.is_empty() {
+        // If no cluster has the version, its guests would go with it, so every cluster must be sure.
+        let silent = discovery.whose(Report::is_awaited).find(|_| wanted.is_empty());
+        let is_unconfirmed = discovery
+            .whose(Report::is_unconfirmed)
+            .any(|it| wanted.is_empty() || stale.iter().any(|owner| owner.uid == it.metadata.uid));
+        let owners = meta.owner_references.iter().filter(|it| is_to_target(it)).count();
+        if let Some(silent) = silent {
             let why = format!(
                 "it is kept until it is known whether the ConfigTarget {} reports it",
                 silent.metadata.name
             );
             plan.note(Note::info(target, "Held", why));
-            return true;
-        }
-        if kept.is_empty() {
+            stale.clear();
+        } else if is_unconfirmed || !grace_left.is_zero() {
+            let why = format!("it is no longer reported by {former}; {SECOND_ANSWER}");
+            plan.note(Note::info(target, "NotListed", why));
+            wake_after(plan, grace_left);
+            stale.clear();
+        } else if wanted.is_empty() && stale.len() == owners {
             let why = format!("no cluster reports it; it was last in {former}");
             plan.step(Step::delete(target, "Unreported", why).given(targets_unchanged(discovery)));
             return false;
@@ -79,7 +86,7 @@ pub fn owners(
     let (patch, added) = own(meta, &wanted, &discovery.served);
     let step = Step::patch(target, patch, "OwnersAdded", format!("owned by {}", names(added)));
     plan.step(step.given(targets_unchanged(discovery)));
-    let patch = Patch::new().remove_owners(meta, is_stale);
+    let patch = Patch::new().remove_owners(meta, |owner| stale.contains(&owner));
     let step = Step::patch(target, patch, "OwnersRemoved", format!("no longer owned by {former}"));
     plan.step(step.given(targets_unchanged(discovery)));
     true
@@ -107,13 +114,16 @@ mod tests {
 
     const API_VERSION: &str = "vim.vmware.com/v1alpha1";
 
-    /// The targets are named by their index. Each has `vmx-21` (`+`), lacks it (`-`), has no answer
-    /// (`?`), is being deleted (`x`), or is gone (`.`).
-    fn outline(reports: &str, owned_by: &[usize]) -> String {
+    /// The targets are named by their index. Each has `vmx-21` (`+`), lacks it (`-`), lacks it in
+    /// one answer only (`~`), has no answer (`?`), is being deleted (`x`), or is gone (`.`).
+    fn outline(reports: &str, owned_by: &[usize], grace_left: Duration) -> String {
         let targets = reports.chars().enumerate().filter(|(_, c)| *c != '.').map(|(index, c)| {
             let report = match c {
-                '+' => Report::Versions(Arc::new(["vmx-21".into()].into())),
-                '-' => Report::Versions(Arc::default()),
+                '+' => Report::Versions {
+                    versions: Arc::new(["vmx-21".into()].into()),
+                    is_confirmed: false,
+                },
+                '-' | '~' => Report::Versions { versions: Arc::default(), is_confirmed: c == '-' },
                 '?' => Report::Failed(String::new()),
                 _ => Report::Never,
             };
@@ -133,6 +143,7 @@ mod tests {
             &Target::new(&discovery.resource, &options.metadata),
             &options,
             &discovery,
+            grace_left,
         );
         assert!(plan.steps.iter().all(|step| !step.facts.is_empty()));
         let reasons = plan.steps.iter().map(|step| step.reason);
@@ -157,9 +168,18 @@ mod tests {
             ("x",  &[0],    ""),
             (".",  &[0],    ""),
             ("-x", &[0, 1], "OwnersRemoved"),
+            ("~",  &[0],    "NotListed"),
+            ("+~", &[1],    "OwnersAdded, NotListed"),
+            ("-~", &[0],    "NotListed"),
+            ("~x", &[0, 1], "NotListed"),
         ];
         for (reports, owned_by, expected) in table {
-            assert_eq!(outline(reports, owned_by), *expected, "{reports} {owned_by:?}");
+            assert_eq!(
+                outline(reports, owned_by, Duration::ZERO),
+                *expected,
+                "{reports} {owned_by:?}"
+            );
         }
+        assert_eq!(outline("-", &[0], Duration::from_secs(1)), "NotListed");
     }
 }

@@ -1,6 +1,6 @@
 //! Tables of what a plan writes, and properties of plans over random clusters.
 
-use std::sync::Arc;
+use std::{slice::from_ref, sync::Arc};
 
 use common::{Action, Name, Object, Resource};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
@@ -10,9 +10,9 @@ use vsphere::{ConfigOption, xml::Element};
 use self::State::*;
 use super::*;
 use crate::{
-    answer::Answer,
-    api::{self, ConfigOptions, FINALIZER, UPSTREAM_FINALIZER},
-    snapshot::{Source, Types, VersionView},
+    answer::{Answer, Answers},
+    api::{self, ConfigOptions, FINALIZER, MISSING_GUESTS, UPSTREAM_FINALIZER},
+    snapshot::{Deletion, Source, Types, VersionView},
 };
 
 const API_VERSION: &str = "vim.vmware.com/v1alpha1";
@@ -31,8 +31,19 @@ enum State {
     Fails(bool),
     Offers,
     OffersNothing,
+    /// vCenter has given one empty answer.
+    OffersNothingOnce,
+    /// One of its clusters reports other guests, and another gives no answer.
+    OffersInPart,
+    /// It is `Ready`, and its status has no list of guests.
+    HasNoList,
     Deleting,
+    Orphaning,
+    /// It has been missing for longer than the grace period.
     Gone,
+    GoneLately,
+    /// It has just gone, and its delete was seen.
+    Went(Deletion),
 }
 
 fn types() -> Types {
@@ -49,29 +60,51 @@ fn parse<T: Object>(object: &Value) -> Arc<T> {
 }
 
 fn answer(ids: &[&str]) -> Source {
+    Source::Vcenter(confirmed([reply(ids)]))
+}
+
+fn confirmed(given: impl Into<Vec<Arc<Answer>>>) -> Answers {
+    Answers { given: given.into(), failures: Vec::new(), is_confirmed: true }
+}
+
+fn once(reply: Arc<Answer>) -> Source {
+    Source::Vcenter(Answers { is_confirmed: false, ..confirmed([reply]) })
+}
+
+fn in_part(ids: &[&str]) -> Source {
+    let failures = vec![(api::QUERY_FAILED, "down".into())];
+    Source::Vcenter(Answers { failures, ..confirmed([reply(ids)]) })
+}
+
+fn reply(ids: &[&str]) -> Arc<Answer> {
     let descriptor = |id: &&str| {
         let fields =
             Element::default().leaf_child("id", id).leaf_child("supportedMaxCPUs", id.len());
         fields.leaf_child("family", "linuxGuest").into()
     };
-    let option =
-        ConfigOption { guests: ids.iter().map(descriptor).collect(), ..Default::default() };
-    Source::Vcenter(Arc::new(option.into()))
+    let option = ConfigOption {
+        description: "hardware".into(),
+        guests: ids.iter().map(descriptor).collect(),
+        ..Default::default()
+    };
+    Arc::new(option.into())
 }
 
 fn version_object(index: usize, state: State) -> Value {
     let (ready, reason, observed, ids) = match state {
         Lists | Deleting => ("True", "True", 1, json!(["G"])),
         NotFound => ("False", "NotFound", 1, json!(["G"])),
+        HasNoList => ("True", "True", 1, Value::Null),
         Torn => ("True", "True", 0, json!([])),
         Fails(listed) => ("False", "QueryFailed", 1, json!([if listed { "G" } else { "other" }])),
         _ => ("True", "True", 1, json!(["other"])),
     };
     let name = format!("vmx-{index}");
+    let finalizers = [FINALIZER].into_iter().chain((state == Orphaning).then_some("orphan"));
     json!({
         "metadata": {
-            "name": name, "uid": format!("uid-{index}"), "generation": 1, "finalizers": [FINALIZER],
-            "deletionTimestamp": (state == Deleting).then_some("2026-01-01T00:00:00Z"),
+            "name": name, "uid": format!("uid-{index}"), "generation": 1, "finalizers": Vec::from_iter(finalizers),
+            "deletionTimestamp": matches!(state, Deleting | Orphaning).then_some("2026-01-01T00:00:00Z"),
         },
         "spec": {"hardwareVersion": name},
         "status": {
@@ -100,13 +133,26 @@ fn view(states: &[State], guest: &Value) -> GuestView {
     let version = |(index, &state): (usize, &State)| {
         let source = match state {
             Offers => answer(&["G"]),
-            OffersNothing => Source::Vcenter(Arc::default()),
+            OffersNothing => Source::Vcenter(confirmed([Arc::default()])),
+            OffersNothingOnce => once(Arc::default()),
+            OffersInPart => in_part(&["other"]),
             _ => Source::Status,
         };
         let options = parse(&version_object(index, state));
         let grace = if state == OmitsLately { MINUTE } else { Duration::ZERO };
-        (state != Gone).then_some((Version { options, source, taken_over: false }, grace))
+        let exists = !matches!(state, Gone | GoneLately | Went(_));
+        exists.then_some((Version { options, source, taken_over: false }, grace))
     };
+    let named = || states.iter().enumerate().map(|(index, state)| (format!("vmx-{index}"), *state));
+    let missing = named().filter_map(|(name, state)| match state {
+        Gone => Some((name, Duration::ZERO)),
+        GoneLately | Went(_) => Some((name, MINUTE)),
+        _ => None,
+    });
+    let deletions = named().filter_map(|(name, state)| match state {
+        Went(how) if entries(guest).iter().any(|i| name == format!("vmx-{i}")) => Some((name, how)),
+        _ => None,
+    });
     GuestView {
         types: types(),
         uninstalling: false,
@@ -115,6 +161,11 @@ fn view(states: &[State], guest: &Value) -> GuestView {
         versions: states.iter().enumerate().filter_map(version).collect(),
         unreadable: Vec::new(),
         bare_for: Duration::ZERO,
+        missing: missing.collect(),
+        deletions: deletions.collect(),
+        awaited: None,
+        lacking: Vec::new(),
+        is_confirmed: !states.contains(&OffersNothingOnce),
         served: vec![API_VERSION.into()],
     }
 }
@@ -193,6 +244,66 @@ fn the_rules_for_a_guest() {
 }
 
 #[test]
+fn a_delete_that_was_seen_counts_at_once_and_an_absence_that_was_found_waits() {
+    let seen = Went(Deletion::Cascading);
+    #[rustfmt::skip]
+    let table: &[(&[State], Value, &str)] = &[
+        (&[seen],                        guest(&[0], &[0]),       "Unreported"),
+        (&[Lists, seen],                 guest(&[0, 1], &[0]),    "EntriesPruned"),
+        (&[GoneLately],                  guest(&[0], &[]),        "(VersionMissing)"),
+        (&[Lists, GoneLately],           guest(&[0, 1], &[0]),    "(VersionMissing)"),
+        (&[Deleting, GoneLately],        guest(&[0, 1], &[0]),    "EntriesPruned OwnersRemoved (VersionMissing)"),
+        (&[Gone],                        guest(&[0], &[]),        "Unreported"),
+        (&[OffersNothingOnce],           guest(&[0], &[0]),       "(NotListed)"),
+        (&[OffersNothingOnce],           guest(&[], &[]),         "(NotListed)"),
+        (&[OffersNothingOnce, Gone],     guest(&[1], &[]),        "(VersionMissing)"),
+        (&[OffersNothingOnce, Deleting], guest(&[1], &[1]),       "Unreported"),
+        (&[Offers, OffersNothingOnce],   guest(&[0, 1], &[0, 1]), "EntriesFilled (NotListed)"),
+        (&[OffersInPart],                guest(&[0], &[0]),       "(Held)"),
+        (&[HasNoList],                   guest(&[0], &[0]),       "(Held)"),
+    ];
+    for (states, guest, expected) in table {
+        assert_eq!(outline(&planned(view(states, guest))), *expected, "{states:?} {guest}");
+    }
+    assert_eq!(planned(view(&[GoneLately], &guest(&[0], &[]))).wake, Some(MINUTE));
+}
+
+#[test]
+fn an_orphaned_guest_stays_until_its_version_is_back() {
+    // The garbage collector has yet to start, has finished, or has let the version go as well.
+    let stages = [(Orphaning, &[0][..]), (Deleting, &[]), (Went(Deletion::Orphaning), &[])];
+    for (state, references) in stages {
+        let before = guest(&[0], references);
+        let after = apply(&planned(view(&[state], &before)).steps, &before);
+        assert_eq!((entries(&after), owners(&after)), (vec![0], vec![]), "{state:?}");
+        assert_eq!(outline(&planned(view(&[Gone], &after))), "(Orphaned)");
+
+        let release = |guest: &Value| {
+            let object = version_object(0, Deleting);
+            outline(&planned_version(version_view(&object, Source::Nowhere, from_ref(guest))))
+        };
+        assert_eq!([release(&before), release(&after)], ["(CleaningUp)", "FinalizerRemoved"]);
+        assert_eq!(outline(&planned(view(&[Lists], &after))), "Readopted OwnersAdded");
+    }
+}
+
+#[test]
+fn an_absent_hardware_version_is_unknown() {
+    let mut renamed = guest(&[], &[0]);
+    renamed["status"]["hardwareVersions"] = json!([{"version": "vmx-0"}]);
+    for state in [Lists, Offers, Omits, Deleting] {
+        assert_eq!(outline(&planned(view(&[state], &renamed))), "(UnreadableEntry)");
+    }
+
+    let mut nameless = version_object(0, Omits);
+    nameless["spec"] = json!({"version": "vmx-0"});
+    let mut view = view(&[Omits], &guest(&[0], &[]));
+    view.versions[0].0.options = parse(&nameless);
+    view.missing.insert("vmx-0".into(), Duration::ZERO);
+    assert_eq!(outline(&planned(view)), "(Held)");
+}
+
+#[test]
 fn a_bare_guest_waits_for_grace_and_for_an_unreadable_version() {
     let bare = || view(&[Omits], &json!({"metadata": {"name": "g"}}));
     let young = planned(GuestView { bare_for: MINUTE, ..bare() });
@@ -248,6 +359,28 @@ fn an_update_keeps_unknown_fields_and_follows_the_guests_own_id() {
     assert_eq!(apply(&planned(view).steps, &before)["status"], status);
 }
 
+#[test]
+fn a_field_that_the_crd_lacks_is_not_written() {
+    let lacking = |guest: &Value| {
+        let lacking = vec!["family", "supportedMaxCPUs"];
+        planned(GuestView { lacking, ..view(&[Offers], guest) })
+    };
+    let created = apply(&lacking(&Value::Null).steps, &Value::Null);
+    let entries = json!([{"hardwareVersion": "vmx-0"}]);
+    assert_eq!(created["status"], json!({"fullName": "G", "hardwareVersions": entries}));
+    assert_eq!(outline(&lacking(&created)), "");
+
+    let lacking = |object: &Value| {
+        let view = version_view(object, answer(&["G"]), &[]);
+        planned_version(VersionView { lacking: vec!["description"], ..view })
+    };
+    let object = version_object(0, Omits);
+    let written = apply(&lacking(&object).steps, &object);
+    assert_eq!(written["status"]["guestOSIdentifiers"], json!(["G"]));
+    assert!(written["status"].get("description").is_none());
+    assert_eq!(outline(&lacking(&written)), "");
+}
+
 fn version_view(object: &Value, source: Source, guests: &[Value]) -> VersionView {
     let version = Version { options: parse::<ConfigOptions>(object), source, taken_over: false };
     let guests = guests.iter().map(parse).collect();
@@ -259,6 +392,9 @@ fn version_view(object: &Value, source: Source, guests: &[Value]) -> VersionView
         guests,
         no_guests: None,
         discovery: None,
+        lacking: Vec::new(),
+        dropped_for: Duration::ZERO,
+        missing_guests: Default::default(),
     }
 }
 
@@ -327,8 +463,30 @@ fn a_status_is_written_whole_and_a_failure_keeps_the_identifiers() {
     let failed =
         parse::<ConfigOptions>(&write(&answered, Source::Failed("QueryFailed", "x".into())));
     assert!(!failed.is_answered() && failed.listed.contains("g"));
-    let none = write(&answered, Source::Vcenter(Arc::new(Answer::default())));
+    let none = write(&answered, Source::Vcenter(confirmed([Arc::default()])));
     assert_eq!(none["status"]["guestOSIdentifiers"], json!([]));
+
+    assert_eq!(write(&answered, once(Arc::default())), answered);
+    let ids = |source| write(&answered, source)["status"]["guestOSIdentifiers"].take();
+    assert_eq!(ids(once(reply(&["H"]))), json!(["H", "G"]));
+    assert_eq!(ids(in_part(&["H"])), json!(["H", "G"]));
+    let clusters = confirmed([Arc::default(), reply(&["I", "H"]), reply(&["H", "J"])]);
+    assert_eq!(ids(Source::Vcenter(clusters)), json!(["I", "H", "J"]));
+}
+
+#[test]
+fn vm_operator_is_asked_once_for_guests_that_stay_missing() {
+    let plan = |object: &Value, missing: &[&str], wait| {
+        let missing_guests = (missing.iter().map(ToString::to_string).collect(), wait);
+        planned_version(VersionView { missing_guests, ..version_view(object, Source::Status, &[]) })
+    };
+    let object = version_object(0, Lists);
+    let early = plan(&object, &["g"], MINUTE);
+    assert_eq!((outline(&early).as_str(), early.wake), ("", Some(MINUTE)));
+    let asked = apply(&plan(&object, &["g"], Duration::ZERO).steps, &object);
+    assert_eq!(asked["metadata"]["annotations"][MISSING_GUESTS], "1 guest, such as g");
+    assert_eq!(outline(&plan(&asked, &["g"], Duration::ZERO)), "");
+    assert_eq!(outline(&plan(&asked, &[], Duration::ZERO)), "GuestsPresent");
 }
 
 /// Up to five versions, and a guest that may have an entry and a reference for each.
@@ -336,7 +494,8 @@ fn cluster() -> impl Strategy<Value = (Vec<State>, Value)> {
     #[rustfmt::skip]
     let state = prop::sample::select(vec![
         Lists, Omits, OmitsLately, NotFound, Torn, Fails(true), Fails(false), Offers, OffersNothing,
-        Deleting, Gone,
+        OffersNothingOnce, OffersInPart, HasNoList, Deleting, Orphaning, Gone, GoneLately,
+        Went(Deletion::Cascading), Went(Deletion::Orphaning),
     ]);
     (vec((state, any::<[bool; 2]>()), 0..5), 0..8).prop_map(|(versions, shape)| {
         let with =
@@ -385,8 +544,13 @@ proptest! {
             let expected = match state {
                 Offers => [true, true],
                 Lists => [entry, true],
-                OmitsLately | Torn | Fails(_) => [entry, entry || reference],
-                Omits | NotFound | OffersNothing | Deleting | Gone => [false, false],
+                OmitsLately | Torn | Fails(_) | OffersNothingOnce | OffersInPart | HasNoList => {
+                    [entry, entry || reference]
+                }
+                GoneLately | Orphaning | Went(Deletion::Orphaning) => [entry, false],
+                Deleting => [entry && owners(&before).is_empty(), false],
+                Gone => [entry && states.contains(&OffersNothingOnce), false],
+                Omits | NotFound | OffersNothing | Went(Deletion::Cascading) => [false, false],
             };
             prop_assert_eq!(has(&after), expected, "vmx-{} in {}", index, after);
         }
@@ -400,11 +564,12 @@ proptest! {
         let steps = planned(view(&states, &before)).steps;
         let (end, mut last) = (apply(&steps, &before), before.clone());
         for step in &steps {
-            let next = apply(std::slice::from_ref(step), &last);
-            prop_assert!(owners(&end).iter().all(|owner| owners(&next).contains(owner)));
-            // An entry goes before its reference.
+            let next = apply(from_ref(step), &last);
+            let only_annotates = step.reason == "Orphaned";
+            prop_assert!(only_annotates || owners(&end).iter().all(|it| owners(&next).contains(it)));
+            // An entry that goes does so before its reference.
             let dropped = |i: &usize| owners(&last).contains(i) && !owners(&next).contains(i);
-            prop_assert!(!entries(&next).iter().any(dropped));
+            prop_assert!(entries(&next).iter().filter(|i| dropped(i)).all(|i| entries(&end).contains(i)));
             let is_harmless = step.reason == "EntriesFilled";
             prop_assert!(is_harmless || !step.facts.is_empty(), "{} rests on nothing", step.reason);
             last = next;
