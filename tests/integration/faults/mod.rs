@@ -29,6 +29,8 @@ fn one_or_two_faults_at_any_points_change_no_outcome() {
         guests::COMPANION,
         guests::STANDALONE,
         guests::DISCOVERY,
+        guests::BAD_ANSWERS,
+        guests::RESTORE,
         publishing::REQUEST,
         publishing::GROUP,
         publishing::RESTORE,
