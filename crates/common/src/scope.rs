@@ -12,6 +12,8 @@ pub struct ScopeArgs {
     /// Empty means all.
     pub namespaces: Vec<String>,
     pub selector: Option<Selector>,
+    /// `--lease-namespace`, where the command has that flag.
+    pub lease_namespace: Option<String>,
 }
 
 #[derive(Args)]
@@ -50,7 +52,8 @@ impl FromArgMatches for ScopeArgs {
         {
             namespaces.clear();
         }
-        Ok(Self { namespaces, selector })
+        let lease_namespace = matches.try_get_one("lease_namespace").ok().flatten().cloned();
+        Ok(Self { namespaces, selector, lease_namespace })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -80,10 +83,13 @@ pub struct Scope {
     /// All releases share the finalizer's name. So each writes its own name into this annotation
     /// beside it, or a release with a selector would take the object for one that has left it.
     mark: String,
+    /// Helm releases in different namespaces can have one name. This annotation tells them apart.
+    mark_namespace: String,
     /// This annotation lists the releases from which the object was taken over. None of them takes
     /// it back, so releases whose scopes overlap do not rewrite the mark without end.
     earlier: String,
     release: String,
+    lease_namespace: Option<String>,
 }
 
 impl Scope {
@@ -96,8 +102,10 @@ impl Scope {
             selector: args.selector.unwrap_or_default(),
             finalizer: format!("kinship.dev/{controller}"),
             mark: format!("kinship.dev/{controller}-release"),
+            mark_namespace: format!("kinship.dev/{controller}-release-namespace"),
             earlier: format!("kinship.dev/{controller}-earlier-releases"),
             release: release.into(),
+            lease_namespace: args.lease_namespace,
         }
     }
 
@@ -163,28 +171,42 @@ impl Scope {
         Patch::new()
             .remove_finalizers(meta, |name| name == self.finalizer)
             .unannotate(meta, &self.mark)
+            .unannotate(meta, &self.mark_namespace)
             .unannotate(meta, &self.earlier)
     }
 
     fn claim(&self, meta: &Meta) -> Patch {
-        let marked = Patch::new().annotate(meta, &self.mark, &self.release);
-        match self.other_holder(meta) {
-            None => marked,
-            Some(_) if self.held_earlier(meta) => Patch::new(),
-            Some(holder) => {
-                let earlier = meta.annotations.get(&self.earlier).into_iter().chain([holder]);
-                marked.annotate(meta, &self.earlier, &Vec::from_iter(earlier).join(","))
-            }
+        let other = self.other_holder(meta);
+        if meta.annotations.contains(&self.mark) && (other.is_none() || self.held_earlier(meta)) {
+            return Patch::new();
         }
+        let patch = Patch::new().annotate(meta, &self.mark, &self.release);
+        let patch = match &self.lease_namespace {
+            Some(namespace) => patch.annotate(meta, &self.mark_namespace, namespace),
+            None => patch.unannotate(meta, &self.mark_namespace),
+        };
+        let Some(other) = other else { return patch };
+        let earlier = meta.annotations.get(&self.earlier).into_iter().chain([&*other]);
+        patch.annotate(meta, &self.earlier, &Vec::from_iter(earlier).join(","))
     }
 
-    fn other_holder<'a>(&self, meta: &'a Meta) -> Option<&'a str> {
-        meta.annotations.get(&self.mark).filter(|holder| *holder != self.release)
+    /// The release that has marked the object, as `NAME` or `NAMESPACE/NAME`, unless it is this one.
+    fn other_holder(&self, meta: &Meta) -> Option<String> {
+        let name = meta.annotations.get(&self.mark)?;
+        let namespace = meta.annotations.get(&self.mark_namespace);
+        let holder = namespace.map_or_else(|| name.into(), |it| format!("{it}/{name}"));
+        (!self.is_named(&holder)).then_some(holder)
     }
 
     fn held_earlier(&self, meta: &Meta) -> bool {
         let earlier = meta.annotations.get(&self.earlier).unwrap_or_default();
-        earlier.split(',').any(|name| name == self.release)
+        earlier.split(',').any(|holder| self.is_named(holder))
+    }
+
+    /// The namespaces are compared only where both are known, so a command run by hand needs none.
+    fn is_named(&self, holder: &str) -> bool {
+        let Some((namespace, name)) = holder.split_once('/') else { return holder == self.release };
+        name == self.release && self.lease_namespace.as_ref().is_none_or(|ours| ours == namespace)
     }
 }
 
@@ -254,6 +276,19 @@ mod tests {
         everything("b").mark(&meta(&object)).apply(&mut object).unwrap();
         assert_eq!(release("a").standing(&meta(&object)), Standing::Theirs);
         assert!(everything("b").mark(&Meta::default()).is_empty());
+    }
+
+    #[test]
+    fn namesakes_in_different_namespaces_are_different_releases() {
+        let at = |home: &str| Scope { lease_namespace: Some(home.into()), ..release("a") };
+        let mut object = json!({"metadata": {"name": "x"}});
+        at("east").hold(&meta(&object)).apply(&mut object).unwrap();
+        let standings =
+            [at("edge"), at("east"), release("a")].map(|it| it.standing(&meta(&object)));
+        assert_eq!(standings, [Standing::Theirs, Standing::Out, Standing::Out]);
+
+        at("edge").hold(&meta(&object)).apply(&mut object).unwrap();
+        assert!(["east", "edge"].iter().all(|home| at(home).hold(&meta(&object)).is_empty()));
     }
 
     #[test]
