@@ -1,5 +1,7 @@
 //! Installs CRDs: stand-ins made from our own types, or upstream's from `KINSHIP_CRDS`.
 
+mod prune;
+
 use std::fs;
 use std::path::Path;
 

@@ -2,7 +2,9 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use common::{Kind, Meta, Name, Object, OwnerRef, Scope, api::split_api_version, cli::dns_label};
+use common::{
+    Fields, Kind, Meta, Name, Object, OwnerRef, Scope, api::split_api_version, cli::dns_label,
+};
 use ownership::clusterctl;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -123,18 +125,23 @@ pub struct ConsumerRef {
 #[serde(default, rename_all = "camelCase")]
 pub struct HostStatus {
     pub provisioning: Provisioning,
-    pub powered_on: bool,
+    pub powered_on: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Provisioning {
-    pub state: Box<str>,
+    pub state: Option<Box<str>>,
 }
 
 impl Host {
     pub fn kind() -> Kind {
         Kind::new("metal3.io", "BareMetalHost", &["v1alpha1"])
+    }
+
+    /// A missing status only makes a deleted machine wait, so references are still looked after.
+    pub fn fields() -> Fields {
+        Fields::new().of::<HostSpec>("spec").of::<HostStatus>("status").separable("status")
     }
 
     /// Its `consumerRef`, if that has this machine's kind and name, in whichever namespace.
@@ -150,16 +157,29 @@ impl Host {
             .is_some_and(|consumer| ["", machine.name.namespace()].contains(&&*consumer.namespace))
     }
 
+    /// Whether it has a `consumerRef`, and no part of that rules this machine out.
+    pub fn may_be_consumed_by(&self, MachineId { name, consumer }: &MachineId) -> bool {
+        self.spec.consumer_ref.as_ref().is_some_and(|it| {
+            ["", name.name()].contains(&&*it.name)
+                && ["", name.namespace()].contains(&&*it.namespace)
+                && (it.kind.is_empty() || it.kind.eq_ignore_ascii_case(&consumer.kind))
+                && (it.api_version.is_empty()
+                    || split_api_version(&it.api_version).0 == consumer.group)
+        })
+    }
+
     pub fn references(&self, machine: &MachineId) -> impl Iterator<Item = &OwnerRef> {
         self.metadata.owner_references.iter().filter(|reference| machine.is_named_by(reference))
     }
 
-    /// As CAPM3 judges it.
+    /// As CAPM3 judges it, except that an absent value is unknown. A restored host has no status,
+    /// while its server still runs.
     pub fn is_deprovisioned(&self) -> bool {
-        match &*self.status.provisioning.state {
+        let Some(state) = &self.status.provisioning.state else { return false };
+        match &**state {
             "" | "registering" | "match profile" | "inspecting" | "ready" | "available"
             | "unmanaged" => true,
-            "externally provisioned" => !self.status.powered_on,
+            "externally provisioned" => self.status.powered_on == Some(false),
             _ => false,
         }
     }
@@ -256,6 +276,10 @@ pub struct ClusterSpec {
 impl Cluster {
     pub fn kind() -> Kind {
         Kind::new("cluster.x-k8s.io", "Cluster", &[])
+    }
+
+    pub fn fields() -> Fields {
+        Fields::new().of::<ClusterSpec>("spec")
     }
 
     pub fn is_paused(&self) -> bool {

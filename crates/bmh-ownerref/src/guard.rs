@@ -10,30 +10,38 @@ pub use policy::{Binding, Policy};
 
 pub const LABEL: &str = "kinship.dev/guard=baremetalhosts";
 
+/// The verdict for one namespace or, where that is `None`, for the whole cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Guard {
     /// This policy is sound and enforced.
-    Effective { policy: String },
+    Effective { policy: String, namespace: Option<String> },
+    /// It only warns, as in a dry run. A process that sends no write plans as if it denied.
+    DryRun,
     /// It has only just come, and the API server may need this much longer to load it.
     Loading(Duration),
     /// `unbound` names the sound policies, which no binding enforces.
-    Missing { why: String, unbound: Vec<String> },
+    Missing { why: String, unbound: Vec<String>, namespace: Option<String> },
     /// It cannot be read, which is neither of the above.
     Unknown(String),
 }
 
 impl Guard {
-    pub fn judge(policies: &[Arc<Policy>], bindings: &[Arc<Binding>]) -> Self {
+    pub fn judge(
+        policies: &[Arc<Policy>],
+        bindings: &[Arc<Binding>],
+        namespace: Option<&str>,
+    ) -> Self {
         let (mut faults, mut unbound) = (Vec::new(), Vec::new());
         for policy in policies {
             let name = policy.metadata.name.clone();
             if let Some(fault) = policy.fault() {
                 faults.push(format!("the policy {name} {fault}"));
-            } else if bindings.iter().any(|binding| binding.enforces(&name)) {
-                return Self::Effective { policy: name };
+            } else if bindings.iter().any(|binding| binding.enforces(&name, namespace)) {
+                return Self::Effective { policy: name, namespace: namespace.map(Into::into) };
             } else {
+                let place = namespace.map(|it| format!(" in {it}")).unwrap_or_default();
                 faults.push(format!(
-                    "no binding labelled {LABEL} makes the policy {name} deny for every host"
+                    "no binding labelled {LABEL} makes the policy {name} deny for every host{place}"
                 ));
                 unbound.push(name);
             }
@@ -41,7 +49,19 @@ impl Guard {
         if faults.is_empty() {
             faults.push(format!("no admission policy is labelled {LABEL}"));
         }
-        Self::Missing { why: faults.join("; "), unbound }
+        Self::Missing { why: faults.join("; "), unbound, namespace: namespace.map(Into::into) }
+    }
+
+    /// The verdict for a process that sends no write.
+    pub fn in_dry_run(self, bindings: &[Arc<Binding>]) -> Self {
+        let Self::Missing { unbound, namespace, .. } = &self else { return self };
+        let has_stand_in =
+            |policy: &String| bindings.iter().any(|it| it.stands_in(policy, namespace.as_deref()));
+        if unbound.iter().any(has_stand_in) { Self::DryRun } else { self }
+    }
+
+    pub fn allows_references(&self) -> bool {
+        self.is_effective() || *self == Self::DryRun
     }
 
     pub fn is_effective(&self) -> bool {
@@ -53,7 +73,7 @@ impl Guard {
         let [policies, bindings] =
             [guard::policies(), guard::bindings()].map(|of| Query::all(&of, "").labels(LABEL));
         match self.clone() {
-            Self::Effective { policy } => {
+            Self::Effective { policy, namespace } => {
                 let bound = policy.clone();
                 vec![
                     Fact::test(
@@ -65,11 +85,11 @@ impl Guard {
                         },
                     ),
                     Fact::test(bindings, format!("enforces {bound}"), move |all: &[Binding]| {
-                        all.iter().any(|binding| binding.enforces(&bound))
+                        all.iter().any(|binding| binding.enforces(&bound, namespace.as_deref()))
                     }),
                 ]
             }
-            Self::Missing { unbound, .. } => {
+            Self::Missing { unbound, namespace, .. } => {
                 let known = unbound.clone();
                 vec![
                     Fact::test(
@@ -85,12 +105,14 @@ impl Guard {
                         bindings,
                         "enforces no policy that protects every host",
                         move |all: &[Binding]| {
-                            !all.iter().any(|one| unbound.iter().any(|name| one.enforces(name)))
+                            !all.iter().any(|one| {
+                                unbound.iter().any(|name| one.enforces(name, namespace.as_deref()))
+                            })
                         },
                     ),
                 ]
             }
-            Self::Loading(_) | Self::Unknown(_) => Vec::new(),
+            Self::DryRun | Self::Loading(_) | Self::Unknown(_) => Vec::new(),
         }
     }
 }
@@ -118,11 +140,42 @@ pub mod tests {
         [policy, binding].map(|spec| json!({"metadata": metadata, "spec": spec}))
     }
 
+    fn parsed<T: serde::de::DeserializeOwned>(objects: &[Value]) -> Vec<Arc<T>> {
+        serde_json::from_value(json!(objects)).unwrap()
+    }
+
+    /// The verdict for the namespace `ns`.
     pub fn judge(policies: &[Value], bindings: &[Value]) -> Guard {
-        fn parsed<T: serde::de::DeserializeOwned>(objects: &[Value]) -> Vec<Arc<T>> {
-            serde_json::from_value(json!(objects)).unwrap()
+        Guard::judge(&parsed(policies), &parsed(bindings), Some("ns"))
+    }
+
+    #[test]
+    fn a_binding_counts_only_in_the_namespaces_that_it_names() {
+        const NAME: &str = "kubernetes.io/metadata.name";
+        let term = |key, operator, values| json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
+        for (effective, selector) in [
+            (true, json!({"matchLabels": {NAME: "ns"}})),
+            (true, term(NAME, "In", json!(["other", "ns"]))),
+            (false, json!({"matchLabels": {NAME: "other"}})),
+            (false, term(NAME, "NotIn", json!(["ns"]))),
+            (false, term("unguarded", "DoesNotExist", json!([]))),
+        ] {
+            let [policy, mut binding] = sound();
+            binding["spec"]["matchResources"] = json!({"namespaceSelector": selector});
+            let (policies, bindings) = ([policy], [binding]);
+            assert_eq!(judge(&policies, &bindings).is_effective(), effective, "{selector}");
+            assert!(!Guard::judge(&parsed(&policies), &parsed(&bindings), None).is_effective());
         }
-        Guard::judge(&parsed(policies), &parsed(bindings))
+    }
+
+    #[test]
+    fn only_a_dry_run_takes_a_dry_runs_binding_for_a_guard() {
+        let [policy, mut binding] = sound().map(|object| [object]);
+        binding[0]["spec"]["validationActions"] = json!(["Warn"]);
+        assert!(!judge(&policy, &binding).in_dry_run(&parsed(&binding)).allows_references());
+        binding[0]["metadata"]["annotations"] = json!({"kinship.dev/dry-run": "true"});
+        assert!(!judge(&policy, &binding).allows_references());
+        assert_eq!(judge(&policy, &binding).in_dry_run(&parsed(&binding)), Guard::DryRun);
     }
 
     #[test]

@@ -10,7 +10,8 @@ use crate::api::MachineId;
 pub enum Key {
     Setup,
     Machine(MachineId),
-    /// A host that may not parse. It names no machine, so it would otherwise go unreported.
+    /// A host that does not parse, or that has other owners than machines. No machine's key reports
+    /// on those.
     Host(Name),
     /// A `clusterctl move` of this namespace. Only `plan` looks at it.
     Move(String),

@@ -7,6 +7,7 @@
 //! The rules are in `plan.rs`.
 
 pub mod api;
+mod dry_run;
 mod guard;
 mod key;
 mod metrics;
@@ -19,7 +20,9 @@ use std::{convert::Infallible, time::Duration};
 use common::{About, Context, Controller, Mode, Plan, Result, ScopeArgs, cli};
 use jiff::Timestamp;
 
-use crate::{api::Consumer, key::Key, observe::Observer, plan::Settings, snapshot::Snapshot};
+use crate::{
+    api::Consumer, dry_run::DryRun, key::Key, observe::Observer, plan::Settings, snapshot::Snapshot,
+};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hosts and machines")]
@@ -44,6 +47,9 @@ pub struct Args {
 
     #[command(flatten)]
     scope: ScopeArgs,
+
+    #[command(flatten)]
+    dry_run: DryRun,
 }
 
 pub struct BmhOwnerRef {
@@ -72,7 +78,8 @@ impl Controller for BmhOwnerRef {
             references: !args.no_references,
             uninstall: context.mode == Mode::Uninstall,
         };
-        let observer = Observer::start(context, settings.scope.clone(), args.consumers);
+        let dry_run = args.dry_run.0 || context.mode == Mode::Plan;
+        let observer = Observer::start(context, settings.scope.clone(), args.consumers, dry_run);
         Ok(Self { observer, settings })
     }
 

@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 use self::guard_watch::GuardWatch;
 use crate::{
     api::{CLUSTER_NAME, CLUSTERCTL, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    guard::Guard,
     key::Key,
     snapshot::{ClusterState, Family, Member, Move, Snapshot},
 };
@@ -54,7 +55,12 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(context: Context<Key>, scope: Scope, consumers: Vec<Consumer>) -> Self {
+    pub fn start(
+        context: Context<Key>,
+        scope: Scope,
+        consumers: Vec<Consumer>,
+        dry_run: bool,
+    ) -> Self {
         context.cluster.expect_crds(&[
             "metal3.io",
             "cluster.x-k8s.io",
@@ -75,14 +81,20 @@ impl Observer {
             crd: Cache::new(Crd::resource()).named(&consumer.crd_name()),
             consumer: consumer.into(),
         };
+        // A host carries its hardware inventory, so a page of them is large.
+        let hosts = Cache::new(Host::kind())
+            .namespaces(namespaces)
+            .page_size(50)
+            .may_be_uninstalled("baremetalhosts", context.mode);
         let caches = Arc::new(Caches {
-            // A host carries its hardware inventory, so a page of them is large.
-            hosts: Cache::new(Host::kind())
-                .namespaces(namespaces)
-                .page_size(50)
-                .may_be_uninstalled("baremetalhosts", context.mode),
+            // `uninstall` goes by the hosts' metadata alone.
+            hosts: if context.mode == Mode::Uninstall {
+                hosts
+            } else {
+                hosts.reads(Host::fields())
+            },
             machines: BTreeSet::from_iter(consumers).into_iter().map(machines).collect(),
-            clusters: Cache::new(Cluster::kind()).namespaces(namespaces),
+            clusters: Cache::new(Cluster::kind()).namespaces(namespaces).reads(Cluster::fields()),
             host_crd: Cache::new(Crd::resource()).named(HOST_CRD).metadata(),
         });
 
@@ -95,7 +107,7 @@ impl Observer {
                 change.name().map(id).map(Key::Machine)
             });
         }
-        let mut guard = GuardWatch::new();
+        let mut guard = GuardWatch::new(dry_run);
         // The rest only decides what may be added. Hosts are protected even while it is unreadable.
         if context.mode != Mode::Uninstall {
             let all = caches.clone();
@@ -106,7 +118,11 @@ impl Observer {
                 context.watch_as(Need::Expected, crd, move |_| all.keys());
             }
             let (all, queue) = (caches.clone(), context.queue.clone());
-            guard.start(&context, move || queue.extend(all.keys()));
+            guard.start(&context, &scope, move || {
+                if queue.is_open() {
+                    queue.extend(all.keys())
+                }
+            });
         }
         Self { context, scope, caches, guard, catalog: OnceCell::new() }
     }
@@ -128,9 +144,30 @@ impl Observer {
             Key::Machine(id) => {
                 self.family(key, id)?.map_or(Snapshot::Nothing, |it| Snapshot::Machine(it.into()))
             }
-            Key::Host(name) => self.caches.hosts.get(name).map(|_| Snapshot::Nothing)?,
+            Key::Host(name) => self.host(name)?,
             Key::Move(namespace) => self.foresee_move(namespace).await?,
-            Key::Setup => Snapshot::Setup { guard: self.guard.now(), host_crd: self.host_crd() },
+            Key::Setup => self.setup(),
+        })
+    }
+
+    fn setup(&self) -> Snapshot {
+        let mut namespaces = self.scope.namespaces.clone();
+        // `plan` is often run with no `-n`, beside a release that guards only where the hosts are.
+        if self.context.mode == Mode::Plan && namespaces.is_empty() {
+            namespaces.extend(self.caches.hosts.names().iter().map(|it| it.namespace().into()));
+            namespaces.dedup();
+        }
+        Snapshot::Setup { guard: self.guard.worst_over(&namespaces), host_crd: self.host_crd() }
+    }
+
+    fn host(&self, name: &Name) -> Result<Snapshot> {
+        let host = self.caches.hosts.get(name)?.filter(|it| self.caches.has_only_other_owners(it));
+        let guard = || self.guard.over(Some(name.namespace()));
+        Ok(match host {
+            Some(host) if !matches!(guard(), Guard::Missing { .. } | Guard::Unknown(_)) => {
+                Snapshot::OtherOwners(host, self.caches.hosts.resource()?)
+            }
+            _ => Snapshot::Nothing,
         })
     }
 
@@ -197,7 +234,7 @@ impl Observer {
             hosts: hosts.into_iter().map(member).collect(),
             host_type: caches.hosts.resource()?,
             no_hosts: caches.hosts.uninstalled(),
-            guard: self.guard.now(),
+            guard: self.guard.over(Some(id.name.namespace())),
             abandoned_for,
         }))
     }
@@ -211,7 +248,7 @@ impl Caches {
         }
         for name in self.hosts.names() {
             match self.hosts.get(&name) {
-                Ok(host) => keys.extend(host.iter().flat_map(|host| self.machines_of(host))),
+                Ok(host) => keys.extend(host.iter().flat_map(|host| self.keys_of(host))),
                 Err(_) => keys.extend([Key::Host(name)]),
             }
         }
@@ -234,8 +271,23 @@ impl Caches {
         named.filter_map(key).collect()
     }
 
+    fn has_only_other_owners(&self, host: &Host) -> bool {
+        let owners = &host.metadata.owner_references;
+        !owners.is_empty() && owners.iter().all(|it| self.kind(&it.api_version, &it.kind).is_none())
+    }
+
+    fn keys_of(&self, host: &Host) -> Vec<Key> {
+        let mut keys = self.machines_of(host);
+        keys.extend(self.has_only_other_owners(host).then(|| Key::Host(host.metadata.key())));
+        keys
+    }
+
     fn after_host(&self, change: &Change<'_, Host>) -> Vec<Key> {
-        let mut keys: Vec<_> = change.objects().flat_map(|host| self.machines_of(host)).collect();
+        // A change of the CRD's fields changes the hosts, but not their resource versions.
+        if matches!(change, Change::Health) && self.hosts.is_listed() {
+            return self.keys();
+        }
+        let mut keys: Vec<_> = change.objects().flat_map(|host| self.keys_of(host)).collect();
         if let Change::Object { name, old, new, .. } = change
             && (old.is_none() || new.is_none())
         {

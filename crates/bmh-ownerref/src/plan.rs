@@ -1,6 +1,7 @@
 //! The rules. They keep one order: a machine's finalizer goes on before a host's reference to it,
 //! and comes off after. How each write is made, and what it reads live first, is in `steps`.
 
+mod held_deletes;
 mod moves;
 #[cfg(test)]
 mod properties;
@@ -40,6 +41,7 @@ pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
         Snapshot::Setup { guard, host_crd } if !settings.uninstall => {
             for_setup(guard, host_crd.as_deref(), settings)
         }
+        Snapshot::OtherOwners(host, host_type) => held_deletes::of_other_owners(host, host_type),
         Snapshot::Move(found) => moves::plan(found, settings, now),
         Snapshot::Setup { .. } | Snapshot::Nothing => Plan::new(),
     }
@@ -67,6 +69,7 @@ fn for_machine(family: &Family, settings: &Settings, now: Timestamp) -> Plan {
             for member in &family.hosts {
                 steps.unlink_stale(member, is_ours);
             }
+            held_deletes::of_machine_out_of_scope(&mut steps, family, machine);
         }
         // Letting it go with CAPM3's reference still on would hand the host to the collector.
         Standing::Out if holding => steps.disown(any, "OutOfScope", "it is out of scope"),
@@ -104,7 +107,7 @@ fn deleting(
     if !settings.scope.holds(meta) {
         return;
     }
-    let in_use = move |host: &Host| host.is_consumed_by(&id) && !host.is_deprovisioned();
+    let in_use = move |host: &Host| host.may_be_consumed_by(&id) && !host.is_deprovisioned();
     let awaited: Vec<_> = family.hosts.iter().map(|m| &*m.host).filter(|h| in_use(h)).collect();
     let abandoned = !meta.has_finalizer(&family.id.consumer.provider_finalizer());
 
@@ -154,12 +157,13 @@ fn living(steps: &mut Steps, family: &Family, machine: &Machine, settings: &Sett
     // Removals come first: they protect a host, so no refused addition may stand in their way.
     for member in &family.hosts {
         let host = &*member.host;
-        if !host.is_consumed_by(id) {
+        if !host.may_be_consumed_by(id) {
             steps.unlink(member, any, "HostReleased", "the host's consumerRef does not name it");
             steps.plan.notes.extend(in_another_namespace(family, host));
             continue;
         }
-        if may_add && family.guard.is_effective() && !host.is_leaving() {
+        let is_wanted = host.is_consumed_by(id) && !host.is_leaving();
+        if may_add && family.guard.allows_references() && is_wanted {
             to_link.push(host);
             owned.push(host);
             continue;
@@ -173,7 +177,7 @@ fn living(steps: &mut Steps, family: &Family, machine: &Machine, settings: &Sett
         }
         let has_one = !host.references(id).all(unsafe_to_keep);
         owned.extend(has_one.then_some(host));
-        if settings.references && !host.is_leaving() {
+        if settings.references && is_wanted {
             explain(steps, family, host, has_one, paused.as_deref());
         }
     }
@@ -221,7 +225,7 @@ fn explain(steps: &mut Steps, family: &Family, host: &Host, has_one: bool, pause
             let message = format!("gets no reference to {id} while {why}");
             steps.plan.note(Note::info(&on, "Paused", message));
         }
-        (Guard::Effective { .. }, None) => {}
+        (Guard::Effective { .. } | Guard::DryRun, None) => {}
     }
 }
 
@@ -238,6 +242,10 @@ fn for_setup(guard: &Guard, host_crd: Option<&Partial>, settings: &Settings) -> 
     let mut warnings = Vec::new();
     if let Guard::Missing { why, .. } = guard {
         warnings.push(("GuardMissing", format!("the garbage collector can delete hosts: {why}")));
+    }
+    if *guard == Guard::DryRun {
+        let message = "the guard only warns; this plan is for when the chart's dryRun is off";
+        warnings.push(("GuardDryRun", message.into()));
     }
     let lacks = |label: &&str| host_crd.is_some_and(|crd| !crd.metadata.labels.contains(label));
     if lacks(&CLUSTERCTL) {
@@ -258,7 +266,8 @@ fn for_setup(guard: &Guard, host_crd: Option<&Partial>, settings: &Settings) -> 
 }
 
 fn state_of(host: &Host) -> String {
-    format!("host {} is {}", host.metadata.name, host.status.provisioning.state)
+    let state = host.status.provisioning.state.as_deref().unwrap_or("in an unknown state");
+    format!("host {} is {state}", host.metadata.name)
 }
 
 fn any(_: &OwnerRef) -> bool {

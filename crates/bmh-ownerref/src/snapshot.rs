@@ -17,6 +17,8 @@ pub enum Snapshot {
         guard: Guard,
         host_crd: Option<Arc<Partial>>,
     },
+    /// A guarded host whose owners are all of other kinds than machines.
+    OtherOwners(Arc<Host>, Arc<Resource>),
     Move(Move),
     Nothing,
 }

@@ -1,5 +1,7 @@
 //! Which requests an admission policy or a webhook applies to.
 
+mod namespace;
+
 use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;

@@ -1,8 +1,8 @@
 //! A *guard* is an admission policy that protects a resource from the garbage collector.
 //!
 //! Its label only says where to look. It is sound if it has both of [`RULES`] and applies them to
-//! every object, and it counts only with a binding that denies. More validations can only refuse
-//! more, so they are allowed.
+//! every object, and it counts only in the namespaces for which a binding denies. More validations
+//! can only refuse more, so they are allowed.
 
 use std::sync::Arc;
 
@@ -99,14 +99,21 @@ pub struct BindingSpec {
 }
 
 impl BindingSpec {
-    /// Whether it makes the policy deny for every object of this type.
-    pub fn enforces(&self, binding: &Meta, policy: &str, resource: &Resource) -> bool {
-        self.denies(policy)
-            && self.match_resources.matches_every_delete(resource)
+    /// Whether it applies the policy to every object of this type in a namespace, or in all of them.
+    pub fn covers(
+        &self,
+        binding: &Meta,
+        policy: &str,
+        resource: &Resource,
+        namespace: Option<&str>,
+    ) -> bool {
+        self.policy_name == policy
+            && self.match_resources.matches_every_delete_in(resource, namespace)
             && !binding.is_deleting()
     }
 
-    pub(crate) fn denies(&self, policy: &str) -> bool {
+    /// Whether it refuses what fails the policy. The binding of a dry run only warns.
+    pub fn denies(&self, policy: &str) -> bool {
         self.policy_name == policy && self.validation_actions.iter().any(|action| action == "Deny")
     }
 }

@@ -40,6 +40,7 @@ clusterRules:
     resources: [customresourcedefinitions]
     resourceNames:
       - baremetalhosts.metal3.io
+      - clusters.cluster.x-k8s.io
       {{- range $machines }}
       - {{ .plural }}.{{ .group }}
       {{- end }}
@@ -65,11 +66,13 @@ uninstall:
     - *crds
 
 alerts:
+  {{- if not .Values.dryRun }}
   - alert: KinshipGuardMissing
     expr: max(kinship_guard_effective{ {{- $series -}} }) == 0
     for: 5m
     severity: critical
     summary: No admission policy is known to stop the garbage collector from deleting hosts.
+  {{- end }}
   - alert: KinshipMachineHeld
     expr: max(kinship_notes{ {{- $series -}} , reason="HeldLong"}) > 0
     for: 5m
@@ -82,8 +85,11 @@ notes: |
 
     kubectl label crd baremetalhosts.metal3.io clusterctl.cluster.x-k8s.io=
     {{- if .Values.noReferences }} clusterctl.cluster.x-k8s.io/move= clusterctl.cluster.x-k8s.io/move-hierarchy={{ end }}
-  {{- if .Values.guard.enabled }}
+  {{- if and .Values.guard.enabled .Values.dryRun }}
 
-  The guard, the policy and binding labelled kinship.dev/guard=baremetalhosts, stays after an
+  The guard of a dry run only warns: it does not stop the garbage collector from deleting a host.
+  {{- else if .Values.guard.enabled }}
+
+  The guard, the policy and bindings labelled kinship.dev/guard=baremetalhosts, stays after an
   uninstall. Delete it only once no host has an owner reference.
   {{- end }}

@@ -6,8 +6,8 @@ maxHold: 10m
 # Add nothing, and only clean up; for clusters that move hosts by the CRD's `move` labels.
 noReferences: false
 
-# The admission policy that refuses the garbage collector's deletes of hosts, in every namespace.
-# It outlives the release, and is installed under dryRun too.
+# The admission policy that refuses the garbage collector's deletes of hosts in `namespaces`.
+# It outlives the release. Under dryRun it only warns, and goes with the release.
 guard:
   # Without a guard, from this release or another, the controller adds no reference.
   enabled: true

@@ -79,8 +79,8 @@ fn plan_and_dry_run_write_nothing() {
 
     let lines = release.exec(&["plan", "-n", &namespace, "-o", "json"]).expect(0).json();
     let reasons: Vec<_> = lines.iter().map(|line| line.text("/reason")).collect();
-    assert_eq!(reasons, ["Hold", "Link"]);
-    let added = lines[1].items("/patch").last().map(|op| &op["value"]);
+    assert_eq!(reasons, ["GuardDryRun", "Hold", "Link"]);
+    let added = lines[2].items("/patch").last().map(|op| &op["value"]);
     assert_eq!(added, Some(&node.metal3_machine.reference()));
 
     let controller = release.run(&[]);
@@ -157,4 +157,24 @@ fn once_the_hosts_crd_is_gone_machines_are_let_go_by_run_and_by_uninstall() {
     running.1.wait_held(&plane, false);
     stopped.0.uninstall().expect(0);
     stopped.1.wait_held(&plane, false);
+}
+
+#[test]
+fn a_host_whose_crd_lacks_the_consumer_is_not_taken_for_a_released_one() {
+    let plane = metal3::plane();
+    let namespace = plane.namespace("renamed");
+    let release = install(&plane, &namespace, json!({}));
+    let node = Node::create(&plane, &namespace, "a");
+    let controller = release.run(&[]);
+    node.wait_linked(&plane);
+    let writes = release.writes().len();
+
+    let restore = plane.drop_field(bmh_ownerref::api::HOST_CRD, "spec", "consumerRef");
+    controller.wait_metric("kinship_fields_missing", &[], |fields| fields > 0.0);
+    assert!(release.exec(&["plan", "-n", &namespace]).expect(1).stderr.contains("consumerRef"));
+    assert_eq!(release.writes().len(), writes);
+    restore();
+    controller.wait_metric("kinship_fields_missing", &[], |fields| fields == 0.0);
+    Node::create(&plane, &namespace, "b").wait_linked(&plane);
+    assert_eq!(written(&release, "a").len(), 2);
 }

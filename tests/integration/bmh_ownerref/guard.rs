@@ -1,7 +1,7 @@
 //! The guard: what it refuses, what it lets through, and what the controller does without it.
 
 use harness::metal3::{self, CONTROLLER, Node, controller_reference};
-use harness::{COLLECTOR, Chart, Kind, Object, Propagation, Value, Verb, json};
+use harness::{COLLECTOR, Chart, Kind, Object, Plane, Propagation, Value, Verb, json};
 
 use super::{install, nodes, site};
 
@@ -135,6 +135,74 @@ fn people_and_namespace_deletion_can_delete_hosts_but_the_controller_cannot() {
     by_hand.wait_held(&plane, false);
     plane.delete(&Kind::NAMESPACE.named("", &namespace));
     plane.wait_gone(&swept.host);
+}
+
+/// A ConfigMap, and a spare host that blocks its foreground deletion.
+fn owned_host(plane: &Plane, namespace: &str) -> [Value; 2] {
+    let owner = plane.create(&Kind::CONFIG_MAP.named(namespace, "site"));
+    let host = metal3::HOST.named(namespace, "spare").with(json!({
+        "metadata": {"ownerReferences": [controller_reference(&owner)]},
+        "spec": {"online": false},
+    }));
+    [owner, plane.create(&host)]
+}
+
+#[test]
+fn it_keeps_to_its_namespaces_only_warns_in_a_dry_run_and_says_what_it_holds() {
+    let plane = metal3::plane();
+    let [inside, trial, outside] = ["inside", "trial", "outside"].map(|it| plane.namespace(it));
+    let release = install(&plane, &inside, json!({}));
+    let dry = install(&plane, &trial, json!({"dryRun": true}));
+    let [held, warned, free] = [&inside, &trial, &outside].map(|it| owned_host(&plane, it));
+    let controller = release.run(&[]);
+    for [owner, _] in [&held, &warned, &free] {
+        plane.delete_with(owner, Propagation::Foreground);
+    }
+    [warned, free].iter().flatten().for_each(|object| plane.wait_gone(object));
+    let event = plane.wait_event(&held[1], "GuardHolds");
+    assert!(event.text("/note").contains("foreground delete of ConfigMap site waits"), "{event}");
+    assert!(plane.exists(&held[0]) && !plane.get(&held[1]).terminating());
+    plane.merge(&held[1], json!({"metadata": {"ownerReferences": null}}));
+    plane.wait_gone(&held[0]);
+    controller.wait_metric("kinship_notes", &[("reason", "GuardHolds")], |notes| notes == 0.0);
+
+    // A process that writes takes neither another namespace's guard nor a dry run's for its own.
+    let [guarded, rehearsed, unguarded] =
+        [&inside, &trial, &outside].map(|it| Node::create(&plane, it, "node"));
+    guarded.wait_linked(&plane);
+    controller.terminate();
+    let rehearsal = dry.run(&[]);
+    rehearsal.wait_metric("kinship_writes_total", &[("reason", "Link")], |count| count > 0.0);
+    assert_eq!(rehearsal.metric(GAUGE, &[]), 0.0);
+    let everywhere =
+        plane.release(CONTROLLER).values(json!({"guard": {"enabled": false}})).install();
+    let _controller = everywhere.run(&[]);
+    for node in [rehearsed, unguarded] {
+        plane.wait_event(&node.host, "GuardMissing");
+        assert!(plane.get(&node.host).owners().is_empty());
+    }
+    guarded.wait_linked(&plane);
+}
+
+#[test]
+fn an_upgrade_to_a_dry_run_or_to_fewer_namespaces_disarms_nothing() {
+    let plane = metal3::plane();
+    let hosts = ["kept", "dropped"].map(|it| Node::create(&plane, &plane.namespace(it), "a").host);
+    let [kept, dropped] = hosts.each_ref().map(Object::namespace);
+    let chart = Chart::new(CONTROLLER).folder().display().to_string();
+    for values in [
+        json!({"namespaces": [kept, dropped]}),
+        json!({"namespaces": [kept]}),
+        json!({"namespaces": [kept], "dryRun": true}),
+    ] {
+        let helm = plane.tool("helm").stdin(values.to_string());
+        helm.exec(&["upgrade", "--install", "hosts", &chart, "-f-"]).expect(0);
+    }
+    plane.settle_policies();
+    for host in &hosts {
+        let delete = plane.as_user(COLLECTOR).attempt(Verb::Delete(Propagation::Background), host);
+        assert!(delete.unwrap_err().message.contains("the garbage collector may not"));
+    }
 }
 
 #[test]

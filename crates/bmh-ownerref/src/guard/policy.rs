@@ -6,6 +6,9 @@ use common::{Meta, Object, Resource};
 use ownership::guard::{BindingSpec, PolicySpec};
 use serde::Deserialize;
 
+/// The chart puts this annotation on the bindings of a dry run.
+const DRY_RUN: &str = "kinship.dev/dry-run";
+
 /// A sound guard matches every version, so this one stands for any.
 fn hosts() -> Arc<Resource> {
     Resource::namespaced("metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts")
@@ -35,8 +38,15 @@ pub struct Binding {
 }
 
 impl Binding {
-    pub fn enforces(&self, policy: &str) -> bool {
-        self.spec.enforces(&self.metadata, policy, &hosts())
+    /// Whether it makes the policy deny for every host of a namespace, or of the cluster.
+    pub fn enforces(&self, policy: &str, namespace: Option<&str>) -> bool {
+        self.spec.denies(policy) && self.spec.covers(&self.metadata, policy, &hosts(), namespace)
+    }
+
+    /// Whether a dry run has installed it in place of one that enforces the policy.
+    pub fn stands_in(&self, policy: &str, namespace: Option<&str>) -> bool {
+        self.metadata.annotations.contains(DRY_RUN)
+            && self.spec.covers(&self.metadata, policy, &hosts(), namespace)
     }
 }
 
