@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use common::{IGNORE, Kind, Meta, Object, Resource};
+use common::{Fields, IGNORE, Kind, Meta, Object, Resource};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::kubeconfig::Route;
 
 pub const GROUP: &str = "hypershift.openshift.io";
 /// `true` on every source and every copy.
@@ -46,6 +48,9 @@ pub struct HostedCluster {
 #[serde(rename_all = "camelCase")]
 pub struct HostedClusterSpec {
     pub paused_until: Option<String>,
+    /// HyperShift gives each new guest its own, and a restore brings it back.
+    #[serde(rename = "clusterID")]
+    pub cluster_id: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -70,8 +75,29 @@ pub enum Pause {
 }
 
 impl HostedCluster {
+    pub fn fields(route: Route) -> Fields {
+        let fields = Fields::new().of::<HostedClusterSpec>("spec").optional("spec.clusterID");
+        match route {
+            Route::External => fields.of::<HostedClusterStatus>("status"),
+            Route::Service => fields,
+        }
+    }
+
     pub fn control_plane_namespace(&self) -> String {
         format!("{}-{}", self.metadata.namespace, self.metadata.name.replace('.', "-"))
+    }
+
+    /// The index key of the HostedClusters with this one's `clusterID`. No namespace has a space.
+    pub fn id_key(&self) -> Option<String> {
+        let id = self.spec.cluster_id.as_ref().filter(|id| !id.is_empty())?;
+        Some(format!("clusterID {id}"))
+    }
+
+    /// Whether its user has set it aside as a copy of `original`. Ignoring the original instead
+    /// must not hand its guest to the copy.
+    pub fn is_ignored_copy_of(&self, original: &Self) -> bool {
+        self.metadata.is_ignored()
+            && self.metadata.creation_timestamp >= original.metadata.creation_timestamp
     }
 
     pub fn pause(&self, now: Timestamp) -> Pause {
@@ -97,7 +123,7 @@ impl Object for HostedCluster {
     }
 
     fn index(&self) -> Vec<String> {
-        vec![self.control_plane_namespace()]
+        self.id_key().into_iter().chain([self.control_plane_namespace()]).collect()
     }
 }
 
@@ -111,6 +137,17 @@ pub struct NodePool {
 #[serde(rename_all = "camelCase")]
 pub struct NodePoolSpec {
     pub cluster_name: String,
+}
+
+impl NodePool {
+    pub fn fields() -> Fields {
+        Fields::new().of::<NodePoolSpec>("spec")
+    }
+
+    /// One that names no cluster may be any cluster's.
+    pub fn may_belong_to(&self, cluster: &str) -> bool {
+        ["", cluster].contains(&&*self.spec.cluster_name)
+    }
 }
 
 impl Object for NodePool {

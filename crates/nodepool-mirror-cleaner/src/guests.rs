@@ -1,6 +1,10 @@
 //! The connections to the guest clusters. Each has a task of its own, so none waits for another.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use common::{
     Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task,
@@ -18,6 +22,7 @@ use crate::{
     kubeconfig::{self, Origin, Route},
     metrics::Counted,
     snapshot::Reach,
+    twins::{Sighting, Sign, Twins},
 };
 
 /// Secrets are not watched, so a healthy guest's is read again after this many seconds.
@@ -30,6 +35,7 @@ pub struct Guests {
     context: Context<Key>,
     route: Route,
     secret_reads: Arc<Semaphore>,
+    pub twins: Arc<Twins>,
     all: Arc<Mutex<HashMap<Name, Guest>>>,
 }
 
@@ -37,9 +43,20 @@ struct Guest {
     /// The HostedCluster's. A namesake is another guest.
     uid: String,
     origin: Origin,
+    purpose: Purpose,
     line: Arc<Line>,
+    /// The twin that its copies were last judged with.
+    twin: Option<Name>,
     counted: Option<Counted>,
     _keeper: Task,
+}
+
+/// Why a guest's kubeconfig is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Connect,
+    /// Only to learn the guest's address, so that no twin works there in its place.
+    Locate,
 }
 
 /// What a guest's task shares with the reconciles.
@@ -48,6 +65,8 @@ struct Line {
     link: Mutex<Option<Result<Link>>>,
     /// Asks for the Secret to be read again.
     doubt: Arc<Notify>,
+    /// The last address that its kubeconfig was known to have.
+    address: Mutex<Option<Sighting>>,
 }
 
 /// A connection made from one revision of the Secret, and the copies seen through it.
@@ -83,7 +102,10 @@ impl Line {
 impl Guests {
     pub fn new(context: &Context<Key>, route: Route) -> Self {
         let secret_reads = Arc::new(Semaphore::new(SECRET_READS));
-        let guests = Self { context: context.clone(), route, secret_reads, all: Arc::default() };
+        let queue = context.queue.clone();
+        let twins = Twins::new(move |cluster| queue.add(Key::of(cluster)));
+        let guests =
+            Self { context: context.clone(), route, secret_reads, twins, all: Arc::default() };
         if context.mode == Mode::Run {
             context.spawn(guests.clone().hang_up_on_standby());
         }
@@ -101,18 +123,44 @@ impl Guests {
     }
 
     /// Connects to the cluster's guest unless that is under way, and says how it is going.
-    pub fn connect(&self, cluster: &HostedCluster) -> Reach {
+    pub fn connect(&self, cluster: &HostedCluster, twin: Option<&Name>) -> Reach {
+        self.with_guest(cluster, Purpose::Connect, |guest| {
+            if guest.twin.as_ref() != twin {
+                guest.twin = twin.cloned();
+                let key = Key::of(&cluster.metadata.key());
+                self.context
+                    .queue
+                    .extend(guest.line.names().iter().map(|it| key.with_copy(it.name())));
+            }
+            let reach = guest.line.reach();
+            guest.counted = Some(Counted::new(&reach));
+            reach
+        })
+    }
+
+    /// Hangs up on the cluster's guest, but keeps track of its address.
+    pub fn locate(&self, cluster: &HostedCluster) {
+        self.with_guest(cluster, Purpose::Locate, |_| ());
+    }
+
+    fn with_guest<T>(
+        &self,
+        cluster: &HostedCluster,
+        purpose: Purpose,
+        then: impl FnOnce(&mut Guest) -> T,
+    ) -> T {
         let (name, origin) = (cluster.metadata.key(), Origin::new(self.route, cluster));
-        let is_outdated =
-            |guest: &Guest| guest.uid != cluster.metadata.uid || guest.origin != origin;
-        if self.all.lock().get(&name).is_some_and(is_outdated) {
+        let is_outdated = |guest: &&Guest| {
+            guest.uid != cluster.metadata.uid || guest.origin != origin || guest.purpose != purpose
+        };
+        let outdated = self.all.lock().get(&name).filter(is_outdated).map(|old| old.line.clone());
+        // A twin must not get its turn while the Secret is read again.
+        let address = outdated.and_then(|line| {
             self.disconnect(&name);
-        }
+            line.address.lock().take()
+        });
         let mut all = self.all.lock();
-        let guest = all.entry(name).or_insert_with(|| self.start(cluster, origin));
-        let reach = guest.line.reach();
-        guest.counted = Some(Counted::new(&reach));
-        reach
+        then(all.entry(name).or_insert_with(|| self.start(cluster, origin, purpose, address)))
     }
 
     pub fn disconnect(&self, cluster: &Name) {
@@ -149,8 +197,18 @@ impl Guests {
         connection.ok_or_else(|| Error::new("Unreachable", "the guest has been disconnected"))
     }
 
-    fn start(&self, cluster: &HostedCluster, origin: Origin) -> Guest {
-        let line = Arc::new(Line { link: Mutex::default(), doubt: Arc::default() });
+    fn start(
+        &self,
+        cluster: &HostedCluster,
+        origin: Origin,
+        purpose: Purpose,
+        address: Option<Sighting>,
+    ) -> Guest {
+        let line = Arc::new(Line {
+            link: Mutex::default(),
+            doubt: Arc::default(),
+            address: address.into(),
+        });
         let key = Key::of(&cluster.metadata.key());
         // `plan` must not succeed without a guest. `run` reports it, and is ready all the same.
         let need = if self.context.mode == Mode::Run { Need::Optional } else { Need::Expected };
@@ -158,14 +216,16 @@ impl Guests {
         let keeper = Keeper {
             context: self.context.clone(),
             secret_reads: self.secret_reads.clone(),
+            twins: self.twins.clone(),
             origin: origin.clone(),
+            purpose,
             line: line.clone(),
             key,
             need,
             source,
         };
         let (uid, _keeper) = (cluster.metadata.uid.clone(), Task::spawn(keeper.run()));
-        Guest { uid, origin, line, counted: None, _keeper }
+        Guest { uid, origin, purpose, line, twin: None, counted: None, _keeper }
     }
 }
 
@@ -173,7 +233,9 @@ impl Guests {
 struct Keeper {
     context: Context<Key>,
     secret_reads: Arc<Semaphore>,
+    twins: Arc<Twins>,
     origin: Origin,
+    purpose: Purpose,
     line: Arc<Line>,
     key: Key,
     need: Need,
@@ -187,8 +249,8 @@ impl Keeper {
             // Boxed, so that an idle guest does not carry a request's state around.
             let result = Box::pin(Task::contain(self.refresh())).await;
             match &result {
-                Ok(()) => self.source.working(),
-                Err(error) => self.fail(error),
+                Err(error) if self.purpose == Purpose::Connect => self.fail(error),
+                _ => self.source.working(),
             }
             if result.is_ok() && !matches!(self.line.reach(), Reach::Failing(_)) {
                 backoff.reset();
@@ -209,8 +271,14 @@ impl Keeper {
             let _turn = self.secret_reads.acquire().await;
             self.origin.read(home).await?
         };
-        if self.line.with_link(|link| link.revision == secret.revision()) != Some(true) {
-            let link = self.watch(self.origin.connect(&secret, home)?, secret.revision());
+        if self.line.with_link(|link| link.revision == secret.revision()) == Some(true) {
+            return Ok(());
+        }
+        let config = self.origin.config_in(&secret)?;
+        let address = Sign::Address(kubeconfig::address(&config));
+        *self.line.address.lock() = Some(self.twins.sight(&self.key.cluster(), address));
+        if self.purpose == Purpose::Connect {
+            let link = self.watch(self.origin.connect(config, home)?, secret.revision());
             *self.line.link.lock() = Some(Ok(link));
         }
         Ok(())
@@ -224,9 +292,19 @@ impl Keeper {
         let (queue, key, cache) = (self.context.queue.clone(), self.key.clone(), copies.clone());
         // What the last link saw may have gone by the time that this one has listed.
         let (doubt, earlier) = (self.line.doubt.clone(), self.line.names());
-        let on_change = move |change: Change<'_, ConfigMap>| match change.name() {
-            Some(copy) => queue.add(key.with_copy(copy.name())),
-            None => {
+        let (twins, sightings) = (self.twins.clone(), Mutex::new(BTreeMap::new()));
+        let on_change = move |change: Change<'_, ConfigMap>| match change {
+            Change::Object { name, new, .. } => {
+                let sight = |copy: &ConfigMap| {
+                    twins.sight(&key.cluster(), Sign::Copy(copy.metadata.uid.clone()))
+                };
+                match new.filter(|copy| !copy.metadata.uid.is_empty()) {
+                    Some(copy) => sightings.lock().insert(name.clone(), sight(copy)),
+                    None => sightings.lock().remove(name),
+                };
+                queue.add(key.with_copy(name.name()));
+            }
+            Change::Health => {
                 queue.extend(key.and_copies(&[cache.names(), earlier.clone()].concat()));
                 cache.failure().into_iter().for_each(|_| doubt.notify_one());
             }

@@ -73,18 +73,23 @@ impl Origin {
     }
 
     /// A connection to the guest, with the time limit of the one to the management cluster.
-    pub fn connect(&self, secret: &Secret, home: &Cluster) -> Result<Cluster> {
+    pub fn connect(&self, config: kube::Config, home: &Cluster) -> Result<Cluster> {
         let agent = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+        let unusable =
+            |_| self.blame(invalid("its token, certificate, key or server name is malformed"));
+        Cluster::new(config, agent, home.timeout()).map(Cluster::of_tenant).map_err(unusable)
+    }
+
+    pub fn config_in(&self, secret: &Secret) -> Result<kube::Config> {
         let Some(ByteString(file)) = &secret.data.kubeconfig else {
             let message = format!("the Secret {} has no key named kubeconfig", self.secret);
             return Err(Error::new(MISSING, message));
         };
-        let connection = self.config(file).and_then(|config| {
-            let unusable = |_| invalid("its token, certificate, key or server name is malformed");
-            Cluster::new(config, agent, home.timeout()).map(Cluster::of_tenant).map_err(unusable)
-        });
-        connection
-            .map_err(|error| error.context(format!("the kubeconfig in Secret {}", self.secret)))
+        self.config(file).map_err(|error| self.blame(error))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.context(format!("the kubeconfig in Secret {}", self.secret))
     }
 
     /// The settings in a kubeconfig, if it is one that a tenant may give us.
@@ -106,6 +111,15 @@ impl Origin {
         }
         Ok(config)
     }
+}
+
+/// Where a kubeconfig leads. A router in front of several guests tells them apart by the name in
+/// the TLS handshake or by the path, so those are part of it.
+pub fn address(config: &kube::Config) -> String {
+    let url = &config.cluster_url;
+    let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
+    let name = config.tls_server_name.as_deref().unwrap_or(host);
+    format!("{name} {host}:{port}").to_ascii_lowercase() + url.path().trim_end_matches('/')
 }
 
 /// Looks at every entry, in use or not, and before kube does: it would read the files.

@@ -11,7 +11,9 @@ mod kubeconfig;
 mod metrics;
 mod observe;
 mod plan;
+mod seen_deletes;
 mod snapshot;
+mod twins;
 
 use std::{convert::Infallible, time::Duration};
 
@@ -30,6 +32,11 @@ pub struct Args {
     #[arg(long, value_name = "ROUTE", default_value = "external")]
     guest_route: Route,
 
+    /// How long a NodePool or a ConfigMap must stay absent if the controller did not see it
+    /// deleted, since a restore may be about to bring it back
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = common::cli::duration)]
+    grace: Duration,
+
     /// Also delete a guest's kubelet ConfigMap that lacks the mirrored-config label, once its
     /// original in the control-plane namespace is gone
     #[arg(long)]
@@ -37,7 +44,7 @@ pub struct Args {
 
     /// Also delete an existing NodePool's ConfigMap from the guest once its original has been gone
     /// this long; this can set off a rolling update of the nodes [default: never]
-    #[arg(long, value_name = "DURATION", value_parser = grace)]
+    #[arg(long, value_name = "DURATION", value_parser = source_grace)]
     source_grace: Option<Duration>,
 
     #[command(flatten)]
@@ -45,7 +52,7 @@ pub struct Args {
 }
 
 /// Zero reads as "off" to many, and would mean "at once".
-fn grace(text: &str) -> Result<Duration, String> {
+fn source_grace(text: &str) -> Result<Duration, String> {
     let grace = Some(common::cli::duration(text)?).filter(|grace| !grace.is_zero());
     grace.ok_or_else(|| "it must not be 0; leave the flag out to keep such mirrors".into())
 }
@@ -68,13 +75,11 @@ impl Controller for MirrorCleaner {
     type Effect = Infallible;
 
     async fn start(args: Args, context: Context<Key>) -> Result<Self> {
-        let Args { guest_route, delete_unmirrored, source_grace, scope } = args;
+        let Args { guest_route, grace, delete_unmirrored, source_grace, scope } = args;
         context.cluster.expect_crds(&[api::GROUP]);
-        let settings = Settings { scope: context.scope(scope), delete_unmirrored, source_grace };
-        Ok(Self {
-            observer: Observer::start(context, &settings.scope, guest_route).await,
-            settings,
-        })
+        let settings =
+            Settings { scope: context.scope(scope), grace, delete_unmirrored, source_grace };
+        Ok(Self { observer: Observer::start(context, &settings, guest_route).await, settings })
     }
 
     fn keys(&self) -> Vec<Key> {

@@ -1,6 +1,8 @@
 //! Watches the management cluster, and puts together what is known about one key.
 
-use common::{Cache, Change, Context, Mode, Name, Object, Result, Scope, Target};
+use std::{collections::BTreeSet, sync::Arc};
+
+use common::{Cache, Change, Context, Mode, Name, Need, Object, Result, Scope, Target};
 use jiff::Timestamp;
 
 use crate::{
@@ -8,8 +10,9 @@ use crate::{
     guests::Guests,
     key::Key,
     kubeconfig::Route,
-    plan,
-    snapshot::{Copy, Site, Snapshot},
+    plan::{self, Settings},
+    seen_deletes::{Part, SeenDeletes, may_predate},
+    snapshot::{Absence, Copy, Site, Snapshot},
 };
 
 #[derive(Clone)]
@@ -20,27 +23,32 @@ pub struct Observer {
     pools: Cache<NodePool>,
     namespaces: Cache<Namespace>,
     sources: Cache<ConfigMap>,
+    seen_deletes: Arc<SeenDeletes>,
     pub guests: Guests,
 }
 
 impl Observer {
-    pub async fn start(context: Context<Key>, scope: &Scope, route: Route) -> Self {
-        let within = &scope.namespaces;
+    pub async fn start(context: Context<Key>, settings: &Settings, route: Route) -> Self {
+        let within = &settings.scope.namespaces;
         let observer = Self {
             // With its history and conditions, a HostedCluster is tens of kilobytes.
-            clusters: Cache::new(api::kind("HostedCluster")).namespaces(within).page_size(50),
-            pools: Cache::new(api::kind("NodePool")).namespaces(within),
+            clusters: Cache::new(api::kind("HostedCluster"))
+                .namespaces(within)
+                .page_size(50)
+                .reads(HostedCluster::fields(route)),
+            pools: Cache::new(api::kind("NodePool")).namespaces(within).reads(NodePool::fields()),
             // Control planes come and go in namespaces that no flag could name beforehand.
             namespaces: Cache::new(NAMESPACES.clone()).metadata(),
             sources: Cache::new(CONFIG_MAPS.clone()).labels(&api::kubelet_configs()).metadata(),
             guests: Guests::new(&context, route),
-            scope: scope.clone(),
+            seen_deletes: SeenDeletes::new(settings.grace).into(),
+            scope: settings.scope.clone(),
             context,
         };
-        observer.watch(&observer.clusters, Self::cluster_changed);
-        observer.watch(&observer.pools, Self::pool_changed);
-        observer.watch(&observer.namespaces, |this, name, _| this.keys_at(name.name()));
-        observer.watch(&observer.sources, Self::source_changed);
+        observer.watch(&observer.clusters, |_, _| {}, Self::cluster_changed);
+        observer.watch(&observer.pools, Self::remember_pool, Self::pool_changed);
+        observer.watch(&observer.namespaces, |_, _| {}, |this, name, _| this.keys_at(name.name()));
+        observer.watch(&observer.sources, Self::remember_source, Self::source_changed);
         if observer.context.mode == Mode::Plan {
             // `plan` asks for the keys only once, so the guests must be connected by then.
             // A snapshot that fails here fails again there, and is reported.
@@ -72,10 +80,13 @@ impl Observer {
             return Ok(Snapshot::Nothing);
         };
         if plan::hold(&self.scope, &site, Timestamp::now()).is_some() {
-            self.guests.disconnect(name);
+            match self.scope.selector.matches(&site.cluster.metadata.labels) {
+                true => self.guests.locate(&site.cluster),
+                false => self.guests.disconnect(name),
+            }
             return Ok(Snapshot::Cluster(site, None));
         }
-        let reach = self.guests.connect(&site.cluster);
+        let reach = self.guests.connect(&site.cluster, site.twin.as_ref());
         Ok(Snapshot::Cluster(site, Some(reach)))
     }
 
@@ -88,12 +99,28 @@ impl Observer {
         let has_source = self.sources.get(&Name::new(&home, name))?.is_some();
         let pool = object.pool().filter(|_| !has_source);
         let pool = pool.map(|pool| self.pools.get(&Name::new(site.target.name.namespace(), pool)));
-        // Time in which we could not see the sources does not count towards the grace period.
-        let is_away = !has_source && self.sources.failure().is_none();
+        let (pool, cluster) = (pool.transpose()?.flatten(), &site.cluster.metadata);
+
+        // Time in which a watch was failing, or a twin was there, counts towards no grace period.
+        let lacks_source = !has_source && self.sources.failure().is_none() && site.twin.is_none();
+        let lacks_pool = lacks_source
+            && self.pools.failure().is_none()
+            && pool.as_ref().is_none_or(|pool| !pool.may_belong_to(&cluster.name));
+        let parts =
+            [Part::Source(name.into()), Part::Pool(object.pool().unwrap_or_default().into())];
+        let absent =
+            parts.iter().zip([lacks_source, lacks_pool]).filter(|(_, is_absent)| *is_absent);
+        let states = absent.map(|(part, _)| (&cluster.uid, &object.metadata.uid, part));
+        let mut lasted = self.context.seen_each_for(key, states).into_iter();
+        let [source_absence, pool_absence] = parts.map(|part| Absence {
+            was_seen_deleted: self.seen_deletes.has(&cluster.uid, part),
+            lasted: lasted.next().unwrap_or_default(),
+        });
         let copy = Copy {
-            source_away_for: self.context.seen_for(key, is_away.then_some(&object.metadata.uid)),
+            source_absence,
             sources: self.sources.list(&home)?,
-            pool: pool.transpose()?.flatten(),
+            pool,
+            pool_absence,
             pools: self.pools.resource()?,
             object,
             reach,
@@ -109,16 +136,62 @@ impl Observer {
             target: Target::new(&self.clusters.resource()?, &cluster.metadata),
             control_plane: self.namespaces.get(&Name::new("", &home))?,
             rival: claimants.iter().map(|other| other.metadata.key()).find(|other| other != name),
+            twin: self.twins(&cluster).into_iter().find(|twin| {
+                let twin = self.clusters.get(twin);
+                !matches!(twin, Ok(Some(twin)) if twin.is_ignored_copy_of(&cluster))
+            }),
             cluster,
         }))
     }
 
-    fn watch<T: Object>(&self, cache: &Cache<T>, keys: Changed<T>) {
+    /// The other HostedClusters that have this one's `clusterID`, or lead to its guest.
+    fn twins(&self, cluster: &HostedCluster) -> BTreeSet<Name> {
+        let name = cluster.metadata.key();
+        let same_id = cluster.id_key().and_then(|id| self.clusters.indexed(&id).ok());
+        let same_id = same_id.iter().flatten().map(|other| other.metadata.key());
+        same_id.chain(self.guests.twins.of(&name)).filter(|other| *other != name).collect()
+    }
+
+    /// A standby also calls `remember`, so that it knows of the deletes when it takes over.
+    fn watch<T: Object>(
+        &self,
+        cache: &Cache<T>,
+        remember: fn(&Self, &Change<'_, T>),
+        keys: Changed<T>,
+    ) {
         let this = self.clone();
-        self.context.watch(cache, move |change| match change {
-            Change::Object { name, old, new, .. } => keys(&this, name, [old, new]),
-            Change::Health => this.keys(),
+        self.context.follow(Need::Required, cache, move |change| {
+            remember(&this, &change);
+            if this.context.queue.is_open() {
+                this.context.queue.extend(match change {
+                    Change::Object { name, old, new, .. } => keys(&this, name, [old, new]),
+                    Change::Health => this.keys(),
+                });
+            }
         });
+    }
+
+    fn remember_pool(&self, change: &Change<'_, NodePool>) {
+        for pool in change.objects() {
+            let cluster = Name::new(&pool.metadata.namespace, &pool.spec.cluster_name);
+            if let Ok(Some(cluster)) = self.clusters.get(&cluster) {
+                self.remember(&cluster, Part::Pool(pool.metadata.name.clone()), change);
+            }
+        }
+    }
+
+    fn remember_source(&self, change: &Change<'_, ConfigMap>) {
+        let Some(name) = change.name() else { return };
+        for cluster in self.clusters.indexed(name.namespace()).unwrap_or_default() {
+            self.remember(&cluster, Part::Source(name.name().into()), change);
+        }
+    }
+
+    fn remember<T: Object>(&self, cluster: &HostedCluster, part: Part, change: &Change<'_, T>) {
+        match change.deleted().filter(|it| !may_predate(it, &cluster.metadata)) {
+            Some(_) => self.seen_deletes.record(&cluster.metadata.uid, part),
+            None => self.seen_deletes.forget(&cluster.metadata.uid, part),
+        }
     }
 
     // Both kinds' status changes often. Passing that on would cut a failing key's back-off short.
@@ -132,7 +205,9 @@ impl Observer {
             return Vec::new();
         }
         let homes = change.into_iter().flatten().map(HostedCluster::control_plane_namespace);
-        homes.flat_map(|home| self.keys_at(&home)).chain(self.guests.keys(name)).collect()
+        let twins = change.into_iter().flatten().flat_map(|cluster| self.twins(cluster));
+        let own = twins.chain([name.clone()]).flat_map(|cluster| self.guests.keys(&cluster));
+        homes.flat_map(|home| self.keys_at(&home)).chain(own).collect()
     }
 
     fn pool_changed(&self, name: &Name, change: [Option<&NodePool>; 2]) -> Vec<Key> {

@@ -11,23 +11,23 @@ use jiff::Timestamp;
 
 use crate::{
     api::{CONFIG_MAPS, Pause},
-    snapshot::{Copy, Reach, Site, Snapshot},
+    snapshot::{Absence, Copy, Reach, Site, Snapshot},
 };
 
 /// What the flags choose.
 pub struct Settings {
     pub scope: Scope,
+    pub grace: Duration,
     pub delete_unmirrored: bool,
     pub source_grace: Option<Duration>,
 }
 
 pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
+    let held = |site| hold(&settings.scope, site, now).or_else(|| shared_guest(site));
     match snapshot {
         Snapshot::Nothing => Plan::new(),
-        Snapshot::Cluster(site, reach) => {
-            hold(&settings.scope, site, now).unwrap_or_else(|| guest(site, reach.as_ref()))
-        }
-        Snapshot::Copy(site, copy) => match hold(&settings.scope, site, now) {
+        Snapshot::Cluster(site, reach) => held(site).unwrap_or_else(|| guest(site, reach.as_ref())),
+        Snapshot::Copy(site, copy) => match held(site) {
             // The cluster's own key says why, once.
             Some(held) => Plan { notes: Vec::new(), ..held },
             None => judge(settings, site, copy, now),
@@ -35,9 +35,9 @@ pub fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
     }
 }
 
-/// Why nothing is done in a cluster's guest, if so.
+/// Why nothing is done in a cluster's guest, and no connection to it is kept, if so.
 pub fn hold(scope: &Scope, site: &Site, now: Timestamp) -> Option<Plan> {
-    let Site { cluster, target, control_plane, rival } = site;
+    let Site { cluster, target, control_plane, rival, .. } = site;
     let (meta, home) = (&cluster.metadata, cluster.control_plane_namespace());
     let say = |why: &str| format!("leaving the guest alone: {why}");
     let leave = |reason, why: &str| Some(Plan::from(Note::info(target, reason, say(why))));
@@ -78,6 +78,16 @@ pub fn hold(scope: &Scope, site: &Site, now: Timestamp) -> Option<Plan> {
     None
 }
 
+/// Either HostedCluster would take the other's mirrors for those of deleted NodePools.
+fn shared_guest(Site { target, twin, .. }: &Site) -> Option<Plan> {
+    let message = format!(
+        "leaving the guest alone: the HostedCluster {} has the same guest; \
+         annotate the newer of the two with {IGNORE}=true",
+        twin.as_ref()?
+    );
+    Some(Note::warning(target, "GuestShared", message).event(target).into())
+}
+
 /// What becomes of one copy.
 fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan {
     let Copy { object, sources, .. } = copy;
@@ -98,6 +108,13 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
             .into(),
         _ => keep("WaitingForGuest", &format!("{why}, but the guest is unavailable")),
     };
+    // An object that was not seen deleted may be one that a restore has yet to bring.
+    let wait = |absence: Absence, why: &str| {
+        let left = absence.period(settings.grace).saturating_sub(absence.lasted);
+        let grace = text::duration(settings.grace);
+        let why = format!("{why}; it is deleted if that lasts for {grace} (--grace)");
+        (!left.is_zero()).then(|| keep("Grace", &why).waking_in(left))
+    };
 
     if sources.iter().any(|source| source.metadata.name == *name) {
         return keep("SourcePresent", "its source ConfigMap exists");
@@ -111,7 +128,9 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
     if !object.is_mirror() {
         let why = "it has no source ConfigMap, and lacks the mirrored-config label";
         return match settings.delete_unmirrored {
-            true => delete("UnmirroredDeleted", why, vec![facts::no_source(site, name, None)]),
+            true => wait(copy.source_absence, why).unwrap_or_else(|| {
+                delete("UnmirroredDeleted", why, vec![facts::no_source(site, name, None)])
+            }),
             false => report("NotAMirror", why),
         };
     }
@@ -122,16 +141,17 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
         );
     };
     // A pool's cluster never changes, so a namesake in another cluster means that ours is gone.
-    if copy.pool.as_ref().is_some_and(|pool| pool.spec.cluster_name == site.cluster.metadata.name) {
+    if copy.pool.as_ref().is_some_and(|pool| pool.may_belong_to(&site.cluster.metadata.name)) {
         let why = format!("its source is absent, but the NodePool {pool} is there");
         let Some(grace) = settings.source_grace else { return keep("PoolAlive", &why) };
+        let grace = grace.max(copy.source_absence.period(settings.grace));
         let period = text::duration(grace);
-        if copy.source_away_for < grace {
+        if copy.source_absence.lasted < grace {
             let plan = keep(
                 "SourceGrace",
                 &format!("{why}; it is deleted once the source has been absent for {period}"),
             );
-            return plan.waking_in(grace - copy.source_away_for);
+            return plan.waking_in(grace - copy.source_absence.lasted);
         }
         let why =
             format!("its source has been absent for {period}, though the NodePool {pool} exists");
@@ -143,6 +163,12 @@ fn judge(settings: &Settings, site: &Site, copy: &Copy, now: Timestamp) -> Plan 
             "the NodePool {pool} is gone, but another source ConfigMap is still labelled with it"
         );
         return keep("PoolHasSources", &why);
+    }
+    let why = format!(
+        "its source and the NodePool {pool} are absent, but no delete of the NodePool was seen"
+    );
+    if let Some(waiting) = wait(copy.pool_absence, &why) {
+        return waiting;
     }
     let facts =
         vec![facts::no_source(site, name, Some(pool)), facts::pool(site, copy, pool, false)];

@@ -21,6 +21,8 @@ pub struct Site {
     pub control_plane: Option<Arc<Namespace>>,
     /// Another HostedCluster whose names add up to the same control-plane namespace.
     pub rival: Option<Name>,
+    /// Another HostedCluster for the same guest.
+    pub twin: Option<Name>,
 }
 
 /// A kubelet configuration in a guest, and what bears on it.
@@ -29,10 +31,26 @@ pub struct Copy {
     pub reach: Reach,
     /// Every source in the control-plane namespace.
     pub sources: Vec<Arc<ConfigMap>>,
-    pub source_away_for: Duration,
+    pub source_absence: Absence,
     /// The NodePool that its label names, whichever cluster that belongs to.
     pub pool: Option<Arc<NodePool>>,
+    pub pool_absence: Absence,
     pub pools: Arc<Resource>,
+}
+
+/// What is known of an object that is not there.
+#[derive(Debug, Clone, Copy)]
+pub struct Absence {
+    pub was_seen_deleted: bool,
+    /// For how long it has been seen absent without a break.
+    pub lasted: Duration,
+}
+
+impl Absence {
+    /// How long it must last before the object counts as gone.
+    pub fn period(self, grace: Duration) -> Duration {
+        if self.was_seen_deleted { Duration::ZERO } else { grace }
+    }
 }
 
 /// The state of the connection to a guest.

@@ -1,5 +1,6 @@
 args:
   - --guest-route={{ .Values.guestRoute }}
+  - --grace={{ .Values.grace | default "5m" }}
   {{- if .Values.deleteUnmirrored }}
   - --delete-unmirrored
   {{- end }}
@@ -22,6 +23,10 @@ clusterRules:
   - apiGroups: [""]
     resources: [configmaps, namespaces]
     verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [hostedclusters.hypershift.openshift.io, nodepools.hypershift.openshift.io]
+    verbs: [list, watch]
   {{- if eq .Values.guestRoute "service" }}
   - apiGroups: [""]
     resources: [secrets]
@@ -39,6 +44,9 @@ needs: HyperShift
 notes: |
   {{- if and (eq .Values.guestRoute "external") (not .Values.namespaces) }}
   Its account can get any Secret by name. Set `namespaces`, or `guestRoute=service`, to narrow that.
+  {{- end }}
+  {{- if and (eq .Values.guestRoute "service") .Values.proxy.https (not (has ".svc" .Values.proxy.except)) }}
+  It reaches the guests by their Services, so add `.svc` to `proxy.except`.
   {{- end }}
   {{- with .Values.sourceGrace }}
   It deletes a live pool's mirror once the source has been away for {{ . }}, which can roll nodes.

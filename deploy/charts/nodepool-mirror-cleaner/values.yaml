@@ -1,6 +1,8 @@
-# `external` reads the Secret that each HostedCluster's status names, so it needs `get` on every
-# Secret in their namespaces. `service` needs it only on service-network-admin-kubeconfig.
-guestRoute: external
+# `service` needs `get` only on the Secrets named service-network-admin-kubeconfig. `external` reads
+# the Secret that each HostedCluster's status names, so it needs every Secret in their namespaces.
+guestRoute: service
+# How long a NodePool must stay absent if the controller did not see it deleted.
+grace: 5m
 # Also delete a kubelet-config copy that is not labelled as a mirror, once it has no source.
 deleteUnmirrored: false
 # Also delete a live pool's mirror whose source has been away this long, such as 1h.

@@ -4,7 +4,7 @@ use harness::campaign::{Objects, Run, Scenario};
 use harness::metal3::{
     self, CAPM3_FINALIZER, CLUSTER, CONTROLLER, FINALIZER, HOST, MACHINE, METAL3_MACHINE, Node,
 };
-use harness::{Object, Plane, Propagation, Value, json};
+use harness::{Binary, Object, Plane, Propagation, Value, json};
 
 use super::late_news_of;
 
@@ -17,6 +17,10 @@ pub const HANDOVER: Scenario = Scenario {
 };
 
 pub const FOREGROUND: Scenario = Scenario { name: "foreground", play: foreground, ..HANDOVER };
+
+pub const RESTORE: Scenario = Scenario { name: "restored-hosts", play: restore, ..HANDOVER };
+
+pub const NEIGHBOUR: Scenario = Scenario { name: "neighbour", play: neighbour, ..HANDOVER };
 
 fn observe(run: &mut Run) {
     let namespace = run.namespace.clone();
@@ -107,4 +111,56 @@ fn foreground(run: &mut Run) {
     node.release(plane);
     run.until("the machine is gone", || !plane.exists(&second));
     run.finish();
+}
+
+/// A restore brings one host before its machine and another after it. Each host comes with no
+/// status, and with a reference to the UID that its machine had in the backup.
+fn restore(run: &mut Run) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    observe(run);
+    let machine = |name| {
+        let held = json!({"metadata": {"finalizers": [CAPM3_FINALIZER, FINALIZER]}});
+        metal3::metal3_machine(namespace, "restored", name).with(held)
+    };
+    let host = |name| {
+        let backed_up = machine(name).with(json!({"metadata": {"uid": "in-the-backup"}}));
+        let owned = json!({"metadata": {"ownerReferences": [backed_up.reference()]}});
+        plane.create(&metal3::host(&backed_up).with(owned).with(json!({"status": null})))
+    };
+    let (early_host, early_machine) = run.start(&[], || (host("a"), plane.create(&machine("b"))));
+    run.until("neither is tied to what is absent", || {
+        plane.get(&early_host).owners().is_empty()
+            && plane.get(&early_machine).finalizers() == [CAPM3_FINALIZER]
+    });
+
+    let (late_machine, late_host) = run.at_once(|| {
+        plane.create(&metal3::cluster(namespace, "restored"));
+        (plane.create(&machine("a")), host("b"))
+    });
+    run.until("both hosts have their machines", || {
+        is_linked(plane, &early_host, &late_machine) && is_linked(plane, &late_host, &early_machine)
+    });
+
+    plane.delete(&late_machine);
+    run.until("a host with no status still holds its deleted machine", || {
+        plane.get(&early_host).owners().is_empty()
+            && plane.get(&late_machine).finalizers().contains(&FINALIZER)
+    });
+    run.finish();
+}
+
+/// A second release, whose selector picks nothing here, has nothing to write whatever befalls the first.
+fn neighbour(run: &mut Run) {
+    let (plane, namespace) = (run.plane, &run.namespace.clone());
+    observe(run);
+    run.always("a host's owner has our finalizer", every_owner_is_held);
+    let binary = Binary::new(CONTROLLER).kubeconfig(plane.kubeconfig());
+    let edge = binary.run(&["--release=edge", "--namespace", namespace, "--selector=tier=edge"]);
+    let node = run.start(&[], || Node::create(plane, namespace, "node"));
+    run.until("the host has its reference", || is_linked(plane, &node.host, &node.metal3_machine));
+
+    node.release(plane);
+    run.until("the machine is let go", || plane.get(&node.metal3_machine).finalizers().is_empty());
+    run.finish();
+    assert_eq!(edge.metric("kinship_writes_total", &[("outcome", "done")]), 0.0);
 }

@@ -24,8 +24,11 @@ fn one_or_two_faults_at_any_points_change_no_outcome() {
     let scenarios = [
         hosts::HANDOVER,
         hosts::FOREGROUND,
+        hosts::RESTORE,
+        hosts::NEIGHBOUR,
         mirrors::POOLS,
         mirrors::ELECTED,
+        mirrors::RESTORE,
         guests::COMPANION,
         guests::STANDALONE,
         guests::DISCOVERY,

@@ -33,7 +33,7 @@ fn five_controllers_do_not_fight_lose_no_host_and_fall_silent() {
     let releases = [
         install(migrator::CONTROLLER, json!({"collect": collect, "auditInterval": "4s"})),
         install(metal3::CONTROLLER, json!({})),
-        install(hypershift::CONTROLLER, json!({})),
+        install(hypershift::CONTROLLER, json!({"grace": "1s"})),
         install(guestoptions::NAME, json!({"grace": "1s"})),
         studio.standalone(),
     ];

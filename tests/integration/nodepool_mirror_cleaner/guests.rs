@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::mpsc;
 
-use harness::hypershift::{Hosted, kubeconfig_secret};
+use harness::hypershift::{CONTROLLER, Hosted, kubeconfig_secret};
 use harness::process::Scratch;
 use harness::{Call, Fate, Kind, Object, Value, Verb, eventually, json, runtime};
 use nodepool_mirror_cleaner::api::{GUEST_NAMESPACE, SERVICE_KUBECONFIG};
@@ -50,7 +50,8 @@ fn a_bad_kubeconfig_is_reported_without_its_content_and_a_good_one_is_picked_up(
     const CANARY: &str = "canary-0f-the-tenant";
     let planes = PLANES.get();
     let Planes { management, guests, .. } = &*planes;
-    let (healthy, release) = planes.site(json!({"log": {"level": "trace"}}));
+    let (healthy, release) =
+        planes.site(json!({"guestRoute": "external", "log": {"level": "trace"}}));
     let folder = Scratch::default();
     let ran = folder.path().join("ran");
     let token = folder.write("token", guests.token("kube-system", "tenant"));
@@ -224,10 +225,10 @@ fn tunnel(to: SocketAddr) -> (String, mpsc::Receiver<String>) {
 
 /// This test has the guest API server's real `openshift-config-managed`, and no proxy of ours.
 #[test]
-fn the_service_route_works_from_another_namespace_with_a_client_certificate() {
+fn the_charts_default_route_works_with_a_client_certificate_and_reads_no_other_secret() {
     let planes = PLANES.get();
     let Planes { management, guests, authority } = &*planes;
-    let (hosted, release) = planes.site(json!({"guestRoute": "service"}));
+    let (hosted, release) = planes.site(json!({}));
     guests.create(&Kind::NAMESPACE.named("", GUEST_NAMESPACE));
     let real = metadata(json!({"namespace": GUEST_NAMESPACE}));
     let orphan = guests.create(&hosted.mirror("orphan", "gone").with(real));
@@ -250,6 +251,12 @@ fn the_service_route_works_from_another_namespace_with_a_client_certificate() {
     assert_eq!(asked.recv().unwrap(), format!("kube-apiserver.{}.svc:6443", hosted.control_plane));
     eventually("the audit log has the delete", || guests.writes("system:admin").len() == 1);
 
-    let other = release.client().attempt(Verb::Get, &hosted.publish(""));
-    assert_eq!(other.unwrap_err().code, 403, "its account can read another Secret");
+    let unscoped = management.release(CONTROLLER).install();
+    let beside = kubeconfig_secret(&hosted.control_plane, "etcd-client-tls", "");
+    for secret in [hosted.publish(""), management.create(&beside)] {
+        for account in [release.client(), unscoped.client()] {
+            let read = account.attempt(Verb::Get, &secret);
+            assert_eq!(read.unwrap_err().code, 403, "its account can read {}", secret.title());
+        }
+    }
 }

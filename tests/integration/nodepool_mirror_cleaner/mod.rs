@@ -3,6 +3,7 @@
 mod guests;
 mod limits;
 mod races;
+mod restores;
 mod rules;
 
 use harness::hypershift::{CONTROLLER, Fleet, Hosted};
@@ -28,10 +29,12 @@ impl Planes {
         Fleet { management: &self.management, guests: &self.guests }
     }
 
-    /// A hosted cluster in a new namespace, and a release that looks after that namespace.
+    /// A hosted cluster in a new namespace, and a release that looks after that namespace. It has
+    /// no grace period unless `values` gives it one.
     fn site(&self, values: Value) -> (Hosted<'_>, Release<'_>) {
         let namespace = self.management.namespace("clusters");
-        let release = self.management.release(CONTROLLER).watching(&namespace).values(values);
+        let release = self.management.release(CONTROLLER).watching(&namespace);
+        let release = release.values(json!({"grace": "0s"})).values(values);
         (self.fleet().host(&namespace, "demo"), release.install())
     }
 

@@ -53,7 +53,10 @@ fn every_row_of_the_table_in_plan_dry_run_and_run() {
     guests.create(&hosted.mirror("bystander", "gone").with(without(KUBELET_CONFIG)));
 
     let scope = format!("--namespace={}", hosted.cluster.namespace());
-    let plan = release.exec(&["plan", &scope, "-o", "json"]).expect(0).json();
+    let plan = release
+        .exec(&["plan", &scope, "--guest-route=service", "--grace=0s", "-o", "json"])
+        .expect(0)
+        .json();
     assert_eq!(plan.len(), rows.len(), "{plan:#?}");
     for (copy, action, reason) in &rows {
         let line = plan.iter().find(|line| line["key"] == hosted.key(copy.name())).unwrap();
@@ -116,7 +119,8 @@ fn of_two_pools_only_the_deleted_one_loses_its_mirrors() {
 fn nothing_happens_in_a_held_cluster_until_the_hold_ends() {
     let planes = PLANES.get();
     let Planes { management, guests, .. } = &*planes;
-    let (free, release) = planes.site(json!({"selector": "tier!=theirs"}));
+    let (free, release) =
+        planes.site(json!({"selector": "tier!=theirs", "guestRoute": "external"}));
     let pause = |until: Value| json!({"spec": {"pausedUntil": until}});
     let tier = |tier: &str| metadata(json!({"labels": {"tier": tier}}));
     let lifted = [
@@ -212,7 +216,7 @@ fn without_the_nodepool_crd_it_waits_and_takes_no_pool_for_gone() {
     let fleet = harness::hypershift::Fleet { management: &management, guests: &planes.guests };
     let hosted = fleet.host(&management.namespace("clusters"), "demo");
     let orphan = hosted.add_orphan("orphan");
-    let release = management.release(CONTROLLER).install();
+    let release = management.release(CONTROLLER).values(json!({"grace": "0s"})).install();
     assert!(release.exec(&["plan"]).expect(1).stderr.contains("NodePool"));
 
     let controller = release.run_unready(&[]);

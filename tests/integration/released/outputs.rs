@@ -86,7 +86,11 @@ fn observe(build: Build) -> Promises {
     let running = [
         (migrator::NAME, json!({"auditInterval": "2s"}), &[][..]),
         (metal3::CONTROLLER, json!({}), &[]),
-        (hypershift::CONTROLLER, json!({}), &[]),
+        (
+            hypershift::CONTROLLER,
+            json!({"guestRoute": "external"}),
+            if build == Build::Current { &["--grace=0s"] } else { &[] },
+        ),
         (guestoptions::NAME, standalone.clone(), &site),
         (publish::CONTROLLER, standalone, &site),
     ]

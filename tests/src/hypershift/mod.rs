@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::prelude::*;
 use nodepool_mirror_cleaner::api::{
     GROUP, GUEST_NAMESPACE, HostedClusterSpec, HostedClusterStatus, KUBELET_CONFIG, MIRRORED,
-    NodePoolSpec, POOL,
+    NodePoolSpec, POOL, SERVICE_KUBECONFIG,
 };
 use serde_json::{Value, json};
 
@@ -114,12 +114,15 @@ impl Hosted<'_> {
         file
     }
 
-    /// Writes the Secret that the HostedCluster's status names.
+    /// Writes the Secrets of both routes, and returns the one that the HostedCluster's status names.
     #[track_caller]
     pub fn publish(&self, kubeconfig: impl ToString) -> Value {
-        let name = self.cluster.text("/status/kubeconfig/name");
-        let secret = kubeconfig_secret(self.cluster.namespace(), name, &kubeconfig.to_string());
-        self.fleet.management.apply(&secret, "hypershift")
+        let write = |namespace, name| {
+            let secret = kubeconfig_secret(namespace, name, &kubeconfig.to_string());
+            self.fleet.management.apply(&secret, "hypershift")
+        };
+        write(&self.control_plane, SERVICE_KUBECONFIG);
+        write(self.cluster.namespace(), self.cluster.text("/status/kubeconfig/name"))
     }
 
     /// A NodePool of this cluster, not yet created; so too [`Hosted::source`] and [`Hosted::mirror`].

@@ -25,9 +25,11 @@ pub fn scene() {
 
     act("With the controller");
     let release = management.release(CONTROLLER).install();
-    say("nodepool-mirror-cleaner plan");
-    show(release.exec(&["plan"]).expect(0).stdout);
-    let controller = release.run(&[]);
+    say("nodepool-mirror-cleaner plan --guest-route=service");
+    show(release.exec(&["plan", "--guest-route=service"]).expect(0).stdout);
+    say("It did not see blue deleted, so it waits in case a restore brings blue back.");
+    say("Here --grace is two seconds.");
+    let controller = release.run(&["--grace=2s"]);
     guests.wait_gone(&blue.mirror);
     show(management.wait_event(&hosted.cluster, "MirrorDeleted").text("/note"));
     ok("Blue's mirror is gone, and the HostedCluster has an Event that says so.");
@@ -38,7 +40,7 @@ pub fn scene() {
     say("Deleting the NodePool green.");
     management.delete(&green.pool);
     guests.wait_gone(&green.mirror);
-    ok("Its mirror has followed it.");
+    ok("It saw that delete, so the mirror has followed at once.");
 }
 
 fn show_guest(hosted: &Hosted) {

@@ -45,6 +45,6 @@ pub fn pool(site: &Site, copy: &Copy, name: &str, is_there: bool) -> Fact {
     let cluster = site.target.name.clone();
     let claim = if is_there { "is there" } else { "is gone, or belongs to another cluster" };
     Fact::test(Query::one(&copy.pools, cluster.namespace(), name), claim, move |found| {
-        found.iter().any(|pool: &NodePool| pool.spec.cluster_name == cluster.name()) == is_there
+        found.iter().any(|pool: &NodePool| pool.may_belong_to(cluster.name())) == is_there
     })
 }

@@ -10,6 +10,7 @@ use crate::api::{HostedCluster, MIRRORED, POOL};
 
 const NOW: &str = "2030-01-01T00:00:00Z";
 const MINUTE: Duration = Duration::from_secs(60);
+const GRACE: Duration = Duration::from_secs(120);
 
 /// Both clusters and the flags, as far as they bear on the copy `kubelet` in the guest of `demo`.
 #[derive(Debug, Clone)]
@@ -27,6 +28,8 @@ struct World {
     mirrored: Option<&'static str>,
     label: Option<&'static str>,
     away: Duration,
+    /// Whether the deletes of the source and of the pool were seen.
+    seen: [bool; 2],
     delete_unmirrored: bool,
     grace: Option<Duration>,
 }
@@ -70,6 +73,7 @@ fn orphan() -> World {
         mirrored: Some("true"),
         label: Some("blue"),
         away: Duration::ZERO,
+        seen: [true; 2],
         delete_unmirrored: false,
         grace: None,
     }
@@ -102,7 +106,7 @@ impl World {
         let resource = Resource::namespaced("h/v1beta1", "HostedCluster", "hostedclusters");
         let control_plane = self.objects("namespaces").pop().map(parse);
         let target = Target::new(&resource, &cluster.metadata);
-        Some(Site { target, cluster, control_plane, rival: None })
+        Some(Site { target, cluster, control_plane, rival: None, twin: None })
     }
 
     fn snapshot(&self, reach: Reach) -> Option<Snapshot> {
@@ -113,7 +117,8 @@ impl World {
             object: parse(self.copy.object("openshift-config-managed", "kubelet", object)?),
             reach,
             sources: self.objects("configmaps").into_iter().map(parse).collect(),
-            source_away_for: self.away,
+            source_absence: Absence { was_seen_deleted: self.seen[0], lasted: self.away },
+            pool_absence: Absence { was_seen_deleted: self.seen[1], lasted: self.away },
             pool: self.objects("nodepools").pop().map(parse),
             pools: Resource::namespaced("h/v1beta1", "NodePool", "nodepools"),
         };
@@ -123,8 +128,12 @@ impl World {
     fn plan_of(&self, snapshot: Option<Snapshot>) -> Plan {
         let args = ScopeArgs { selector: "tier=ours".parse().ok(), ..Default::default() };
         let scope = Scope::new("test", "test", args);
-        let settings =
-            Settings { scope, delete_unmirrored: self.delete_unmirrored, source_grace: self.grace };
+        let settings = Settings {
+            scope,
+            grace: GRACE,
+            delete_unmirrored: self.delete_unmirrored,
+            source_grace: self.grace,
+        };
         plan(&snapshot.unwrap_or(Snapshot::Nothing), &settings, NOW.parse().unwrap())
     }
 
@@ -148,13 +157,16 @@ impl World {
         let running = [None, Some("false"), Some("2029-01-01T00:00:00Z")].contains(&self.paused);
         let active = self.cluster == There && self.tier == "ours" && running;
         let sourceless = self.sources.iter().all(|(name, _)| *name != "kubelet");
+        let [source_gone, pool_gone] = self.seen.map(|seen| seen || self.away >= GRACE);
         let due = match (self.mirrored, self.label) {
-            (Some("true"), Some("blue")) if self.pool != Gone && self.pool_of == "demo" => {
-                self.grace.is_some_and(|grace| self.away >= grace)
+            (Some("true"), Some("blue")) if self.pool != Gone && self.pool_of != "another" => {
+                source_gone && self.grace.is_some_and(|grace| self.away >= grace)
             }
-            (Some("true"), Some("blue")) => self.sources.iter().all(|(_, pool)| *pool != "blue"),
+            (Some("true"), Some("blue")) => {
+                pool_gone && self.sources.iter().all(|(_, pool)| *pool != "blue")
+            }
             (Some("true"), _) => false,
-            _ => self.delete_unmirrored,
+            _ => source_gone && self.delete_unmirrored,
         };
         active && self.namespace == There && self.copy == There && sourceless && due
     }
@@ -199,6 +211,38 @@ fn each_copy_gets_one_decision() {
         assert_eq!(decisions(&world.plan()), expected, "{world:?}");
     }
     assert_eq!(World { away: MINUTE / 4, ..graced() }.plan().wake, Some(MINUTE * 3 / 4));
+}
+
+#[test]
+fn an_absence_that_was_only_found_waits_for_the_grace_period() {
+    let found = |away| World { seen: [false; 2], away, ..orphan() };
+    let unmirrored = |away| World { mirrored: None, delete_unmirrored: true, ..found(away) };
+    let graced = |away| World { pool: There, grace: Some(MINUTE), ..found(away) };
+    let table = [
+        (found(MINUTE / 2), "keep Grace", Some(MINUTE * 3 / 2)),
+        (World { seen: [true, false], ..found(MINUTE) }, "keep Grace", Some(MINUTE)),
+        (World { pool: There, pool_of: "another", ..found(MINUTE) }, "keep Grace", Some(MINUTE)),
+        (World { seen: [false, true], ..found(MINUTE) }, "delete MirrorDeleted", None),
+        (found(GRACE), "delete MirrorDeleted", None),
+        (World { pool: There, pool_of: "", ..found(GRACE) }, "keep PoolAlive", None),
+        (unmirrored(MINUTE), "keep Grace", Some(MINUTE)),
+        (unmirrored(GRACE), "delete UnmirroredDeleted", None),
+        (graced(MINUTE), "keep SourceGrace", Some(MINUTE)),
+        (graced(GRACE), "delete SourceGraceExpired", None),
+    ];
+    for (world, expected, wake) in table {
+        assert_eq!((&*decisions(&world.plan()), world.plan().wake), (expected, wake), "{world:?}");
+    }
+}
+
+#[test]
+fn a_guest_with_two_hosted_clusters_is_reported_and_left_alone() {
+    let world = orphan();
+    let site = || Site { twin: Some(Name::new("trial", "demo")), ..world.site().unwrap() };
+    let own = world.plan_of(Some(Snapshot::Cluster(site(), Some(Reach::Connected))));
+    assert_eq!(decisions(&own), "report GuestShared");
+    let Some(Snapshot::Copy(_, copy)) = world.snapshot(Reach::Connected) else { panic!() };
+    assert_eq!(decisions(&world.plan_of(Some(Snapshot::Copy(site(), copy)))), "");
 }
 
 #[test]
@@ -260,17 +304,17 @@ prop_compose! {
         paused in mostly(None, &["true", "false", "2029-01-01T00:00:00Z", "2031-01-01T00:00:00Z", "?"].map(Some)),
         namespace in mostly(There, &[Terminating, Gone]),
         sources in prop::collection::vec((mostly("other", &["kubelet"]), select(&["blue", "green", ""][..])), 0..3),
-        (pool, pool_of) in (select(&[There, Terminating, Gone, Gone][..]), mostly("demo", &["another"])),
+        (pool, pool_of) in (select(&[There, Terminating, Gone, Gone][..]), mostly("demo", &["another", ""])),
         copy in mostly(There, &[Ignored, Terminating]),
         mirrored in mostly(Some("true"), &[None, Some("false")]),
         label in mostly(Some("blue"), &[None, Some("")]),
-        (away, grace) in (0..3u32, option::of(Just(MINUTE))),
+        (away, seen, grace) in (0..3u32, any::<[bool; 2]>(), option::of(Just(MINUTE))),
         delete_unmirrored in any::<bool>(),
     ) -> World {
         let away = MINUTE * away;
         World {
             cluster, uid, tier, paused, namespace, sources, pool, pool_of, copy, mirrored, label,
-            away, delete_unmirrored, grace,
+            away, seen, delete_unmirrored, grace,
         }
     }
 }
@@ -297,8 +341,8 @@ proptest! {
     /// The copy itself is pinned by the delete's preconditions; all else may have moved on.
     #[test]
     fn however_stale_the_caches_the_facts_let_no_wrong_delete_through(cached in worlds(), live in worlds()) {
-        let World { copy, mirrored, label, away, delete_unmirrored, grace, .. } = cached;
-        let live = World { copy, mirrored, label, away, delete_unmirrored, grace, ..live };
+        let World { copy, mirrored, label, away, seen, delete_unmirrored, grace, .. } = cached;
+        let live = World { copy, mirrored, label, away, seen, delete_unmirrored, grace, ..live };
         for step in cached.plan().steps {
             if step.facts.iter().all(|fact| live.bears_out(fact)) {
                 prop_assert!(live.may_delete() && live.uid == cached.uid);
