@@ -49,7 +49,7 @@ fn vm_operator_s_requests_are_left_alone_until_they_are_taken_over() {
         activation_id: format!("{}-2", flying.uid()),
     };
     s.vcenter.trouble_once("Capture", harness::vcenter::Trouble::LoseReply);
-    assert!(block_on(async { Ok(s.vcenter.client()?.capture(&capture).await?) }).is_err());
+    assert!(block_on(async { Ok(s.vcenter.client()?.capture(&capture, None).await??) }).is_err());
 
     let values =
         json!({"takeOver": true, "vcenter": {"url": s.vcenter.url, "credentialsSecret": "x"}});

@@ -131,15 +131,15 @@ fn a_session_that_is_full_of_lost_collectors_is_replaced_and_a_new_one_is_not() 
         for lost in [(CREATE, Trouble::LoseReply), ("DestroyCollector", Trouble::LoseRequest)] {
             vcenter.trouble(lost.0, lost.1);
             while vcenter.collectors() < 32 {
-                let _ = client.capture_task("id").await;
+                let _ = client.capture_progress("id").await;
             }
             vcenter.recover();
-            assert_eq!(client.capture_task("id").await, Ok(None));
+            assert_eq!(client.capture_progress("id").await, Ok(None));
             assert_eq!((vcenter.collectors(), vcenter.sessions()), (0, 1));
         }
         vcenter.trouble(CREATE, Trouble::Refuse("InvalidState"));
         for _ in 0..5 {
-            assert!(client.capture_task("id").await.is_err());
+            assert!(client.capture_progress("id").await.is_err());
         }
         assert_eq!(vcenter.logins(), 4);
         Ok(())

@@ -23,14 +23,20 @@ fn a_capture_whose_reply_is_lost_is_found_by_its_activation_id() -> Result<()> {
     vcenter.trouble_once("Capture", Trouble::LoseReply);
     block_on(async {
         let client = vcenter.client()?;
-        assert!(client.capture(&capture(&vcenter, "uid-1")).await.unwrap_err().may_have_happened());
-        assert_eq!(client.capture_task("uid-1").await?.unwrap().state, TaskState::Running);
-        let second = client.capture(&capture(&vcenter, "uid-2")).await;
+        assert!(
+            client
+                .capture(&capture(&vcenter, "uid-1"), None)
+                .await
+                .unwrap_err()
+                .may_have_happened()
+        );
+        assert_eq!(client.capture_progress("uid-1").await?.unwrap().task.state, TaskState::Running);
+        let second = client.capture(&capture(&vcenter, "uid-2"), None).await;
         assert!(matches!(second, Err(Error::AlreadyExists(_))), "{second:?}");
 
         vcenter.release_uploads();
         let done = TaskState::Succeeded(Some(vcenter.items()[0].id.clone()));
-        assert_eq!(client.capture_task("uid-1").await?.unwrap().state, done);
+        assert_eq!(client.capture_progress("uid-1").await?.unwrap().task.state, done);
         assert_eq!((vcenter.captures(), vcenter.collectors()), (1, 0));
         Ok(())
     })
@@ -45,8 +51,8 @@ fn a_capture_has_no_time_limit_and_can_be_cancelled() -> Result<()> {
         let request = capture(&vcenter, "uid-1");
         let cancel = async {
             let task = loop {
-                match client.capture_task("uid-1").await? {
-                    Some(task) => break task,
+                match client.capture_progress("uid-1").await? {
+                    Some(found) => break found.task,
                     None => tokio::time::sleep(Duration::from_millis(20)).await,
                 }
             };
@@ -55,9 +61,9 @@ fn a_capture_has_no_time_limit_and_can_be_cancelled() -> Result<()> {
             tokio::time::resume();
             client.cancel_task(&task.id).await
         };
-        let (captured, cancelled) = tokio::join!(client.capture(&request), cancel);
+        let (captured, cancelled) = tokio::join!(client.capture(&request, None), cancel);
         cancelled?;
-        assert!(captured.unwrap_err().to_string().contains("was canceled"));
+        assert!(captured?.unwrap_err().to_string().contains("was canceled"));
         assert_eq!(vcenter.items(), []);
         Ok(())
     })
@@ -77,8 +83,8 @@ fn a_clone_loses_its_network_cards_and_is_found_among_its_vms_tasks() -> Result<
             ..CloneSpec::default()
         };
         let task = client.clone_to_template(&client.vm(&vcenter.vm).await?, &spec).await?;
-        assert_eq!(client.clone_task(&vcenter.vm, "uid-10").await?.unwrap().id, task);
-        assert_eq!(client.clone_task(&vcenter.vm, "uid-1").await?, None);
+        assert_eq!(client.clone_progress(&vcenter.vm, "uid-10").await?.unwrap().task.id, task);
+        assert_eq!(client.clone_progress(&vcenter.vm, "uid-1").await?, None);
 
         let config = vcenter.templates().remove(0).spec.take("config").context("no config")?;
         let changes: Vec<_> = (config.all("deviceChange"))

@@ -17,7 +17,7 @@ pub(super) fn capture(site: &Site) -> Result<()> {
             description: description.into(),
             activation_id: "capture-1".into(),
         };
-        let id = client.capture(&capture).await?;
+        let id = client.capture(&capture, None).await??;
         let item = LibraryItem { id, name: name.into(), description: description.into() };
         ensure!(client.find_item(&site.library, name).await? == Some(item.clone()));
         client.describe_item(&item.id, "").await?;
@@ -62,8 +62,8 @@ pub(super) fn template(site: &Site) -> Result<()> {
 pub(super) fn no_task(site: &Site) -> Result<()> {
     block_on(async {
         let client = site.client()?;
-        ensure!(client.capture_task("absent-1").await?.is_none());
-        ensure!(client.clone_task(&site.vm, "absent-1").await?.is_none());
+        ensure!(client.capture_progress("absent-1").await?.is_none());
+        ensure!(client.clone_progress(&site.vm, "absent-1").await?.is_none());
         Ok(())
     })
 }

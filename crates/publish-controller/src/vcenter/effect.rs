@@ -61,7 +61,7 @@ async fn upload(client: Client, method: Box<Method>, token: String) -> Call {
                 format!("Capture of the VM {} to the library {}", capture.vm, capture.library);
             (
                 "capture",
-                match client.capture_with(capture, Some(&token)).await {
+                match client.capture(capture, Some(&token)).await {
                     Ok(Ok(item)) => Call::Made(item),
                     Ok(Err(error)) if error.may_have_happened() => {
                         Call::Erred(format!("{what}: {error}"))

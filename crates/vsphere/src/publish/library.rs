@@ -24,24 +24,17 @@ pub struct Capture {
     pub library: String,
     pub name: String,
     pub description: String,
-    /// By this, [`Client::capture_task`] finds the task again.
+    /// By this, [`Client::capture_progress`] finds the task again.
     pub activation_id: String,
 }
 
 impl Client {
     /// Captures a VM, with its extra config, and gives the new item's ID. This can take hours, and
     /// has no time limit. Dropping the future does not stop the capture.
-    pub async fn capture(&self, capture: &Capture) -> Result<String> {
-        self.capture_with(capture, None).await?
-    }
-
-    /// As [`Client::capture`], but the inner error is that of a capture which started and failed.
+    ///
+    /// The inner error is that of a capture which started and failed.
     /// If an earlier capture with the same `token` has succeeded, vCenter gives that one's item.
-    pub async fn capture_with(
-        &self,
-        capture: &Capture,
-        token: Option<&str>,
-    ) -> Result<Result<String>> {
+    pub async fn capture(&self, capture: &Capture, token: Option<&str>) -> Result<Result<String>> {
         let Capture { vm, library, name, description, activation_id } = capture;
         let mut body = json!({
             "create_spec": {"name": name, "description": description, "flags": ["EXTRA_CONFIG"]},

@@ -72,22 +72,12 @@ fn mentions(activation_id: &str, ours: &str) -> bool {
 
 impl Client {
     /// The task of the capture with this activation ID. It can take 30 s to appear.
-    pub async fn capture_task(&self, activation_id: &str) -> Result<Option<Task>> {
-        Ok(self.capture_progress(activation_id).await?.map(|found| found.task))
-    }
-
-    /// The task of this VM's clone with this activation ID.
-    pub async fn clone_task(&self, vm: &str, activation_id: &str) -> Result<Option<Task>> {
-        Ok(self.clone_progress(vm, activation_id).await?.map(|found| found.task))
-    }
-
-    /// [`Client::capture_task`], with its progress.
     pub async fn capture_progress(&self, activation_id: &str) -> Result<Option<Progress>> {
         let filter = Element::leaf("activationId", activation_id);
         self.find_task(filter, "com.vmware.ovfs.LibraryItem.capture", activation_id).await
     }
 
-    /// [`Client::clone_task`], with its progress.
+    /// The task of this VM's clone with this activation ID.
     pub async fn clone_progress(&self, vm: &str, activation_id: &str) -> Result<Option<Progress>> {
         let filter = Element::new("entity")
             .with(MoRef::new("VirtualMachine", vm).element("entity"))

@@ -52,7 +52,7 @@ pub struct CloneSpec {
     pub storage_policy: Option<String>,
     /// Sets the policy on each disk as well, as an encrypted VM needs.
     pub policy_on_disks: bool,
-    /// By this, [`Client::clone_task`] finds the task again.
+    /// By this, [`Client::clone_progress`] finds the task again.
     pub activation_id: String,
 }
 
