@@ -18,11 +18,11 @@ use indicatif::ProgressBar;
 use owners::Owners;
 use ownership::{
     catalog::Catalog,
-    collector::Standing,
+    collector::ReferenceClass,
     finalizers::in_foreground_deletion,
     graph::{Graph, Id},
     snapshot::Link,
-    stall::Patience,
+    stall::StuckAfter,
 };
 
 use crate::{
@@ -110,13 +110,13 @@ impl<'a> Auditor<'a> {
     /// For repairs, whose writes check their own facts: nothing is waited out.
     pub async fn at_once(mut self) -> Result<Audit> {
         self.confirm(None).await?;
-        let patience = Patience::new(self.source.now(), STUCK_AFTER);
-        Ok(self.conclude(patience, false).await)
+        let threshold = StuckAfter::new(self.source.now(), STUCK_AFTER);
+        Ok(self.conclude(threshold, false).await)
     }
 
     /// For reports: what the collector is busy with is no finding.
     pub async fn settled(mut self, stuck_after: Duration) -> Result<Audit> {
-        self.confirm(Some(Patience::new(self.source.now(), stuck_after))).await?;
+        self.confirm(Some(StuckAfter::new(self.source.now(), stuck_after))).await?;
         let mut pending = if self.source.dump().is_some() { Vec::new() } else { self.pending() };
         for _ in 0..SETTLE_ROUNDS {
             if pending.is_empty() {
@@ -129,13 +129,13 @@ impl<'a> Auditor<'a> {
                 break;
             }
         }
-        let patience = Patience::new(self.source.now(), stuck_after);
-        Ok(self.conclude(patience, true).await)
+        let threshold = StuckAfter::new(self.source.now(), stuck_after);
+        Ok(self.conclude(threshold, true).await)
     }
 
     /// The objects on which a working collector is about to act.
     fn pending(&self) -> Vec<Id> {
-        let is_lost = |link: &Link| Standing::of(link) == Some(Standing::Dangling);
+        let is_lost = |link: &Link| ReferenceClass::of(link) == Some(ReferenceClass::Dangling);
         let pending = self.children.iter().filter(|(node, child)| {
             let meta = &child.object.meta;
             in_foreground_deletion(meta)

@@ -10,7 +10,7 @@ use common::{
 };
 use ownership::{
     catalog::Verdict,
-    snapshot::{Link, Owner, Seen, Snapshot, Writer},
+    snapshot::{FieldManager, Link, Owner, Seen, Snapshot},
 };
 pub use packed::Packed;
 
@@ -19,7 +19,7 @@ pub use packed::Packed;
 pub struct Child {
     pub object: Seen,
     /// One for each reference.
-    pub writers: Vec<Option<Writer>>,
+    pub writers: Vec<Option<FieldManager>>,
 }
 
 impl Child {
@@ -38,7 +38,7 @@ impl Child {
 
     /// `judge` gives each reference's verdict and owner.
     pub fn snapshot(&self, mut judge: impl FnMut(&OwnerRef) -> (Verdict, Owner)) -> Snapshot {
-        let link = |(reference, writer): (&OwnerRef, &Option<Writer>)| {
+        let link = |(reference, writer): (&OwnerRef, &Option<FieldManager>)| {
             let (verdict, owner) = judge(reference);
             Link { writer: writer.clone(), ..Link::new(reference, verdict, owner) }
         };
@@ -48,14 +48,14 @@ impl Child {
 }
 
 /// The field manager that last wrote each of the object's references.
-pub(crate) fn writers(meta: &Meta, managers: &[Manager]) -> Vec<Option<Writer>> {
+pub(crate) fn writers(meta: &Meta, managers: &[Manager]) -> Vec<Option<FieldManager>> {
     let writer = |reference: &OwnerRef| {
         let key = format!("k:{}", serde_json::json!({"uid": reference.uid}));
         let owns =
             |fields: &serde_json::Value| !fields["f:metadata"]["f:ownerReferences"][&key].is_null();
         let writers = managers.iter().filter(|manager| owns(&manager.fields));
-        let writers =
-            writers.map(|m| Writer { name: m.manager.clone(), applies: m.operation == "Apply" });
+        let writers = writers
+            .map(|m| FieldManager { name: m.manager.clone(), applies: m.operation == "Apply" });
         writers.max_by_key(|writer| writer.applies)
     };
     meta.owner_references.iter().map(writer).collect()

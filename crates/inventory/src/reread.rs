@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use indicatif::ProgressBar;
 use ownership::{
     graph::{Graph, Id, Node},
-    snapshot::Writer,
+    snapshot::FieldManager,
 };
 use parking_lot::Mutex;
 
@@ -27,7 +27,7 @@ pub struct Children {
     graph: Arc<Graph>,
     /// By type, namespace and name.
     entries: Vec<(Id, State)>,
-    writers: IndexSet<Vec<Option<Writer>>>,
+    writers: IndexSet<Vec<Option<FieldManager>>>,
 }
 
 enum State {

@@ -12,7 +12,7 @@ use common::{
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::ProgressBar;
 use ownership::{
-    Inventory,
+    ClusterState,
     builtin::is_event,
     catalog::Catalog,
     collector::Propagation,
@@ -28,7 +28,7 @@ use crate::{Source, child::writers, dump::Dump, filter::Filter, scan, unseen, ve
 const READS_AT_ONCE: usize = 8;
 
 pub struct Survey {
-    pub inventory: Inventory,
+    pub cluster: ClusterState,
     source: Source,
     /// What the cluster serves now. The inventory's catalog may be one that is yet to come.
     served: Arc<Catalog>,
@@ -65,7 +65,7 @@ impl Survey {
     ) -> Self {
         let mut survey = Self {
             types,
-            inventory: Inventory::new(catalog.clone(), Graph::default()),
+            cluster: ClusterState::new(catalog.clone(), Graph::default()),
             source: source.clone(),
             served: catalog,
             namespaces,
@@ -82,7 +82,7 @@ impl Survey {
             }
         };
         let ((), minor) = tokio::join!(survey.scan(), minor);
-        survey.inventory.pods_go_first = minor.is_none_or(|minor| minor >= 33);
+        survey.cluster.pods_go_first = minor.is_none_or(|minor| minor >= 33);
         survey
     }
 
@@ -104,7 +104,7 @@ impl Survey {
             }
         };
         let details = source.dump().map(Dump::take_details).unwrap_or_default();
-        (self.inventory.graph, self.inventory.details) = (graph.sorted(), details);
+        (self.cluster.graph, self.cluster.details) = (graph.sorted(), details);
         self.asked.clear();
     }
 
@@ -120,34 +120,34 @@ impl Survey {
 
     /// The places of these objects in the graph. It adds those that the scan did not take in.
     pub fn place(&mut self, objects: &[Seen]) -> Vec<Id> {
-        let inventory = &mut self.inventory;
+        let cluster = &mut self.cluster;
         let missing: Vec<_> =
-            objects.iter().filter(|it| inventory.find(&it.meta.uid).is_none()).collect();
+            objects.iter().filter(|it| cluster.find(&it.meta.uid).is_none()).collect();
         if !missing.is_empty() {
-            missing.iter().for_each(|object| inventory.graph.add(&object.resource, &object.meta));
-            inventory.graph = std::mem::take(&mut inventory.graph).indexed();
+            missing.iter().for_each(|object| cluster.graph.add(&object.resource, &object.meta));
+            cluster.graph = std::mem::take(&mut cluster.graph).indexed();
         }
-        objects.iter().filter_map(|object| Some(inventory.find(&object.meta.uid)?.id)).collect()
+        objects.iter().filter_map(|object| Some(cluster.find(&object.meta.uid)?.id)).collect()
     }
 
     /// What deleting these objects would do.
-    pub async fn foretell(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
+    pub async fn predict(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
         self.impact(objects, |ids| Trigger::Delete(ids, policy)).await
     }
 
     /// What the garbage collector would do to these objects if the cluster served `catalog`.
-    pub async fn foretell_serving(&mut self, catalog: Catalog, objects: &[Seen]) -> Impact {
-        self.inventory.catalog = Arc::new(catalog);
+    pub async fn predict_serving(&mut self, catalog: Catalog, objects: &[Seen]) -> Impact {
+        self.cluster.catalog = Arc::new(catalog);
         self.impact(objects, |ids| Trigger::Resolvable(ids)).await
     }
 
     async fn impact(&mut self, objects: &[Seen], trigger: impl Fn(&[Id]) -> Trigger<'_>) -> Impact {
         loop {
             let ids = self.place(objects);
-            if self.read(impact::first_wants(&self.inventory, &ids)).await {
+            if self.read(impact::first_wants(&self.cluster, &ids)).await {
                 continue;
             }
-            let mut impact = impact::foretell(&self.inventory, trigger(&ids));
+            let mut impact = impact::predict(&self.cluster, trigger(&ids));
             let has_widened = impact.reaches_far && self.widen().await;
             if !has_widened && !self.read(std::mem::take(&mut impact.wants)).await {
                 return impact;
@@ -162,15 +162,15 @@ impl Survey {
         wants.retain(|query| self.asked.insert(query.clone()));
         scan::phase(&self.progress, "reading details", wants.len());
         let (source, served, progress) = (&self.source, &self.served, &self.progress);
-        let found = Mutex::new(Found { inventory: &mut self.inventory, added: HashSet::new() });
+        let found = Mutex::new(Found { cluster: &mut self.cluster, added: HashSet::new() });
         let reads: Vec<_> =
             wants.iter().map(|query| read(source, served, query, &found).boxed()).collect();
         let results = stream::iter(reads).buffered(READS_AT_ONCE).inspect(|_| progress.inc(1));
         let results: Vec<_> = results.collect().await;
-        let Found { inventory, added } = found.into_inner();
-        inventory.graph.unseen.extend(results.into_iter().filter_map(Result::err));
+        let Found { cluster, added } = found.into_inner();
+        cluster.graph.unseen.extend(results.into_iter().filter_map(Result::err));
         if !added.is_empty() {
-            inventory.graph = std::mem::take(&mut inventory.graph).indexed();
+            cluster.graph = std::mem::take(&mut cluster.graph).indexed();
         }
         !wants.is_empty()
     }
@@ -178,12 +178,12 @@ impl Survey {
     /// Ends the progress bar, and gives what could not be read, each cause once.
     pub fn finish(&self) -> Vec<Error> {
         self.progress.finish_and_clear();
-        unseen::distinct(self.inventory.graph.unseen.clone())
+        unseen::distinct(self.cluster.graph.unseen.clone())
     }
 }
 
 struct Found<'a> {
-    inventory: &'a mut Inventory,
+    cluster: &'a mut ClusterState,
     /// The UIDs that the graph's index does not have yet.
     added: HashSet<String>,
 }
@@ -201,12 +201,12 @@ async fn read(
         let query = Query { resource: resource.clone(), ..wanted.clone() };
         source.each(&query, |item| found.lock().add(&query, item)).await?;
     }
-    let inventory = &mut found.lock().inventory;
+    let cluster = &mut found.lock().cluster;
     if served.type_of(&wanted.resource).is_none() || source.is_exhaustive(served, wanted) {
-        inventory.graph.cover(wanted);
+        cluster.graph.cover(wanted);
     }
     if !wanted.metadata_only {
-        inventory.details.cover(wanted);
+        cluster.details.cover(wanted);
     }
     Ok(())
 }
@@ -219,21 +219,21 @@ impl Found<'_> {
         }
         match item {
             Item::Json(json) if !query.metadata_only => {
-                self.inventory.details.add(&query.resource, &meta.uid, json)
+                self.cluster.details.add(&query.resource, &meta.uid, json)
             }
             _ => {
                 let managers = item.managers()?;
                 let (finalizers, writers) =
                     (finalizer_managers(&meta, &managers), writers(&meta, &managers));
-                self.inventory.details.add_metadata(&meta, finalizers, writers);
+                self.cluster.details.add_metadata(&meta, finalizers, writers);
                 Ok(())
             }
         }
     }
 
     fn add_to_graph(&mut self, resource: &Arc<Resource>, meta: &Meta) {
-        if self.inventory.find(&meta.uid).is_none() && self.added.insert(meta.uid.clone()) {
-            self.inventory.graph.add(resource, meta);
+        if self.cluster.find(&meta.uid).is_none() && self.added.insert(meta.uid.clone()) {
+            self.cluster.graph.add(resource, meta);
         }
     }
 }

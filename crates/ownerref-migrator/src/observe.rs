@@ -182,7 +182,7 @@ impl Migrator {
                     self.0.whereabouts.find((cluster, &catalog), namespaces, uid, others).await;
                 link.owner = link.owner.clone().or_found(found);
             }
-            link.truce = self.0.watches.fights.truce(&child.object.meta.uid, &link.reference);
+            link.back_off = self.0.watches.fights.back_off(&child.object.meta.uid, &link.reference);
         }
         snapshot
     }

@@ -46,7 +46,7 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Plan {
     // An owner that keeps the child alive, by a reference that resolves or is about to.
     let keeper = snapshot.links.iter().find_map(|link| {
         let works = link.verdict.resolves() && !link.has_wrong_group()
-            || in_scope(link) && link.truce.is_none();
+            || in_scope(link) && link.back_off.is_none();
         link.owner_to_name(&snapshot.object).filter(|owner| works && !owner.meta.is_deleting())
     });
     let links = snapshot.links.iter().enumerate().filter(|(_, link)| in_scope(link));
@@ -66,7 +66,7 @@ fn hold_back<'a>(
     let rewritten: HashSet<_> =
         rulings.iter().filter(|it| is_rewrite(&it.2)).map(|it| it.0).collect();
     let (links, is_rewritten) = (&snapshot.links, |index| rewritten.contains(&index));
-    if snapshot.object.meta.is_deleting() || !side_effects::unshields(links, is_rewritten) {
+    if snapshot.object.meta.is_deleting() || !side_effects::makes_resolvable(links, is_rewritten) {
         return Vec::new();
     }
     let is_held = |(_, link, ruling): &&mut (usize, &Link, Ruling)| {
@@ -135,7 +135,7 @@ fn rule(snapshot: &Snapshot, link: &Link, keeper: Option<&Arc<Seen>>, rules: &Ru
         let why = format!("{} applies it, and its next apply would conflict", writer.name);
         return Leave("Applied", format!("the reference to {label} stays at {api_version}: {why}"));
     }
-    if link.truce.is_some() {
+    if link.back_off.is_some() {
         let rival = link.writer.as_ref().map_or("another controller", |writer| &writer.name);
         return Report(
             "Contested",
@@ -238,7 +238,7 @@ fn assemble(
                 plan.incomplete |= is_in_doubt;
                 let is_namesake = matches!(link.owner, Owner::Namesake(_) | Owner::Elsewhere(_));
                 let retries = [
-                    link.truce,
+                    link.back_off,
                     is_in_doubt.then_some(RETRY_UNKNOWN),
                     is_namesake.then_some(RETRY_NAMESAKE),
                 ];

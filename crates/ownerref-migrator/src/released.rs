@@ -92,5 +92,5 @@ pub mod findings {
 /// One object, its owner references, and what a live look-up found behind each.
 pub mod snapshot {
     pub use inventory::Child;
-    pub use ownership::snapshot::{Collecting, Link, Owner, Search, Seen, Snapshot, Writer};
+    pub use ownership::snapshot::{Collecting, FieldManager, Link, Owner, Search, Seen, Snapshot};
 }

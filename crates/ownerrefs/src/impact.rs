@@ -19,7 +19,7 @@ use inventory::{
     filter::{Filter, Glob, suggest_type},
 };
 use ownership::{
-    Inventory,
+    ClusterState,
     collector::Propagation,
     graph::Node,
     impact::{Entry, Impact, Outcome, Reason},
@@ -87,7 +87,7 @@ impl CascadeArgs {
 
 /// All that is printed.
 struct Answer<'a> {
-    inventory: &'a Inventory,
+    cluster: &'a ClusterState,
     impact: &'a Impact,
     named: &'a [Seen],
     policy: Propagation,
@@ -102,8 +102,7 @@ impl<'a> Answer<'a> {
     /// By namespace, kind and name.
     fn objects(&self) -> Vec<(Node<'a>, &'a Entry)> {
         let entries = self.impact.entries.iter();
-        let mut objects: Vec<_> =
-            entries.map(|it| (self.inventory.graph.node(it.id), it)).collect();
+        let mut objects: Vec<_> = entries.map(|it| (self.cluster.graph.node(it.id), it)).collect();
         objects.sort_by_key(|(node, _)| (node.namespace(), &node.resource().kind, node.name()));
         objects
     }
@@ -138,16 +137,16 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     // An object that is left out may own a protected one.
     let types = if protect.is_empty() { place.types.clone() } else { Filter::default() };
     let mut survey = place.scan(types, homes(&named), reaches_far(&named, policy)).await;
-    let impact = survey.foretell(&named, policy).await;
-    let (mut unseen, inventory) = (place.gaps(survey.finish()), &survey.inventory);
-    unseen.extend(ungathered(&place, &protect, &impact, inventory));
+    let impact = survey.predict(&named, policy).await;
+    let (mut unseen, cluster) = (place.gaps(survey.finish()), &survey.cluster);
+    unseen.extend(ungathered(&place, &protect, &impact, cluster));
 
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
-    let going = going.map(|entry| inventory.graph.node(entry.id));
+    let going = going.map(|entry| cluster.graph.node(entry.id));
     let protected =
         going.filter(|node| protect.iter().any(|it| it.matches(node.resource()))).collect();
     let answer = Answer {
-        inventory,
+        cluster,
         impact: &impact,
         named: &named,
         policy,
@@ -214,10 +213,10 @@ fn ungathered(
     place: &Place,
     protect: &[Glob],
     impact: &Impact,
-    inventory: &Inventory,
+    cluster: &ClusterState,
 ) -> Vec<Error> {
     let Some(dump) = place.source.dump() else { return Vec::new() };
-    let reached = impact.entries.iter().map(|entry| home(inventory.graph.node(entry.id)));
+    let reached = impact.entries.iter().map(|entry| home(cluster.graph.node(entry.id)));
     let mut namespaces: BTreeSet<_> = reached.collect();
     if namespaces.remove("") {
         namespaces.extend(dump.graph.namespaces().filter(|name| !name.is_empty()));

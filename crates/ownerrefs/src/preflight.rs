@@ -376,12 +376,12 @@ async fn deletions(
     let is_whole = namespaces.is_empty();
     let mut survey =
         Survey::new(source, catalog.clone(), namespaces, is_whole, scan::progress_bar()).await;
-    let impact = survey.foretell_serving(future.clone(), &awoken).await;
+    let impact = survey.predict_serving(future.clone(), &awoken).await;
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
     let mut doomed = Vec::new();
     for entry in going {
-        let node = survey.inventory.graph.node(entry.id);
-        let (object, cause) = (node.seen(), entry.cause(&survey.inventory));
+        let node = survey.cluster.graph.node(entry.id);
+        let (object, cause) = (node.seen(), entry.cause(&survey.cluster));
         let reference = node.references().find(awakes).filter(|_| entry.goes_with().is_none());
         if !object.meta.is_deleting() {
             let finding = findings::deleted_on_install(&object, reference, &cause);

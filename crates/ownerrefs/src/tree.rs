@@ -196,9 +196,9 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         let policy = flags.cascade.policy();
         let is_far = flags.all_namespaces || reaches_far(&roots, policy);
         let mut survey = place.survey(&roots, is_far).await;
-        let impact = survey.foretell(&roots, policy).await;
+        let impact = survey.predict(&roots, policy).await;
         let ids = survey.place(&roots);
-        let mut tree = dependents::tree(&survey.inventory, &impact, &ids);
+        let mut tree = dependents::tree(&survey.cluster, &impact, &ids);
         // Where several types serve a root, it keeps the one by which it was named.
         for (entry, Seen { resource, .. }) in tree.nodes.iter_mut().zip(&roots) {
             (entry.api_version, entry.kind) = (resource.api_version(), resource.kind.clone());

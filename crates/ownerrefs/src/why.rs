@@ -16,7 +16,7 @@ use common::{
 use inventory::unseen;
 use ownership::{
     graph::Node,
-    stall::{self, Action, Cause, Patience},
+    stall::{self, Action, Cause, StuckAfter},
 };
 
 use crate::{
@@ -61,27 +61,27 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         }
         false => place.survey(&named, false).await,
     };
-    let patience = Patience::new(place.source.now(), flags.stuck_after);
+    let threshold = StuckAfter::new(place.source.now(), flags.stuck_after);
     let (subjects, explanation) = loop {
         let mut subjects = survey.place(&named);
-        let inventory = &survey.inventory;
+        let cluster = &survey.cluster;
         if named.is_empty() {
             let is_stuck = |node: &Node<'_>| {
-                patience.is_over(node.deleted_at())
+                threshold.is_over(node.deleted_at())
                     && scope.is_none_or(|scope| home(*node) == scope)
             };
-            subjects.extend(inventory.objects().filter(is_stuck).map(|node| node.id));
+            subjects.extend(cluster.objects().filter(is_stuck).map(|node| node.id));
         }
         subjects.sort_unstable();
         subjects.dedup();
-        let mut explanation = stall::explain(inventory, &subjects, patience);
+        let mut explanation = stall::explain(cluster, &subjects, threshold);
         let has_widened = explanation.reaches_far && survey.widen().await;
         if !has_widened && !survey.read(std::mem::take(&mut explanation.wants)).await {
             break (subjects, explanation);
         }
     };
     let mut unseen = place.gaps(survey.finish());
-    let graph = &survey.inventory.graph;
+    let graph = &survey.cluster.graph;
     // Objects can outlive their namespace.
     if let Some(scope) =
         scope.filter(|it| named.is_empty() && graph.namespaces().all(|name| name != *it))

@@ -1,5 +1,5 @@
-//! For the benchmark: makes a graph in memory, foretells the delete of its root, and prints the
-//! seconds of CPU that the foretelling took.
+//! For the benchmark: makes a graph in memory, predicts the delete of its root, and prints the
+//! seconds of CPU that the predicting took.
 //!
 //! ```text
 //! simulate chain|fan|dense OBJECTS background|foreground
@@ -8,11 +8,11 @@
 use std::{error::Error, sync::Arc, time::Duration};
 
 use ownership::{
-    Inventory,
+    ClusterState,
     catalog::Catalog,
     collector::Propagation,
     graph::Graph,
-    impact::{Outcome, Trigger, foretell},
+    impact::{Outcome, Trigger, predict},
 };
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
@@ -36,12 +36,12 @@ fn main() -> Result<()> {
         "foreground" => Propagation::Foreground,
         _ => return Err(format!("{policy:?} is no policy").into()),
     };
-    let inventory = inventory(shape, size.parse()?)?;
+    let cluster = cluster(shape, size.parse()?)?;
     let play = move || {
         let start = cpu()?;
-        let impact = foretell(&inventory, Trigger::Delete(&[0], policy));
+        let impact = predict(&cluster, Trigger::Delete(&[0], policy));
         let time = cpu()? - start;
-        assert_eq!(impact.count(Outcome::Deleted), inventory.graph.len());
+        assert_eq!(impact.count(Outcome::Deleted), cluster.graph.len());
         Result::Ok(time)
     };
     let played = std::thread::Builder::new().stack_size(STACK).spawn(play)?.join();
@@ -53,7 +53,7 @@ fn cpu() -> Result<Duration> {
     Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }
 
-fn inventory(shape: &str, size: usize) -> Result<Inventory> {
+fn cluster(shape: &str, size: usize) -> Result<ClusterState> {
     let resource = Resource::namespaced("v1", "ConfigMap", "configmaps");
     let object = |number: usize| Meta {
         namespace: "bench".into(),
@@ -87,5 +87,5 @@ fn inventory(shape: &str, size: usize) -> Result<Inventory> {
         "verbs": ["list", "watch", "delete"],
     }]}]}]);
     let catalog = Catalog::new(serde_json::from_value(groups)?, &[]);
-    Ok(Inventory::new(Arc::new(catalog), graph.indexed()))
+    Ok(ClusterState::new(Arc::new(catalog), graph.indexed()))
 }

@@ -95,7 +95,7 @@ impl Object {
 
 /// Why an object counts as a Cluster's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Tie {
+enum EdgeState {
     /// By a reference, or by a rule of clusterctl's own.
     Owned,
     /// By its label or its name.
@@ -120,9 +120,9 @@ pub fn left_behind(objects: &[Object]) -> Vec<(&Seen, Diagnostic)> {
     let by_name = places()
         .map(|(it, place)| ((&*it.resource.group, &*it.resource.kind, it.meta.key()), place));
     let this = Move { objects, by_uid, by_name: by_name.collect() };
-    let (moved, ties) = (this.moved(), this.ties());
-    let stays = |place: &usize| ties.contains_key(place) && !moved.contains(place);
-    let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &ties));
+    let (moved, edge_states) = (this.moved(), this.edge_states());
+    let stays = |place: &usize| edge_states.contains_key(place) && !moved.contains(place);
+    let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &edge_states));
     (0..objects.len()).filter(stays).map(explain).collect()
 }
 
@@ -189,7 +189,7 @@ impl Move<'_> {
     }
 
     /// A Cluster's objects, each with the object that makes it one, and how.
-    fn ties(&self) -> HashMap<usize, (usize, Tie)> {
+    fn edge_states(&self) -> HashMap<usize, (usize, EdgeState)> {
         let mut next = HashMap::<_, Vec<_>>::new();
         for (place, Object { seen: Seen { resource, meta }, spec, .. }) in
             self.objects.iter().enumerate()
@@ -201,34 +201,35 @@ impl Move<'_> {
             let clusters = meta.labels.get(CLUSTER_NAME).into_iter().chain(by_purpose);
             let consumer =
                 spec.consumer.as_ref().and_then(|it| here(it.group(), &it.kind, &it.name));
-            let above = (consumer.map(|it| (it, Tie::Consumed)).into_iter())
-                .chain(self.owners(place).flatten().map(|it| (it, Tie::Owned)))
+            let above = (consumer.map(|it| (it, EdgeState::Consumed)).into_iter())
+                .chain(self.owners(place).flatten().map(|it| (it, EdgeState::Owned)))
                 .chain(
                     clusters
                         .filter_map(|name| here(GROUP, "Cluster", name))
-                        .map(|it| (it, Tie::Named)),
+                        .map(|it| (it, EdgeState::Named)),
                 );
             above.for_each(|(above, tie)| next.entry(above).or_default().push((place, tie)));
             let secret = here("", "Secret", &spec.credentials);
-            next.entry(place).or_default().extend(secret.map(|it| (it, Tie::Credentials)));
+            next.entry(place).or_default().extend(secret.map(|it| (it, EdgeState::Credentials)));
         }
         let is_start = |place: &usize| {
             let object = &self.objects[*place];
             object.is(GROUP, "Cluster") || object.is_assumed && object.seen.resource.group == GROUP
         };
         let mut pending: Vec<_> = (0..self.objects.len()).filter(is_start).collect();
-        let mut ties: HashMap<_, _> = pending.iter().map(|it| (*it, (*it, Tie::Owned))).collect();
+        let mut edge_states: HashMap<_, _> =
+            pending.iter().map(|it| (*it, (*it, EdgeState::Owned))).collect();
         while let Some(above) = pending.pop() {
             for (place, tie) in next.remove(&above).unwrap_or_default() {
-                let known = ties.entry(place).or_insert_with(|| {
+                let known = edge_states.entry(place).or_insert_with(|| {
                     pending.push(place);
                     (above, tie)
                 });
-                if matches!(tie, Tie::Consumed | Tie::Credentials) {
+                if matches!(tie, EdgeState::Consumed | EdgeState::Credentials) {
                     *known = (above, tie);
                 }
             }
         }
-        ties
+        edge_states
     }
 }

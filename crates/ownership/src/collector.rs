@@ -32,7 +32,7 @@ impl Propagation {
 /// What the collector makes of one reference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Standing {
+pub enum ReferenceClass {
     /// The owner is there. It may be terminating, so long as that is not in the foreground.
     Solid,
     /// The owner is in foreground deletion, and waits for its dependents.
@@ -43,7 +43,7 @@ pub enum Standing {
     Unresolvable,
 }
 
-impl Standing {
+impl ReferenceClass {
     /// `None` where the owner was not read, or its API does not answer.
     pub fn of(link: &Link) -> Option<Self> {
         Some(match &link.owner {
@@ -78,17 +78,17 @@ pub enum Decision {
 
 /// `own` is the policy of the object's [own finalizers](Propagation::of).
 pub fn decide(
-    references: impl IntoIterator<Item = Standing>,
+    references: impl IntoIterator<Item = ReferenceClass>,
     own: Propagation,
     has_dependents: bool,
 ) -> Decision {
     let (mut solid, mut waiting, mut dangling) = (false, false, false);
     for reference in references {
         match reference {
-            Standing::Solid => solid = true,
-            Standing::Waiting => waiting = true,
-            Standing::Dangling => dangling = true,
-            Standing::Unresolvable => return Decision::Skip,
+            ReferenceClass::Solid => solid = true,
+            ReferenceClass::Waiting => waiting = true,
+            ReferenceClass::Dangling => dangling = true,
+            ReferenceClass::Unresolvable => return Decision::Skip,
         }
     }
     if !waiting && !dangling {

@@ -21,7 +21,7 @@ use crate::{
     builtin::{Builtin, is_kubernetes_own},
     graph::Coverage,
     guard::{self, BindingSpec, PolicySpec},
-    snapshot::Writer,
+    snapshot::FieldManager,
 };
 
 /// On a token Secret, the name of its ServiceAccount.
@@ -66,7 +66,7 @@ pub(crate) struct Metadata {
     /// The field manager that put each finalizer on.
     pub managers: BTreeMap<String, String>,
     /// The one that wrote each reference, by the owner's UID.
-    pub writers: BTreeMap<String, Writer>,
+    pub writers: BTreeMap<String, FieldManager>,
     /// Only ours, and those that pause an object.
     pub annotations: BTreeMap<String, String>,
 }
@@ -181,7 +181,7 @@ impl Details {
         &mut self,
         meta: &Meta,
         managers: BTreeMap<String, String>,
-        writers: Vec<Option<Writer>>,
+        writers: Vec<Option<FieldManager>>,
     ) {
         let writers = meta.owner_references.iter().zip(writers);
         let annotations = meta.annotations.iter().filter(|(key, _)| Self::reads_annotation(key));

@@ -39,9 +39,9 @@ pub struct Graph {
     deletions: HashMap<Id, Timestamp>,
     /// A digest of each UID with its object, sorted.
     by_uid: Vec<(u32, Id)>,
-    /// The same of each name. Few questions need it.
+    /// A digest of each name with its object, sorted. Few questions need it.
     by_name: OnceLock<Vec<(u32, Id)>>,
-    /// The same of each UID that an object blocks.
+    /// A digest of each owner's UID with each object that blocks that owner, sorted.
     by_blocked: OnceLock<Vec<(u32, Id)>>,
     /// Where the graph holds every object. Nothing can be called gone anywhere else.
     covered: Coverage,
@@ -212,7 +212,7 @@ impl Graph {
         (0..self.records.len() as u32).map(|id| self.node(id))
     }
 
-    /// Several, where an object is served under more than one type.
+    /// The objects with this UID. There are several where more than one type serves an object.
     pub fn with_uid<'a>(&'a self, uid: &str) -> impl Iterator<Item = Node<'a>> {
         self.look_up(&self.by_uid, digest(uid)).filter(move |node| node.uid() == uid)
     }
@@ -305,7 +305,7 @@ impl Graph {
         self.references.get(id)
     }
 
-    /// That number, if any object has this reference.
+    /// The number of this reference in [`Node::reference_ids`], if any object has it.
     pub fn reference_id(&self, reference: &OwnerRef) -> Option<u32> {
         self.references.places.get(reference).copied()
     }
@@ -418,7 +418,7 @@ impl<'a> Node<'a> {
         self.record().edges as usize..next.map_or(self.graph.edges.len(), |it| it.edges as usize)
     }
 
-    /// The reference at one of those places.
+    /// The reference at one of its [`Node::edges`].
     pub(crate) fn reference_at(self, edge: usize) -> &'a OwnerRef {
         self.graph.references.get(self.graph.edges[edge])
     }

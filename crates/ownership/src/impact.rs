@@ -15,12 +15,12 @@ use vocabulary::Query;
 pub use warnings::{Reason, Warning};
 
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::Builtin,
     collector::Propagation,
     graph::{Id, Node},
     needs,
-    simulator::{Assume, Order, Wiring, World},
+    simulator::{Assume, Order, Relations, World},
     wants::Wants,
 };
 
@@ -60,7 +60,7 @@ pub struct Impact {
     /// The named objects and all that they reach, in the order of the graph.
     pub entries: Vec<Entry>,
     pub warnings: Vec<Warning>,
-    /// Reads that could change the answer. Add what they find to the inventory, and ask again.
+    /// Reads that could change the answer. Add what they find to the cluster state, and ask again.
     pub wants: Vec<Query>,
     /// Whether an object in any namespace could take part, and not only one in those of the
     /// named objects.
@@ -99,8 +99,8 @@ impl Entry {
     }
 
     /// Why it has this outcome, as a clause.
-    pub fn cause(&self, inventory: &Inventory) -> String {
-        let node = |id: &Id| inventory.graph.node(*id);
+    pub fn cause(&self, cluster: &ClusterState) -> String {
+        let node = |id: &Id| cluster.graph.node(*id);
         match &self.cause {
             Cause::Named => "the delete names it".into(),
             Cause::Owner(id) => format!("its owner {} is deleted", node(id)),
@@ -129,12 +129,10 @@ impl Entry {
 
     /// The finalizers that must come off before it can go, each with the object that has it.
     /// There are none exactly when it goes with no other controller's help.
-    pub fn waits_for<'a>(&self, inventory: &'a Inventory) -> Vec<(Node<'a>, &'a str)> {
+    pub fn waits_for<'a>(&self, cluster: &'a ClusterState) -> Vec<(Node<'a>, &'a str)> {
         let nodes =
-            self.waits_for.iter().flat_map(|ids| ids.iter()).map(|id| inventory.graph.node(*id));
-        nodes
-            .flat_map(|node| inventory.foreign_finalizers(node).map(move |it| (node, it)))
-            .collect()
+            self.waits_for.iter().flat_map(|ids| ids.iter()).map(|id| cluster.graph.node(*id));
+        nodes.flat_map(|node| cluster.foreign_finalizers(node).map(move |it| (node, it))).collect()
     }
 }
 
@@ -148,28 +146,28 @@ impl Impact {
     }
 }
 
-/// The reads that [`foretell`] is sure to want for these objects. Making them first, until there are
+/// The reads that [`predict`] is sure to want for these objects. Making them first, until there are
 /// no more, mostly saves playing the delete twice.
-pub fn first_wants(inventory: &Inventory, objects: &[Id]) -> Vec<Query> {
+pub fn first_wants(cluster: &ClusterState, objects: &[Id]) -> Vec<Query> {
     let mut wants = Wants::default();
-    needs::gates(inventory, &mut wants);
-    needs::named(inventory, objects, &mut wants);
-    wants.queries(inventory)
+    needs::admission_checks(cluster, &mut wants);
+    needs::named(cluster, objects, &mut wants);
+    wants.queries(cluster)
 }
 
-pub fn foretell(inventory: &Inventory, trigger: Trigger<'_>) -> Impact {
-    foretell_in_orders(inventory, trigger, None)
+pub fn predict(cluster: &ClusterState, trigger: Trigger<'_>) -> Impact {
+    predict_in_orders(cluster, trigger, None)
 }
 
 /// With this many orders of events, for the test that the usual number is enough.
 #[doc(hidden)]
-pub fn foretell_in_orders(
-    inventory: &Inventory,
+pub fn predict_in_orders(
+    cluster: &ClusterState,
     trigger: Trigger<'_>,
     orders: Option<u16>,
 ) -> Impact {
-    let wiring = Wiring::new(inventory);
-    let mut world = World::new(&wiring);
+    let relations = Relations::new(cluster);
+    let mut world = World::new(&relations);
     let tally = Tally::of(&mut world, trigger, orders);
 
     // The causes are read off the plainest order.
@@ -188,7 +186,7 @@ pub fn foretell_in_orders(
         may_go: tally.may_go(id),
         must_go: tally.must_go(id),
         is_held_up: tally.may_stick(id)
-            || wiring.namespace(id).is_some_and(|it| tally.may_stick(it)),
+            || relations.namespace(id).is_some_and(|it| tally.may_stick(it)),
         waits_for: waits.get(&id).cloned(),
         cause: causes.of(id),
     };
@@ -200,7 +198,7 @@ pub fn foretell_in_orders(
         Impact { entries, warnings: Vec::new(), wants: Vec::new(), reaches_far: false };
     impact.reaches_far = reach::add(&world, &tally, &mut wants);
     impact.warnings = warnings::of(&world, &impact, &mut wants);
-    impact.wants = wants.queries(inventory);
+    impact.wants = wants.queries(cluster);
     impact
 }
 

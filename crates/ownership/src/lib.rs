@@ -1,6 +1,6 @@
 //! One model of what Kubernetes does with an owner and a delete. It does no I/O and reads no clock.
 //!
-//! An [`Inventory`] holds what was seen of a cluster, and what was not. Every question is put to it:
+//! A [`ClusterState`] holds what was seen of a cluster, and what was not. Every question is put to it:
 //!
 //! | Question | Module |
 //! |---|---|
@@ -18,6 +18,7 @@
 mod admission;
 pub mod builtin;
 pub mod catalog;
+mod cluster_state;
 pub mod clusterctl;
 pub mod collector;
 pub mod crd_update;
@@ -29,7 +30,6 @@ pub mod findings;
 pub mod graph;
 pub mod guard;
 pub mod impact;
-mod inventory;
 mod needs;
 mod operators;
 pub mod remedy;
@@ -40,4 +40,4 @@ pub mod snapshot;
 pub mod stall;
 mod wants;
 
-pub use inventory::Inventory;
+pub use cluster_state::ClusterState;

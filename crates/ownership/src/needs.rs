@@ -5,24 +5,24 @@ use std::collections::HashSet;
 use vocabulary::Query;
 
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::Builtin,
     graph::{Id, Node},
     guard,
-    simulator::{Reach, Wiring},
+    simulator::{Reach, Relations},
     wants::Wants,
 };
 
-/// The [`gates`], and the labels by which they select namespaces.
-pub(crate) fn admission(wiring: &Wiring<'_>, wants: &mut Wants) {
-    gates(wiring.inventory, wants);
-    if wiring.gates.iter().any(|gate| gate.selects_namespaces()) {
+/// The [`admission_checks`], and the labels by which they select namespaces.
+pub(crate) fn admission(relations: &Relations<'_>, wants: &mut Wants) {
+    admission_checks(relations.cluster, wants);
+    if relations.checks.iter().any(|check| check.selects_namespaces()) {
         wants.all(Builtin::Namespace, "");
     }
 }
 
 /// The guards, the webhooks, and whether those answer.
-pub(crate) fn gates(Inventory { details, .. }: &Inventory, wants: &mut Wants) {
+pub(crate) fn admission_checks(ClusterState { details, .. }: &ClusterState, wants: &mut Wants) {
     wants.add(guard::query());
     if !details.policies.is_empty() {
         wants.all(Builtin::PolicyBinding, "");
@@ -35,8 +35,8 @@ pub(crate) fn gates(Inventory { details, .. }: &Inventory, wants: &mut Wants) {
 }
 
 /// The details of the objects that a delete names, and of all that is in a Namespace among them.
-pub(crate) fn named(inventory: &Inventory, objects: &[Id], wants: &mut Wants) {
-    let graph = &inventory.graph;
+pub(crate) fn named(cluster: &ClusterState, objects: &[Id], wants: &mut Wants) {
+    let graph = &cluster.graph;
     let builtins = Vec::from_iter(graph.resources().map(|resource| Builtin::of(resource)));
     let builtin = |node: Node<'_>| builtins[node.resource_id() as usize];
     let named = objects.iter().map(|id| graph.node(*id));
@@ -45,32 +45,33 @@ pub(crate) fn named(inventory: &Inventory, objects: &[Id], wants: &mut Wants) {
     let content = graph.nodes().take_while(|_| !namespaces.is_empty());
     let content =
         content.filter(|it| builtin(*it).is_some() && namespaces.contains(it.namespace()));
-    named.chain(content).for_each(|node| details(inventory, node, builtin(node), wants));
+    named.chain(content).for_each(|node| details(cluster, node, builtin(node), wants));
 }
 
-pub(crate) fn object(wiring: &Wiring<'_>, id: Id, wants: &mut Wants) {
-    let (inventory, node) = (wiring.inventory, wiring.node(id));
+pub(crate) fn object(relations: &Relations<'_>, id: Id, wants: &mut Wants) {
+    let (cluster, node) = (relations.cluster, relations.node(id));
     // The owner may have been made after its type was listed, or be of a type that was not.
     for edge in node
         .edges()
-        .filter(|edge| matches!(wiring.edges[*edge].reach, Reach::Nothing | Reach::Unseen))
+        .filter(|edge| matches!(relations.edges[*edge].reach, Reach::Nothing | Reach::Unseen))
     {
-        let reference = wiring.reference(edge);
-        let ty = inventory.catalog.find(reference.group(), &reference.kind);
+        let reference = relations.reference(edge);
+        let ty = cluster.catalog.find(reference.group(), &reference.kind);
         ty.inspect(|ty| {
             wants.add(Query::one(ty.current(), node.namespace(), &reference.name).metadata())
         });
     }
-    let reads_labels = |gate: &crate::simulator::Gate<'_>| gate.reads_labels(inventory, node);
-    if wiring.gates.iter().any(reads_labels) {
+    let reads_labels =
+        |check: &crate::simulator::AdmissionCheck<'_>| check.reads_labels(cluster, node);
+    if relations.checks.iter().any(reads_labels) {
         wants.add(node.query().metadata());
     }
-    details(inventory, node, wiring.builtin(id), wants);
+    details(cluster, node, relations.builtin(id), wants);
 }
 
-fn details(inventory: &Inventory, node: Node<'_>, builtin: Option<Builtin>, wants: &mut Wants) {
+fn details(cluster: &ClusterState, node: Node<'_>, builtin: Option<Builtin>, wants: &mut Wants) {
     let Some(builtin) = builtin else { return };
-    let (details, namespace, name) = (&inventory.details, node.namespace(), node.name());
+    let (details, namespace, name) = (&cluster.details, node.namespace(), node.name());
     match builtin {
         Builtin::Namespace => wants.one(Builtin::Namespace, "", name),
         Builtin::Pod => {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::{Builtin, is_kubernetes_own},
     details::Workload,
     graph::Node,
@@ -38,13 +38,12 @@ pub(crate) struct Suspect<'a> {
 /// `None` until all that it takes has been read. `sample` is an object of the same type with the
 /// same finalizer, whose field managers stand for those of `object`.
 pub(crate) fn infer<'a>(
-    inventory: &'a Inventory,
+    cluster: &'a ClusterState,
     (object, sample): (Node<'_>, Node<'_>),
     finalizer: &str,
     wants: &mut Wants,
 ) -> Option<Controllers<'a>> {
-    let (details, resource, namespace) =
-        (&inventory.details, object.resource(), object.namespace());
+    let (details, resource, namespace) = (&cluster.details, object.resource(), object.namespace());
     wants.add(sample.query().metadata());
     let mut is_complete = true;
     let mut has_read = |builtins: &[Builtin], namespace: &str| {
@@ -74,7 +73,7 @@ pub(crate) fn infer<'a>(
         // Most operators may update Secrets and ConfigMaps, so that right says little.
         let rank = (is_explicit && (likeness > 0 || !is_kubernetes_own(resource)), likeness);
         let grants = grants.iter().map(|grant| grant.rests_on).collect();
-        Some((rank, Suspect { node: inventory.find(&workload.uid)?, workload, grants }))
+        Some((rank, Suspect { node: cluster.find(&workload.uid)?, workload, grants }))
     });
     let ranked: Vec<_> = ranked.collect();
     let best = ranked.iter().map(|(rank, _)| *rank).max().unwrap_or_default();

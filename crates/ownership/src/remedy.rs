@@ -3,7 +3,7 @@
 
 use crate::{
     catalog::Verdict,
-    collector::{Decision, Propagation, Standing, decide},
+    collector::{Decision, Propagation, ReferenceClass, decide},
     side_effects,
     snapshot::{Link, Owner, Seen},
 };
@@ -117,9 +117,9 @@ pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
         !child.meta.is_deleting() && side_effects::of_rewrite(links, mends).is_some()
     };
     let (fix_waits, relink_waits) = (waits(&fix_mends), waits(&relink_mends));
-    let have_let_go = |standing: fn(&Link) -> Option<Standing>| {
-        let standings: Option<Vec<_>> = links.iter().map(standing).collect();
-        let decision = standings.map(|all| decide(all, Propagation::Background, false));
+    let have_let_go = |class: fn(&Link) -> Option<ReferenceClass>| {
+        let classes: Option<Vec<_>> = links.iter().map(class).collect();
+        let decision = classes.map(|all| decide(all, Propagation::Background, false));
         !is_guarded && matches!(decision, Some(Decision::Delete(_)))
     };
     let (is_stalled, has_leaked) = (have_let_go(as_it_stands), have_let_go(once_served));
@@ -174,16 +174,16 @@ pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
 }
 
 /// As `--collect=stalled` sees a reference: `None` unless its owner is there or plainly gone.
-fn as_it_stands(link: &Link) -> Option<Standing> {
+fn as_it_stands(link: &Link) -> Option<ReferenceClass> {
     let is_plain =
         matches!(link.owner, Owner::Gone(_)) || link.found().is_some() && !link.has_wrong_group();
-    Standing::of(link).filter(|_| is_plain)
+    ReferenceClass::of(link).filter(|_| is_plain)
 }
 
 /// As `--collect=all` sees it.
-fn once_served(link: &Link) -> Option<Standing> {
+fn once_served(link: &Link) -> Option<ReferenceClass> {
     match (&link.owner, link.verdict) {
-        (Owner::Gone(_), Verdict::Unserved) => Some(Standing::Dangling),
+        (Owner::Gone(_), Verdict::Unserved) => Some(ReferenceClass::Dangling),
         _ => as_it_stands(link),
     }
 }

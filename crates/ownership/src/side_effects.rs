@@ -8,12 +8,12 @@ use std::{collections::HashSet, fmt};
 use vocabulary::Resource;
 
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::{Builtin, is_in_every_namespace},
-    collector::{Decision, Propagation, Standing, decide},
+    collector::{Decision, Propagation, ReferenceClass, decide},
     graph::{Id, Node},
     guard,
-    simulator::{Actor, Assume, Life, Order, Reach, Wiring, World},
+    simulator::{Actor, Assume, Life, Order, Reach, Relations, World},
     snapshot::{Link, Owner, Seen},
 };
 
@@ -23,10 +23,10 @@ const ORDERS: u64 = 24;
 /// Whether the collector takes this reference's owner for gone, or might, although the reference
 /// could be mended: the owner has been restored, is named wrongly, or could not be read.
 fn could_be_saved(links: &[Link], link: &Link) -> bool {
-    match (Standing::of(link), &link.owner) {
+    match (ReferenceClass::of(link), &link.owner) {
         (None, _) => true,
-        (Some(Standing::Dangling), Owner::Namesake(_)) => link.relinkable(links).is_some(),
-        (Some(Standing::Dangling), Owner::There(owner) | Owner::Elsewhere(owner)) => {
+        (Some(ReferenceClass::Dangling), Owner::Namesake(_)) => link.relinkable(links).is_some(),
+        (Some(ReferenceClass::Dangling), Owner::There(owner) | Owner::Elsewhere(owner)) => {
             !owner.meta.is_deleting()
         }
         _ => false,
@@ -35,10 +35,11 @@ fn could_be_saved(links: &[Link], link: &Link) -> bool {
 
 /// Whether rewriting these of an object's references leaves none that the collector cannot resolve,
 /// where there was one. Until then it skips the object, and acts on none of the others.
-pub fn unshields(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
-    let is_shield = |link| Standing::of(link) == Some(Standing::Unresolvable);
-    let mut shields = links.iter().enumerate().filter(|(_, link)| is_shield(link)).peekable();
-    shields.peek().is_some() && shields.all(|(index, _)| is_rewritten(index))
+pub fn makes_resolvable(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
+    let is_unresolvable = |link| ReferenceClass::of(link) == Some(ReferenceClass::Unresolvable);
+    let mut unresolvable =
+        links.iter().enumerate().filter(|(_, link)| is_unresolvable(link)).peekable();
+    unresolvable.peek().is_some() && unresolvable.all(|(index, _)| is_rewritten(index))
 }
 
 /// The reference that the collector would drop, or delete the object despite, if these references
@@ -46,7 +47,7 @@ pub fn unshields(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
 pub fn of_rewrite(links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> Option<&Link> {
     let untouched = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
     let endangered = untouched.map(|(_, link)| link).find(|link| could_be_saved(links, link));
-    endangered.filter(|_| unshields(links, &is_rewritten))
+    endangered.filter(|_| makes_resolvable(links, &is_rewritten))
 }
 
 /// Whether deleting an object of this type deletes more than its dependents.
@@ -59,39 +60,40 @@ pub fn is_container(resource: &Resource) -> bool {
 pub fn empties(child: &Seen, links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
     let keeps = |(index, link): (usize, &Link)| {
         let owner = link.owner_to_name(child).filter(|_| is_rewritten(index));
-        let standing = owner.map(|it| Standing::of_owner(&it.meta)).or_else(|| Standing::of(link));
+        let class =
+            owner.map(|it| ReferenceClass::of_owner(&it.meta)).or_else(|| ReferenceClass::of(link));
         let is_relinked = is_rewritten(index) && matches!(link.owner, Owner::Namesake(_));
-        is_relinked || standing == Some(Standing::Solid)
+        is_relinked || class == Some(ReferenceClass::Solid)
     };
     is_container(&child.resource)
         && !child.meta.is_deleting()
-        && unshields(links, &is_rewritten)
+        && makes_resolvable(links, &is_rewritten)
         && !links.iter().enumerate().any(keeps)
 }
 
 /// Whether a delete of it is more than the collector's plain due, so that only a person may decide.
-pub(crate) fn is_precious(inventory: &Inventory, node: Node<'_>) -> bool {
-    let links = inventory.links(node);
+pub(crate) fn is_risky_to_delete(cluster: &ClusterState, node: Node<'_>) -> bool {
+    let links = cluster.links(node);
     is_container(node.resource()) || links.iter().any(|link| could_be_saved(&links, link))
 }
 
 /// The objects at which [`of_collection`] could find anything: those that references tie to a
 /// Namespace, a CRD, a claim or a reference that could be mended. Asking about many objects then
-/// costs one pass over the inventory, and not one for each.
-pub fn at_risk(inventory: &Inventory) -> HashSet<Id> {
-    let wiring = Wiring::new(inventory);
+/// costs one pass over the cluster, and not one for each.
+pub fn at_risk(cluster: &ClusterState) -> HashSet<Id> {
+    let relations = Relations::new(cluster);
     let is_seed = |node: &Node<'_>| {
-        let is_going = |id: Id| wiring.node(id).deleted_at().is_some();
-        let dangles = node.edges().any(|edge| wiring.edges[edge].reach == Reach::Nothing);
-        wiring.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
-            || wiring.namespace(node.id).into_iter().chain(wiring.crd(node.id)).any(is_going)
-            || dangles && is_precious(inventory, *node)
+        let is_going = |id: Id| relations.node(id).deleted_at().is_some();
+        let dangles = node.edges().any(|edge| relations.edges[edge].reach == Reach::Nothing);
+        relations.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
+            || relations.namespace(node.id).into_iter().chain(relations.crd(node.id)).any(is_going)
+            || dangles && is_risky_to_delete(cluster, *node)
     };
-    let mut pending: Vec<_> = inventory.graph.nodes().filter(is_seed).map(|node| node.id).collect();
+    let mut pending: Vec<_> = cluster.graph.nodes().filter(is_seed).map(|node| node.id).collect();
     let mut found: HashSet<_> = pending.iter().copied().collect();
     while let Some(id) = pending.pop() {
-        let below = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
-        let above = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
+        let below = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
+        let above = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
         pending.extend(below.chain(above).filter(|next| found.insert(*next)));
     }
     found
@@ -99,16 +101,19 @@ pub fn at_risk(inventory: &Inventory) -> HashSet<Id> {
 
 /// The objects that Kubernetes is deleting, or will delete with no further cause. An object that is
 /// given one of them as its owner goes with it.
-pub fn doomed(inventory: &Inventory) -> HashSet<Id> {
-    let wiring = Wiring::new(inventory);
-    let mut world = World::new(&wiring);
+pub fn doomed(cluster: &ClusterState) -> HashSet<Id> {
+    let relations = Relations::new(cluster);
+    let mut world = World::new(&relations);
     world.resume();
     world.let_operators_work();
     world.run();
     let is_going = |id: Id| world.state(id).life != Life::Alive;
-    let ids = inventory.graph.nodes().map(|node| node.id);
+    let ids = cluster.graph.nodes().map(|node| node.id);
     ids.filter(|id| {
-        [Some(*id), wiring.namespace(*id), wiring.crd(*id)].into_iter().flatten().any(is_going)
+        [Some(*id), relations.namespace(*id), relations.crd(*id)]
+            .into_iter()
+            .flatten()
+            .any(is_going)
     })
     .collect()
 }
@@ -119,9 +124,10 @@ pub fn collectors_policy(
     finalizers: &[String],
     has_dependents: bool,
 ) -> Option<Propagation> {
-    let standing =
-        |link: &Link| link.found().map_or(Standing::Dangling, |it| Standing::of_owner(&it.meta));
-    match decide(links.iter().map(standing), Propagation::of(finalizers), has_dependents) {
+    let class = |link: &Link| {
+        link.found().map_or(ReferenceClass::Dangling, |it| ReferenceClass::of_owner(&it.meta))
+    };
+    match decide(links.iter().map(class), Propagation::of(finalizers), has_dependents) {
         Decision::Delete(policy) => Some(policy),
         _ => None,
     }
@@ -168,31 +174,31 @@ impl fmt::Display for Loss<'_> {
 /// What this write to one object would destroy, beyond the dependents that have no other owner.
 /// `may_delete` says which types may go with a Namespace or a CRD.
 pub fn of_collection<'a>(
-    inventory: &'a Inventory,
+    cluster: &'a ClusterState,
     object: Id,
     write: Write,
     may_delete: impl Fn(&Resource) -> bool,
 ) -> Option<Loss<'a>> {
-    let (wiring, objects) = (Wiring::new(inventory), [object]);
-    let mut world = World::new(&wiring);
+    let (relations, objects) = (Relations::new(cluster), [object]);
+    let mut world = World::new(&relations);
     let loss = |world: &World<'_>, id: Id| {
-        let (node, state) = (inventory.graph.node(id), world.state(id));
+        let (node, state) = (cluster.graph.node(id), world.state(id));
         if matches!(state.deleted_by, Some(Actor::NamespaceController | Actor::CrdFinalizer)) {
             let resource = node.resource();
-            if inventory.details.has_guard_for(resource) {
+            if cluster.details.has_guard_for(resource) {
                 return Some(Loss::Guarded(node));
             }
             let is_allowed = may_delete(resource) || is_in_every_namespace(resource, node.name());
             return (!is_allowed).then_some(Loss::Content(node));
         }
         let is_hit = state.life != Life::Alive || world.references(id).count() < node.edges().len();
-        let has_dangling = node.edges().any(|edge| wiring.edges[edge].reach == Reach::Nothing);
+        let has_dangling = node.edges().any(|edge| relations.edges[edge].reach == Reach::Nothing);
         if id == object || node.deleted_at().is_some() || !is_hit || !has_dangling {
             return None;
         }
-        let links = inventory.links(node);
+        let links = cluster.links(node);
         let is_mendable =
-            |link: &&Link| Standing::of(link).is_some() && could_be_saved(&links, link);
+            |link: &&Link| ReferenceClass::of(link).is_some() && could_be_saved(&links, link);
         links.iter().find(is_mendable).map(|link| Loss::Mendable(node, link.clone().into()))
     };
     for order in [Order::AsTheyCome].into_iter().chain((0..ORDERS).map(Order::Unlikely)) {

@@ -1,10 +1,10 @@
-//! Plays a delete. A [`World`] is a small state machine over the objects of an inventory, and runs
+//! Plays a delete. A [`World`] is a small state machine over the objects of a cluster, and runs
 //! until nothing moves. Each part of Kubernetes that acts has a file:
 //!
 //! | File | Stands for |
 //! |---|---|
 //! | `api_server` | what a delete does to one object, and when an object is removed |
-//! | `gates` | the guards and the dead webhooks that refuse a request |
+//! | `admission` | the guards and the dead webhooks that refuse a request |
 //! | `garbage_collector` | the garbage collector |
 //! | `namespace_controller` | the controller that empties a namespace |
 //! | `crd_finalizer` | the controller that deletes a CRD's objects |
@@ -17,30 +17,30 @@
 //! They act concurrently, so `order` chooses whose turn it is. Whatever is left terminating is
 //! stuck, and `holds` says which rule could not fire.
 
+mod admission;
 mod api_server;
 mod companions;
 mod crd_finalizer;
 mod garbage_collector;
-mod gates;
 mod holds;
 mod kubelet;
 mod namespace_controller;
 mod operators;
 mod order;
+mod relations;
 mod remedies;
 mod storage;
-mod wiring;
 
 use std::collections::HashSet;
 
-pub(crate) use gates::Gate;
-pub(crate) use holds::{Hold, Idler};
+pub(crate) use admission::AdmissionCheck;
+pub(crate) use holds::{Component, Hold};
 use order::Agenda;
 pub(crate) use order::Order;
-pub(crate) use wiring::{Reach, Wiring};
+pub(crate) use relations::{Reach, Relations};
 
 use crate::{
-    collector::{Propagation, Standing},
+    collector::{Propagation, ReferenceClass},
     graph::Id,
 };
 
@@ -64,7 +64,7 @@ pub(crate) enum Actor {
     ApiServer,
 }
 
-/// What to make of an owner that was not seen, and of a gate that may or may not refuse.
+/// What to make of an owner that was not seen, and of an admission check that may or may not refuse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Assume {
     ThatItKeeps,
@@ -108,10 +108,10 @@ pub(crate) struct State {
 
 /// One reference, as the run has left it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Tie {
+enum EdgeState {
     #[default]
-    Holds,
-    Blocks,
+    Plain,
+    Blocking,
     Removed,
 }
 
@@ -134,18 +134,18 @@ enum Task {
 }
 
 pub(crate) struct World<'a> {
-    pub wiring: &'a Wiring<'a>,
+    pub relations: &'a Relations<'a>,
     states: Vec<State>,
-    ties: Vec<Tie>,
+    edge_states: Vec<EdgeState>,
     /// The objects that this run has changed. Starting again costs only as much as the run did.
     touched: Vec<Id>,
     agenda: Agenda,
     request: (&'a [Id], Propagation),
     assume: Assume,
     operators_work: bool,
-    /// Tasks that a gate has refused. They are tried again when a gate goes.
+    /// Tasks that a check has refused. They are tried again when an admission check goes.
     refused: Vec<Task>,
-    /// What a person has mended: gates, objects' references, and discovery.
+    /// What a person has mended: admission checks, objects' references, and discovery.
     opened: Vec<usize>,
     mended: HashSet<Id>,
     discovery_works: bool,
@@ -158,12 +158,12 @@ pub(crate) struct World<'a> {
 
 impl<'a> World<'a> {
     /// The cluster as it was seen.
-    pub(crate) fn new(wiring: &'a Wiring<'a>) -> Self {
+    pub(crate) fn new(relations: &'a Relations<'a>) -> Self {
         Self {
-            wiring,
-            states: wiring.initial_states(),
-            ties: wiring.edges.iter().map(wiring::Edge::tie).collect(),
-            touched: Vec::with_capacity(wiring.inventory.graph.len()),
+            relations,
+            states: relations.initial_states(),
+            edge_states: relations.edges.iter().map(relations::Edge::initial_state).collect(),
+            touched: Vec::with_capacity(relations.cluster.graph.len()),
             agenda: Agenda::new(Order::AsTheyCome),
             request: (&[], Propagation::Background),
             assume: Assume::ThatItKeeps,
@@ -171,7 +171,7 @@ impl<'a> World<'a> {
             refused: Vec::new(),
             opened: Vec::new(),
             mended: HashSet::new(),
-            discovery_works: wiring.inventory.catalog.unavailable().next().is_none(),
+            discovery_works: relations.cluster.catalog.unavailable().next().is_none(),
             can_race: false,
             has_assumed: false,
         }
@@ -180,9 +180,9 @@ impl<'a> World<'a> {
     /// Goes back to the cluster as it was seen, for another run.
     pub(crate) fn restart(&mut self, order: Order, assume: Assume) {
         for id in self.touched.drain(..) {
-            self.states[id as usize] = self.wiring.kept_states()[id as usize];
-            for edge in self.wiring.node(id).edges() {
-                self.ties[edge] = self.wiring.edges[edge].tie();
+            self.states[id as usize] = self.relations.kept_states()[id as usize];
+            for edge in self.relations.node(id).edges() {
+                self.edge_states[edge] = self.relations.edges[edge].initial_state();
             }
         }
         self.refused.clear();
@@ -191,7 +191,7 @@ impl<'a> World<'a> {
 
     /// Takes up what Kubernetes had not finished when the cluster was seen.
     pub(crate) fn resume(&mut self) {
-        for &id in &self.wiring.unfinished {
+        for &id in &self.relations.unfinished {
             match self.state_mut(id).life {
                 Life::Terminating => self.on_terminating(id),
                 _ => self.enqueue(id),
@@ -266,22 +266,22 @@ impl<'a> World<'a> {
         self.state_mut(to).is_affected |= self.states[from as usize].is_affected;
     }
 
-    /// The references that the object still has, as places in [`Wiring::edges`].
+    /// The references that the object still has, as places in [`Relations::edges`].
     pub(crate) fn references(&self, id: Id) -> impl Iterator<Item = usize> {
-        self.wiring.node(id).edges().filter(|edge| self.ties[*edge] != Tie::Removed)
+        self.relations.node(id).edges().filter(|edge| self.edge_states[*edge] != EdgeState::Removed)
     }
 
     /// What the collector would make of this reference now.
-    pub(crate) fn standing(&self, edge: usize) -> Standing {
-        let wiring::Edge { dependent, by_uid, reach, .. } = self.wiring.edges[edge];
+    pub(crate) fn classify(&self, edge: usize) -> ReferenceClass {
+        let relations::Edge { dependent, by_uid, reach, .. } = self.relations.edges[edge];
         if self.is_mended(dependent) && reach != Reach::Unseen {
-            return by_uid.map_or(Standing::Dangling, |owner| self.standing_of(owner));
+            return by_uid.map_or(ReferenceClass::Dangling, |owner| self.classify_owner(owner));
         }
         match (reach, self.assume) {
-            (Reach::Owner(owner), _) => self.standing_of(owner),
-            (Reach::Unresolvable, _) => Standing::Unresolvable,
-            (Reach::Unseen, Assume::ThatItKeeps) => Standing::Solid,
-            (Reach::Nothing | Reach::Unseen, _) => Standing::Dangling,
+            (Reach::Owner(owner), _) => self.classify_owner(owner),
+            (Reach::Unresolvable, _) => ReferenceClass::Unresolvable,
+            (Reach::Unseen, Assume::ThatItKeeps) => ReferenceClass::Solid,
+            (Reach::Nothing | Reach::Unseen, _) => ReferenceClass::Dangling,
         }
     }
 
@@ -289,12 +289,12 @@ impl<'a> World<'a> {
         !self.mended.is_empty() && self.mended.contains(&id)
     }
 
-    /// The same of any reference that leads to this owner.
-    pub(crate) fn standing_of(&self, owner: Id) -> Standing {
+    /// What the collector would now make of any reference that leads to this owner.
+    pub(crate) fn classify_owner(&self, owner: Id) -> ReferenceClass {
         match self.state(owner) {
-            State { life: Life::Gone, .. } => Standing::Dangling,
-            State { life: Life::Terminating, foreground: true, .. } => Standing::Waiting,
-            _ => Standing::Solid,
+            State { life: Life::Gone, .. } => ReferenceClass::Dangling,
+            State { life: Life::Terminating, foreground: true, .. } => ReferenceClass::Waiting,
+            _ => ReferenceClass::Solid,
         }
     }
 }

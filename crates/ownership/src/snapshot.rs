@@ -55,9 +55,9 @@ pub struct Link {
     pub reference: OwnerRef,
     pub verdict: Verdict,
     pub owner: Owner,
-    pub writer: Option<Writer>,
-    /// Somebody keeps putting this reference back, and we leave it alone for this much longer.
-    pub truce: Option<Duration>,
+    pub writer: Option<FieldManager>,
+    /// Somebody keeps putting this reference back, so it is left alone for this much longer.
+    pub back_off: Option<Duration>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,7 +82,7 @@ pub enum Owner {
 
 /// The field manager that last wrote a reference.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Writer {
+pub struct FieldManager {
     pub name: String,
     pub applies: bool,
 }
@@ -109,7 +109,7 @@ pub struct Search {
 impl Link {
     /// A reference of which only the verdict and the owner are known.
     pub fn new(reference: &OwnerRef, verdict: Verdict, owner: Owner) -> Self {
-        Self { reference: reference.clone(), verdict, owner, writer: None, truce: None }
+        Self { reference: reference.clone(), verdict, owner, writer: None, back_off: None }
     }
 
     /// The owner, if the reference leads to it now or would after a rewrite.

@@ -24,10 +24,10 @@ use vocabulary::{Query, Resource, Target};
 use walk::Walker;
 
 use crate::{
-    Inventory,
+    ClusterState,
     collector::Propagation,
     graph::{Id, Node},
-    simulator::{Wiring, World},
+    simulator::{Relations, World},
 };
 
 /// How many causes can hide one another.
@@ -36,12 +36,12 @@ const ROUNDS: usize = 12;
 /// When an object that is terminating counts as stuck.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
-pub struct Patience {
+pub struct StuckAfter {
     now: Timestamp,
     after: Duration,
 }
 
-impl Patience {
+impl StuckAfter {
     pub fn new(now: Timestamp, after: Duration) -> Self {
         Self { now, after }
     }
@@ -57,7 +57,7 @@ impl Patience {
 pub struct Explanation {
     /// In the order in which to mend them.
     pub causes: Vec<Cause>,
-    /// Reads that could change the answer. Add what they find to the inventory, and ask again.
+    /// Reads that could change the answer. Add what they find to the cluster state, and ask again.
     pub wants: Vec<Query>,
     /// Whether an object in any namespace could take part.
     pub reaches_far: bool,
@@ -120,9 +120,10 @@ pub enum PatchForm {
     Strategic,
 }
 
-pub fn explain(inventory: &Inventory, subjects: &[Id], patience: Patience) -> Explanation {
-    let wiring = Wiring::new(inventory);
-    let (mut world, mut walker) = (World::new(&wiring), Walker::new(&wiring, subjects, patience));
+pub fn explain(cluster: &ClusterState, subjects: &[Id], threshold: StuckAfter) -> Explanation {
+    let relations = Relations::new(cluster);
+    let (mut world, mut walker) =
+        (World::new(&relations), Walker::new(&relations, subjects, threshold));
     // What could move now and does not is the work of a controller that has stalled.
     walker.walk(&world, true);
     world.resume();

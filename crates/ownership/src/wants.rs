@@ -7,7 +7,7 @@ use std::{
 
 use vocabulary::{Name, Query, Resource};
 
-use crate::{Inventory, builtin::Builtin, catalog::Type};
+use crate::{ClusterState, builtin::Builtin, catalog::Type};
 
 /// From this many objects in a namespace, or this many namespaces, one list is cheaper.
 const LIST_FROM: usize = 20;
@@ -43,7 +43,10 @@ impl Wants {
     }
 
     /// Leaves out the types that the cluster does not serve, and the details that are there.
-    pub(crate) fn queries(self, Inventory { catalog, details, .. }: &Inventory) -> Vec<Query> {
+    pub(crate) fn queries(
+        self,
+        ClusterState { catalog, details, .. }: &ClusterState,
+    ) -> Vec<Query> {
         let mut queries = Vec::new();
         for ((resource, labels, metadata_only), mut places) in self.0 {
             // Only a read by name shows that an object of an aggregated API is gone.

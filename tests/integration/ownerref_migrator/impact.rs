@@ -195,7 +195,7 @@ fn it_warns_of_a_webhook_or_an_api_that_outlives_its_service() {
 
     plane.create(&api_service("gauges.example.com", &service));
     assert_eq!(warnings("svc/hook crd/gizmos.example.com"), ["APIServiceOutlivesService"]);
-    harness::eventually("the namespace is foretold to hang on the dead API", || {
+    harness::eventually("the namespace is predicted to hang on the dead API", || {
         said(&impact(&plane, &namespace, &format!("ns/{namespace}")))
             .0
             .contains(&format!("{namespace} stuck"))
@@ -213,19 +213,19 @@ fn a_claim_takes_its_volume_along_and_waits_for_its_pod() {
     plane.node("down", false);
     plane.create(&using(pod(&namespace, "user"), "up", "kept"));
     plane.create(&pod(&namespace, "lost").with(json!({"spec": {"nodeName": "down"}})));
-    let foretold = |line, code| {
+    let predicted = |line, code| {
         let (objects, warnings) = said(&impact(&plane, &namespace, line).expect(code));
         [objects, warnings].concat().join(", ")
     };
-    assert_eq!(foretold("pvc/scratch", 0), "pv-scratch deleted, scratch deleted, VolumeDeleted");
-    assert_eq!(foretold("pvc/kept pod/user", 0), "kept deleted, user deleted");
-    assert_eq!(foretold("pvc/kept", 3), "kept stuck, InUse");
-    assert_eq!(foretold("pv/pv-kept", 3), "pv-kept stuck");
-    assert_eq!(foretold("pod/lost", 3), "lost stuck");
+    assert_eq!(predicted("pvc/scratch", 0), "pv-scratch deleted, scratch deleted, VolumeDeleted");
+    assert_eq!(predicted("pvc/kept pod/user", 0), "kept deleted, user deleted");
+    assert_eq!(predicted("pvc/kept", 3), "kept stuck, InUse");
+    assert_eq!(predicted("pv/pv-kept", 3), "pv-kept stuck");
+    assert_eq!(predicted("pod/lost", 3), "lost stuck");
 
     [&kept, &volume].into_iter().for_each(|object| plane.delete(object));
     // A delete that ends a stall is also what makes the stalled objects go.
-    assert_eq!(foretold("pod/user", 0), "kept deleted, pv-kept deleted, user deleted");
+    assert_eq!(predicted("pod/user", 0), "kept deleted, pv-kept deleted, user deleted");
     plane.wait_for_collector();
     assert!(plane.exists(&kept) && plane.exists(&volume));
 }
@@ -237,7 +237,7 @@ fn a_delete_that_hangs_under_a_slow_collector_is_not_called_clean() {
     let plane = Plane::start();
     plane.node("up", true);
     let namespace = plane.namespace("slow");
-    let foretold = |name: &str, blocks: bool| {
+    let predicted = |name: &str, blocks: bool| {
         let claim = plane.create(&claim(&namespace, name));
         let user = using(pod(&namespace, &format!("{name}-user")), "up", name);
         plane
@@ -245,8 +245,8 @@ fn a_delete_that_hangs_under_a_slow_collector_is_not_called_clean() {
         impact(&plane, &namespace, &format!("pvc/{name} --cascade=foreground"))
     };
 
-    assert_eq!(said(&foretold("sure", true).expect(0)).0, ["sure deleted", "sure-user deleted"]);
-    let racy = foretold("racy", false);
+    assert_eq!(said(&predicted("sure", true).expect(0)).0, ["sure deleted", "sure-user deleted"]);
+    let racy = predicted("racy", false);
     assert_eq!(said(&racy).0, ["racy unknown", "racy-user deleted"]);
     assert!(racy.stdout.contains("it may hang: a race"), "{}", racy.stdout);
     racy.expect(1);
@@ -345,8 +345,8 @@ fn it_lists_what_kubernetes_deletes_without_a_reference() {
     })));
     let database = plane.create(&service("default", "db"));
     let endpoints = plane.create(&Kind("v1", "Endpoints").named("default", "db"));
-    let foretold = impact(&plane, "default", "sa/ci svc/db --protect secrets").expect(3);
-    assert_eq!(said(&foretold).0, ["ci deleted", "db deleted", "db deleted", "token deleted"]);
+    let predicted = impact(&plane, "default", "sa/ci svc/db --protect secrets").expect(3);
+    assert_eq!(said(&predicted).0, ["ci deleted", "db deleted", "db deleted", "token deleted"]);
     for (principal, companion) in [(account, token), (database, endpoints)] {
         plane.delete(&principal);
         plane.wait_gone(&companion);
@@ -354,8 +354,8 @@ fn it_lists_what_kubernetes_deletes_without_a_reference() {
 
     plane
         .create(&with_finalizers(child("default", "gold", &[]), &["kubernetes.io/vac-protection"]));
-    let foretold = impact(&plane, "default", "cm/gold");
-    assert_eq!(said(&foretold).0, ["gold unknown"]);
-    assert_has(&foretold.stdout, &["holds it if it is in use"]);
-    assert_ne!(foretold.code, 0);
+    let predicted = impact(&plane, "default", "cm/gold");
+    assert_eq!(said(&predicted).0, ["gold unknown"]);
+    assert_has(&predicted.stdout, &["holds it if it is in use"]);
+    assert_ne!(predicted.code, 0);
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn tree_foretells_what_the_real_collector_does() {
+fn tree_predicts_what_the_real_collector_does() {
     let plane = PLANE.get();
     let namespace = plane.namespace("fate");
     let [root, other] = ["root", "other"].map(|name| plane.create(&WIDGET.named(&namespace, name)));

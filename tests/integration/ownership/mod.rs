@@ -7,7 +7,7 @@ mod side_effects;
 use harness::graphs::{Graph, differential, seeds};
 
 #[test]
-fn impact_foretells_what_the_real_control_plane_does() {
+fn impact_predicts_what_the_real_control_plane_does() {
     let score = differential(seeds(60).map(Graph::new));
     println!("{score}");
     let stated = score.listed() - score.unknown();

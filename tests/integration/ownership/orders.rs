@@ -9,10 +9,10 @@ use harness::{Object, Value, json};
 use ownership::builtin::Builtin;
 use ownership::catalog::Catalog;
 use ownership::collector::Propagation;
-use ownership::impact::{Outcome, Trigger, foretell_in_orders};
-use ownership::{Inventory, graph};
+use ownership::impact::{Outcome, Trigger, predict_in_orders};
+use ownership::{ClusterState, graph};
 
-fn inventory(graph: &Graph) -> Inventory {
+fn inventory(graph: &Graph) -> ClusterState {
     let with_uid =
         |place| graph.object(place).with(json!({"metadata": {"uid": place.to_string()}}));
     let objects: BTreeMap<_, _> = graph.iter().map(|(place, _)| (place, with_uid(place))).collect();
@@ -45,7 +45,7 @@ fn inventory(graph: &Graph) -> Inventory {
     };
     let catalog =
         Catalog::new(serde_json::from_value(groups.into_iter().map(group).collect()).unwrap(), &[]);
-    let mut inventory = Inventory::new(Arc::new(catalog), found.indexed());
+    let mut inventory = ClusterState::new(Arc::new(catalog), found.indexed());
     for pod in objects.values().filter(|object| object["kind"] == "Pod") {
         inventory
             .details
@@ -70,7 +70,7 @@ fn few_orders_find_every_delete_that_many_find() {
             harness::Propagation::Orphan => Propagation::Orphan,
         };
         let [few, usual, many] = [Some(48), None, Some(3000)]
-            .map(|orders| foretell_in_orders(&inventory, Trigger::Delete(&roots, policy), orders));
+            .map(|orders| predict_in_orders(&inventory, Trigger::Delete(&roots, policy), orders));
         for entry in &many.entries {
             listed += 1;
             racy += usize::from(entry.outcome == Outcome::Unknown);

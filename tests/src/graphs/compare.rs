@@ -22,7 +22,7 @@ pub struct Score {
     pub waiting: usize,
     /// Objects that were deleted although they were not listed, or were said to stay.
     pub unannounced: usize,
-    /// Objects that were wrongly foretold in any other way.
+    /// Objects that were wrongly predicted in any other way.
     pub wrong: usize,
     /// Unknown outcomes whose cause names no race.
     pub unexplained: usize,
@@ -100,7 +100,7 @@ fn play(graphs: Vec<Graph>) -> Score {
     let stage = Stage::new(graphs);
     stage.start_controllers();
     let start = stage.settle(|_| true);
-    let forecast = foretell(&stage, &start);
+    let forecast = predict(&stage, &start);
     let judge = Judge { stage: &stage, forecast: &forecast, start: &start };
     stage.delete(&start);
     let all = || start.values();
@@ -146,7 +146,7 @@ fn play(graphs: Vec<Graph>) -> Score {
     score
 }
 
-fn foretell(stage: &Stage, state: &State) -> Forecast {
+fn predict(stage: &Stage, state: &State) -> Forecast {
     let ask = |cascade: Propagation, roots: Vec<&Value>| {
         let cascade = format!("--cascade={cascade:?}").to_lowercase();
         let manifest = json!({"kind": "List", "items": roots}).to_string();

@@ -1,4 +1,4 @@
-//! `impact` foretells a namespace's deletion, and the real deletion agrees.
+//! `impact` predicts a namespace's deletion, and the real deletion agrees.
 
 use harness::migrator::{NAME, WIDGET, at, child, gadgets, widgets};
 use harness::workloads::{DELETING_CONTROLLERS, claim, with_finalizers};
@@ -33,12 +33,12 @@ pub fn scene() {
         binary.exec(&["impact", "ns/shop", "-o", format]).expect(3)
     };
     show(impact("text").stdout);
-    let foretold = impact("json").json().remove(0);
+    let predicted = impact("json").json().remove(0);
     let those = |outcome: &str, waits: bool| -> Vec<Value> {
         let is_it =
             |it: &&Value| it["outcome"] == outcome && it.items("/waitsFor").is_empty() != waits;
         let named = |it: &Value| it.kind().named(it.text("/namespace"), it.text("/name"));
-        foretold.items("/objects").iter().filter(is_it).map(named).collect()
+        predicted.items("/objects").iter().filter(is_it).map(named).collect()
     };
     let titles =
         |objects: &[Value]| objects.iter().map(Object::title).collect::<Vec<_>>().join(", ");
@@ -47,11 +47,11 @@ pub fn scene() {
     plane.delete(&shop);
     let (at_once, later) = (those("deleted", false), those("deleted", true));
     at_once.iter().for_each(|object| plane.wait_gone(object));
-    ok(format!("Gone, as foretold: {}.", titles(&at_once)));
+    ok(format!("Gone, as predicted: {}.", titles(&at_once)));
     plane.wait_for_collector();
     assert!(later.iter().all(|object| plane.exists(object)));
     ok(format!(
-        "The operator is gone, and these wait for its finalizer, as foretold: {}.",
+        "The operator is gone, and these wait for its finalizer, as predicted: {}.",
         titles(&later)
     ));
 
@@ -64,7 +64,7 @@ pub fn scene() {
         [&kept, &leaked].iter().all(|all| !all.is_empty() && all.iter().all(|it| plane.exists(it)))
     );
     ok(format!(
-        "They are gone too. {} is kept and {} has leaked, as foretold.",
+        "They are gone too. {} is kept and {} has leaked, as predicted.",
         titles(&kept),
         titles(&leaked)
     ));

@@ -32,7 +32,7 @@ pub fn trial() -> Result<()> {
     let [here, there] = &[(); 2].map(|()| plane());
     let clusterctl = super::clusterctl(here)?;
     let ours = Binary::new(NAME).kubeconfig(here.kubeconfig());
-    let foretell = |namespace: &str| {
+    let predict = |namespace: &str| {
         moves::left_behind(
             &ours.exec(&["preflight", "--move", "-n", namespace, "-o", "json"]).json(),
         )
@@ -50,7 +50,7 @@ pub fn trial() -> Result<()> {
     let kinds = [metal3::CLUSTER, metal3::MACHINE, metal3::METAL3_MACHINE, HOST, Kind::SECRET];
     let mut objects = kinds.map(|kind| here.list(kind, &namespace)).concat();
     objects.retain(|object| object.name() != "spare");
-    let foretold = foretell(&namespace);
+    let predicted = predict(&namespace);
 
     let folder = here.folder().join("moved");
     std::fs::create_dir(&folder)?;
@@ -62,19 +62,23 @@ pub fn trial() -> Result<()> {
     ok(format!("check --from reads the {written} files of --to-directory, with no finding."));
 
     relocate(&namespace, &to);
-    ensure!(foretold == missing(&objects), "said {foretold:?}, and {:?} stayed", missing(&objects));
-    ok(format!("As foretold, these stayed: {}.", foretold.join(", ")));
+    ensure!(
+        predicted == missing(&objects),
+        "said {predicted:?}, and {:?} stayed",
+        missing(&objects)
+    );
+    ok(format!("As predicted, these stayed: {}.", predicted.join(", ")));
 
     act("Seeded graphs");
     let (mut all, mut stayed) = (0, 0);
     for seed in seeds(100) {
         let namespace = here.namespace(&format!("seed-{seed}"));
         let objects = graph(here, &namespace, seed);
-        let foretold = foretell(&namespace);
+        let predicted = predict(&namespace);
         // Where these stay, a move ends by trying for minutes to unpause them in the target.
         let missing = if ["Cluster/edge", "ClusterClass/class"]
             .iter()
-            .any(|it| foretold.iter().any(|name| name == it))
+            .any(|it| predicted.iter().any(|name| name == it))
         {
             relocate(&namespace, &format!("--to-directory={}", folder.display()));
             let file =
@@ -84,11 +88,11 @@ pub fn trial() -> Result<()> {
             relocate(&namespace, &to);
             missing(&objects)
         };
-        ensure!(foretold == missing, "seed {seed}: said {foretold:?}, and {missing:?} stayed");
+        ensure!(predicted == missing, "seed {seed}: said {predicted:?}, and {missing:?} stayed");
         (all, stayed) = (all + objects.len(), stayed + missing.len());
         say(format!("seed {seed}: {} of {} stayed", missing.len(), objects.len()));
     }
-    ok(format!("No difference: {stayed} of {all} objects stayed, each as foretold."));
+    ok(format!("No difference: {stayed} of {all} objects stayed, each as predicted."));
     Ok(())
 }
 

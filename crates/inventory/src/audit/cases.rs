@@ -9,7 +9,7 @@ use ownership::{
     graph::{Id, Node},
     guard,
     snapshot::{Link, Owner, Snapshot},
-    stall::Patience,
+    stall::StuckAfter,
 };
 
 use super::owners::Owners;
@@ -30,7 +30,7 @@ pub struct Cases {
     pub(super) owners: Owners,
     pub(super) filter: Filter,
     /// `None` where an object that is only terminating is no finding.
-    pub(super) patience: Option<Patience>,
+    pub(super) threshold: Option<StuckAfter>,
     /// The finding on each stuck owner, by its place.
     pub(super) stuck: HashMap<usize, Box<Finding>>,
     /// The UID of each object that is on a cycle, with a number that its ring shares.
@@ -73,7 +73,7 @@ impl Cases {
         let stuck = self.stuck.get(&place).map(|finding| Finding::clone(finding));
         let findings = of_links.chain(cycles.map(findings::cycle)).chain(stuck);
         let mut findings = Vec::from_iter(findings.map(Diagnostic::from));
-        if self.patience.is_some_and(|it| it.is_over(object.meta.deletion_timestamp))
+        if self.threshold.is_some_and(|it| it.is_over(object.meta.deletion_timestamp))
             && self.filter.covers_owner_group(&object.resource.group)
         {
             findings.push(findings::stuck_terminating(object));

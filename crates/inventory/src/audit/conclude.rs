@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use common::{Error, read::Item};
 use ownership::{
-    collector::Standing,
+    collector::ReferenceClass,
     cycles,
     finalizers::{blocks, in_foreground_deletion},
     findings::{self, Finding},
     graph::{Graph, Node},
     guard,
     snapshot::{Owner, Seen},
-    stall::Patience,
+    stall::StuckAfter,
 };
 
 use super::{Audit, Auditor, cases::Cases};
@@ -19,7 +19,7 @@ use crate::{Child, guards::all_guards, reread::Children, unseen};
 
 impl Auditor<'_> {
     /// Whether the collector has stopped working on a foreground delete.
-    async fn stuck(&mut self, owner: &Seen, patience: Patience) -> Option<Finding> {
+    async fn stuck(&mut self, owner: &Seen, threshold: StuckAfter) -> Option<Finding> {
         let (graph, catalog) = (self.owners.everything().clone(), &self.owners.catalog);
         let is_original = |node: &Node<'_>| {
             graph.original(catalog, node.uid()).is_some_and(|it| it.id == node.id)
@@ -27,9 +27,9 @@ impl Auditor<'_> {
         let blockers: Vec<_> = graph.blockers(&owner.meta.uid).filter(is_original).collect();
         let is_skipped = |node: &Node<'_>| {
             let mut links = node.references().map(|it| graph.link(catalog, node.namespace(), it));
-            links.any(|link| Standing::of(&link) == Some(Standing::Unresolvable))
+            links.any(|link| ReferenceClass::of(&link) == Some(ReferenceClass::Unresolvable))
         };
-        if !patience.is_over(owner.meta.deletion_timestamp) && !blockers.iter().any(is_skipped) {
+        if !threshold.is_over(owner.meta.deletion_timestamp) && !blockers.iter().any(is_skipped) {
             return None;
         }
         if blockers.is_empty() {
@@ -84,14 +84,14 @@ impl Auditor<'_> {
     }
 
     /// A report also says what has been terminating for too long, and where it cannot tell.
-    pub(super) async fn conclude(mut self, patience: Patience, is_report: bool) -> Audit {
+    pub(super) async fn conclude(mut self, threshold: StuckAfter, is_report: bool) -> Audit {
         let (mut stuck, known) = (HashMap::new(), self.unseen.len());
         for place in 0..self.children.len() {
             let object = self.children.get(place).object;
             if in_foreground_deletion(&object.meta)
                 && self.filter.covers_owner_group(&object.resource.group)
             {
-                stuck.extend(self.stuck(&object, patience).await.map(|it| (place, it.into())));
+                stuck.extend(self.stuck(&object, threshold).await.map(|it| (place, it.into())));
             }
         }
         if !is_report {
@@ -113,7 +113,7 @@ impl Auditor<'_> {
             guarded: self.guarded().await,
             rings: self.rings(),
             filter: self.filter.clone(),
-            patience: is_report.then_some(patience),
+            threshold: is_report.then_some(threshold),
             stuck,
             have_dependents,
             owners: self.owners,

@@ -12,7 +12,7 @@ use ownership::{
     finalizers::in_foreground_deletion,
     graph::{Id, Node},
     snapshot::{Link, Owner, Seen},
-    stall::Patience,
+    stall::StuckAfter,
 };
 
 use super::{Auditor, owners::Question};
@@ -20,14 +20,14 @@ use crate::{Source, discovery};
 
 impl Auditor<'_> {
     /// Finds the objects that the scan casts doubt on, looks their owners up, and reads them again.
-    /// With `patience`, those include the objects that have been terminating for too long.
-    pub(super) async fn confirm(&mut self, patience: Option<Patience>) -> Result<()> {
+    /// With `threshold`, those include the objects that have been terminating for too long.
+    pub(super) async fn confirm(&mut self, threshold: Option<StuckAfter>) -> Result<()> {
         let graph = self.owners.graph.clone();
         self.cyclic = cycles::members(&graph).into_keys().collect();
         let is_doubtful = |node: Node<'_>, this: &Self| {
             this.cyclic.contains(&node.id)
                 || node.is_in_foreground_deletion()
-                || patience.is_some_and(|it| it.is_over(node.deleted_at()))
+                || threshold.is_some_and(|it| it.is_over(node.deleted_at()))
                 || node.has_duplicate()
         };
         let mut doubts = self.doubts(|node| is_doubtful(node, self));

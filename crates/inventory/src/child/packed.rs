@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use common::{Meta, OwnerRef, Resource};
 use jiff::Timestamp;
-use ownership::snapshot::{Seen, Writer};
+use ownership::snapshot::{FieldManager, Seen};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -69,7 +69,7 @@ impl Packed {
             OwnerRef { api_version, kind, name, uid, controller, block_owner_deletion }
         };
         let writer = |(.., writer): &Reference<'_>| {
-            writer.map(|(name, applies)| Writer { name: name.into(), applies })
+            writer.map(|(name, applies)| FieldManager { name: name.into(), applies })
         };
         let meta = Meta {
             name: name.into(),
@@ -112,7 +112,10 @@ mod tests {
         let child = Child::read(&resource, &Item::from(&object)).unwrap().unwrap();
         let unpacked = Packed::new(&child).unpack(&resource, "n", "c");
         assert_eq!(unpacked.object, child.object);
-        assert_eq!(unpacked.writers, [None, Some(Writer { name: "helm".into(), applies: true })]);
+        assert_eq!(
+            unpacked.writers,
+            [None, Some(FieldManager { name: "helm".into(), applies: true })]
+        );
     }
 
     #[test]

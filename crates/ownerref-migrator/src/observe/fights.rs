@@ -12,10 +12,10 @@ use tokio::time::Instant;
 
 /// A reference is rewritten this often before we back off.
 const ROUNDS: u32 = 3;
-const FIRST_TRUCE: Duration = Duration::from_secs(600);
-/// The truce doubles with each further round, this many times at most: to about 11 hours.
+const FIRST_BACK_OFF: Duration = Duration::from_secs(600);
+/// The back-off doubles with each further round, this many times at most: to about 11 hours.
 const DOUBLINGS: u32 = 6;
-/// A mended reference that has not come back this long after its truce is forgotten.
+/// A mended reference that has not come back this long after its back-off is forgotten.
 const MEMORY: Duration = Duration::from_secs(3600);
 
 /// How often each faulty reference was mended lately, by hash, and when last.
@@ -33,7 +33,7 @@ impl Fights {
     }
 
     /// For how much longer this reference is to be left alone.
-    pub fn truce(&self, child: &str, reference: &OwnerRef) -> Option<Duration> {
+    pub fn back_off(&self, child: &str, reference: &OwnerRef) -> Option<Duration> {
         let (rounds, last) = *self.mended.lock().get(&self.id(child, reference))?;
         length(rounds).checked_sub(last.elapsed()).filter(|left| !left.is_zero())
     }
@@ -52,5 +52,5 @@ impl Fights {
 fn length(rounds: u32) -> Duration {
     rounds
         .checked_sub(ROUNDS)
-        .map_or(Duration::ZERO, |extra| FIRST_TRUCE * (1 << extra.min(DOUBLINGS)))
+        .map_or(Duration::ZERO, |extra| FIRST_BACK_OFF * (1 << extra.min(DOUBLINGS)))
 }

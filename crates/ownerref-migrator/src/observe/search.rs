@@ -9,7 +9,7 @@ use std::{
 use common::{Cluster, Result, Task};
 use inventory::{Survey, discovery, lookup, scan};
 use ownership::{
-    Inventory,
+    ClusterState,
     catalog::Catalog,
     graph::Id,
     guard,
@@ -33,7 +33,7 @@ pub struct Searches {
 type Recent = (Arc<Scan>, Task);
 
 struct Scan {
-    inventory: Inventory,
+    cluster: ClusterState,
     at_risk: HashSet<Id>,
 }
 
@@ -47,8 +47,8 @@ impl Searches {
         write: Write,
     ) -> Result<Search> {
         let scan = self.scan(cluster, catalog).await?;
-        let Scan { inventory, at_risk } = &*scan;
-        let (graph, uid) = (&inventory.graph, &object.meta.uid);
+        let Scan { cluster, at_risk } = &*scan;
+        let (graph, uid) = (&cluster.graph, &object.meta.uid);
         let blocker = match write {
             Write::FinishForeground => {
                 graph.blockers(uid).next().map(|node| node.seen().to_string())
@@ -58,17 +58,17 @@ impl Searches {
         let loss = || {
             let may_delete =
                 |resource: &_| rules.collect_resources.iter().any(|it| it.matches(resource));
-            let object = inventory.find(uid).filter(|node| at_risk.contains(&node.id))?;
-            side_effects::of_collection(inventory, object.id, write, may_delete)
+            let object = cluster.find(uid).filter(|node| at_risk.contains(&node.id))?;
+            side_effects::of_collection(cluster, object.id, write, may_delete)
         };
         let blocker = blocker.or_else(|| loss().map(|loss| loss.to_string()));
         // A plain delete may go ahead on what the account can list. These two may not.
         let needs_all = matches!(write, Write::FinishForeground) || is_container(&object.resource);
-        let gap = if needs_all { graph.unseen.first() } else { graph.failure(&inventory.catalog) };
+        let gap = if needs_all { graph.unseen.first() } else { graph.failure(&cluster.catalog) };
         if let (None, Some(gap)) = (&blocker, gap) {
             return Err(gap.clone());
         }
-        let types = inventory.catalog.types().filter(|ty| ty.supports(&["list", "delete"]));
+        let types = cluster.catalog.types().filter(|ty| ty.supports(&["list", "delete"]));
         // The collector does not know the objects of a type that it cannot watch, so those block nothing.
         let types = types.filter(|ty| ty.is_collected() || !ty.may_be_aggregated());
         Ok(Search { scanned: types.map(|ty| ty.current().clone()).collect(), blocker })
@@ -87,8 +87,8 @@ impl Searches {
         let catalog = Arc::new(discovery::reload(cluster, catalog).await?);
         let mut survey = Survey::quiet(cluster, catalog).await;
         survey.read(vec![guard::query()]).await;
-        let (at_risk, inventory) = (side_effects::at_risk(&survey.inventory), survey.inventory);
-        let (scan, slot) = (Arc::new(Scan { inventory, at_risk }), self.recent.clone());
+        let (at_risk, cluster) = (side_effects::at_risk(&survey.cluster), survey.cluster);
+        let (scan, slot) = (Arc::new(Scan { cluster, at_risk }), self.recent.clone());
         let expiry = Task::spawn(async move {
             tokio::time::sleep(SHARED_FOR).await;
             slot.lock().await.take();

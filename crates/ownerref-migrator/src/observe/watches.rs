@@ -184,7 +184,7 @@ impl Watches {
             self.context.queue.extend(part.lock().keys(&query.resource));
         }
         // What a reference's fate depends on: its verdict, and where its owner could be.
-        let standing = |catalog: &Catalog, (api_version, kind): &(String, String)| {
+        let class = |catalog: &Catalog, (api_version, kind): &(String, String)| {
             let verdict = catalog.judge(api_version, kind);
             let places =
                 || catalog.of_kind(kind).map(|ty| ty.current().clone()).collect::<Vec<_>>();
@@ -192,11 +192,8 @@ impl Watches {
         };
         for query in wanted {
             let part = parts.entry(query.clone()).or_default().clone();
-            let is_hit = part
-                .lock()
-                .named
-                .iter()
-                .any(|named| standing(before, named) != standing(now, named));
+            let is_hit =
+                part.lock().named.iter().any(|named| class(before, named) != class(now, named));
             if is_hit || !tasks.contains_key(&query) {
                 tracing::debug!("listing {query}");
                 let source = self.context.sources.register(query.to_string(), Need::Expected);

@@ -3,7 +3,7 @@ use ownership::{
     catalog::Verdict::*,
     finalizers::FOREGROUND,
     remedy::{self, Remedy},
-    snapshot::{Collecting, Writer},
+    snapshot::{Collecting, FieldManager},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
@@ -61,7 +61,7 @@ fn link(index: usize, verdict: Verdict, is: Is) -> Link {
         controller: Some(index == 0),
         ..OwnerRef::to(&widgets(), &seen(&name).meta)
     };
-    Link { reference, verdict, owner, writer: None, truce: None }
+    Link { reference, verdict, owner, writer: None, back_off: None }
 }
 
 fn snapshot(links: &[(Verdict, Is)]) -> Snapshot {
@@ -154,7 +154,7 @@ fn the_rules() {
 fn an_applier_keeps_only_a_reference_that_resolves() {
     for (verdict, expected) in [(Behind, "Applied"), (Unserved, "UnservedVersion")] {
         let mut snapshot = snapshot(&[(verdict, Alive)]);
-        snapshot.links[0].writer = Some(Writer { name: "gitops".into(), applies: true });
+        snapshot.links[0].writer = Some(FieldManager { name: "gitops".into(), applies: true });
         assert_eq!(reasons(&snapshot, &Rules::default()), expected);
     }
 }

@@ -16,7 +16,7 @@ use inventory::{
 };
 use jiff::Timestamp;
 use ownership::{
-    Inventory,
+    ClusterState,
     builtin::Builtin,
     catalog::{Catalog, dead_group},
     graph::Graph,
@@ -95,7 +95,7 @@ impl Restorer {
             since,
             unseen,
         };
-        let (graph, mut restored) = (&survey.inventory.graph, HashMap::new());
+        let (graph, mut restored) = (&survey.cluster.graph, HashMap::new());
         for ((group, kind, name), record) in records {
             match this.find(Some(graph), (&group, &kind), name.namespace(), name.name()).await {
                 Now::Living(it) | Now::Going(it) if record.uids.contains(&it.meta.uid) => {
@@ -143,14 +143,14 @@ impl Restorer {
             this.snapshots.insert(key, Arc::new(snapshot));
         }
         progress.finish_and_clear();
-        this.find_doomed(survey.inventory);
+        this.find_doomed(survey.cluster);
         Ok(this)
     }
 
     /// Safety rule 11: no child is given an owner that would take it along. An owner that only has
     /// references to old UIDs is safe if it is mended itself.
-    fn find_doomed(&mut self, mut inventory: Inventory) {
-        let scanned = std::mem::take(&mut inventory.graph);
+    fn find_doomed(&mut self, mut cluster: ClusterState) {
+        let scanned = std::mem::take(&mut cluster.graph);
         let mended = |snapshots: &BTreeMap<Key, Arc<Snapshot>>| -> HashMap<_, _> {
             let of = |it: &Arc<Snapshot>| {
                 Some((
@@ -162,8 +162,8 @@ impl Restorer {
         };
         let mut changes = mended(&self.snapshots);
         loop {
-            inventory.graph = scanned.with_references(&changes);
-            let doomed = side_effects::doomed(&inventory).into_iter();
+            cluster.graph = scanned.with_references(&changes);
+            let doomed = side_effects::doomed(&cluster).into_iter();
             self.doomed.extend(doomed.map(|id| scanned.node(id).uid().into()));
             for owner in self.snapshots.values_mut().flat_map(|it| &mut Arc::make_mut(it).owners) {
                 if let Now::Living(it) = owner

@@ -4,7 +4,7 @@ use common::{
     Result,
     cli::output::{self, LINES_AT_ONCE},
 };
-use ownership::{Inventory, graph::Node, impact::Entry};
+use ownership::{ClusterState, graph::Node, impact::Entry};
 use serde_json::{Value, json};
 
 use super::Answer;
@@ -15,7 +15,7 @@ pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     for chunk in answer.objects().chunks(LINES_AT_ONCE) {
         let mut text = String::new();
         for (node, entry) in chunk {
-            let object = object(answer.inventory, *node, entry);
+            let object = object(answer.cluster, *node, entry);
             text += &format!("{}  {object}", std::mem::replace(&mut separator, ",\n"));
         }
         output::print(&text)?;
@@ -28,14 +28,14 @@ pub(super) fn print_as_yaml(answer: &Answer<'_>) -> Result<()> {
     let objects = answer.objects();
     output::print(if objects.is_empty() { "objects: []\n" } else { "objects:\n" })?;
     for chunk in objects.chunks(LINES_AT_ONCE) {
-        let chunk = chunk.iter().map(|(node, entry)| object(answer.inventory, *node, entry));
+        let chunk = chunk.iter().map(|(node, entry)| object(answer.cluster, *node, entry));
         output::print(&output::yaml(&Value::from_iter(chunk))?)?;
     }
     output::print(&output::yaml(&json!({"warnings": answer.impact.warnings}))?)
 }
 
-fn object(inventory: &Inventory, node: Node<'_>, entry: &Entry) -> Value {
-    let waits = entry.waits_for(inventory).into_iter();
+fn object(cluster: &ClusterState, node: Node<'_>, entry: &Entry) -> Value {
+    let waits = entry.waits_for(cluster).into_iter();
     let waits =
         waits.map(|(holder, finalizer)| json!({"uid": holder.uid(), "finalizer": finalizer}));
     json!({
@@ -45,7 +45,7 @@ fn object(inventory: &Inventory, node: Node<'_>, entry: &Entry) -> Value {
         "name": node.name(),
         "uid": node.uid(),
         "outcome": entry.outcome,
-        "cause": entry.cause(inventory),
+        "cause": entry.cause(cluster),
         "waitsFor": waits.collect::<Vec<_>>(),
     })
 }

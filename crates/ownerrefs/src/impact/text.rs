@@ -29,7 +29,7 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     let mut page = Page { lines: vec![headline(answer)], is_short, is_cut: false };
     let objects = |is_it: fn(&Entry) -> bool| {
         let entries = answer.impact.entries.iter().filter(move |entry| is_it(entry));
-        entries.map(|entry| answer.inventory.graph.node(entry.id))
+        entries.map(|entry| answer.cluster.graph.node(entry.id))
     };
     // An object that is sure to go counts as deleted, even if a race decides when.
     page.kinds(objects(|entry| entry.must_go));
@@ -38,7 +38,7 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
         answer.protected.iter().map(|node| (*node, "matches --protect".into())),
     );
     let waiting = objects(|entry| entry.may_go).flat_map(|node| {
-        answer.inventory.foreign_finalizers(node).map(move |name| (node, name.to_owned()))
+        answer.cluster.foreign_finalizers(node).map(move |name| (node, name.to_owned()))
     });
     page.groups("Waits until a controller takes its finalizer off:", waiting);
     for (title, outcome) in [
@@ -48,8 +48,8 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
         ("Kept:", Outcome::Kept),
     ] {
         let entries = answer.impact.entries.iter().filter(|entry| entry.outcome == outcome);
-        let inventory = answer.inventory;
-        page.groups(title, entries.map(|it| (inventory.graph.node(it.id), it.cause(inventory))));
+        let cluster = answer.cluster;
+        page.groups(title, entries.map(|it| (cluster.graph.node(it.id), it.cause(cluster))));
     }
     page.warnings(answer);
     page.lines.push(String::new());
@@ -122,16 +122,16 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
 
 /// Every object.
 pub(super) fn table(answer: &Answer<'_>) -> Result<()> {
-    let inventory = answer.inventory;
+    let cluster = answer.cluster;
     let rows = answer.objects().into_iter().map(|(node, entry)| {
         let finalizers: BTreeSet<_> =
-            entry.waits_for(inventory).into_iter().map(|(_, name)| name).collect();
+            entry.waits_for(cluster).into_iter().map(|(_, name)| name).collect();
         [
             entry.outcome.to_string(),
             node.namespace().into(),
             format!("{}/{}", node.resource().kind, node.name()),
             Vec::from_iter(finalizers).join(","),
-            entry.cause(inventory),
+            entry.cause(cluster),
         ]
     });
     output::table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use ownership::{
-    Inventory,
+    ClusterState,
     graph::{Id, Node},
     impact::{Impact, Outcome},
 };
 
 use super::{Edge, Entry, Fate, Tree};
 
-pub(super) fn tree(inventory: &Inventory, impact: &Impact, roots: &[Id]) -> Tree {
-    let graph = &inventory.graph;
-    let mut branches = branches(inventory, impact);
+pub(super) fn tree(cluster: &ClusterState, impact: &Impact, roots: &[Id]) -> Tree {
+    let graph = &cluster.graph;
+    let mut branches = branches(cluster, impact);
     let (mut tree, mut fates) = (Tree::default(), HashMap::new());
     let mut pending = VecDeque::from(roots.to_vec());
     let mut known: HashSet<_> = roots.iter().copied().collect();
@@ -20,7 +20,7 @@ pub(super) fn tree(inventory: &Inventory, impact: &Impact, roots: &[Id]) -> Tree
     loop {
         while let Some(id) = pending.pop_front() {
             let owner = graph.node(id);
-            let (fate, why) = fate(inventory, impact, owner, &fates);
+            let (fate, why) = fate(cluster, impact, owner, &fates);
             fates.insert(owner.uid(), fate);
             let fate = if tree.nodes.len() < roots.len() { Fate::Root } else { fate };
             tree.nodes.push(Entry {
@@ -47,29 +47,29 @@ pub(super) fn tree(inventory: &Inventory, impact: &Impact, roots: &[Id]) -> Tree
 }
 
 /// The objects under each UID: its dependents, and what goes with it and has no owner beside it.
-fn branches<'a>(inventory: &'a Inventory, impact: &Impact) -> HashMap<&'a str, Vec<Node<'a>>> {
+fn branches<'a>(cluster: &'a ClusterState, impact: &Impact) -> HashMap<&'a str, Vec<Node<'a>>> {
     let mut branches = HashMap::<_, Vec<_>>::new();
-    for node in inventory.objects() {
+    for node in cluster.objects() {
         node.references()
             .for_each(|reference| branches.entry(&*reference.uid).or_default().push(node));
     }
     for entry in &impact.entries {
-        let (node, Some(container)) = (inventory.graph.node(entry.id), entry.goes_with()) else {
+        let (node, Some(container)) = (cluster.graph.node(entry.id), entry.goes_with()) else {
             continue;
         };
         let is_beside = |uid: &str| {
-            let owner = inventory.find(uid).and_then(|owner| impact.entry(owner.id));
+            let owner = cluster.find(uid).and_then(|owner| impact.entry(owner.id));
             owner.is_some_and(|owner| owner.goes_with() == Some(container))
         };
         if !node.references().any(|reference| is_beside(&reference.uid)) {
-            branches.entry(inventory.graph.node(container).uid()).or_default().push(node);
+            branches.entry(cluster.graph.node(container).uid()).or_default().push(node);
         }
     }
     branches
 }
 
 fn fate(
-    inventory: &Inventory,
+    cluster: &ClusterState,
     impact: &Impact,
     node: Node<'_>,
     above: &HashMap<&str, Fate>,
@@ -81,7 +81,7 @@ fn fate(
             Outcome::Leaked | Outcome::Stuck => Fate::Leak,
             _ => Fate::Unknown,
         };
-        return (fate, entry.cause(inventory));
+        return (fate, entry.cause(cluster));
     }
     // The delete does not reach it, so it shares the fate of its owners.
     let has_leaked = |uid: &str| above.get(uid) == Some(&Fate::Leak);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use vocabulary::OwnerRef;
 
-use super::{GROUP, LABEL, Move, Tie, Treatment};
+use super::{EdgeState, GROUP, LABEL, Move, Treatment};
 use crate::{
     findings::{Code, Diagnostic},
     snapshot::Seen,
@@ -24,22 +24,26 @@ impl Move<'_> {
         &self,
         place: usize,
         moved: &HashSet<usize>,
-        ties: &HashMap<usize, (usize, Tie)>,
+        edge_states: &HashMap<usize, (usize, EdgeState)>,
     ) -> Diagnostic {
-        let (object, (above, tie)) = (&self.objects[place], ties[&place]);
+        let (object, (above, tie)) = (&self.objects[place], edge_states[&place]);
         let Seen { resource, meta } = &object.seen;
         let title = |place: usize| {
             let Seen { resource, meta } = &self.objects[place].seen;
             format!("{} {}", resource.kind, meta.name)
         };
         let role = match tie {
-            Tie::Owned => String::new(),
-            Tie::Named => format!("its name or label ties it to {}, but ", title(above)),
-            Tie::Consumed if self.objects[above].is(GROUP, "Cluster") => {
+            EdgeState::Owned => String::new(),
+            EdgeState::Named => {
+                format!("its name or label edge_states it to {}, but ", title(above))
+            }
+            EdgeState::Consumed if self.objects[above].is(GROUP, "Cluster") => {
                 format!("it is reserved for reuse by {}, but ", title(above))
             }
-            Tie::Consumed => format!("{} consumes it, but ", title(above)),
-            Tie::Credentials => format!("it has the BMC credentials of {}, but ", title(above)),
+            EdgeState::Consumed => format!("{} consumes it, but ", title(above)),
+            EdgeState::Credentials => {
+                format!("it has the BMC credentials of {}, but ", title(above))
+            }
         };
         // An owner outside the Cluster is where the trouble starts.
         let staying = self
@@ -47,7 +51,7 @@ impl Move<'_> {
             .enumerate()
             .filter(|(_, it)| it.is_none_or(|it| !moved.contains(&it)));
         let staying =
-            staying.min_by_key(|(_, owner)| owner.is_some_and(|it| ties.contains_key(&it)));
+            staying.min_by_key(|(_, owner)| owner.is_some_and(|it| edge_states.contains_key(&it)));
         let reference = staying.and_then(|(index, _)| meta.owner_references.get(index));
         let (cause, remedy) = match (staying, reference) {
             _ if object.treatment == Treatment::Unseen && resource.is_built_in() => {
@@ -60,8 +64,8 @@ impl Move<'_> {
                 LABEL_CRD,
             ),
             (Some((_, owner)), Some(OwnerRef { kind, name, .. })) => {
-                let is_shared =
-                    tie == Tie::Credentials && owner.is_some_and(|it| !ties.contains_key(&it));
+                let is_shared = tie == EdgeState::Credentials
+                    && owner.is_some_and(|it| !edge_states.contains_key(&it));
                 let remedy =
                     if is_shared && kind == "BareMetalHost" { OWN_SECRET } else { MOVE_OWNER };
                 (format!("its owner {kind} {name} does not move before it"), remedy)
@@ -70,7 +74,8 @@ impl Move<'_> {
                 (format!("{} does not move before it", title(owner)), MOVE_OWNER)
             }
             _ => {
-                let is_consumed = tie == Tie::Consumed && !self.objects[above].is(GROUP, "Cluster");
+                let is_consumed =
+                    tie == EdgeState::Consumed && !self.objects[above].is(GROUP, "Cluster");
                 let cause = match meta.owner_references.is_empty() {
                     true => "it has no owner",
                     false => "none of its owners takes its dependents along in a move",

@@ -17,7 +17,7 @@ impl Graph {
         self.resources.values = values;
     }
 
-    /// The same objects in the same places, some of them with other references.
+    /// A copy of the graph in which these objects have other references. No [`Id`] changes.
     #[must_use]
     pub fn with_references(&self, changes: &HashMap<Id, Vec<OwnerRef>>) -> Self {
         let mut graph = Self { edges: Vec::new(), by_blocked: OnceLock::new(), ..self.clone() };
@@ -31,7 +31,7 @@ impl Graph {
         graph
     }
 
-    /// The same objects by type, namespace and name, so that no answer depends on the order in which
+    /// Sorts the objects by type, namespace and name, so that no answer depends on the order in which
     /// they were read. Every [`Id`] changes.
     #[must_use]
     pub fn sorted(mut self) -> Self {

@@ -26,7 +26,7 @@ pub(super) struct Causes<'a> {
 
 impl<'a> Causes<'a> {
     pub(super) fn new(world: &'a World<'a>, tally: &'a Tally) -> Self {
-        let wiring = world.wiring;
+        let relations = world.relations;
         let mut causes = Self { world, tally, stalls: HashMap::new(), doubts: HashMap::new() };
         let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
         let stuck: Vec<_> = world.touched().iter().copied().filter(is_stuck).collect();
@@ -36,11 +36,11 @@ impl<'a> Causes<'a> {
         let is_open = |id: &Id| tally.outcome(*id) == Outcome::Unknown && !tally.must_go(*id);
         let open: Vec<_> = tally.affected().filter(is_open).collect();
         let above = |id| {
-            let owners = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
+            let owners = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
             owners
-                .chain(wiring.namespace(id))
-                .chain(wiring.crd(id))
-                .chain(wiring.users(id).to_vec())
+                .chain(relations.namespace(id))
+                .chain(relations.crd(id))
+                .chain(relations.users(id).to_vec())
         };
         causes.doubts = trace(&open, |id| causes.own_doubt(*id).is_some(), above);
         causes
@@ -58,55 +58,58 @@ impl<'a> Causes<'a> {
     }
 
     fn deletion(&self, id: Id) -> Cause {
-        let (world, wiring) = (self.world, self.world.wiring);
+        let (world, relations) = (self.world, self.world.relations);
         let text = |text: &str| Cause::Text(text.to_owned().into());
         let container = match world.state(id).deleted_by {
             Some(Actor::User) => return Cause::Named,
             _ if world.state(id).is_named => return Cause::Named,
             None => return text("it is terminating already"),
-            Some(Actor::NamespaceController) => wiring.namespace(id),
-            Some(Actor::CrdFinalizer) => wiring.crd(id),
-            Some(Actor::Provisioner) => wiring.users(id).first().copied(),
-            Some(Actor::ApiServer | Actor::TokenController) => wiring.principal(id),
+            Some(Actor::NamespaceController) => relations.namespace(id),
+            Some(Actor::CrdFinalizer) => relations.crd(id),
+            Some(Actor::Provisioner) => relations.users(id).first().copied(),
+            Some(Actor::ApiServer | Actor::TokenController) => relations.principal(id),
             Some(Actor::Collector) => None,
         };
         let is_going =
             |owner: &Id| world.state(*owner).is_affected && world.state(*owner).life != Life::Alive;
-        let owner =
-            wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid).find(is_going);
+        let owner = relations
+            .node(id)
+            .edges()
+            .filter_map(|edge| relations.edges[edge].by_uid)
+            .find(is_going);
         (container.map(Cause::Container).or(owner.map(Cause::Owner)))
             .unwrap_or_else(|| text("the garbage collector finds none of its owners"))
     }
 
     fn survival(&self, id: Id) -> String {
-        let (world, wiring) = (self.world, self.world.wiring);
+        let (world, relations) = (self.world, self.world.relations);
         if world.state(id).is_named
-            && let Some((gate, _)) = world.refusal(id, Operation::Delete, Actor::User)
+            && let Some((check, _)) = world.refusal(id, Operation::Delete, Actor::User)
         {
-            return gate.describe(Operation::Delete);
+            return check.describe(Operation::Delete);
         }
         let is_doomed = |id: &Id| world.state(*id).life == Life::Terminating;
-        if let Some(namespace) = wiring.namespace(id).filter(is_doomed) {
+        if let Some(namespace) = relations.namespace(id).filter(is_doomed) {
             return match world.refusal(id, Operation::Delete, Actor::NamespaceController) {
-                Some((gate, _)) => gate.describe(Operation::Delete),
+                Some((check, _)) => check.describe(Operation::Delete),
                 None => format!(
                     "it is deleted too, but only once the pods of the namespace {} are gone",
-                    wiring.node(namespace).name()
+                    relations.node(namespace).name()
                 ),
             };
         }
         if let Some(edge) = keeper(world, id) {
-            let reference = wiring.reference(edge);
+            let reference = relations.reference(edge);
             let owner = format!("owned by {}/{}", reference.kind, reference.name);
-            return match wiring.edges[edge].by_uid.filter(is_doomed) {
+            return match relations.edges[edge].by_uid.filter(is_doomed) {
                 Some(_) => format!("{owner}, which is stuck; it is deleted once that is gone"),
                 None => owner,
             };
         }
-        let by_uid = || wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
+        let by_uid = || relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
         match (world.decision(id), by_uid().find(|owner| world.state(*owner).has_orphaned)) {
             (Decision::Delete(_), _) => self.leak(id),
-            (_, Some(owner)) => format!("orphaned by {}", wiring.node(owner)),
+            (_, Some(owner)) => format!("orphaned by {}", relations.node(owner)),
             _ => "it has no owner".into(),
         }
     }
@@ -117,7 +120,7 @@ impl<'a> Causes<'a> {
         self.world.collector_holds(id, &mut holds);
         match holds.into_iter().find_map(|hold| self.describe(hold)) {
             Some(text) => text,
-            None if !self.world.wiring.is_collected(id) => {
+            None if !self.world.relations.is_collected(id) => {
                 "the garbage collector does not work on its type".into()
             }
             None => "nothing deletes it".into(),
@@ -125,7 +128,7 @@ impl<'a> Causes<'a> {
     }
 
     fn stall(&self, id: Id) -> String {
-        let node = |id| self.world.wiring.node(id);
+        let node = |id| self.world.relations.node(id);
         let root = |id| self.own_stall(id).unwrap_or_default();
         match self.stalls.get(&id).copied() {
             Some((next, _)) if next == id => root(id),
@@ -147,11 +150,11 @@ impl<'a> Causes<'a> {
 
     /// What holds a terminating object, unless that is only another terminating object.
     fn own_stall(&self, id: Id) -> Option<String> {
-        let (world, wiring) = (self.world, self.world.wiring);
+        let (world, relations) = (self.world, self.world.relations);
         world.holds(id).into_iter().find_map(|hold| {
             let Some(next) = hold.next() else { return self.describe(hold) };
-            let other = wiring.node(next);
-            (world.state(next).life == Life::Alive).then(|| match (hold, wiring.builtin(id)) {
+            let other = relations.node(next);
+            (world.state(next).life == Life::Alive).then(|| match (hold, relations.builtin(id)) {
                 (Hold::Dependent(_), _) => {
                     format!("its dependent {other} blocks it: {}", self.leak(next))
                 }
@@ -165,11 +168,11 @@ impl<'a> Causes<'a> {
     fn describe(&self, hold: Hold<'_>) -> Option<String> {
         Some(match hold {
             Hold::Unresolvable(edge) => {
-                let reference = self.world.wiring.reference(edge);
+                let reference = self.world.relations.reference(edge);
                 let (api_version, kind) = (&reference.api_version, &reference.kind);
                 format!("the collector cannot follow its reference to {api_version} {kind}")
             }
-            Hold::Refused(gate, operation) => gate.describe(operation),
+            Hold::Refused(check, operation) => check.describe(operation),
             Hold::Node(node, fault) => format!("its node {node} {fault}"),
             Hold::ApiDown(group) => format!("the API group {group} does not answer discovery"),
             _ => return None,
@@ -181,7 +184,7 @@ impl<'a> Causes<'a> {
         match self.doubts.get(&id) {
             Some((_, root)) if *root == id => own(id),
             Some((_, root)) => {
-                format!("it depends on {}: {}", self.world.wiring.node(*root), own(*root))
+                format!("it depends on {}: {}", self.world.relations.node(*root), own(*root))
             }
             None if self.tally.must_go(id) => {
                 "it is deleted either way, but a race in a foreground or orphan deletion decides \
@@ -203,31 +206,33 @@ impl<'a> Causes<'a> {
 
     /// What is in doubt about this object itself.
     fn own_doubt(&self, id: Id) -> Option<String> {
-        let (world, wiring) = (self.world, self.world.wiring);
-        let mut edges = wiring.node(id).edges();
-        if let Some(edge) = edges.clone().find(|edge| wiring.edges[*edge].reach == Reach::Unseen) {
-            let reference = wiring.reference(edge);
+        let (world, relations) = (self.world, self.world.relations);
+        let mut edges = relations.node(id).edges();
+        if let Some(edge) = edges.clone().find(|edge| relations.edges[*edge].reach == Reach::Unseen)
+        {
+            let reference = relations.reference(edge);
             return Some(format!(
                 "its owner {}/{} could not be read",
                 reference.kind, reference.name
             ));
         }
-        let gate = |operation| world.refusal(id, operation, Actor::Collector).zip(Some(operation));
-        let gates = [Operation::Delete, Operation::Update].into_iter();
-        let is_container = crate::side_effects::is_container(wiring.node(id).resource());
-        let gates = gates.chain(is_container.then_some(Operation::Finalize)).filter_map(gate);
-        if let Some(((gate, _), operation)) = gates.into_iter().find(|((_, is_sure), _)| !is_sure) {
-            return Some(gate.describe_doubt(operation));
+        let check = |operation| world.refusal(id, operation, Actor::Collector).zip(Some(operation));
+        let checks = [Operation::Delete, Operation::Update].into_iter();
+        let is_container = crate::side_effects::is_container(relations.node(id).resource());
+        let checks = checks.chain(is_container.then_some(Operation::Finalize)).filter_map(check);
+        if let Some(((check, _), operation)) = checks.into_iter().find(|((_, is_sure), _)| !is_sure)
+        {
+            return Some(check.describe_doubt(operation));
         }
-        let mut names = wiring.node(id).finalizers().iter();
+        let mut names = relations.node(id).finalizers().iter();
         if let Some(name) = names.find(|name| crate::finalizers::waits_while_in_use(name)) {
             return Some(format!(
                 "the finalizer {name} holds it if it is in use, which was not checked"
             ));
         }
         let orphans =
-            |edge: usize| wiring.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));
-        let owner = wiring.node(edges.find_map(orphans).filter(|_| !self.tally.may_hang(id))?);
+            |edge: usize| relations.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));
+        let owner = relations.node(edges.find_map(orphans).filter(|_| !self.tally.may_hang(id))?);
         Some(format!(
             "a race decides whether {owner} orphans it or the garbage collector deletes it"
         ))

@@ -7,7 +7,7 @@
 use super::{Outcome, Trigger, start};
 use crate::{
     admission::Operation,
-    collector::{Decision, Standing},
+    collector::{Decision, ReferenceClass},
     graph::Id,
     simulator::{Actor, Assume, Life, Order, World},
 };
@@ -21,8 +21,8 @@ const OBJECTS_TO_PLAY: usize = 1_500_000;
 pub(super) struct Tally {
     counts: Vec<Count>,
     runs: u16,
-    /// Those in which the operators waited until nothing else moved.
-    patient_runs: u16,
+    /// The runs in which the operators waited until nothing else moved.
+    operators_last_runs: u16,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,7 @@ struct Count {
     deleted: u16,
     stuck: u16,
     leaked: u16,
-    /// The patient runs in which it went before any operator acted.
+    /// Of the runs in which the operators act last, those in which it went before they did.
     unaided: u16,
     /// Whether any unlikely order deletes it.
     is_at_risk: bool,
@@ -44,8 +44,8 @@ struct Count {
 
 impl Tally {
     pub(super) fn of<'a>(world: &mut World<'a>, trigger: Trigger<'a>, orders: Option<u16>) -> Self {
-        let counts = vec![Count::default(); world.wiring.inventory.graph.len()];
-        let mut tally = Self { counts, runs: 0, patient_runs: 0 };
+        let counts = vec![Count::default(); world.relations.cluster.graph.len()];
+        let mut tally = Self { counts, runs: 0, operators_last_runs: 0 };
         for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
             start(world, trigger, Order::AsTheyCome, assume);
             tally.count_outcomes(world, true);
@@ -66,10 +66,10 @@ impl Tally {
     }
 
     /// Plays a likely order to its end.
-    fn count_outcomes(&mut self, world: &mut World<'_>, is_patient: bool) {
-        if is_patient {
+    fn count_outcomes(&mut self, world: &mut World<'_>, operators_act_last: bool) {
+        if operators_act_last {
             world.run();
-            self.patient_runs += 1;
+            self.operators_last_runs += 1;
             for &id in world.touched() {
                 self.counts[id as usize].unaided += u16::from(world.state(id).life == Life::Gone);
             }
@@ -93,8 +93,8 @@ impl Tally {
     }
 
     /// Plays an unlikely order to its end. Only what it deletes or leaves terminating counts.
-    fn count_losses(&mut self, world: &mut World<'_>, is_patient: bool) {
-        if is_patient {
+    fn count_losses(&mut self, world: &mut World<'_>, operators_act_last: bool) {
+        if operators_act_last {
             world.run();
         }
         world.let_operators_work();
@@ -129,7 +129,7 @@ impl Tally {
 
     pub(super) fn outcome(&self, id: Id) -> Outcome {
         let Count { deleted, stuck, leaked, unaided, is_at_risk, can_hang, .. } = *self.count(id);
-        if self.must_go(id) && [0, self.patient_runs].contains(&unaided) {
+        if self.must_go(id) && [0, self.operators_last_runs].contains(&unaided) {
             Outcome::Deleted
         } else if stuck == self.runs {
             Outcome::Stuck
@@ -175,19 +175,19 @@ fn has_leaked(world: &World<'_>, id: Id) -> bool {
     let is_guarded = matches!(world.decision(id), Decision::Delete(_))
         && world
             .refusal(id, Operation::Delete, Actor::Collector)
-            .is_some_and(|(gate, _)| gate.is_guard());
+            .is_some_and(|(check, _)| check.is_guard());
     world.references(id).next().is_some() && !is_guarded && keeper(world, id).is_none()
 }
 
 /// A reference whose owner is there and does not wait for this object, even if the garbage
 /// collector cannot follow it.
 pub(super) fn keeper(world: &World<'_>, id: Id) -> Option<usize> {
-    let is_there = |edge: &usize| match world.standing(*edge) {
-        Standing::Solid => true,
-        Standing::Unresolvable => world.wiring.edges[*edge]
+    let is_there = |edge: &usize| match world.classify(*edge) {
+        ReferenceClass::Solid => true,
+        ReferenceClass::Unresolvable => world.relations.edges[*edge]
             .by_uid
-            .is_some_and(|it| world.standing_of(it) == Standing::Solid),
-        Standing::Waiting | Standing::Dangling => false,
+            .is_some_and(|it| world.classify_owner(it) == ReferenceClass::Solid),
+        ReferenceClass::Waiting | ReferenceClass::Dangling => false,
     };
     world.references(id).find(is_there)
 }

@@ -14,11 +14,11 @@ use crate::{
 /// For each object that goes only later: itself if it has such a finalizer, or else the nearest
 /// object with one behind each thing that holds it.
 pub(super) fn nearest(world: &World<'_>, tally: &Tally) -> HashMap<Id, Arc<Vec<Id>>> {
-    let wiring = world.wiring;
+    let relations = world.relations;
     let is_waiting = |id: &Id| tally.may_go(*id) && world.state(*id).life != Life::Gone;
     let has_finalizer =
-        |id: &Id| wiring.inventory.foreign_finalizers(wiring.node(*id)).next().is_some();
-    let waiting: Vec<_> = (0..wiring.inventory.graph.len() as Id).filter(is_waiting).collect();
+        |id: &Id| relations.cluster.foreign_finalizers(relations.node(*id)).next().is_some();
+    let waiting: Vec<_> = (0..relations.cluster.graph.len() as Id).filter(is_waiting).collect();
     let next = |id| world.holds(id).into_iter().filter_map(Hold::next).filter(is_waiting);
     let roots = trace(&waiting, has_finalizer, next);
     let sources = |id: Id| {

@@ -7,11 +7,11 @@ use vocabulary::{Name, text::count};
 
 use super::{Entry, Impact};
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::{Builtin, is_kubernetes_own},
     graph::{Id, Node},
     operators::{self, Suspect},
-    simulator::{Life, Wiring, World},
+    simulator::{Life, Relations, World},
     wants::Wants,
 };
 
@@ -47,16 +47,16 @@ pub struct Warning {
 }
 
 struct Judge<'a> {
-    inventory: &'a Inventory,
-    wiring: &'a Wiring<'a>,
+    cluster: &'a ClusterState,
+    relations: &'a Relations<'a>,
     world: &'a World<'a>,
     impact: &'a Impact,
     warnings: BTreeSet<Warning>,
 }
 
 pub(super) fn of(world: &World<'_>, impact: &Impact, wants: &mut Wants) -> Vec<Warning> {
-    let (wiring, inventory) = (world.wiring, world.wiring.inventory);
-    let mut judge = Judge { inventory, wiring, world, impact, warnings: BTreeSet::new() };
+    let (relations, cluster) = (world.relations, world.relations.cluster);
+    let mut judge = Judge { cluster, relations, world, impact, warnings: BTreeSet::new() };
     judge.finalizers(wants);
     judge.services(wants);
     judge.claims();
@@ -74,23 +74,23 @@ impl<'a> Judge<'a> {
     }
 
     fn uid_goes(&self, uid: &str) -> bool {
-        self.inventory.find(uid).is_some_and(|node| self.goes(node.id))
+        self.cluster.find(uid).is_some_and(|node| self.goes(node.id))
     }
 
     fn uid_stays(&self, uid: &str) -> bool {
-        let entry = self.inventory.find(uid).and_then(|node| self.impact.entry(node.id));
+        let entry = self.cluster.find(uid).and_then(|node| self.impact.entry(node.id));
         !entry.is_some_and(|entry| entry.must_go)
     }
 
     fn going(&self) -> impl Iterator<Item = Node<'a>> {
         let entries = self.impact.entries.iter().filter(|entry| entry.is_doomed());
-        entries.map(|entry| self.wiring.node(entry.id))
+        entries.map(|entry| self.relations.node(entry.id))
     }
 
     fn finalizers(&mut self, wants: &mut Wants) {
         let (mut groups, mut samples) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
         for node in self.going() {
-            for finalizer in self.inventory.foreign_finalizers(node) {
+            for finalizer in self.cluster.foreign_finalizers(node) {
                 samples.entry((node.resource(), finalizer)).or_insert(node);
                 groups
                     .entry((node.resource(), finalizer, node.namespace()))
@@ -102,7 +102,7 @@ impl<'a> Judge<'a> {
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for ((resource, finalizer, _), objects) in groups {
             let pair = (objects[0], samples[&(resource, finalizer)]);
-            let Some(controllers) = operators::infer(self.inventory, pair, finalizer, wants) else {
+            let Some(controllers) = operators::infer(self.cluster, pair, finalizer, wants) else {
                 continue;
             };
             // A backup tool that may update everything is not the operator of a custom type.
@@ -148,8 +148,7 @@ impl<'a> Judge<'a> {
     /// How the workload stops being able to take a finalizer off, if it does.
     fn end(&self, Suspect { node, workload, grants }: &Suspect<'_>) -> Option<String> {
         let (namespace, name) = (workload.account.namespace(), workload.account.name());
-        let account =
-            self.inventory.graph.named(Builtin::ServiceAccount.resource(), namespace, name);
+        let account = self.cluster.graph.named(Builtin::ServiceAccount.resource(), namespace, name);
         let how = if workload.is_scaled_to_zero {
             "is scaled to zero"
         } else if self.goes(node.id) {
@@ -166,7 +165,7 @@ impl<'a> Judge<'a> {
 
     fn services(&mut self, wants: &mut Wants) {
         let serves = |node: &Node<'_>| {
-            let builtin = self.wiring.builtin(node.id);
+            let builtin = self.relations.builtin(node.id);
             builtin.is_some_and(|it| it == Builtin::Service || Builtin::WORKLOADS.contains(&it))
         };
         let hit: BTreeSet<_> = self.going().filter(serves).map(Node::namespace).collect();
@@ -174,7 +173,7 @@ impl<'a> Judge<'a> {
             return;
         }
         wants.all(Builtin::ApiService, "");
-        let Inventory { details, catalog, graph, .. } = self.inventory;
+        let ClusterState { details, catalog, graph, .. } = self.cluster;
         let webhooks = details.webhooks.iter().filter_map(|webhook| {
             let (builtin, name, uid) = &webhook.configuration;
             let user = format!("{} {name}", builtin.resource().kind);
@@ -209,7 +208,7 @@ impl<'a> Judge<'a> {
 
     /// How the delete leaves a Service with nothing to answer, if it does.
     fn loss_of(&self, service: &Name) -> Option<String> {
-        let Inventory { details, graph, .. } = self.inventory;
+        let ClusterState { details, graph, .. } = self.cluster;
         let namespace = service.namespace();
         if self.goes(graph.named(Builtin::Service.resource(), namespace, service.name())?.id) {
             return Some(format!("the Service {service} is deleted"));
@@ -224,7 +223,7 @@ impl<'a> Judge<'a> {
                 && found.selects(&it.labels)
                 && !it.is_scaled_to_zero
         });
-        let workloads: Vec<_> = workloads.filter_map(|it| self.inventory.find(&it.uid)).collect();
+        let workloads: Vec<_> = workloads.filter_map(|it| self.cluster.find(&it.uid)).collect();
         let all_go =
             workloads.iter().all(|it| self.goes(it.id)) && pods.all(|(uid, _)| self.uid_goes(uid));
         let first = workloads.first().filter(|_| all_go)?;
@@ -232,20 +231,20 @@ impl<'a> Judge<'a> {
     }
 
     fn claims(&mut self) {
-        let wiring = self.wiring;
-        let is_claim = |node: &Node<'_>| wiring.builtin(node.id) == Some(Builtin::Claim);
+        let relations = self.relations;
+        let is_claim = |node: &Node<'_>| relations.builtin(node.id) == Some(Builtin::Claim);
         for claim in self.going().filter(is_claim).collect::<Vec<_>>() {
             let stays =
                 |pod: &&Id| !self.goes(**pod) && self.world.state(**pod).life == Life::Alive;
             if let Some(pod) =
-                wiring.users(claim.id).iter().find(stays).map(|pod| wiring.node(*pod))
+                relations.users(claim.id).iter().find(stays).map(|pod| relations.node(*pod))
             {
                 let message =
                     format!("{claim} is deleted while {pod}, which stays, still names it");
                 self.warn(Reason::InUse, message, format!("Delete {pod}, or what runs it, first."));
             }
-            if let Some(volume) = wiring.volume(claim.id).filter(|it| wiring.reclaims(*it)) {
-                let volume = wiring.node(volume);
+            if let Some(volume) = relations.volume(claim.id).filter(|it| relations.reclaims(*it)) {
+                let volume = relations.node(volume);
                 let message = format!(
                     "{claim} goes, and its data with it: {volume} has the reclaim policy Delete"
                 );

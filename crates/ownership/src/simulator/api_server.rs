@@ -7,9 +7,9 @@ use crate::{
 };
 
 impl World<'_> {
-    /// With no `policy`, the object's own finalizers stand. Returns false if a gate refuses.
+    /// With no `policy`, the object's own finalizers stand. Returns false if an admission check refuses.
     pub(super) fn delete(&mut self, id: Id, by: Actor, policy: Option<Propagation>) -> bool {
-        let (before, builtin) = (*self.state(id), self.wiring.builtin(id));
+        let (before, builtin) = (*self.state(id), self.relations.builtin(id));
         if before.life == Life::Gone {
             return true;
         }
@@ -49,7 +49,7 @@ impl World<'_> {
         let state = *self.state(id);
         self.process_transition(id);
         if state.protected {
-            self.agenda.push(match self.wiring.builtin(id) {
+            self.agenda.push(match self.relations.builtin(id) {
                 Some(Builtin::Namespace) => Task::EmptyNamespace(id),
                 Some(Builtin::Crd) => Task::EmptyCrd(id),
                 _ => Task::Unprotect(id),
@@ -65,14 +65,14 @@ impl World<'_> {
         self.remove_if_finalized(id);
     }
 
-    /// Sends a change to the object. Returns false if a gate refuses; `task` is then kept for later.
+    /// Sends a change to the object. Returns false if an admission check refuses; `task` is then kept for later.
     pub(super) fn update(&mut self, id: Id, task: Task) -> bool {
         let is_refused = self.refuses(id, Operation::Update, Actor::Collector);
         self.refused.extend(is_refused.then_some(task));
         !is_refused
     }
 
-    /// The same, for the request that lets a Namespace or a CRD go.
+    /// Sends the request that lets a Namespace or a CRD go. If it is refused, `task` is kept for later.
     pub(super) fn may_finalize(&mut self, id: Id, task: Task) -> bool {
         let is_refused = self.refuses(id, Operation::Finalize, Actor::Collector);
         self.refused.extend(is_refused.then_some(task));
@@ -87,7 +87,7 @@ impl World<'_> {
         if state.life != Life::Terminating || is_held {
             return;
         }
-        if self.wiring.node(id).finalizers().iter().any(|name| waits_while_in_use(name)) {
+        if self.relations.node(id).finalizers().iter().any(|name| waits_while_in_use(name)) {
             self.has_assumed = true;
             if self.assume == Assume::ThatItKeeps {
                 return;
@@ -99,7 +99,7 @@ impl World<'_> {
         self.leave_crd(id);
         self.release_storage(id);
         self.release_companions(id);
-        if self.wiring.gates.iter().any(|gate| gate.rests_on.contains(&id)) {
+        if self.relations.checks.iter().any(|check| check.rests_on.contains(&id)) {
             for task in std::mem::take(&mut self.refused) {
                 task.object().into_iter().for_each(|object| self.affect(id, object));
                 self.agenda.push(task);

@@ -10,7 +10,7 @@ impl World<'_> {
         if !self.may_finalize(crd, Task::EmptyCrd(crd)) {
             return;
         }
-        for &id in self.wiring.users(crd) {
+        for &id in self.relations.users(crd) {
             if self.state(id).life != Life::Gone {
                 self.affect(crd, id);
                 self.agenda.push(Task::DeleteInstance(id));
@@ -27,7 +27,7 @@ impl World<'_> {
     }
 
     pub(super) fn leave_crd(&mut self, id: Id) {
-        if let Some(crd) = self.wiring.crd(id)
+        if let Some(crd) = self.relations.crd(id)
             && self.leave(id, crd)
         {
             self.agenda.push(Task::EmptyCrd(crd));

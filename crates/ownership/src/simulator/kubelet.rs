@@ -1,11 +1,11 @@
 //! The kubelet. A pod that runs is removed only once its node confirms that it has stopped.
 
-use super::{Wiring, World};
+use super::{Relations, World};
 use crate::graph::Id;
 
 impl World<'_> {
     pub(super) fn stop_pod(&mut self, pod: Id) {
-        if self.wiring.dead_node(pod).is_none() {
+        if self.relations.dead_node(pod).is_none() {
             self.force_pod_to_stop(pod);
         }
     }
@@ -20,10 +20,10 @@ impl World<'_> {
     }
 }
 
-impl<'a> Wiring<'a> {
+impl<'a> Relations<'a> {
     /// The pod's node and what is wrong with it, if it is known to be gone or not ready.
     pub(crate) fn dead_node(&self, pod: Id) -> Option<(&'a str, &'static str)> {
-        let details = &self.inventory.details;
+        let details = &self.cluster.details;
         let node = &details.pods.get(self.node(pod).uid())?.node;
         Some((node, details.node_fault(node)?))
     }

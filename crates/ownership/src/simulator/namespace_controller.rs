@@ -6,7 +6,7 @@ use crate::{builtin::Builtin, collector::Propagation, graph::Id};
 
 impl World<'_> {
     pub(super) fn empty_namespace(&mut self, namespace: Id) {
-        for &id in self.wiring.users(namespace) {
+        for &id in self.relations.users(namespace) {
             if self.state(id).life != Life::Gone {
                 self.affect(namespace, id);
                 if self.is_due_in(namespace, id) {
@@ -27,9 +27,9 @@ impl World<'_> {
     /// Pods go first, and nothing else until they are gone.
     pub(crate) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
         let state = self.state(namespace);
-        let waits_for_pods = self.wiring.inventory.pods_go_first
+        let waits_for_pods = self.relations.cluster.pods_go_first
             && state.pods > 0
-            && self.wiring.builtin(id) != Some(Builtin::Pod);
+            && self.relations.builtin(id) != Some(Builtin::Pod);
         state.life == Life::Terminating && state.protected && !waits_for_pods
     }
 
@@ -43,16 +43,16 @@ impl World<'_> {
     pub(super) fn delete_content_again(&mut self, id: Id) {
         let state = self.state(id);
         if (state.orphan || state.foreground)
-            && self.wiring.namespace(id).is_some_and(|namespace| self.is_due_in(namespace, id))
+            && self.relations.namespace(id).is_some_and(|namespace| self.is_due_in(namespace, id))
         {
             self.agenda.push(Task::DeleteContent(id));
         }
     }
 
     pub(super) fn leave_namespace(&mut self, id: Id) {
-        let Some(namespace) = self.wiring.namespace(id) else { return };
+        let Some(namespace) = self.relations.namespace(id) else { return };
         let is_empty = self.leave(id, namespace);
-        let is_pod = self.wiring.builtin(id) == Some(Builtin::Pod);
+        let is_pod = self.relations.builtin(id) == Some(Builtin::Pod);
         let state = self.state_mut(namespace);
         state.pods -= u32::from(is_pod);
         if is_empty || is_pod && state.pods == 0 && state.life == Life::Terminating {

@@ -1,7 +1,7 @@
 //! A person's remedies. `why` plays each one that it advises, to see what holds the deletion next.
 
-use super::{Actor, Gate, Task, Tie, World};
-use crate::{collector::Standing, graph::Id};
+use super::{Actor, AdmissionCheck, EdgeState, Task, World};
+use crate::{collector::ReferenceClass, graph::Id};
 
 impl World<'_> {
     pub(crate) fn take_foreign_finalizers_off(&mut self, id: Id) {
@@ -14,8 +14,8 @@ impl World<'_> {
         self.delete(id, Actor::User, Some(crate::collector::Propagation::Background));
     }
 
-    pub(crate) fn open(&mut self, gate: &Gate<'_>) {
-        self.opened.push(gate.place);
+    pub(crate) fn open(&mut self, check: &AdmissionCheck<'_>) {
+        self.opened.push(check.place);
         self.refused.drain(..).for_each(|task| self.agenda.push(task));
     }
 
@@ -35,16 +35,16 @@ impl World<'_> {
     pub(crate) fn unlink(&mut self, id: Id) {
         self.state_mut(id);
         let edges: Vec<_> =
-            self.references(id).filter(|it| self.standing(*it) != Standing::Solid).collect();
-        edges.into_iter().for_each(|edge| self.untie(edge, Tie::Removed));
+            self.references(id).filter(|it| self.classify(*it) != ReferenceClass::Solid).collect();
+        edges.into_iter().for_each(|edge| self.set_edge_state(edge, EdgeState::Removed));
     }
 
     /// Takes `blockOwnerDeletion` off the object's references to this owner.
     pub(crate) fn unblock(&mut self, id: Id, owner: Id) {
         self.state_mut(id);
-        let wiring = self.wiring;
+        let relations = self.relations;
         let edges =
-            wiring.node(id).edges().filter(|edge| wiring.edges[*edge].by_uid == Some(owner));
-        edges.for_each(|edge| self.untie(edge, Tie::Holds));
+            relations.node(id).edges().filter(|edge| relations.edges[*edge].by_uid == Some(owner));
+        edges.for_each(|edge| self.set_edge_state(edge, EdgeState::Plain));
     }
 }

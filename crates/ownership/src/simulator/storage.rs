@@ -20,7 +20,7 @@ impl World<'_> {
 
     /// An object is gone.
     pub(super) fn release_storage(&mut self, id: Id) {
-        match self.wiring.builtin(id) {
+        match self.relations.builtin(id) {
             Some(Builtin::Pod) => self.release_claims(id, false),
             Some(Builtin::Claim) => self.release_volume(id),
             _ => {}
@@ -28,7 +28,7 @@ impl World<'_> {
     }
 
     pub(super) fn release_claims(&mut self, pod: Id, ephemeral: bool) {
-        for &(claim, _) in self.wiring.claims(pod).iter().filter(|claim| claim.1 == ephemeral) {
+        for &(claim, _) in self.relations.claims(pod).iter().filter(|claim| claim.1 == ephemeral) {
             if self.leave(pod, claim) {
                 self.agenda.push(Task::Unprotect(claim));
             }
@@ -36,21 +36,21 @@ impl World<'_> {
     }
 
     fn release_volume(&mut self, claim: Id) {
-        let Some(volume) = self.wiring.volume(claim) else { return };
+        let Some(volume) = self.relations.volume(claim) else { return };
         if self.leave(claim, volume) {
             self.agenda.push(Task::Unprotect(volume));
         }
-        if self.wiring.reclaims(volume) {
+        if self.relations.reclaims(volume) {
             self.affect(claim, volume);
             self.agenda.push(Task::Reclaim(volume));
         }
     }
 }
 
-impl super::Wiring<'_> {
+impl super::Relations<'_> {
     /// Whether this volume is deleted once its claim is gone.
     pub(crate) fn reclaims(&self, volume: Id) -> bool {
-        let found = self.inventory.details.volumes.get(self.node(volume).name());
+        let found = self.cluster.details.volumes.get(self.node(volume).name());
         found.is_some_and(|volume| volume.goes_with_its_claim())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::{Action, Explanation, Step, obstacle::Obstacle, volumes::ClaimsAtStake, walk::Walker};
 use crate::{
     graph::Id,
-    simulator::{Idler, World},
+    simulator::{Component, World},
 };
 
 impl<'a> Walker<'a> {
@@ -36,7 +36,7 @@ impl<'a> Walker<'a> {
             cause
         };
         let causes = found.iter().map(&mut cause).collect();
-        let wants = self.wants.queries(self.wiring.inventory);
+        let wants = self.wants.queries(self.relations.cluster);
         Explanation { causes, wants, reaches_far: self.reaches_far, explained }
     }
 
@@ -49,21 +49,21 @@ impl<'a> Walker<'a> {
             .collect();
         let is_refused =
             found.keys().any(|it| matches!(it, Obstacle::Conversion(_) | Obstacle::Refusal(_)));
-        let has_other = found.keys().any(|it| !matches!(it, Obstacle::Idle(_)));
+        let has_other = found.keys().any(|it| !matches!(it, Obstacle::Stalled(_)));
         let is_overdue = |id: &Id| {
             let waiting =
-                self.held_up(&[*id]).into_iter().map(|id| self.wiring.node(id).deleted_at());
+                self.held_up(&[*id]).into_iter().map(|id| self.relations.node(id).deleted_at());
             waiting.clone().all(|since| since.is_none())
-                || waiting.into_iter().any(|it| self.patience.is_over(it))
+                || waiting.into_iter().any(|it| self.threshold.is_over(it))
         };
         found.retain(|obstacle, held| {
             match obstacle {
                 // A host that a machine waits for is told with that machine.
                 Obstacle::Finalizer(..) => held.retain(|id| !hosts.contains(id)),
-                Obstacle::Idle(Idler::Kubelet) => {}
-                Obstacle::Idle(_) if is_refused => held.clear(),
+                Obstacle::Stalled(Component::Kubelet) => {}
+                Obstacle::Stalled(_) if is_refused => held.clear(),
                 // Beside a real cause, a controller that has only just been given work is none.
-                Obstacle::Idle(_) if has_other => held.retain(is_overdue),
+                Obstacle::Stalled(_) if has_other => held.retain(is_overdue),
                 _ => {}
             }
             !held.is_empty()
@@ -81,7 +81,8 @@ impl<'a> Walker<'a> {
             place += 1;
         }
         all.retain(|id| {
-            self.wiring.node(*id).deleted_at().is_some() || self.subjects.binary_search(id).is_ok()
+            self.relations.node(*id).deleted_at().is_some()
+                || self.subjects.binary_search(id).is_ok()
         });
         all
     }

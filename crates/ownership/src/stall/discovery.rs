@@ -9,21 +9,21 @@ use crate::{builtin::Builtin, catalog::Type, graph::Id};
 impl Walker<'_> {
     /// For an object that is terminating.
     pub(super) fn discovery(&mut self, id: Id) {
-        let (inventory, node) = (self.wiring.inventory, self.wiring.node(id));
-        let builtin = self.wiring.builtin(id);
+        let (cluster, node) = (self.relations.cluster, self.relations.node(id));
+        let builtin = self.relations.builtin(id);
         if builtin == Some(Builtin::Namespace) {
             self.wants.one(Builtin::Namespace, "", node.name());
-            if inventory.catalog.unavailable().next().is_some() {
+            if cluster.catalog.unavailable().next().is_some() {
                 self.wants.all(Builtin::ApiService, "");
             }
         }
-        let namespace = inventory.details.namespaces.get(node.name());
+        let namespace = cluster.details.namespaces.get(node.name());
         let failure =
             namespace.filter(|_| builtin == Some(Builtin::Namespace)).map_or("", |it| &it.failure);
         let has_collector_finalizer =
             node.finalizers().iter().any(|it| crate::finalizers::is_collectors(it));
         let mut is_explained = false;
-        for ty in inventory
+        for ty in cluster
             .catalog
             .types()
             .filter(|ty| ty.versions().nth(1).is_some() || ty.conversion().is_some())
@@ -36,9 +36,8 @@ impl Walker<'_> {
                 _ => has_collector_finalizer,
             };
             let prefix = format!("listing {resource}");
-            let is_unlisted = || !inventory.graph.covers(&Query::all(resource, node.namespace()));
-            let mut gaps =
-                inventory.graph.unseen.iter().filter(|it| it.message.starts_with(&prefix));
+            let is_unlisted = || !cluster.graph.covers(&Query::all(resource, node.namespace()));
+            let mut gaps = cluster.graph.unseen.iter().filter(|it| it.message.starts_with(&prefix));
             // The API server may only say that the type's cache never fills.
             let has_failed = concerns
                 && gaps.any(|gap| {
@@ -49,14 +48,14 @@ impl Walker<'_> {
             let is_its_own = has_collector_finalizer && resource.same_type(node.resource());
             let service = ty.conversion().filter(|_| is_its_own && ty.versions().nth(1).is_some());
             service.inspect(|service| self.wants.service(service));
-            let is_down = service.is_some_and(|it| inventory.details.service_fault(it).is_some());
+            let is_down = service.is_some_and(|it| cluster.details.service_fault(it).is_some());
             if is_quoted || has_failed || is_down {
                 is_explained |= is_quoted;
                 ty.conversion().inspect(|service| self.wants.service(service));
                 self.meet_now(Obstacle::Conversion(resource.to_string()), id);
             }
         }
-        let mut webhooks = self.wiring.gates.iter().filter_map(|gate| gate.webhook());
+        let mut webhooks = self.relations.checks.iter().filter_map(|check| check.webhook());
         is_explained |= webhooks.any(|(webhook, _)| webhook.is_quoted(failure));
         // The controller says this of any pod that outlasts its grace period.
         is_explained |= failure.contains("unexpected items still remain");

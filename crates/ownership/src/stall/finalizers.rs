@@ -28,7 +28,7 @@ const HELD_FOR: &str = "kinship.dev/bmh-ownerref-hosts";
 impl<'a> Walker<'a> {
     /// For an object that has such a finalizer, and is terminating or will be.
     pub(super) fn finalizers(&mut self, world: &World<'a>, id: Id) {
-        let (wiring, node) = (self.wiring, self.wiring.node(id));
+        let (relations, node) = (self.relations, self.relations.node(id));
         self.read_whole(node);
         if let Some(paused) = self.paused(node) {
             self.needs_admission(world, paused, Operation::Update);
@@ -41,18 +41,18 @@ impl<'a> Walker<'a> {
         }
         // An operator takes its finalizer off last, when the dependents that it deleted are gone.
         let is_awaited = |other: &Id| {
-            wiring.node(*other).deleted_at().is_some()
+            relations.node(*other).deleted_at().is_some()
                 && self.ring(id).is_none_or(|ring| Some(ring) != self.ring(*other))
         };
-        let dependents = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+        let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
         let awaited: Vec<_> = dependents.filter(is_awaited).collect();
         awaited.iter().for_each(|next| self.waits(id, *next));
         if !hosts.is_empty() {
             return self.patient.push(id);
         }
-        for finalizer in wiring.inventory.foreign_finalizers(node) {
+        for finalizer in relations.cluster.foreign_finalizers(node) {
             let has_it = |other: &Id| {
-                let other = wiring.node(*other);
+                let other = relations.node(*other);
                 other.resource_id() == node.resource_id()
                     && other.finalizers().iter().any(|it| it == finalizer)
             };
@@ -87,19 +87,17 @@ impl<'a> Walker<'a> {
 
     /// The object itself if it is paused, or else its Cluster API Cluster if that is.
     fn paused(&mut self, node: Node<'a>) -> Option<Id> {
-        let inventory = self.wiring.inventory;
+        let cluster = self.relations.cluster;
         let is_paused = |node: &Node<'_>| {
-            pause_annotation(inventory, *node).is_some()
-                || inventory.details.customs.get(node.uid()).is_some_and(|it| it.is_paused)
+            pause_annotation(cluster, *node).is_some()
+                || cluster.details.customs.get(node.uid()).is_some_and(|it| it.is_paused)
         };
-        let clusters = inventory.catalog.find("cluster.x-k8s.io", "Cluster").map(|ty| ty.current());
-        let label =
-            inventory.details.metadata(node.uid()).and_then(|it| it.labels.get(CLUSTER_NAME));
+        let clusters = cluster.catalog.find("cluster.x-k8s.io", "Cluster").map(|ty| ty.current());
+        let label = cluster.details.metadata(node.uid()).and_then(|it| it.labels.get(CLUSTER_NAME));
         let labelled = clusters
             .zip(label)
-            .and_then(|(ty, name)| inventory.graph.named(ty, node.namespace(), name));
-        let first_owner =
-            |node: &Node<'a>| node.references().find_map(|it| inventory.find(&it.uid));
+            .and_then(|(ty, name)| cluster.graph.named(ty, node.namespace(), name));
+        let first_owner = |node: &Node<'a>| node.references().find_map(|it| cluster.find(&it.uid));
         let mut above = std::iter::successors(Some(node), first_owner).take(8);
         let is_cluster = |node: &Node<'_>| clusters.is_some_and(|ty| ty.same_type(node.resource()));
         let cluster = labelled.or_else(|| above.find(is_cluster));
@@ -109,20 +107,20 @@ impl<'a> Walker<'a> {
 
     /// The hosts for which bmh-ownerref holds this machine.
     fn hosts(&mut self, machine: Node<'a>) -> Vec<Id> {
-        let inventory = self.wiring.inventory;
-        let ty = inventory.catalog.find("metal3.io", "BareMetalHost");
+        let cluster = self.relations.cluster;
+        let ty = cluster.catalog.find("metal3.io", "BareMetalHost");
         let Some(ty) = ty.filter(|_| machine.finalizers().iter().any(|it| it == HOLDS_MACHINE))
         else {
             return Vec::new();
         };
         let names =
-            inventory.details.metadata(machine.uid()).and_then(|it| it.annotations.get(HELD_FOR));
+            cluster.details.metadata(machine.uid()).and_then(|it| it.annotations.get(HELD_FOR));
         let mut hosts = Vec::new();
         for name in names.into_iter().flat_map(|names| names.split(',')) {
             self.wants.add(Query::one(ty.current(), machine.namespace(), name));
-            let host = inventory.graph.named(ty.current(), machine.namespace(), name);
+            let host = cluster.graph.named(ty.current(), machine.namespace(), name);
             let is_busy = |host: &Node<'_>| {
-                let found = inventory.details.customs.get(host.uid());
+                let found = cluster.details.customs.get(host.uid());
                 found.is_none_or(|it| {
                     it.has_consumer && !matches!(&*it.state, "available" | "ready")
                 })
@@ -133,22 +131,24 @@ impl<'a> Walker<'a> {
     }
 
     fn controller(&mut self, node: Node<'a>, finalizer: &'a str) -> Controller {
-        let (wiring, key) = (self.wiring, (node.resource_id(), finalizer, node.namespace_id()));
+        let (relations, key) =
+            (self.relations, (node.resource_id(), finalizer, node.namespace_id()));
         if let Some(known) = self.controllers.get(&key) {
             return known.clone();
         }
-        let sample = wiring.node(*self.samples.entry((key.0, finalizer)).or_insert(node.id));
+        let sample = relations.node(*self.samples.entry((key.0, finalizer)).or_insert(node.id));
         let controller =
-            match operators::infer(wiring.inventory, (node, sample), finalizer, &mut self.wants) {
+            match operators::infer(relations.cluster, (node, sample), finalizer, &mut self.wants) {
                 None => Controller {
                     state: ControllerState::Unknown,
                     evidence: "the roles and workloads could not be read".into(),
                 },
                 Some(mut found) => {
                     // A workload that is being deleted, with its namespace or by itself, is as good as gone.
-                    let is_going = |id: Id| wiring.node(id).deleted_at().is_some();
+                    let is_going = |id: Id| relations.node(id).deleted_at().is_some();
                     found.suspects.retain(|it| {
-                        !is_going(it.node.id) && !wiring.namespace(it.node.id).is_some_and(is_going)
+                        !is_going(it.node.id)
+                            && !relations.namespace(it.node.id).is_some_and(is_going)
                     });
                     found.suspects.sort_by_key(|suspect| suspect.workload.is_scaled_to_zero);
                     let state = match found.suspects.first() {
@@ -173,8 +173,8 @@ impl<'a> Walker<'a> {
     }
 
     /// What the object's status and its last Event since its deletion say, as sentences.
-    fn testimony(&self, node: Node<'_>) -> String {
-        let details = &self.wiring.inventory.details;
+    fn last_report(&self, node: Node<'_>) -> String {
+        let details = &self.relations.cluster.details;
         let complaint = details.customs.get(node.uid()).and_then(|it| it.complaint.as_ref());
         let event =
             details.events.get(node.uid()).filter(|(time, _)| Some(*time) >= node.deleted_at());
@@ -184,8 +184,8 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn describe_paused(&self, id: Id) -> Cause {
-        let node = self.wiring.node(id);
-        let patch = match pause_annotation(self.wiring.inventory, node) {
+        let node = self.relations.node(id);
+        let patch = match pause_annotation(self.relations.cluster, node) {
             Some(key) => {
                 json!({"metadata": {"annotations": {key: null}}, "spec": self.unpaused_spec(node)})
             }
@@ -201,19 +201,19 @@ impl<'a> Walker<'a> {
     }
 
     fn unpaused_spec(&self, node: Node<'_>) -> serde_json::Value {
-        let custom = self.wiring.inventory.details.customs.get(node.uid());
+        let custom = self.relations.cluster.details.customs.get(node.uid());
         if custom.is_some_and(|it| it.is_paused) { json!({"paused": false}) } else { json!({}) }
     }
 
     pub(super) fn describe_host(&self, id: Id) -> Cause {
-        let host = self.wiring.node(id);
-        let custom = self.wiring.inventory.details.customs.get(host.uid());
+        let host = self.relations.node(id);
+        let custom = self.relations.cluster.details.customs.get(host.uid());
         let state = custom
             .map_or("not known", |it| if it.state.is_empty() { "not set" } else { &it.state });
         let message = format!(
             "bmh-ownerref keeps the finalizer {HOLDS_MACHINE} on a machine until its host is deprovisioned, \
              and the state of {host} is {state}.{}",
-            self.testimony(host)
+            self.last_report(host)
         );
         let text = "The bare-metal operator has to deprovision the host, so check that it runs and can reach \
                     the BMC. A host whose finalizer is taken off is neither wiped nor powered off";
@@ -231,12 +231,12 @@ impl<'a> Walker<'a> {
         held: &[Id],
         found: &BTreeMap<Obstacle<'a>, BTreeSet<Id>>,
     ) -> Cause {
-        let (wiring, evidence) = (self.wiring, &controller.evidence);
-        let first = wiring.node(held[0]);
+        let (relations, evidence) = (self.relations, &controller.evidence);
+        let first = relations.node(held[0]);
         let (reason, about, mut steps) = match controller.state {
             ControllerState::Installed(id) => {
                 let (workload, text) = (
-                    wiring.node(id),
+                    relations.node(id),
                     "Look at the object's Events, at that controller's pods, and at their logs",
                 );
                 let looks = [first, workload].map(|node| Action::Describe(target(node)));
@@ -247,7 +247,7 @@ impl<'a> Walker<'a> {
                 )
             }
             ControllerState::ScaledToZero(id) => {
-                let workload = wiring.node(id);
+                let workload = relations.node(id);
                 let about =
                     format!("Its likely controller, {workload}, is scaled to zero ({evidence}).");
                 (
@@ -293,7 +293,7 @@ impl<'a> Walker<'a> {
             steps.push(Step { text, actions: self.strip(name, &abandoned, is_taken) });
             let is_next = |id: &Id| {
                 !held.contains(id)
-                    && wiring.inventory.foreign_finalizers(wiring.node(*id)).next().is_some()
+                    && relations.cluster.foreign_finalizers(relations.node(*id)).next().is_some()
             };
             let text = "The objects that wait for it have finalizers too. If they stay stuck, run `why` again.";
             steps.extend(self.held_up(held).iter().any(is_next).then(|| step(text, [])));
@@ -301,18 +301,18 @@ impl<'a> Walker<'a> {
         let verb = if first.deleted_at().is_some() { "holds" } else { "will next hold" };
         let message = format!(
             "The finalizer {name} {verb} {}. {about}{}",
-            several(wiring, held),
-            self.testimony(first)
+            several(relations, held),
+            self.last_report(first)
         );
         Cause::new(reason, target(first), message, steps)
     }
 
     /// Whether taking the finalizer off by hand may be offered.
     fn may_strip(&self, id: Id, finalizer: &str, controller: &Controller) -> bool {
-        let (wiring, node) = (self.wiring, self.wiring.node(id));
-        let volume = wiring.inventory.details.volumes.get(node.name());
-        let is_volume_in_use = wiring.builtin(id) == Some(Builtin::Volume)
-            && (volume.is_none_or(|it| it.is_bound) || !wiring.users(id).is_empty());
+        let (relations, node) = (self.relations, self.relations.node(id));
+        let volume = relations.cluster.details.volumes.get(node.name());
+        let is_volume_in_use = relations.builtin(id) == Some(Builtin::Volume)
+            && (volume.is_none_or(|it| it.is_bound) || !relations.users(id).is_empty());
         !(is_reserved(finalizer) || marks_attachment(finalizer) || is_volume_in_use)
             && self.is_abandoned(id, controller)
     }
@@ -320,11 +320,11 @@ impl<'a> Walker<'a> {
     /// Whether nothing shows a controller at work on the object. One that runs outside the cluster
     /// shows only by its Events.
     fn is_abandoned(&self, id: Id, controller: &Controller) -> bool {
-        let node = self.wiring.node(id);
-        let event = self.wiring.inventory.details.events.get(node.uid()).map(|(time, _)| *time);
+        let node = self.relations.node(id);
+        let event = self.relations.cluster.details.events.get(node.uid()).map(|(time, _)| *time);
         let event = event.filter(|time| node.deleted_at().is_some_and(|since| *time >= since));
         match controller.state {
-            ControllerState::Gone => event.is_none() || self.patience.is_over(event),
+            ControllerState::Gone => event.is_none() || self.threshold.is_over(event),
             ControllerState::Unknown => event.is_none(),
             ControllerState::Installed(_) | ControllerState::ScaledToZero(_) => false,
         }
@@ -332,7 +332,7 @@ impl<'a> Walker<'a> {
 
     fn strip(&self, name: &str, held: &[Id], is_taken: impl Fn(Id, &str) -> bool) -> Vec<Action> {
         let (mut actions, mut edits) = (Vec::new(), Vec::new());
-        for node in held.iter().map(|id| self.wiring.node(*id)) {
+        for node in held.iter().map(|id| self.relations.node(*id)) {
             let removal = |list: &[String], path: &str| {
                 let index =
                     list.iter().filter(|it| !is_taken(node.id, it)).position(|it| it == name)?;
@@ -341,9 +341,9 @@ impl<'a> Walker<'a> {
                     json!([{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]),
                 )
             };
-            let in_spec = self.wiring.inventory.details.namespaces.get(node.name());
+            let in_spec = self.relations.cluster.details.namespaces.get(node.name());
             let in_spec =
-                in_spec.filter(|_| self.wiring.builtin(node.id) == Some(Builtin::Namespace));
+                in_spec.filter(|_| self.relations.builtin(node.id) == Some(Builtin::Namespace));
             let finalize =
                 in_spec.and_then(|namespace| removal(&namespace.finalizers, "/spec/finalizers"));
             actions.extend(finalize.map(|patch| Action::Finalize(target(node), patch)));
@@ -364,13 +364,13 @@ impl<'a> Walker<'a> {
     }
 }
 
-fn pause_annotation<'a>(inventory: &'a crate::Inventory, node: Node<'_>) -> Option<&'a String> {
+fn pause_annotation<'a>(cluster: &'a crate::ClusterState, node: Node<'_>) -> Option<&'a String> {
     // Cluster API and Metal3 go by the key alone.
     let pauses = |(key, value): &(&String, &String)| {
         let ignores_value = key.ends_with("x-k8s.io/paused") || key.ends_with("metal3.io/paused");
         key.ends_with("/paused") && (ignores_value || *value != "false")
     };
-    inventory.details.metadata(node.uid())?.annotations.iter().find(pauses).map(|(key, _)| key)
+    cluster.details.metadata(node.uid())?.annotations.iter().find(pauses).map(|(key, _)| key)
 }
 
 /// What is lost if the finalizer is taken off by hand.

@@ -11,49 +11,54 @@ use super::{
     walk::Walker,
 };
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::Builtin,
-    collector::{Decision, Propagation, Standing},
+    collector::{Decision, Propagation, ReferenceClass},
     details::Namespace,
     graph::{Id, Node},
     resolve::NOT_SEEN,
     side_effects,
-    simulator::{Actor, Idler, Life, Reach, World},
+    simulator::{Actor, Component, Life, Reach, World},
 };
 
 impl<'a> Walker<'a> {
-    pub(super) fn describe_idle(&self, world: &World<'a>, idler: Idler, held: &[Id]) -> Cause {
-        let (wiring, first, those) =
-            (self.wiring, self.wiring.node(held[0]), several(self.wiring, held));
+    pub(super) fn describe_idle(
+        &self,
+        world: &World<'a>,
+        component: Component,
+        held: &[Id],
+    ) -> Cause {
+        let (relations, first, those) =
+            (self.relations, self.relations.node(held[0]), several(self.relations, held));
         let restart = |program| {
             step(
                 format!("If this lasts, check that {program} runs, read its log, and restart it."),
                 [],
             )
         };
-        let (reason, who, steps) = match idler {
-            Idler::Collector => {
+        let (reason, who, steps) = match component {
+            Component::Collector => {
                 let steps = [restart("kube-controller-manager")]
                     .into_iter()
                     .chain(self.collect(world, held));
                 ("CollectorStalled", "the garbage collector", steps.collect())
             }
-            Idler::Orphaning => (
+            Component::Orphaning => (
                 "CollectorStalled",
                 "the garbage collector",
                 vec![restart("kube-controller-manager")],
             ),
-            Idler::NamespaceController => (
+            Component::NamespaceController => (
                 "ControllerStalled",
                 "the namespace controller",
                 vec![restart("kube-controller-manager")],
             ),
-            Idler::Protection => (
+            Component::Protection => (
                 "ControllerStalled",
                 "the storage protection controller",
                 vec![restart("kube-controller-manager")],
             ),
-            Idler::CrdFinalizer => {
+            Component::CrdFinalizer => {
                 let text = "The API server empties five CRDs at a time, so first fix the other CRDs that are stuck terminating.";
                 (
                     "ControllerStalled",
@@ -61,13 +66,13 @@ impl<'a> Walker<'a> {
                     vec![step(text, []), restart("kube-apiserver")],
                 )
             }
-            Idler::Kubelet => {
+            Component::Kubelet => {
                 let message =
                     format!("The kubelet has not yet confirmed that {those} has stopped.");
                 let late = held
                     .iter()
-                    .map(|id| wiring.node(*id))
-                    .filter(|it| self.patience.is_over(it.deleted_at()));
+                    .map(|id| relations.node(*id))
+                    .filter(|it| self.threshold.is_over(it.deleted_at()));
                 let late = deletes(late.map(|node| (node, Propagation::Background)), true);
                 let text = "Only once the containers are known to have stopped, as the pod could otherwise run twice";
                 let steps = [step(
@@ -78,11 +83,11 @@ impl<'a> Walker<'a> {
                 return Cause::new("PodNotStopped", target(first), message, steps.collect());
             }
         };
-        let Inventory { graph, details, .. } = wiring.inventory;
+        let ClusterState { graph, details, .. } = relations.cluster;
         let namespace = details
             .namespaces
             .get(first.name())
-            .filter(|_| wiring.builtin(first.id) == Some(Builtin::Namespace));
+            .filter(|_| relations.builtin(first.id) == Some(Builtin::Namespace));
         if let Some(Namespace { remains, .. }) =
             namespace.filter(|it| !it.remains.is_empty() && !graph.unseen.is_empty())
         {
@@ -94,8 +99,8 @@ impl<'a> Walker<'a> {
         }
         // What a dump lacks is no sign that nothing holds the object.
         let lacks = |builtin| !details.covers(builtin, first.namespace(), None);
-        let may_wait = match (idler, wiring.builtin(first.id)) {
-            (Idler::Protection, Some(Builtin::Claim)) => lacks(Builtin::Pod),
+        let may_wait = match (component, relations.builtin(first.id)) {
+            (Component::Protection, Some(Builtin::Claim)) => lacks(Builtin::Pod),
             _ => first.deleted_at().is_some(),
         };
         if may_wait && graph.unseen.iter().any(|gap| gap.category == NOT_SEEN) {
@@ -115,20 +120,21 @@ impl<'a> Walker<'a> {
 
     /// Does the collector's job for these objects, for what they wait for, and for what waits for them.
     fn collect(&self, world: &World<'a>, held: &[Id]) -> Option<Step> {
-        let (wiring, now) = (self.wiring, World::new(self.wiring));
+        let (relations, now) = (self.relations, World::new(self.relations));
         // `--collect` drops no references.
         let is_kept = |id: &&Id| {
             now.state(**id).life == Life::Alive && now.decision(**id) == Decision::DropReferences
         };
         let unlink = |id: &Id| {
-            let node = wiring.node(*id);
-            let is_waiting = |index| now.standing(node.edges().start + index) == Standing::Waiting;
+            let node = relations.node(*id);
+            let is_waiting =
+                |index| now.classify(node.edges().start + index) == ReferenceClass::Waiting;
             (node, PatchForm::Json, remove_references(node, is_waiting))
         };
         let mut actions = patches(held.iter().filter(is_kept).map(unlink));
 
         let involved = self.involved(world, held);
-        let nodes = || involved.iter().map(|id| wiring.node(*id));
+        let nodes = || involved.iter().map(|id| relations.node(*id));
         let is_doomed = |node: &Node<'_>| world.state(node.id).deleted_by == Some(Actor::Collector);
         let doomed: Vec<_> = nodes().filter(is_doomed).collect();
         if let Some(container) = doomed.iter().find(|it| side_effects::is_container(it.resource()))
@@ -139,16 +145,17 @@ impl<'a> Walker<'a> {
             return Some(step(text, [Action::Impact(target(*container))]));
         }
         let (number, include) = (doomed.len(), types(nodes()));
-        let first = wiring.node(held[0]).namespace();
+        let first = relations.node(held[0]).namespace();
         let namespace = if nodes().all(|node| node.namespace() == first) { first } else { "" };
         let collect =
             if doomed.is_empty() { include.clone() } else { types(doomed.iter().copied()) };
 
         // `--collect` goes by type, so it is offered only where that takes nothing else.
         let may_keep = |edge: usize| {
-            now.standing(edge) == Standing::Solid && wiring.edges[edge].reach != Reach::Unseen
+            now.classify(edge) == ReferenceClass::Solid
+                && relations.edges[edge].reach != Reach::Unseen
         };
-        let bystander = wiring.inventory.graph.nodes().find(|node| {
+        let bystander = relations.cluster.graph.nodes().find(|node| {
             (is_doomed(node) || !node.edges().is_empty() && !node.edges().any(may_keep))
                 && node.deleted_at().is_none()
                 && ["", node.namespace()].contains(&namespace)
@@ -156,8 +163,9 @@ impl<'a> Walker<'a> {
                 && !involved.contains(&node.id)
         });
         if let Some(bystander) = bystander {
-            let doomed =
-                doomed.into_iter().filter(|it| !side_effects::is_precious(wiring.inventory, *it));
+            let doomed = doomed
+                .into_iter()
+                .filter(|it| !side_effects::is_risky_to_delete(relations.cluster, *it));
             let waiting = nodes().filter(|node| node.is_in_foreground_deletion());
             actions.extend(deletes(doomed.map(|it| (it, Propagation::Background)), false));
             actions.extend(deletes(waiting.map(|it| (it, Propagation::Background)), false));
@@ -167,11 +175,11 @@ impl<'a> Walker<'a> {
             return Some(step(text, actions));
         }
         let is_ignored = |node: Node<'_>| {
-            wiring.inventory.details.metadata(node.uid()).is_some_and(|it| it.is_ignored())
+            relations.cluster.details.metadata(node.uid()).is_some_and(|it| it.is_ignored())
         };
         // It finishes a foreground deletion only after it has read every type.
-        let can_act = number > 0 || wiring.inventory.graph.unseen.is_empty();
-        if can_act && !held.iter().all(|id| is_ignored(wiring.node(*id))) {
+        let can_act = number > 0 || relations.cluster.graph.unseen.is_empty();
+        if can_act && !held.iter().all(|id| is_ignored(relations.node(*id))) {
             let collect = Some((collect, number));
             actions.push(Action::Fix { namespace: namespace.into(), include, collect });
         }
@@ -181,16 +189,16 @@ impl<'a> Walker<'a> {
 
     /// These objects, what the collector would delete below them, and what waits for them.
     fn involved(&self, world: &World<'a>, held: &[Id]) -> BTreeSet<Id> {
-        let (wiring, mut pending) = (self.wiring, held.to_vec());
+        let (relations, mut pending) = (self.relations, held.to_vec());
         let mut involved: BTreeSet<_> = held.iter().copied().collect();
         while let Some(id) = pending.pop() {
-            let below = wiring.dependents(id).map(|edge| wiring.edges[edge].dependent);
+            let below = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
             let below = below.filter(|it| {
                 world.state(*it).deleted_by == Some(Actor::Collector)
-                    || wiring.node(*it).is_in_foreground_deletion()
+                    || relations.node(*it).is_in_foreground_deletion()
             });
-            let above = wiring.node(id).edges().filter_map(|edge| wiring.edges[edge].by_uid);
-            let above = above.filter(|owner| wiring.node(*owner).is_in_foreground_deletion());
+            let above = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
+            let above = above.filter(|owner| relations.node(*owner).is_in_foreground_deletion());
             pending.extend(below.chain(above).filter(|next| involved.insert(*next)));
         }
         involved

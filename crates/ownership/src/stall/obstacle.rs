@@ -1,12 +1,12 @@
 //! The root causes, as values. Objects with equal obstacles are told once.
 
-use crate::{graph::Id, remedy::Remedy, simulator::Idler};
+use crate::{graph::Id, remedy::Remedy, simulator::Component};
 
 /// In the order in which to mend them: first what would refuse the other remedies, last the
 /// finalizers and the controllers that have only to catch up.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Obstacle<'a> {
-    /// The place of its gate.
+    /// The place of its check.
     Webhook(usize),
     /// The name of the CRD whose conversion webhook does not answer.
     Conversion(String),
@@ -20,7 +20,7 @@ pub(super) enum Obstacle<'a> {
     Recreated(Id),
     /// A faulty reference, by its remedy, the dependent's type, and its `apiVersion` and `kind`.
     Reference(Remedy, u32, &'a str, &'a str),
-    /// The place of the guard's gate.
+    /// The place of the guard's check.
     Guarded(usize),
     /// Objects wait for each other, and this dependent can stop blocking this owner.
     Deadlock(Id, Id),
@@ -34,7 +34,7 @@ pub(super) enum Obstacle<'a> {
     Finalizer(u32, &'a str, Controller),
     /// One of Kubernetes' own finalizers whose controller is not played.
     OwnFinalizer(&'a str),
-    Idle(Idler),
+    Stalled(Component),
     /// This object has no owner, and nobody has deleted it.
     NotDeleted(Id),
     /// Owners that keep each other alive, by one of them.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     admission::Operation,
-    collector::{Decision, Standing},
+    collector::{Decision, ReferenceClass},
     findings::{self, Class, Level},
     graph::Id,
     remedy::{self, Remedy},
@@ -57,7 +57,7 @@ impl Case {
         let is_meant_to_stay = |link: &Link| match &link.owner {
             Owner::NoType | Owner::Unknown(_) => true,
             Owner::There(owner) | Owner::Elsewhere(owner) => {
-                Standing::of_owner(&owner.meta) == Standing::Solid
+                ReferenceClass::of_owner(&owner.meta) == ReferenceClass::Solid
             }
             _ => link.relinkable(&self.links).is_some(),
         };
@@ -79,8 +79,9 @@ impl Case {
                 }
                 _ => link.relinkable(&self.links),
             };
-            let owner =
-                owner.filter(|it| !is_kept || Standing::of_owner(&it.meta) == Standing::Solid);
+            let owner = owner.filter(|it| {
+                !is_kept || ReferenceClass::of_owner(&it.meta) == ReferenceClass::Solid
+            });
             let before = edits.len();
             match owner.map(|owner| OwnerRef::to(&owner.resource, &owner.meta)) {
                 None => edits.push(json!({"op": "remove", "path": path})),
@@ -108,23 +109,23 @@ impl Case {
 
 impl<'a> Walker<'a> {
     fn case(&self, id: Id) -> Case {
-        let (inventory, node) = (self.wiring.inventory, self.wiring.node(id));
-        let (mut child, mut links) = (node.seen(), inventory.links(node));
-        if let Some(metadata) = inventory.details.metadata(node.uid()) {
+        let (cluster, node) = (self.relations.cluster, self.relations.node(id));
+        let (mut child, mut links) = (node.seen(), cluster.links(node));
+        if let Some(metadata) = cluster.details.metadata(node.uid()) {
             child.meta.annotations =
                 metadata.annotations.iter().map(|(key, value)| (&**key, &**value)).collect();
             links
                 .iter_mut()
                 .for_each(|link| link.writer = metadata.writers.get(&link.reference.uid).cloned());
         }
-        let remedies = remedy::of(&child, &links, inventory.details.has_guard_for(node.resource()));
+        let remedies = remedy::of(&child, &links, cluster.details.has_guard_for(node.resource()));
         Case { child, links, remedies }
     }
 
     /// For a living object. Returns whether it has a faulty reference.
     pub(super) fn references(&mut self, world: &World<'a>, id: Id) -> bool {
-        let (wiring, node) = (self.wiring, self.wiring.node(id));
-        if world.references(id).all(|edge| matches!(wiring.edges[edge].reach, Reach::Owner(_)))
+        let (relations, node) = (self.relations, self.relations.node(id));
+        if world.references(id).all(|edge| matches!(relations.edges[edge].reach, Reach::Owner(_)))
             || world.is_mended(id)
         {
             return false;
@@ -134,7 +135,7 @@ impl<'a> Walker<'a> {
         // The owner's UID may be in another namespace.
         self.reaches_far |= case.links.iter().any(|link| link.owner.is_missed());
         let Some((index, _)) = case.faults().next() else { return false };
-        let reference = wiring.reference(node.edges().start + index);
+        let reference = relations.reference(node.edges().start + index);
         let (api_version, kind) = (&reference.api_version, &reference.kind);
         self.meet(
             Obstacle::Reference(case.remedies[index], node.resource_id(), api_version, kind),
@@ -150,7 +151,8 @@ impl<'a> Walker<'a> {
         if !case.is_for_fix() && case.is_kept() {
             return world.unlink(id);
         }
-        let is_awaited = world.references(id).any(|edge| world.standing(edge) == Standing::Waiting);
+        let is_awaited =
+            world.references(id).any(|edge| world.classify(edge) == ReferenceClass::Waiting);
         if let Decision::Delete(policy) = world.decision(id)
             && is_awaited
             && world.refusal(id, Operation::Delete, Actor::Collector).is_none()
@@ -160,8 +162,8 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn describe_reference(&self, remedy: Remedy, held: &[Id]) -> Cause {
-        let (wiring, first) = (self.wiring, self.wiring.node(held[0]));
-        let cases: Vec<_> = held.iter().map(|id| (wiring.node(*id), self.case(*id))).collect();
+        let (relations, first) = (self.relations, self.relations.node(held[0]));
+        let cases: Vec<_> = held.iter().map(|id| (relations.node(*id), self.case(*id))).collect();
         let faults: Vec<_> = cases[0].1.faults().map(|(_, finding)| finding).collect();
         let told =
             faults.iter().map(|it| format!("{}: {}; {}.", it.class, it.message, it.consequence));
@@ -194,7 +196,7 @@ impl<'a> Walker<'a> {
             ),
         };
         let mut steps = vec![Step { text, actions: fixes.chain(patches(edits)).collect() }];
-        let due = held.iter().filter_map(|id| Some((wiring.node(*id), *self.due.get(id)?)));
+        let due = held.iter().filter_map(|id| Some((relations.node(*id), *self.due.get(id)?)));
         steps.extend(overdue(due));
         Cause::new(
             faults.first().map_or(Class::MissingOwner, |it| it.class).reason(),

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     admission::Operation,
     builtin::Builtin,
-    collector::{Decision, Propagation, Standing},
+    collector::{Decision, Propagation, ReferenceClass},
     graph::Id,
     side_effects,
     simulator::{Actor, Life, World},
@@ -25,7 +25,7 @@ impl Walker<'_> {
             return step(format!("Start the server of {what} again."), []);
         };
         let found = self.named(Builtin::Service, service);
-        match self.wiring.inventory.details.service_fault(service) {
+        match self.relations.cluster.details.service_fault(service) {
             Some("is gone") => step(
                 format!("If {what} is still wanted, install its Service and its pods again."),
                 [],
@@ -37,10 +37,10 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn describe_webhook(&self, gate: usize, held: &[Id]) -> Cause {
-        let gate = &self.wiring.gates[gate];
-        let Some((webhook, fault)) = gate.webhook() else {
-            unreachable!("only a webhook's gate is met as one")
+    pub(super) fn describe_webhook(&self, check: usize, held: &[Id]) -> Cause {
+        let check = &self.relations.checks[check];
+        let Some((webhook, fault)) = check.webhook() else {
+            unreachable!("only a webhook's check is met as one")
         };
         let (builtin, name, uid) = &webhook.configuration;
         let configuration =
@@ -51,27 +51,27 @@ impl Walker<'_> {
             "The webhook {} in {} {name} fails closed, and {server} {fault}. It {}refuses the requests for {}.",
             webhook.name,
             builtin.resource().kind,
-            if gate.is_sure { "" } else { "likely " },
-            several(self.wiring, held),
+            if check.is_sure { "" } else { "likely " },
+            several(self.relations, held),
         );
         let patch = json!({"webhooks": [{"name": webhook.name, "failurePolicy": "Ignore"}]});
         let open =
             Action::Patch { object: configuration.clone(), form: PatchForm::Strategic, patch };
         let text = "Otherwise let requests pass unchecked, and delete the configuration if its operator is gone for good";
-        let now = World::new(self.wiring);
+        let now = World::new(self.relations);
         let due = held.iter().filter(|id| now.state(**id).life == Life::Alive).filter_map(|id| {
             let Decision::Delete(policy) = now.decision(*id) else { return None };
-            Some((self.wiring.node(*id), policy))
+            Some((self.relations.node(*id), policy))
         });
-        let (precious, due): (Vec<_>, Vec<_>) =
-            due.partition(|(node, _)| side_effects::is_precious(self.wiring.inventory, *node));
+        let (risky, due): (Vec<_>, Vec<_>) = due
+            .partition(|(node, _)| side_effects::is_risky_to_delete(self.relations.cluster, *node));
         let due = due.into_iter().filter(|(node, _)| {
-            now.references(node.id).any(|edge| now.standing(edge) == Standing::Waiting)
+            now.references(node.id).any(|edge| now.classify(edge) == ReferenceClass::Waiting)
                 && now.refusals(node.id, Operation::Delete, Actor::Collector).count() == 1
         });
-        let precious: Vec<_> = precious.iter().map(|(node, _)| node.id).collect();
-        let warning = (!precious.is_empty()).then(|| {
-            let those = several(self.wiring, &precious);
+        let risky: Vec<_> = risky.iter().map(|(node, _)| node.id).collect();
+        let warning = (!risky.is_empty()).then(|| {
+            let those = several(self.relations, &risky);
             step(format!("Once requests pass, the garbage collector may delete {those}. To prevent that, mend or remove its references at once."), [])
         });
         let steps =
@@ -81,14 +81,14 @@ impl Walker<'_> {
     }
 
     pub(super) fn describe_conversion(&self, crd: &str) -> Cause {
-        let inventory = self.wiring.inventory;
-        let service = inventory
+        let cluster = self.relations.cluster;
+        let service = cluster
             .catalog
             .types()
             .find(|ty| ty.current().to_string() == crd)
             .and_then(|ty| ty.conversion());
         let fault = service.and_then(|it| {
-            Some(format!(": its Service {it} {}", inventory.details.service_fault(it)?))
+            Some(format!(": its Service {it} {}", cluster.details.service_fault(it)?))
         });
         let message = format!(
             "The conversion webhook of the CRD {crd} does not answer{}. Kubernetes cannot read that type, \
@@ -106,17 +106,14 @@ impl Walker<'_> {
     }
 
     pub(super) fn describe_api(&self, group: &str) -> Cause {
-        let inventory = self.wiring.inventory;
-        let names: Vec<_> = inventory
-            .catalog
-            .unavailable_versions(group)
-            .map(|it| format!("{it}.{group}"))
-            .collect();
+        let cluster = self.relations.cluster;
+        let names: Vec<_> =
+            cluster.catalog.unavailable_versions(group).map(|it| format!("{it}.{group}")).collect();
         let apis: Vec<_> = names
             .iter()
             .map(|name| self.named(Builtin::ApiService, &Name::new("", name)))
             .collect();
-        let known = inventory.details.api_services.iter().find(|api| api.name == names[0]);
+        let known = cluster.details.api_services.iter().find(|api| api.name == names[0]);
         let because = known
             .filter(|api| !api.failure.is_empty())
             .map(|api| format!(" It says: {:?}.", api.failure));
@@ -138,7 +135,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn describe_refusal(&self, namespace: Id) -> Cause {
-        let (details, node) = (&self.wiring.inventory.details, self.wiring.node(namespace));
+        let (details, node) = (&self.relations.cluster.details, self.relations.node(namespace));
         let failure = details.namespaces.get(node.name()).map_or("", |it| &it.failure);
         let policy = failure
             .split("ValidatingAdmissionPolicy '")

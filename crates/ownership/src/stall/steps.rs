@@ -7,7 +7,7 @@ use super::{Action, PatchForm, Step, target};
 use crate::{
     collector::Propagation,
     graph::{Id, Node},
-    simulator::Wiring,
+    simulator::Relations,
 };
 
 pub(super) fn step(text: impl Into<String>, actions: impl IntoIterator<Item = Action>) -> Step {
@@ -15,10 +15,10 @@ pub(super) fn step(text: impl Into<String>, actions: impl IntoIterator<Item = Ac
 }
 
 /// "Pod a/b", or "Pod a/b and 2 other objects".
-pub(super) fn several(wiring: &Wiring<'_>, ids: &[Id]) -> String {
+pub(super) fn several(relations: &Relations<'_>, ids: &[Id]) -> String {
     match ids.len() - 1 {
-        0 => wiring.node(ids[0]).to_string(),
-        others => format!("{} and {}", wiring.node(ids[0]), count(others, "other object")),
+        0 => relations.node(ids[0]).to_string(),
+        others => format!("{} and {}", relations.node(ids[0]), count(others, "other object")),
     }
 }
 

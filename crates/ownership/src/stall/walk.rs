@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::{
-    Patience,
+    StuckAfter,
     obstacle::{Controller, Obstacle},
 };
 use crate::{
     admission::Operation,
     builtin::Builtin,
-    collector::{Decision, Propagation, Standing},
+    collector::{Decision, Propagation, ReferenceClass},
     graph::Id,
     needs,
-    simulator::{Actor, Gate, Hold, Idler, Life, Wiring, World},
+    simulator::{Actor, AdmissionCheck, Component, Hold, Life, Relations, World},
     wants::Wants,
 };
 
@@ -28,8 +28,8 @@ enum Role {
 }
 
 pub(super) struct Walker<'a> {
-    pub wiring: &'a Wiring<'a>,
-    pub patience: Patience,
+    pub relations: &'a Relations<'a>,
+    pub threshold: StuckAfter,
     pub wants: Wants,
     pub subjects: &'a [Id],
     /// Each obstacle, with the objects that it holds directly.
@@ -54,14 +54,18 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub(super) fn new(wiring: &'a Wiring<'a>, subjects: &'a [Id], patience: Patience) -> Self {
+    pub(super) fn new(
+        relations: &'a Relations<'a>,
+        subjects: &'a [Id],
+        threshold: StuckAfter,
+    ) -> Self {
         let mut wants = Wants::default();
-        needs::admission(wiring, &mut wants);
+        needs::admission(relations, &mut wants);
         let (found, fresh, patient, waiters, controllers, samples) = Default::default();
         let (rings, due, pending, seen, visited) = Default::default();
         Self {
-            wiring,
-            patience,
+            relations,
+            threshold,
             wants,
             subjects,
             found,
@@ -88,7 +92,7 @@ impl<'a> Walker<'a> {
         let mut terminating = HashSet::new();
         while let Some((id, role)) = self.pending.pop_front() {
             if self.visited.insert(id) {
-                needs::object(self.wiring, id, &mut self.wants);
+                needs::object(self.relations, id, &mut self.wants);
             }
             match (world.state(id).life, role) {
                 (Life::Gone, _) => {}
@@ -120,7 +124,7 @@ impl<'a> Walker<'a> {
 
     /// What a run would get past counts only in the first walk, and all else only after a run.
     pub(super) fn meet(&mut self, obstacle: Obstacle<'a>, id: Id) {
-        let is_of_now = matches!(obstacle, Obstacle::Idle(_) | Obstacle::OwnFinalizer(_));
+        let is_of_now = matches!(obstacle, Obstacle::Stalled(_) | Obstacle::OwnFinalizer(_));
         let is_of_both = matches!(obstacle, Obstacle::Recreated(_) | Obstacle::Reference(..));
         if (is_of_both || is_of_now == self.is_first)
             && self.found.entry(obstacle.clone()).or_default().insert(id)
@@ -130,19 +134,19 @@ impl<'a> Walker<'a> {
     }
 
     fn terminating(&mut self, world: &World<'a>, id: Id) {
-        let (wiring, node) = (self.wiring, self.wiring.node(id));
+        let (relations, node) = (self.relations, self.relations.node(id));
         self.reaches_far |=
-            node.is_in_foreground_deletion() || wiring.builtin(id) == Some(Builtin::Crd);
+            node.is_in_foreground_deletion() || relations.builtin(id) == Some(Builtin::Crd);
         self.discovery(id);
-        let patience = self.patience;
+        let threshold = self.threshold;
         let is_new = |other: Id| {
-            let other = wiring.node(other);
+            let other = relations.node(other);
             // One that is stuck itself has a cause of its own.
-            let is_stuck = patience.is_over(other.deleted_at());
+            let is_stuck = threshold.is_over(other.deleted_at());
             node.deleted_at().is_some_and(|since| other.created_at() > since) && !is_stuck
         };
         // The namespace controller would end a foreground or orphan deletion there.
-        let sweeper = wiring.namespace(id).filter(|namespace| world.is_due_in(*namespace, id));
+        let sweeper = relations.namespace(id).filter(|namespace| world.is_due_in(*namespace, id));
         for hold in world.holds(id) {
             match hold {
                 Hold::Dependent(next) if is_new(next) && sweeper.is_none() => {
@@ -155,8 +159,8 @@ impl<'a> Walker<'a> {
                     self.meet(Obstacle::Node(name, fault), id);
                     self.needs_admission(world, id, Operation::Delete);
                 }
-                Hold::Idle(Idler::Collector | Idler::Orphaning) if sweeper.is_some() => {
-                    self.meet(Obstacle::Idle(Idler::NamespaceController), id);
+                Hold::Stalled(Component::Collector | Component::Orphaning) if sweeper.is_some() => {
+                    self.meet(Obstacle::Stalled(Component::NamespaceController), id);
                 }
                 hold => self.other(world, id, hold),
             }
@@ -165,21 +169,21 @@ impl<'a> Walker<'a> {
 
     fn other(&mut self, world: &World<'a>, id: Id, hold: Hold<'a>) {
         match hold {
-            Hold::Refused(gate, _) if gate.is_guard() => {
-                self.meet(Obstacle::Guarded(gate.place), id);
+            Hold::Refused(check, _) if check.is_guard() => {
+                self.meet(Obstacle::Guarded(check.place), id);
                 self.needs_admission(world, id, Operation::Update);
             }
-            Hold::Refused(gate, _) => self.refused(gate, id),
+            Hold::Refused(check, _) => self.refused(check, id),
             Hold::ApiDown(group) => self.meet(Obstacle::ApiDown(group), id),
-            Hold::Idle(idler) => self.meet(Obstacle::Idle(idler), id),
+            Hold::Stalled(component) => self.meet(Obstacle::Stalled(component), id),
             Hold::OwnFinalizer(name) => self.meet(Obstacle::OwnFinalizer(name), id),
             _ => {}
         }
     }
 
-    fn refused(&mut self, gate: &Gate<'a>, id: Id) {
-        if gate.webhook().is_some() {
-            self.meet(Obstacle::Webhook(gate.place), id);
+    fn refused(&mut self, check: &AdmissionCheck<'a>, id: Id) {
+        if check.webhook().is_some() {
+            self.meet(Obstacle::Webhook(check.place), id);
         } else {
             self.meet(Obstacle::NotDeleted(id), id);
         }
@@ -187,17 +191,17 @@ impl<'a> Walker<'a> {
 
     /// A remedy sends this request, so a webhook that would refuse it has to be mended first.
     pub(super) fn needs_admission(&mut self, world: &World<'a>, id: Id, operation: Operation) {
-        if let Some((gate, _)) = world.refusal(id, operation, Actor::User) {
-            self.refused(gate, id);
+        if let Some((check, _)) = world.refusal(id, operation, Actor::User) {
+            self.refused(check, id);
         }
     }
 
     /// A living object that Kubernetes' own finalizer on `holder` waits for.
     fn user(&mut self, world: &World<'a>, id: Id, holder: Id) {
-        let wiring = self.wiring;
+        let relations = self.relations;
         let is_going = |container: &Id| world.state(*container).life == Life::Terminating;
-        match (wiring.namespace(id).filter(is_going), wiring.builtin(holder)) {
-            (_, Some(Builtin::Crd)) => self.meet(Obstacle::Idle(Idler::CrdFinalizer), id),
+        match (relations.namespace(id).filter(is_going), relations.builtin(holder)) {
+            (_, Some(Builtin::Crd)) => self.meet(Obstacle::Stalled(Component::CrdFinalizer), id),
             (Some(namespace), _) => self.content(world, id, namespace),
             (None, _) => {
                 self.meet(Obstacle::InUse(id), id);
@@ -213,19 +217,19 @@ impl<'a> Walker<'a> {
             return self.follow(id, namespace, Role::Survivor);
         }
         match world.refusal(id, Operation::Delete, Actor::NamespaceController) {
-            Some((gate, _)) => self.refused(gate, id),
-            None => self.meet(Obstacle::Idle(Idler::NamespaceController), id),
+            Some((check, _)) => self.refused(check, id),
+            None => self.meet(Obstacle::Stalled(Component::NamespaceController), id),
         }
     }
 
     /// A living object that is the garbage collector's to deal with, if anybody's.
     fn dependent(&mut self, world: &World<'a>, id: Id, role: Role) {
-        let wiring = self.wiring;
+        let relations = self.relations;
         let is_going = |container: &Id| world.state(*container).life == Life::Terminating;
-        if let Some(namespace) = wiring.namespace(id).filter(is_going) {
+        if let Some(namespace) = relations.namespace(id).filter(is_going) {
             return self.content(world, id, namespace);
-        } else if wiring.crd(id).as_ref().is_some_and(is_going) {
-            return self.meet(Obstacle::Idle(Idler::CrdFinalizer), id);
+        } else if relations.crd(id).as_ref().is_some_and(is_going) {
+            return self.meet(Obstacle::Stalled(Component::CrdFinalizer), id);
         }
         let is_faulty = self.references(world, id);
         let (mut holds, decision) = (Vec::new(), world.decision(id));
@@ -238,8 +242,8 @@ impl<'a> Walker<'a> {
             Decision::Leave | Decision::Skip => false,
         };
         if is_due && !is_refused && !is_faulty {
-            self.wants.add(wiring.node(id).query().metadata());
-            self.meet(Obstacle::Idle(Idler::Collector), id);
+            self.wants.add(relations.node(id).query().metadata());
+            self.meet(Obstacle::Stalled(Component::Collector), id);
         }
         if role == Role::Survivor {
             self.owners(world, id, is_faulty || is_due);
@@ -248,16 +252,17 @@ impl<'a> Walker<'a> {
 
     /// Goes up to the owners that keep an object alive.
     fn owners(&mut self, world: &World<'a>, id: Id, is_explained: bool) {
-        let wiring = self.wiring;
-        let solid = world.references(id).filter(|edge| world.standing(*edge) == Standing::Solid);
-        for owner in solid.filter_map(|edge| wiring.edges[edge].by_uid).collect::<Vec<_>>() {
+        let relations = self.relations;
+        let solid =
+            world.references(id).filter(|edge| world.classify(*edge) == ReferenceClass::Solid);
+        for owner in solid.filter_map(|edge| relations.edges[edge].by_uid).collect::<Vec<_>>() {
             match self.ring(id).filter(|ring| Some(*ring) == self.ring(owner)) {
                 Some(ring) => self.meet(Obstacle::OwnerCycle(ring), id),
                 None => self.link(id, owner),
             }
             self.follow(id, owner, Role::Survivor);
         }
-        if wiring.node(id).edges().is_empty() && !is_explained {
+        if relations.node(id).edges().is_empty() && !is_explained {
             self.meet(Obstacle::NotDeleted(id), id);
         }
     }
@@ -265,7 +270,7 @@ impl<'a> Walker<'a> {
     /// One object of the cycle of owners that this object is on.
     pub(super) fn ring(&self, id: Id) -> Option<Id> {
         self.rings
-            .get_or_init(|| crate::cycles::members(&self.wiring.inventory.graph))
+            .get_or_init(|| crate::cycles::members(&self.relations.cluster.graph))
             .get(&id)
             .copied()
     }
@@ -299,7 +304,7 @@ impl<'a> Walker<'a> {
         fresh.sort();
         for (obstacle, id) in &fresh {
             match *obstacle {
-                Obstacle::Webhook(gate) => world.open(&self.wiring.gates[gate]),
+                Obstacle::Webhook(check) => world.open(&self.relations.checks[check]),
                 Obstacle::ApiDown(_) => world.mend_discovery(*id),
                 Obstacle::Recreated(_) | Obstacle::InUse(_) => world.delete_by_hand(*id),
                 Obstacle::Reference(..) => self.mend(world, *id),

@@ -40,12 +40,12 @@ impl<'a> Walker<'a> {
         held: &[Id],
         found: &BTreeMap<Obstacle<'a>, BTreeSet<Id>>,
     ) -> Cause {
-        let (wiring, first) = (self.wiring, self.wiring.node(held[0]));
-        let nodes = || held.iter().map(|id| wiring.node(*id));
+        let (relations, first) = (self.relations, self.relations.node(held[0]));
+        let nodes = || held.iter().map(|id| relations.node(*id));
         let in_background = || nodes().map(|node| (node, Propagation::Background));
-        let those = several(wiring, held);
+        let those = several(relations, held);
         match obstacle {
-            Obstacle::Webhook(gate) => self.describe_webhook(*gate, held),
+            Obstacle::Webhook(check) => self.describe_webhook(*check, held),
             Obstacle::Conversion(crd) => self.describe_conversion(crd),
             Obstacle::ApiDown(group) => self.describe_api(group),
             Obstacle::Refusal(namespace) => self.describe_refusal(*namespace),
@@ -55,7 +55,7 @@ impl<'a> Walker<'a> {
             Obstacle::Finalizer(_, name, controller) => {
                 self.describe_finalizer((name, controller), held, found)
             }
-            Obstacle::Idle(idler) => self.describe_idle(world, *idler, held),
+            Obstacle::Stalled(component) => self.describe_idle(world, *component, held),
             Obstacle::Recreated(_) => {
                 let message = format!(
                     "The dependents that block the foreground deletion of {first} were created after that \
@@ -69,12 +69,12 @@ impl<'a> Walker<'a> {
                     vec![step(text, deletes(in_background(), false))],
                 )
             }
-            Obstacle::Guarded(gate) => {
-                let gate = &wiring.gates[*gate];
-                let how = if gate.is_sure {
-                    gate.describe(Operation::Delete)
+            Obstacle::Guarded(check) => {
+                let check = &relations.checks[*check];
+                let how = if check.is_sure {
+                    check.describe(Operation::Delete)
                 } else {
-                    gate.describe_doubt(Operation::Delete)
+                    check.describe_doubt(Operation::Delete)
                 };
                 let message = format!("The garbage collector cannot delete {those}: {how}.");
                 let unlink =
@@ -86,7 +86,7 @@ impl<'a> Walker<'a> {
                 Cause::new("Guarded", target(first), message, steps)
             }
             Obstacle::Deadlock(_, owner) => {
-                let owner = wiring.node(*owner);
+                let owner = relations.node(*owner);
                 let message =
                     format!("{owner} waits for its dependent {first}, which in turn waits for it.");
                 let to_owner =
@@ -107,7 +107,7 @@ impl<'a> Walker<'a> {
                 )
             }
             Obstacle::InUse(_) => {
-                let (message, text) = match wiring.builtin(first.id) {
+                let (message, text) = match relations.builtin(first.id) {
                     Some(Builtin::Pod) => (
                         format!(
                             "{first} still names a claim, which stays for as long as any scheduled pod does, even a finished one."
@@ -182,7 +182,7 @@ impl<'a> Walker<'a> {
     /// With an empty UID if it was not seen.
     pub(super) fn named(&self, builtin: Builtin, name: &Name) -> Target {
         let node =
-            self.wiring.inventory.graph.named(builtin.resource(), name.namespace(), name.name());
+            self.relations.cluster.graph.named(builtin.resource(), name.namespace(), name.name());
         node.map_or_else(|| Target::unborn(builtin.resource(), name.clone()), target)
     }
 }

@@ -240,8 +240,8 @@ fn a_dead_webhook_on_the_subresources_that_finish_a_namespace_and_a_crd() {
         scene.raw("PUT", status, Some(&scene.get(&app))).is_err()
     });
     for subject in ["ns/app", "crd/widgets.example.com"] {
-        let foretold = exec(&scene, "app", &format!("impact {subject}")).expect(3).stdout;
-        assert_has(&foretold, &["all.example.com refuses to finalize it"]);
+        let predicted = exec(&scene, "app", &format!("impact {subject}")).expect(3).stdout;
+        assert_has(&predicted, &["all.example.com refuses to finalize it"]);
     }
     scene.delete(&app);
     scene.delete(&crd);

@@ -3,7 +3,7 @@
 
 use super::{Actor, Assume, Life, World};
 use crate::{
-    Inventory,
+    ClusterState,
     admission::{Matching, Operation, Subject, all},
     builtin::{Builtin, is_kubernetes_own},
     details::Webhook,
@@ -14,10 +14,11 @@ use crate::{
 /// The API server refuses to delete these.
 const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
 
-pub(crate) struct Gate<'a> {
-    /// Its place among the gates.
+/// Something that refuses requests: a guard, a webhook that does not answer, or the API server.
+pub(crate) struct AdmissionCheck<'a> {
+    /// Its place among the checks.
     pub place: usize,
-    kind: GateKind<'a>,
+    kind: CheckKind<'a>,
     /// It refuses for as long as all of these are there.
     pub rests_on: Vec<Id>,
     matching: Vec<&'a Matching>,
@@ -26,7 +27,7 @@ pub(crate) struct Gate<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum GateKind<'a> {
+enum CheckKind<'a> {
     /// The policy's name, and the resource that its label names.
     Guard(&'a str, &'a str),
     /// The policies or their bindings could not be read.
@@ -36,33 +37,33 @@ enum GateKind<'a> {
     ImmortalNamespace,
 }
 
-pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
-    let details = &inventory.details;
-    let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(inventory.find(uid)?.id)).collect();
-    let plain = |kind, is_sure| Gate {
+pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
+    let details = &cluster.details;
+    let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(cluster.find(uid)?.id)).collect();
+    let plain = |kind, is_sure| AdmissionCheck {
         place: 0,
         kind,
         rests_on: Vec::new(),
         matching: Vec::new(),
         is_sure,
     };
-    let mut gates = vec![plain(GateKind::ImmortalNamespace, true)];
+    let mut checks = vec![plain(CheckKind::ImmortalNamespace, true)];
 
     let is_unread = |builtin: Builtin| {
-        inventory.catalog.type_of(builtin.resource()).is_some() && !details.has_read(builtin, "")
+        cluster.catalog.type_of(builtin.resource()).is_some() && !details.has_read(builtin, "")
     };
     if is_unread(Builtin::Policy)
         || !details.policies.is_empty() && is_unread(Builtin::PolicyBinding)
     {
-        gates.push(plain(GateKind::UnreadGuards, false));
+        checks.push(plain(CheckKind::UnreadGuards, false));
     }
     for policy in &details.policies {
         let (meta, spec) = (&policy.metadata, &policy.spec);
         let Some(resource) = meta.labels.get(guard::LABEL) else { continue };
         let bindings = details.bindings.iter().filter(|binding| binding.spec.denies(&meta.name));
-        gates.extend(bindings.map(|binding| Gate {
+        checks.extend(bindings.map(|binding| AdmissionCheck {
             place: 0,
-            kind: GateKind::Guard(&meta.name, resource),
+            kind: CheckKind::Guard(&meta.name, resource),
             rests_on: ids(&[&meta.uid, &binding.metadata.uid]),
             matching: vec![&spec.match_constraints, &binding.spec.match_resources],
             is_sure: spec.doubt().is_none(),
@@ -73,22 +74,22 @@ pub(super) fn of(inventory: &Inventory) -> Vec<Gate<'_>> {
         let is_quoted =
             || details.namespaces.values().any(|namespace| webhook.is_quoted(&namespace.failure));
         let fault = fault.or_else(|| is_quoted().then_some("does not answer"));
-        gates.extend(fault.map(|fault| Gate {
+        checks.extend(fault.map(|fault| AdmissionCheck {
             place: 0,
-            kind: GateKind::Webhook(webhook, fault),
+            kind: CheckKind::Webhook(webhook, fault),
             rests_on: ids(&[&webhook.configuration.2]),
             matching: vec![&webhook.matching],
             is_sure: !webhook.has_conditions,
         }));
     }
-    gates.into_iter().enumerate().map(|(place, gate)| Gate { place, ..gate }).collect()
+    checks.into_iter().enumerate().map(|(place, check)| AdmissionCheck { place, ..check }).collect()
 }
 
-impl<'a> Gate<'a> {
+impl<'a> AdmissionCheck<'a> {
     /// The webhook that it is, and what is wrong with its server.
     pub(crate) fn webhook(&self) -> Option<(&'a Webhook, &'static str)> {
         match self.kind {
-            GateKind::Webhook(webhook, fault) => Some((webhook, fault)),
+            CheckKind::Webhook(webhook, fault) => Some((webhook, fault)),
             _ => None,
         }
     }
@@ -101,22 +102,22 @@ impl<'a> Gate<'a> {
         operation: Operation,
         by: Actor,
     ) -> Option<bool> {
-        let (inventory, resource) = (world.wiring.inventory, node.resource());
-        let builtin = world.wiring.builtin(node.id);
+        let (cluster, resource) = (world.relations.cluster, node.resource());
+        let builtin = world.relations.builtin(node.id);
         let is_collected = operation == Operation::Delete && by == Actor::Collector;
         let applies = match self.kind {
-            GateKind::ImmortalNamespace => {
+            CheckKind::ImmortalNamespace => {
                 operation == Operation::Delete
                     && builtin == Some(Builtin::Namespace)
                     && IMMORTAL.contains(&node.name())
             }
-            GateKind::Guard(_, label) => {
+            CheckKind::Guard(_, label) => {
                 is_collected && guard::label_values(resource).iter().any(|name| name == label)
             }
             // Kinship guards none of Kubernetes' own types.
-            GateKind::UnreadGuards => is_collected && !is_kubernetes_own(resource),
+            CheckKind::UnreadGuards => is_collected && !is_kubernetes_own(resource),
             // No webhook is asked about webhooks or policies, lest it could not be removed.
-            GateKind::Webhook(..) => {
+            CheckKind::Webhook(..) => {
                 !matches!(by, Actor::CrdFinalizer | Actor::ApiServer)
                     && resource.group != "admissionregistration.k8s.io"
             }
@@ -128,27 +129,27 @@ impl<'a> Gate<'a> {
         let home = if builtin == Some(Builtin::Namespace) { node.name() } else { node.namespace() };
         let subject = Subject {
             operation,
-            ty: inventory.catalog.type_of(resource)?,
+            ty: cluster.catalog.type_of(resource)?,
             name: node.name(),
-            labels: inventory.details.metadata(node.uid()).map(|metadata| &metadata.labels),
-            namespace_labels: inventory.details.namespaces.get(home).map(|found| &found.labels),
+            labels: cluster.details.metadata(node.uid()).map(|metadata| &metadata.labels),
+            namespace_labels: cluster.details.namespaces.get(home).map(|found| &found.labels),
         };
         let matches = self.matching.iter().map(|matching| matching.matches(&subject));
         all(matches.chain([self.is_sure.then_some(true)]))
     }
 
     pub(crate) fn is_guard(&self) -> bool {
-        matches!(self.kind, GateKind::Guard(..) | GateKind::UnreadGuards)
+        matches!(self.kind, CheckKind::Guard(..) | CheckKind::UnreadGuards)
     }
 
     /// Whether its answer could depend on this object's labels.
-    pub(crate) fn reads_labels(&self, inventory: &Inventory, node: Node<'_>) -> bool {
+    pub(crate) fn reads_labels(&self, cluster: &ClusterState, node: Node<'_>) -> bool {
         let may_match = |ty| {
             let all = |operation| self.matching.iter().all(|it| it.may_match(operation, ty));
             [Operation::Delete, Operation::Update, Operation::Finalize].into_iter().any(all)
         };
         self.matching.iter().any(|matching| matching.selects_objects())
-            && inventory.catalog.type_of(node.resource()).is_some_and(may_match)
+            && cluster.catalog.type_of(node.resource()).is_some_and(may_match)
     }
 
     pub(crate) fn selects_namespaces(&self) -> bool {
@@ -158,9 +159,11 @@ impl<'a> Gate<'a> {
     /// Its refusal, as a clause about the object.
     pub(crate) fn describe(&self, operation: Operation) -> String {
         match self.kind {
-            GateKind::Guard(..) | GateKind::UnreadGuards => "a policy guards it".into(),
-            GateKind::ImmortalNamespace => "the API server refuses to delete this namespace".into(),
-            GateKind::Webhook(Webhook { name, service, .. }, fault) => {
+            CheckKind::Guard(..) | CheckKind::UnreadGuards => "a policy guards it".into(),
+            CheckKind::ImmortalNamespace => {
+                "the API server refuses to delete this namespace".into()
+            }
+            CheckKind::Webhook(Webhook { name, service, .. }, fault) => {
                 let server =
                     service.as_ref().map_or("its server".into(), |it| format!("the Service {it}"));
                 format!("the webhook {name} refuses to {operation} it, as {server} {fault}")
@@ -171,12 +174,12 @@ impl<'a> Gate<'a> {
     /// The same, where it may or may not refuse.
     pub(crate) fn describe_doubt(&self, operation: Operation) -> String {
         match self.kind {
-            GateKind::Guard(policy, _) => {
+            CheckKind::Guard(policy, _) => {
                 format!(
                     "the policy {policy} may guard it, but differs from the guard that Kinship installs"
                 )
             }
-            GateKind::UnreadGuards => {
+            CheckKind::UnreadGuards => {
                 "a policy may guard it, and the policies could not be read".into()
             }
             _ => format!("it may be that {}", self.describe(operation)),
@@ -185,13 +188,13 @@ impl<'a> Gate<'a> {
 }
 
 impl<'a> World<'a> {
-    /// The gate that refuses this request, and whether that is certain.
+    /// The check that refuses this request, and whether that is certain.
     pub(crate) fn refusal(
         &self,
         id: Id,
         operation: Operation,
         by: Actor,
-    ) -> Option<(&'a Gate<'a>, bool)> {
+    ) -> Option<(&'a AdmissionCheck<'a>, bool)> {
         self.refusals(id, operation, by).min_by_key(|(_, is_sure)| !is_sure)
     }
 
@@ -200,16 +203,16 @@ impl<'a> World<'a> {
         id: Id,
         operation: Operation,
         by: Actor,
-    ) -> impl Iterator<Item = (&'a Gate<'a>, bool)> {
-        let node = self.wiring.node(id);
+    ) -> impl Iterator<Item = (&'a AdmissionCheck<'a>, bool)> {
+        let node = self.relations.node(id);
         let answers = self
-            .wiring
-            .gates
+            .relations
+            .checks
             .iter()
-            .map(move |gate| (gate, gate.refuses(self, node, operation, by)));
+            .map(move |check| (check, check.refuses(self, node, operation, by)));
         answers
             .filter(|(_, answer)| *answer != Some(false))
-            .map(|(gate, answer)| (gate, answer.is_some()))
+            .map(|(check, answer)| (check, answer.is_some()))
     }
 
     pub(super) fn refuses(&mut self, id: Id, operation: Operation, by: Actor) -> bool {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[non_exhaustive]
-pub struct Inventory {
+pub struct ClusterState {
     pub catalog: Arc<Catalog>,
     /// A compact record of every object, and where those records are complete.
     pub graph: Graph,
@@ -22,7 +22,7 @@ pub struct Inventory {
     pub pods_go_first: bool,
 }
 
-impl Inventory {
+impl ClusterState {
     pub fn new(catalog: Arc<Catalog>, graph: Graph) -> Self {
         Self { catalog, graph, details: Details::default(), pods_go_first: true }
     }

@@ -2,9 +2,9 @@
 
 use std::{cell::OnceCell, collections::HashMap};
 
-use super::{Gate, Life, State, Tie, companions, gates};
+use super::{AdmissionCheck, EdgeState, Life, State, admission, companions};
 use crate::{
-    Inventory,
+    ClusterState,
     builtin::Builtin,
     catalog::Verdict,
     finalizers,
@@ -32,8 +32,8 @@ pub(crate) struct Edge {
 }
 
 impl Edge {
-    pub(super) fn tie(&self) -> Tie {
-        if self.blocks { Tie::Blocks } else { Tie::Holds }
+    pub(super) fn initial_state(&self) -> EdgeState {
+        if self.blocks { EdgeState::Blocking } else { EdgeState::Plain }
     }
 }
 
@@ -68,11 +68,11 @@ impl Lists {
     }
 }
 
-pub(crate) struct Wiring<'a> {
-    pub inventory: &'a Inventory,
+pub(crate) struct Relations<'a> {
+    pub cluster: &'a ClusterState,
     /// In the order of [`Node::edges`].
     pub edges: Vec<Edge>,
-    pub gates: Vec<Gate<'a>>,
+    pub checks: Vec<AdmissionCheck<'a>>,
     /// Kept only once a world has started again, as most deletes are played once.
     states: OnceCell<Vec<State>>,
     /// The objects that are terminating, or have a reference that is not solid.
@@ -91,9 +91,9 @@ pub(crate) struct Wiring<'a> {
     volumes: HashMap<Id, Id>,
 }
 
-impl<'a> Wiring<'a> {
-    pub(crate) fn new(inventory: &'a Inventory) -> Self {
-        let Inventory { graph, catalog, .. } = inventory;
+impl<'a> Relations<'a> {
+    pub(crate) fn new(cluster: &'a ClusterState) -> Self {
+        let ClusterState { graph, catalog, .. } = cluster;
         // One object that several types serve plays under one of them.
         let copies = graph.copies(catalog);
         let containers = |builtin: Builtin| {
@@ -108,45 +108,45 @@ impl<'a> Wiring<'a> {
             crd: crds.get(&*resource.to_string()).copied(),
         });
         let empty = || Lists { starts: Vec::new(), values: Vec::new() };
-        let mut wiring = Self {
-            inventory,
-            edges: edges(inventory),
-            gates: gates::of(inventory),
+        let mut relations = Self {
+            cluster,
+            edges: edges(cluster),
+            checks: admission::checks(cluster),
             states: OnceCell::new(),
             unfinished: Vec::new(),
-            companions: companions::of(inventory),
+            companions: companions::of(cluster),
             types: types.collect(),
             namespaces: graph.namespaces().map(|name| namespaces.get(name).copied()).collect(),
             dependents: empty(),
             users: empty(),
-            claims: claims(inventory),
-            volumes: volumes(inventory),
+            claims: claims(cluster),
+            volumes: volumes(cluster),
         };
         let originals = || graph.nodes().map(|node| node.id).filter(|id| !copies.contains(id));
-        wiring.dependents = Lists::new(graph.len(), || {
-            let edges = originals().flat_map(|id| wiring.node(id).edges());
-            edges.filter_map(|edge| Some((wiring.edges[edge].by_uid?, edge as u32)))
+        relations.dependents = Lists::new(graph.len(), || {
+            let edges = originals().flat_map(|id| relations.node(id).edges());
+            edges.filter_map(|edge| Some((relations.edges[edge].by_uid?, edge as u32)))
         });
-        wiring.users = Lists::new(graph.len(), || {
-            originals().flat_map(|id| wiring.used_by(id).map(move |used| (used, id)))
+        relations.users = Lists::new(graph.len(), || {
+            originals().flat_map(|id| relations.used_by(id).map(move |used| (used, id)))
         });
-        wiring.unfinished = originals().filter(|id| wiring.is_unfinished(*id)).collect();
-        wiring
+        relations.unfinished = originals().filter(|id| relations.is_unfinished(*id)).collect();
+        relations
     }
 
     pub(super) fn initial_states(&self) -> Vec<State> {
-        let anew = || self.inventory.graph.nodes().map(|node| self.initial_state(node)).collect();
+        let anew = || self.cluster.graph.nodes().map(|node| self.initial_state(node)).collect();
         self.states.get().cloned().unwrap_or_else(anew)
     }
 
-    /// The same, for each further run.
+    /// Each object's state at the start, kept so that further runs need not work it out again.
     pub(super) fn kept_states(&self) -> &[State] {
         self.states.get_or_init(|| self.initial_states())
     }
 
     fn initial_state(&self, node: Node<'_>) -> State {
         let has = |wanted| node.finalizers().iter().any(|name| name == wanted);
-        let (id, details) = (node.id, &self.inventory.details);
+        let (id, details) = (node.id, &self.cluster.details);
         let is_terminating = node.deleted_at().is_some();
         let known =
             || self.dependents(id).filter(|edge| self.is_collected(self.edges[*edge].dependent));
@@ -155,7 +155,7 @@ impl<'a> Wiring<'a> {
             life: if is_terminating { Life::Terminating } else { Life::Alive },
             orphan: has(finalizers::ORPHAN),
             foreground: has(finalizers::FOREGROUND),
-            foreign: self.inventory.foreign_finalizers(node).next().is_some(),
+            foreign: self.cluster.foreign_finalizers(node).next().is_some(),
             protected: match self.builtin(id) {
                 Some(Builtin::Namespace) => {
                     details.namespaces.get(node.name()).is_none_or(|found| {
@@ -186,7 +186,7 @@ impl<'a> Wiring<'a> {
     }
 
     pub(crate) fn node(&self, id: Id) -> Node<'a> {
-        self.inventory.graph.node(id)
+        self.cluster.graph.node(id)
     }
 
     fn type_info(&self, id: Id) -> &TypeInfo {
@@ -220,7 +220,7 @@ impl<'a> Wiring<'a> {
         self.claims.get(&pod).map_or(&[], Vec::as_slice)
     }
 
-    /// The references that have this object's UID, as places in [`Wiring::edges`].
+    /// The references that have this object's UID, as places in [`Relations::edges`].
     pub(crate) fn dependents(&self, id: Id) -> impl Iterator<Item = usize> {
         self.dependents.of(id).iter().map(|edge| *edge as usize)
     }
@@ -230,7 +230,7 @@ impl<'a> Wiring<'a> {
         self.users.of(id)
     }
 
-    /// The objects of whose [`Wiring::users`] this is one.
+    /// The objects of whose [`Relations::users`] this is one.
     fn used_by(&self, id: Id) -> impl Iterator<Item = Id> {
         let (claims, volume) = match self.builtin(id) {
             Some(Builtin::Pod) => (self.claims(id), None),
@@ -247,8 +247,8 @@ impl<'a> Wiring<'a> {
     }
 }
 
-fn edges(inventory: &Inventory) -> Vec<Edge> {
-    let Inventory { graph, catalog, .. } = inventory;
+fn edges(cluster: &ClusterState) -> Vec<Edge> {
+    let ClusterState { graph, catalog, .. } = cluster;
     // Many objects share a reference, so what does not depend on the object is worked out once.
     let mut types = HashMap::new();
     let mut last = None;
@@ -300,30 +300,30 @@ fn edges(inventory: &Inventory) -> Vec<Edge> {
 }
 
 /// A pod holds its claims from the moment it is scheduled, and even once it has finished.
-fn claims(inventory: &Inventory) -> HashMap<Id, Vec<(Id, bool)>> {
+fn claims(cluster: &ClusterState) -> HashMap<Id, Vec<(Id, bool)>> {
     let mut claims = HashMap::<_, Vec<_>>::new();
-    for (uid, pod) in inventory.details.pods.iter().filter(|(_, pod)| !pod.node.is_empty()) {
-        let Some(node) = inventory.find(uid) else { continue };
+    for (uid, pod) in cluster.details.pods.iter().filter(|(_, pod)| !pod.node.is_empty()) {
+        let Some(node) = cluster.find(uid) else { continue };
         let ephemeral = pod.ephemeral_claims.iter().filter(|_| pod.is_running);
         let names =
             pod.claims.iter().map(|name| (name, false)).chain(ephemeral.map(|name| (name, true)));
         for (name, is_ephemeral) in names {
-            let claim = inventory.graph.named(Builtin::Claim.resource(), &pod.namespace, name);
+            let claim = cluster.graph.named(Builtin::Claim.resource(), &pod.namespace, name);
             claims.entry(node.id).or_default().extend(claim.map(|claim| (claim.id, is_ephemeral)));
         }
     }
     claims
 }
 
-fn volumes(inventory: &Inventory) -> HashMap<Id, Id> {
-    let Inventory { graph, details, .. } = inventory;
+fn volumes(cluster: &ClusterState) -> HashMap<Id, Id> {
+    let ClusterState { graph, details, .. } = cluster;
     let volume = |name: &str| graph.named(Builtin::Volume.resource(), "", name);
     let mut volumes = HashMap::new();
     for (uid, claim) in &details.claims {
         let is_free = details.volumes.get(&claim.volume_name).is_some_and(|volume| {
             volume.claim_ref.as_ref().is_none_or(|to| ["", uid].contains(&&*to.uid))
         });
-        let pair = inventory.find(uid).zip(volume(&claim.volume_name)).filter(|_| is_free);
+        let pair = cluster.find(uid).zip(volume(&claim.volume_name)).filter(|_| is_free);
         volumes.extend(pair.map(|(claim, volume)| (claim.id, volume.id)));
     }
     for (name, found) in details.volumes.iter().filter(|(_, volume)| volume.is_bound) {
