@@ -1,4 +1,4 @@
-# Builds `kubectl ownerrefs` for macOS and Windows, and tries it on a dump.
+# Builds `kubectl ownerrefs` and the migrator for macOS and Windows, and tries the plugin on a dump.
 name: Plugin
 
 on: workflow_call
@@ -27,11 +27,11 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install && rustup target add "$TARGET"
-      - run: cargo build --release --locked --target "$TARGET" --bin ownerref-migrator
+      - run: cargo build --release --locked --target "$TARGET" --bin kubectl-ownerrefs --bin ownerref-migrator
       - name: Ask what a delete would do
         if: matrix.native
         run: |
-          "target/$TARGET/release/ownerref-migrator" tree configmap/owner -n shop \
+          "target/$TARGET/release/kubectl-ownerrefs" tree configmap/owner -n shop \
             --from .github/plugin-dump.yaml > tree.txt || test $? = 1
           grep ConfigMap/child tree.txt
       - uses: actions/upload-artifact@v4
@@ -39,5 +39,7 @@ jobs:
           name: ${{ matrix.target }}
           if-no-files-found: error
           path: |
+            target/${{ matrix.target }}/release/kubectl-ownerrefs
+            target/${{ matrix.target }}/release/kubectl-ownerrefs.exe
             target/${{ matrix.target }}/release/ownerref-migrator
             target/${{ matrix.target }}/release/ownerref-migrator.exe

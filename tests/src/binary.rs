@@ -42,12 +42,12 @@ pub struct Output {
 }
 
 impl Binary {
-    /// One of our controllers, with no cluster to talk to yet.
+    /// One of our programs, with no cluster to talk to yet.
     #[track_caller]
-    pub fn new(controller: &str) -> Self {
+    pub fn new(name: &str) -> Self {
         let profile = if RELEASE.load(Ordering::Relaxed) { "release" } else { "debug" };
-        let path = target().join(profile).join(controller);
-        assert!(path.is_file(), "{} is missing: cargo build -p {controller}", path.display());
+        let path = target().join(profile).join(name);
+        assert!(path.is_file(), "{} is missing: run `cargo build`", path.display());
         Self::at(path)
     }
 

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::{Client, Crd, Kind, Object};
 
 pub const NAME: &str = "ownerref-migrator";
+/// The file of `kubectl ownerrefs`, which the migrator's package builds too.
+pub const PLUGIN: &str = "kubectl-ownerrefs";
 
 /// A namespaced custom type at its current version. It is also served at `v1`.
 pub const WIDGET: Kind = Kind("example.com/v2", "Widget");

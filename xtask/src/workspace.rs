@@ -19,16 +19,23 @@ pub fn cargo(shell: &Shell) -> Cmd<'_> {
     names.fold(shell.cmd("cargo"), Cmd::env_remove)
 }
 
-/// Builds these controllers for debugging. Selecting the whole workspace gives each dependency the
+/// Builds these programs for debugging. Selecting the whole workspace gives each dependency the
 /// features that it had for this program, so that none is compiled again.
-pub fn build(controllers: &[&str]) -> Result<()> {
-    let binaries = controllers.iter().map(|name| format!("--bin={name}"));
+pub fn build(programs: &[&str]) -> Result<()> {
+    let binaries = programs.iter().map(|name| format!("--bin={name}"));
     Ok(cargo(&shell()?).args(["build", "--workspace"]).args(binaries).run()?)
 }
 
 /// The controllers, in order of name: each has a chart.
 pub fn controllers() -> Vec<String> {
     harness::Chart::all().into_iter().map(|chart| chart.controller).collect()
+}
+
+/// The programs that a controller's package gives to users: the controller, and with the migrator
+/// also the kubectl plugin.
+pub fn programs(controller: &str) -> Vec<&str> {
+    use harness::migrator::{NAME, PLUGIN};
+    [controller].into_iter().chain((controller == NAME).then_some(PLUGIN)).collect()
 }
 
 /// The rows of `table` for the controller that the user named, or all of them.

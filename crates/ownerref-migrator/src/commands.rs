@@ -1,32 +1,73 @@
-//! The command line: the commands of every controller, those of `ownerrefs`, and `fix`.
+//! The command lines of this crate's two programs. Both have `check`, `preflight` and `fix`. Only
+//! the controller has `run` and `plan`, and only the kubectl plugin has `impact`, `tree` and `why`.
 
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Args, Command};
+use clap::{Args, Command, error::ErrorKind};
 use common::{
-    Controller, Result,
-    cli::{self, Exit, Global},
+    About, Controller,
+    cli::{self, Global},
 };
+use ownerrefs::Subcommand;
 
 use crate::{Migrator, fix};
 
-pub fn main() -> ExitCode {
-    let fix = cli::with_write_args::<Migrator>(fix::Flags::augment_args(Command::new("fix")))
-        .about("Repair owner references once, after showing the plan and asking");
-    let command = cli::command::<Migrator>().bin_name(ownerrefs::program_name(&Migrator::ABOUT));
-    let command = command.subcommands(ownerrefs::commands()).subcommand(fix);
-    match ownerrefs::complete::request() {
-        Some(words) => ownerrefs::complete::answer(&Migrator::ABOUT, command, words),
-        None => cli::launch(command, dispatch),
-    }
+const PLUGIN: About = About {
+    name: ownerrefs::PLUGIN,
+    summary: "Predicts what a delete will do, explains stuck deletions, and audits and repairs owner references",
+    ..Migrator::ABOUT
+};
+
+/// The `main` of `ownerref-migrator`.
+pub fn controller_main() -> ExitCode {
+    const READING: [Subcommand; 2] = [ownerrefs::CHECK, ownerrefs::PREFLIGHT];
+    let command = cli::command::<Migrator>().subcommands(READING.map(|it| it.command()));
+    let command = command.subcommand(fix_command());
+    refer_to(ownerrefs::program_name(&PLUGIN), &["impact", "tree", "why"], &command);
+    cli::launch(command, async |global, name, matches| {
+        match READING.iter().find(|it| it.name == name) {
+            Some(reading) => reading.run(&Migrator::ABOUT, global, matches).await,
+            None if name == "fix" => fix::run(global, matches).await,
+            None => cli::dispatch::<Migrator>(global, name, matches).await,
+        }
+    })
 }
 
-async fn dispatch(global: &Global, name: &str, matches: &ArgMatches) -> Result<Exit> {
-    if name == "fix" {
-        return fix::run(global, matches).await;
+/// The `main` of `kubectl-ownerrefs`, and of the program that kubectl runs to complete its words.
+pub fn plugin_main() -> ExitCode {
+    let command = Global::augment_args(Command::new(PLUGIN.name))
+        .bin_name(ownerrefs::program_name(&PLUGIN))
+        .version(PLUGIN.version)
+        .about(PLUGIN.summary)
+        .long_about(None)
+        .subcommands(ownerrefs::ALL.map(|it| it.command()))
+        .subcommand(fix_command())
+        .subcommands(cli::command::<Migrator>().find_subcommand("completions").cloned())
+        .subcommand_required(true)
+        .arg_required_else_help(true);
+    if let Some(words) = ownerrefs::complete::request() {
+        return ownerrefs::complete::answer(&PLUGIN, command, words);
     }
-    match ownerrefs::dispatch(&Migrator::ABOUT, global, name, matches).await? {
-        Some(exit) => Ok(exit),
-        None => cli::dispatch::<Migrator>(global, name, matches).await,
+    refer_to(Migrator::ABOUT.name, &["run", "plan"], &command);
+    cli::launch(command, async |global, name, matches| {
+        match ownerrefs::ALL.iter().find(|it| it.name == name) {
+            Some(reading) => reading.run(&PLUGIN, global, matches).await,
+            None => fix::run(global, matches).await,
+        }
+    })
+}
+
+fn fix_command() -> Command {
+    cli::with_write_args::<Migrator>(fix::Flags::augment_args(Command::new("fix")))
+        .about("Repair owner references once, after showing the plan and asking")
+}
+
+/// Exits with a usage error if the user has asked for one of these commands of the other program.
+fn refer_to(program: &str, names: &[&'static str], command: &Command) {
+    let both = cli::complete_command(command.clone()).subcommands(names.iter().map(Command::new));
+    let words = cli::command_first(&both, std::env::args_os().collect());
+    if let Some(name) = names.iter().find(|name| words.get(1).is_some_and(|word| word == **name)) {
+        let message = format!("`{name}` is a command of another program: run `{program} {name}`\n");
+        clap::Error::raw(ErrorKind::InvalidSubcommand, message).exit();
     }
 }

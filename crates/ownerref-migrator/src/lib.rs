@@ -1,7 +1,8 @@
 //! Keeps owner references on an API version that the garbage collector can resolve.
 //!
 //! The controller and `fix` share one [`plan`]. What the collector does, and what a write would set
-//! off, they ask of the `ownership` crate. The binary also mounts the commands of `ownerrefs`.
+//! off, they ask of the `ownership` crate. The package also builds the kubectl plugin, so that
+//! one `cargo install` gives both programs.
 
 pub mod args;
 mod commands;
@@ -10,15 +11,11 @@ mod key;
 mod metrics;
 mod observe;
 pub mod plan;
-mod released;
 mod restore;
 
 use std::convert::Infallible;
 
 use common::{About, Context, Controller, Error, Mode, Plan, Result};
-// For the fuzzer.
-#[doc(hidden)]
-pub use inventory::manifests::crds::parse as parse_manifest;
 use jiff::Timestamp;
 use ownership::snapshot::Snapshot;
 
@@ -27,9 +24,8 @@ use crate::{
     key::Key,
 };
 pub use crate::{
-    commands::main,
+    commands::{controller_main, plugin_main},
     observe::Migrator,
-    released::{api, catalog, filter, findings, snapshot},
 };
 
 impl Controller for Migrator {

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    ownerref_migrator::main()
+    ownerref_migrator::controller_main()
 }

@@ -3,7 +3,7 @@
 //! The last word is the one being typed. The answer is a line for each candidate, and then a line
 //! that tells the shell whether to offer files.
 
-use std::{collections::BTreeSet, process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{Arg, ArgMatches, Command};
 use common::{
@@ -14,8 +14,8 @@ use common::{
 use inventory::{Source, discovery};
 use ownership::{builtin::Builtin, catalog::Catalog};
 
-/// A person waits at a prompt.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// This is short because a person waits at the prompt.
+const TIMEOUT: Duration = Duration::from_secs(5);
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
 
@@ -37,7 +37,8 @@ pub fn request() -> Option<Vec<String>> {
     let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let mut words = words.peekable();
     let is_asked = words.next_if_eq("__complete").is_some();
-    (is_asked || crate::file_name() == "kubectl_complete-ownerrefs").then(|| words.collect())
+    let file = PathBuf::from(std::env::args_os().next()?);
+    (is_asked || file.file_stem()? == "kubectl_complete-ownerrefs").then(|| words.collect())
 }
 
 /// Prints the candidates. A cluster that cannot be read has none.
@@ -84,7 +85,7 @@ pub fn answer(about: &About, command: Command, mut words: Vec<String>) -> ExitCo
     let before = if before.ends_with('=') { "" } else { before };
     let last = if matches!(wanted, Wanted::Files) { FILES } else { NO_FILES };
     let found = cli::block_on(async {
-        tokio::time::timeout(PATIENCE, find(about, matches, wanted)).await.unwrap_or(Ok(Vec::new()))
+        tokio::time::timeout(TIMEOUT, find(about, matches, wanted)).await.unwrap_or(Ok(Vec::new()))
     });
     let found = BTreeSet::from_iter(found.unwrap_or_default());
     let found = found.iter().filter(|word| word.starts_with(start) && printable(word) == **word);

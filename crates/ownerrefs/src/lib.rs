@@ -17,68 +17,66 @@ use common::{
     cli::{Exit, Global, Manners, output, parse},
     text::printable,
 };
+use futures::future::LocalBoxFuture;
 use inventory::filter::Filter;
 
-pub fn commands() -> [Command; 5] {
-    let command = |name, about, flags: fn(Command) -> Command| {
-        flags(Command::new(name)).about(about).long_about(None)
+/// The file by which kubectl finds the plugin.
+pub const PLUGIN: &str = "kubectl-ownerrefs";
+
+/// A command that a program can offer. A program's binary has the code of only those that it names.
+pub struct Subcommand {
+    pub name: &'static str,
+    about: &'static str,
+    flags: fn(Command) -> Command,
+    run: fn(Program<'_>) -> LocalBoxFuture<'_, Result<Exit>>,
+}
+
+/// Describes the command whose `Flags` and `run` are in the module of the same name.
+macro_rules! subcommand {
+    ($module:ident, $about:literal) => {
+        Subcommand {
+            name: stringify!($module),
+            about: $about,
+            flags: $module::Flags::augment_args,
+            run: |program| {
+                Box::pin(async move { $module::run(program, parse(program.matches)?).await })
+            },
+        }
     };
-    [
-        command(
-            "impact",
-            "Predict which objects a delete would remove, keep, leak or leave stuck Terminating; reads only",
-            impact::Flags::augment_args,
-        ),
-        command(
-            "tree",
-            "Draw an object's dependents, and what deleting it would do to them",
-            tree::Flags::augment_args,
-        ),
-        command(
-            "why",
-            "Explain why objects are stuck Terminating or still exist, and print commands that fix it; reads only",
-            why::Flags::augment_args,
-        ),
-        command(
-            "check",
-            "Audit the cluster's owner references; reads only",
-            check::Flags::augment_args,
-        ),
-        command(
-            "preflight",
-            "List what a change of CRDs would break or delete, or what a clusterctl move would leave behind; reads only",
-            preflight::Flags::augment_args,
-        ),
-    ]
 }
 
-/// Carries out one of [`commands`]. `None` if `name` is none of them.
-pub async fn dispatch(
-    about: &About,
-    global: &Global,
-    name: &str,
-    matches: &ArgMatches,
-) -> Result<Option<Exit>> {
-    let program = Program { about, global, matches };
-    Ok(Some(match name {
-        "impact" => impact::run(program, parse(matches)?).await?,
-        "tree" => tree::run(program, parse(matches)?).await?,
-        "why" => why::run(program, parse(matches)?).await?,
-        "check" => check::run(program, parse(matches)?).await?,
-        "preflight" => preflight::run(program, parse(matches)?).await?,
-        _ => return Ok(None),
-    }))
+pub const IMPACT: Subcommand = subcommand!(
+    impact,
+    "Predict which objects a delete would remove, keep, leak or leave stuck Terminating; reads only"
+);
+pub const TREE: Subcommand =
+    subcommand!(tree, "Draw an object's dependents, and what deleting it would do to them");
+pub const WHY: Subcommand = subcommand!(
+    why,
+    "Explain why objects are stuck Terminating or still exist, and print commands that fix it; reads only"
+);
+pub const CHECK: Subcommand =
+    subcommand!(check, "Audit the cluster's owner references; reads only");
+pub const PREFLIGHT: Subcommand = subcommand!(
+    preflight,
+    "List what a change of CRDs would break or delete, or what a clusterctl move would leave behind; reads only"
+);
+
+pub const ALL: [Subcommand; 5] = [IMPACT, TREE, WHY, CHECK, PREFLIGHT];
+
+impl Subcommand {
+    pub fn command(&self) -> Command {
+        (self.flags)(Command::new(self.name)).about(self.about).long_about(None)
+    }
+
+    pub async fn run(&self, about: &About, global: &Global, matches: &ArgMatches) -> Result<Exit> {
+        (self.run)(Program { about, global, matches }).await
+    }
 }
 
-/// The name of the file that was run, by which kubectl finds a plugin and its completion.
-fn file_name() -> String {
-    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_stem().unwrap_or_default().to_string_lossy().into()
-}
-
-/// How the user runs us.
+/// What the user types to run this program.
 pub fn program_name(about: &About) -> &'static str {
-    if file_name() == "kubectl-ownerrefs" { "kubectl ownerrefs" } else { about.name }
+    if about.name == PLUGIN { "kubectl ownerrefs" } else { about.name }
 }
 
 /// kubectl would take the context's namespace, so a command that does not says so.

@@ -74,7 +74,7 @@ pub const KUBECONFIG: Target = Target {
 };
 
 fn manifest(input: &[u8]) -> bool {
-    match ownerref_migrator::parse_manifest(input) {
+    match inventory::manifests::crds::parse(input) {
         Ok(crds) => {
             for (line, crd) in &crds {
                 assert!(*line > 0 && !crd.spec.group.is_empty() && !crd.spec.versions.is_empty());

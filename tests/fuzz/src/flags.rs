@@ -3,7 +3,7 @@
 use bmh_ownerref::api::Consumer;
 use common::{Pairs, Resource, Selector, cli, text};
 use guestoptions_gc::guest_name;
-use ownerref_migrator::filter::Glob;
+use inventory::filter::Glob;
 
 use crate::Target;
 

@@ -5,7 +5,7 @@ use common::{
     Meta, Partial,
     read::{Item, Page, watch},
 };
-use ownerref_migrator::{api::Discovery, catalog::Catalog};
+use ownership::{catalog::Catalog, discovery::Discovery};
 
 use crate::Target;
 

@@ -144,7 +144,7 @@ fn the_controller_plans_one_write_for_an_object_that_two_of_its_watches_show() {
     let namespace = Kind::NAMESPACE.named("", &harness::unique("owned"));
     let namespace =
         plane.create(&owned(namespace, &[at(&role, "rbac.authorization.k8s.io/v1beta1")]));
-    let plan = admin(plane)
+    let plan = program_for(plane, "plan")
         .exec(&["plan", "-o", "json", "--include=namespaces,projects*"])
         .expect(0)
         .json();

@@ -1,7 +1,7 @@
 //! `--from`, on what real tools write.
 
 use harness::dumps::{Files, pack, sample, write};
-use harness::migrator::{NAME, WIDGET, at, child};
+use harness::migrator::{PLUGIN, WIDGET, at, child};
 use harness::process::Scratch;
 use harness::{Binary, Kind, Object, Output, Value, json, workloads};
 
@@ -10,7 +10,7 @@ use super::{STILL, UNSERVED, assert_has, exec, ghost};
 /// With no kubeconfig.
 fn from(path: impl AsRef<std::path::Path>, line: &str) -> Output {
     let path = path.as_ref().to_str().unwrap();
-    Binary::new(NAME).exec(&Vec::from_iter(line.split(' ').chain(["--from", path])))
+    Binary::new(PLUGIN).exec(&Vec::from_iter(line.split(' ').chain(["--from", path])))
 }
 
 fn findings(output: &Output) -> Vec<String> {
@@ -67,8 +67,10 @@ fn what_kubectl_writes_gives_the_cluster_s_findings() {
 
     for format in ["json", "yaml"] {
         let objects = kubectl(&format!("get cm,secret,pod,widgets -o {format}"));
-        let piped =
-            Binary::new(NAME).stdin(&*objects).exec(&["check", "--from=-", "-o", "json"]).expect(3);
+        let piped = Binary::new(PLUGIN)
+            .stdin(&*objects)
+            .exec(&["check", "--from=-", "-o", "json"])
+            .expect(3);
         assert_eq!(findings(&piped), ["lost missing-owner"]);
         assert_has(&piped.stderr, &["1 reference not judged", "Service"]);
 

@@ -21,7 +21,7 @@ mod side_effects;
 mod tree;
 mod why;
 
-use harness::migrator::{NAME, WIDGET, at, child, cluster_api, gadgets, widgets};
+use harness::migrator::{NAME, PLUGIN, WIDGET, at, child, cluster_api, gadgets, widgets};
 use harness::{Binary, Kind, Object, Output, Plane, Shared, Value, json, workloads};
 
 /// With a garbage collector.
@@ -43,22 +43,28 @@ const CURRENT: &str = "example.com/v2";
 const OLD: &str = "example.com/v1";
 const UNSERVED: &str = "example.com/v1alpha1";
 
-/// The binary, as the administrator.
+/// The plugin, as the administrator.
 fn admin(plane: &Plane) -> Binary {
-    Binary::new(NAME).kubeconfig(plane.kubeconfig())
+    Binary::new(PLUGIN).kubeconfig(plane.kubeconfig())
 }
 
-/// The binary, as a ServiceAccount.
+/// The program that has this line's command, as the administrator. The plugin is preferred.
+fn program_for(plane: &Plane, line: &str) -> Binary {
+    let is_controllers = matches!(line.split(' ').next(), Some("run" | "plan"));
+    Binary::new(if is_controllers { NAME } else { PLUGIN }).kubeconfig(plane.kubeconfig())
+}
+
+/// The plugin, as a ServiceAccount.
 fn account_binary(plane: &Plane, namespace: &str, account: &str) -> Binary {
     let file = plane.folder().join(format!("kubeconfig-{namespace}-{account}"));
     let kubeconfig = plane.kubeconfig_for(&plane.token(namespace, account), namespace);
     std::fs::write(&file, kubeconfig.to_string()).unwrap();
-    Binary::new(NAME).kubeconfig(file)
+    Binary::new(PLUGIN).kubeconfig(file)
 }
 
 /// Runs a command line, given as one string, in a namespace.
 fn exec(plane: &Plane, namespace: &str, line: &str) -> Output {
-    admin(plane).exec(&line.split(' ').chain(["-n", namespace]).collect::<Vec<_>>())
+    program_for(plane, line).exec(&line.split(' ').chain(["-n", namespace]).collect::<Vec<_>>())
 }
 
 /// A Widget that was never created.

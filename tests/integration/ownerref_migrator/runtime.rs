@@ -156,7 +156,8 @@ fn bad_input_names_its_cause_and_never_quotes_a_credential() {
         ("why wg/x", 1, "there is no widgets.example.com default/x"),
         ("fix", 2, "--yes"),
     ] {
-        let output = admin(&plane).exec(&line.split(' ').collect::<Vec<_>>()).expect(code);
+        let output =
+            program_for(&plane, line).exec(&line.split(' ').collect::<Vec<_>>()).expect(code);
         assert_has(&output.stderr, &[cause]);
     }
     let broken = scratch.write("config", "users:\n- name: a\n  user: {token: hunter2: }}\n");
@@ -165,7 +166,7 @@ fn bad_input_names_its_cause_and_never_quotes_a_credential() {
 }
 
 #[test]
-fn version_completions_the_plugin_name_and_a_closed_pipe() {
+fn version_completions_and_a_closed_pipe() {
     let binary = Binary::new(NAME);
     assert!(binary.exec(&["--version"]).expect(0).stdout.starts_with("ownerref-migrator 0."));
     assert_has(
@@ -173,16 +174,7 @@ fn version_completions_the_plugin_name_and_a_closed_pipe() {
         &["preflight", "--owner-group"],
     );
 
-    let (plane, scratch) = (STILL.get(), Scratch::default());
-    std::os::unix::fs::symlink(
-        binary.command().get_program(),
-        scratch.path().join("kubectl-ownerrefs"),
-    )
-    .unwrap();
-    let help =
-        plane.tool("kubectl").env("PATH", scratch.path()).exec(&["ownerrefs", "check", "--help"]);
-    assert_has(&help.expect(0).stdout, &["Usage: kubectl ownerrefs check"]);
-
+    let plane = STILL.get();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut check = admin(&plane).command();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use harness::dumps::{Everything, pack, restored};
 use harness::graphs::{Graph, Stage, batches, seeds, sweep};
-use harness::migrator::NAME;
+use harness::migrator::PLUGIN;
 use harness::{Binary, Kind, Object, Output, Value, eventually, json};
 
 #[test]
@@ -25,7 +25,7 @@ fn a_dump_gives_the_answers_of_its_cluster() {
         std::fs::write(&bundle, pack(&everything.support_bundle())).unwrap();
         std::fs::write(&backup, pack(&everything.velero_backup())).unwrap();
         let from = |dump: &std::path::Path, arguments: &[&str]| {
-            Binary::new(NAME).exec(&[arguments, &["--from", dump.to_str().unwrap()]].concat())
+            Binary::new(PLUGIN).exec(&[arguments, &["--from", dump.to_str().unwrap()]].concat())
         };
         let same = |arguments: &[&str]| {
             let (live, mut dumped) = (stage.binary().exec(arguments), from(&bundle, arguments));

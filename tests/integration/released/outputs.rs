@@ -65,7 +65,8 @@ fn observe(build: Build) -> Promises {
         ("tree", &format!("widget/owner -n {namespace}")),
     ] {
         let line = format!("{command} -o json {arguments}");
-        let binary = build.binary(migrator::NAME).kubeconfig(plane.kubeconfig());
+        let program = if command == "tree" { migrator::PLUGIN } else { migrator::NAME };
+        let binary = build.binary(program).kubeconfig(plane.kubeconfig());
         let output = binary.exec(&Vec::from_iter(line.split(' ')));
         promises.extend(fields(&format!("{} {command}", migrator::NAME), &output.json()));
         promises.insert(format!("{} {command} exits {}", migrator::NAME, output.code));

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{FINALIZER, Graph, HOST, Type};
-use crate::migrator::{GADGET, NAME, WIDGET, gadgets, widgets};
+use crate::migrator::{GADGET, PLUGIN, WIDGET, gadgets, widgets};
 use crate::workloads::{CLAIM, DELETING_CONTROLLERS, POD};
 use crate::{Binary, Chart, Crd, Kind, Object, Plane, Propagation, Verb};
 
@@ -115,9 +115,9 @@ impl Stage {
         self.plane.start_manager(&[DELETING_CONTROLLERS]);
     }
 
-    /// Our binary, as the administrator.
+    /// The plugin, as the administrator.
     pub fn binary(&self) -> Binary {
-        Binary::new(NAME).kubeconfig(self.plane.kubeconfig())
+        Binary::new(PLUGIN).kubeconfig(self.plane.kubeconfig())
     }
 
     /// The roots of one graph that are still there.

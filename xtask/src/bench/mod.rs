@@ -91,8 +91,13 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(options.scale > 0.0 && options.scale.is_finite(), "--scale must be above 0");
     let benchmarks = workspace::select(BENCHMARKS, options.controller.as_deref())?;
     let names = workspace::names(&benchmarks);
-    let packages = names.iter().chain([&BARE]).flat_map(|name| ["--package", name, "--bin", name]);
-    workspace::cargo(&workspace::shell()?).args(["build", "--release"]).args(packages).run()?;
+    let packages = names.iter().chain([&BARE]).flat_map(|name| ["--package", name]);
+    let programs = names.iter().chain([&BARE]).flat_map(|name| workspace::programs(name));
+    workspace::cargo(&workspace::shell()?)
+        .args(["build", "--release"])
+        .args(packages)
+        .args(programs.flat_map(|name| ["--bin", name]))
+        .run()?;
     harness::use_release_binaries();
 
     let wants = |part| options.parts.contains(&part);

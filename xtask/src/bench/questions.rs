@@ -1,9 +1,9 @@
 //! `impact`, `tree` and `why`, beside `kubectl-tree` and beside `check`.
 
-use harness::migrator::{WIDGET, widgets};
-use harness::{Kind, Object, Output, Plane, json};
+use harness::migrator::{PLUGIN, WIDGET, widgets};
+use harness::{Binary, Kind, Object, Output, Plane, json};
 
-use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, admin, owner, peer};
+use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, owner, peer};
 use super::runs::{Cost, RUNS, in_turn};
 use super::{Options, Report, bare};
 
@@ -32,7 +32,7 @@ pub fn measure(options: &Options, report: &mut Report) {
 
 /// Runs one of our commands, and checks that its answer has this text.
 fn ask(plane: &Plane, arguments: &[&str], answer: &str) -> Output {
-    let output = admin(plane).exec(arguments).expect(0);
+    let output = Binary::new(PLUGIN).kubeconfig(plane.kubeconfig()).exec(arguments).expect(0);
     assert!(output.stdout.contains(answer), "{arguments:?} gave:\n{}", output.stdout);
     output
 }

@@ -1,6 +1,6 @@
 //! `impact` predicts a namespace's deletion, and the real deletion agrees.
 
-use harness::migrator::{NAME, WIDGET, at, child, gadgets, widgets};
+use harness::migrator::{PLUGIN, WIDGET, at, child, gadgets, widgets};
 use harness::workloads::{DELETING_CONTROLLERS, claim, with_finalizers};
 use harness::{Binary, Kind, Object, Plane, Value, json};
 
@@ -29,7 +29,7 @@ pub fn scene() {
 
     act("Before the delete: `kubectl ownerrefs impact ns/shop`");
     let impact = |format| {
-        let binary = Binary::new(NAME).kubeconfig(plane.kubeconfig());
+        let binary = Binary::new(PLUGIN).kubeconfig(plane.kubeconfig());
         binary.exec(&["impact", "ns/shop", "-o", format]).expect(3)
     };
     show(impact("text").stdout);

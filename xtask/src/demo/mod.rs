@@ -29,8 +29,10 @@ const SCENES: &[(&str, fn())] = &[
 /// Plays one scene, or all.
 pub fn run(controller: Option<&str>) -> Result<()> {
     let scenes = workspace::select(SCENES, controller)?;
-    let binary = |name| if name == IMPACT { harness::migrator::NAME } else { name };
-    workspace::build(&Vec::from_iter(workspace::names(&scenes).into_iter().map(binary)))?;
+    let controllers = workspace::names(&scenes).into_iter().filter(|name| *name != IMPACT);
+    let mut programs = Vec::from_iter(controllers.flat_map(workspace::programs));
+    programs.extend(controller.filter(|name| *name == IMPACT).map(|_| harness::migrator::PLUGIN));
+    workspace::build(&programs)?;
     harness::assets::find("kube-apiserver")?;
     for (name, scene) in scenes {
         narrate::title(name);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::migrator::{NAME, cluster_api, cluster_tree, versions};
+use harness::migrator::{NAME, PLUGIN, cluster_api, cluster_tree, versions};
 use harness::{Binary, Object, Plane, Value, throughout};
 
 use crate::narrate::{act, fault, ok, say, show};
@@ -23,8 +23,8 @@ pub fn scene() {
         set.title(),
         versions(&set)[0]
     ));
-    say("`ownerref-migrator why machineset/workers-a` explains it:");
-    let why = Binary::new(NAME).kubeconfig(plane.kubeconfig()).exec(&[
+    say("`kubectl ownerrefs why machineset/workers-a` explains it:");
+    let why = Binary::new(PLUGIN).kubeconfig(plane.kubeconfig()).exec(&[
         "why",
         "machineset/workers-a",
         "-n",

@@ -7,7 +7,7 @@ use harness::assets::on_path;
 use xshell::cmd;
 
 use crate::source::Source;
-use crate::workspace::{cargo, shell};
+use crate::workspace::{cargo, programs, shell};
 
 /// A platform that this machine can build for.
 #[derive(Clone, Debug)]
@@ -53,8 +53,8 @@ impl Target {
         Ok(targets)
     }
 
-    /// Builds the binaries in one run of Cargo. Features are resolved for all controllers, whichever
-    /// are asked for, so each dependency is compiled once and a binary is the same alone or not.
+    /// Builds these controllers' programs in one run of Cargo. Features are resolved for all
+    /// controllers, so each dependency is compiled once and a binary is the same alone or not.
     pub fn compile(&self, sources: &[Source]) -> Result<()> {
         let shell = shell()?;
         let home = std::env::home_dir().unwrap_or_default().join(".cargo");
@@ -71,9 +71,10 @@ impl Target {
         );
 
         let name = self.triple.replace('-', "_");
+        let programs = sources.iter().flat_map(|source| programs(&source.name));
         let mut build = cargo(&shell)
             .args(["build", "--release", "--locked", "--target", &self.triple])
-            .args(sources.iter().map(|source| format!("--bin={}", source.name)))
+            .args(programs.map(|name| format!("--bin={name}")))
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env(format!("CC_{name}"), &self.compiler);
         // Rust brings its own musl to link with, and musl-gcc's specs break a static-pie link.

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use harness::migrator::PLUGIN;
 
 use super::{Options, krew, sbom};
 use crate::archive::{Archive, gzip};
 use crate::image::Target;
 use crate::source::Source;
-use crate::workspace::shell;
+use crate::workspace::{programs, shell};
 
 /// The plugin's platforms that are built on machines of their own: Rust's name, and then krew's.
 const DESKTOPS: [(&str, &str, &str); 3] = [
@@ -25,28 +26,34 @@ pub fn of(
 ) -> Result<BTreeMap<String, Vec<u8>>> {
     let (shell, mut files, mut platforms) = (shell()?, BTreeMap::new(), Vec::new());
     let base = options.download_url.as_ref().map(|url| format!("{}/", url.trim_end_matches('/')));
-    let file = |os| format!("{}{}", source.name, if os == "windows" { ".exe" } else { "" });
+    let file = |name: &str, os| format!("{name}{}", if os == "windows" { ".exe" } else { "" });
     let mut builds = Vec::new();
     for target in targets {
-        let binary = target.binary(&source.name)?;
-        builds.push((target.triple.as_str(), "linux", target.architecture, binary));
+        let mut archive = Archive::default();
+        for name in programs(&source.name) {
+            archive.program(name, target.binary(name)?);
+        }
+        builds.push((target.triple.as_str(), "linux", target.architecture, archive));
     }
     if let Some(folder) = options.binaries.as_ref().filter(|_| source.name == krew::CONTROLLER) {
         let folder = std::path::absolute(folder)?;
         for (triple, os, architecture) in DESKTOPS {
-            let path = folder.join(triple).join(file(os));
-            let binary = shell.read_binary_file(&path).context("--binaries lacks a platform")?;
-            ensure!(!binary.is_empty(), "{} is empty", path.display());
-            builds.push((triple, os, architecture, binary));
+            let mut archive = Archive::default();
+            for name in programs(&source.name) {
+                let path = folder.join(triple).join(file(name, os));
+                let binary = shell.read_binary_file(&path).context("--binaries lacks a program")?;
+                ensure!(!binary.is_empty(), "{} is empty", path.display());
+                archive.program(file(name, os), binary);
+            }
+            builds.push((triple, os, architecture, archive));
         }
     }
-    for (triple, os, architecture, binary) in builds {
+    for (triple, os, architecture, mut archive) in builds {
         let stem = format!("{}-{os}-{architecture}", source.stem());
-        let mut archive = Archive::default();
-        archive.program(file(os), binary).file("LICENSE", shell.read_file("LICENSE")?);
+        archive.file("LICENSE", shell.read_file("LICENSE")?);
         let archive = gzip(&archive.tar()?)?;
         let uri = format!("{}{stem}.tar.gz", base.as_deref().unwrap_or(""));
-        platforms.push(krew::platform(os, architecture, &file(os), &uri, &archive));
+        platforms.push(krew::platform(os, architecture, &file(PLUGIN, os), &uri, &archive));
         files.insert(format!("{stem}.tar.gz"), archive);
         let bill = format!("{:#}\n", sbom::of(source, triple)?);
         files.insert(format!("{stem}.cdx.json"), bill.into());
@@ -70,8 +77,11 @@ mod tests {
         let options = Options { binaries: Some(folder.path().into()), ..Options::default() };
         for file in [
             "aarch64-apple-darwin/ownerref-migrator",
+            "aarch64-apple-darwin/kubectl-ownerrefs",
             "x86_64-apple-darwin/ownerref-migrator",
+            "x86_64-apple-darwin/kubectl-ownerrefs",
             "x86_64-pc-windows-msvc/ownerref-migrator.exe",
+            "x86_64-pc-windows-msvc/kubectl-ownerrefs.exe",
         ] {
             let error = format!("{:#}", of(source, &[], &options).unwrap_err());
             assert!(error.contains(file), "{error}");
@@ -90,9 +100,9 @@ mod tests {
             found.push(format!("{os} {architecture} {}", extract.read().unwrap()));
         }
         let expected = [
-            "darwin arm64 aarch64-apple-darwin/ownerref-migrator",
-            "darwin amd64 x86_64-apple-darwin/ownerref-migrator",
-            "windows amd64 x86_64-pc-windows-msvc/ownerref-migrator.exe",
+            "darwin arm64 aarch64-apple-darwin/kubectl-ownerrefs",
+            "darwin amd64 x86_64-apple-darwin/kubectl-ownerrefs",
+            "windows amd64 x86_64-pc-windows-msvc/kubectl-ownerrefs.exe",
         ];
         assert_eq!(found, expected);
     }

@@ -1,4 +1,4 @@
-//! The manifest with which krew installs `ownerref-migrator` as `kubectl ownerrefs`.
+//! The manifest with which krew installs `kubectl ownerrefs`.
 
 use anyhow::Result;
 use harness::assets::sha256;
@@ -6,7 +6,7 @@ use harness::{Value, json};
 
 use crate::source::Source;
 
-/// The controller that is also a kubectl plugin.
+/// The controller whose release carries the plugin.
 pub const CONTROLLER: &str = "ownerref-migrator";
 /// krew wants the file named as the plugin is.
 pub const FILE: &str = "ownerrefs.yaml";
@@ -17,6 +17,7 @@ pub fn platform(os: &str, architecture: &str, program: &str, uri: &str, archive:
         "selector": {"matchLabels": {"os": os, "arch": architecture}},
         "uri": uri,
         "sha256": sha256(archive),
+        "files": [{"from": program, "to": "."}, {"from": "LICENSE", "to": "."}],
         "bin": program,
     })
 }
@@ -26,8 +27,8 @@ pub fn manifest(source: &Source, platforms: &[Value]) -> Result<String> {
     let mut spec = json!({
         "version": format!("v{}", source.version),
         "shortDescription": "Audit, explain and repair owner references",
-        "description": "Finds the owner references that the garbage collector cannot follow, \
-                        says whether an upgrade would break any, and mends them.",
+        "description": "Predicts what a delete will do, explains why an object is stuck \
+                        Terminating, and finds and repairs faulty owner references.",
         "caveats": "krew installs no completion. For that, link kubectl-ownerrefs as \
                     kubectl_complete-ownerrefs in a folder on your PATH.",
         "platforms": platforms,

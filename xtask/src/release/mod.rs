@@ -33,7 +33,7 @@ pub struct Options {
     /// Publish each chart as this repository, in which {name} stands for the controller
     #[arg(long, value_name = "REPOSITORY", requires = "push")]
     pub charts: Option<Charts>,
-    /// Also pack the plugin for macOS and Windows, from FOLDER/<Rust target>/ownerref-migrator[.exe]
+    /// Also pack kubectl-ownerrefs and ownerref-migrator for macOS and Windows, from FOLDER/<Rust target>/
     #[arg(long, value_name = "FOLDER")]
     pub binaries: Option<PathBuf>,
     /// Sign what is pushed with this cosign key: a file, env://NAME or a KMS URI

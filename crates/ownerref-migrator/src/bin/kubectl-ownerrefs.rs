@@ -1,5 +1,5 @@
-//! The same program, under the name by which kubectl finds the plugin.
+//! The kubectl plugin, which kubectl runs for `kubectl ownerrefs`.
 
 fn main() -> std::process::ExitCode {
-    ownerref_migrator::main()
+    ownerref_migrator::plugin_main()
 }

@@ -1,5 +1,5 @@
-//! The same program, under the name by which kubectl finds the plugin's completion.
+//! The kubectl plugin, under the name that kubectl runs to complete a command line.
 
 fn main() -> std::process::ExitCode {
-    ownerref_migrator::main()
+    ownerref_migrator::plugin_main()
 }

@@ -26,12 +26,11 @@ use common::{
     cli::{self, Global},
 };
 use libtest_mimic::{Arguments, Trial};
+use ownerrefs::PLUGIN;
 use similar::TextDiff;
 
-/// This binary acts as the plugin when it is run under this name.
-const PLUGIN: &str = "kubectl-ownerrefs";
-
 fn main() -> Result<ExitCode> {
+    // The cases run this binary again, under the name of the plugin.
     if std::env::args().next().is_some_and(|name| name == PLUGIN) {
         return Ok(plugin());
     }
@@ -50,11 +49,13 @@ fn main() -> Result<ExitCode> {
 }
 
 fn plugin() -> ExitCode {
-    const ABOUT: About = common::about! { max_deletes: 0, concurrency: 1, uninstall: false };
+    const OURS: About = common::about! { max_deletes: 0, concurrency: 1, uninstall: false };
     let command = Global::augment_args(clap::Command::new(PLUGIN));
-    cli::launch(command.subcommands(ownerrefs::commands()), async |global, name, matches| {
-        let exit = ownerrefs::dispatch(&ABOUT, global, name, matches).await?;
-        Ok(exit.expect("clap accepts only the plugin's commands"))
+    let command = command.subcommands(ownerrefs::ALL.map(|it| it.command()));
+    cli::launch(command, async |global, name, matches| {
+        let chosen = ownerrefs::ALL.into_iter().find(|it| it.name == name);
+        let chosen = chosen.expect("clap accepts no other command");
+        chosen.run(&About { name: PLUGIN, ..OURS }, global, matches).await
     })
 }
 
