@@ -44,7 +44,9 @@ pub fn request() -> Option<Vec<String>> {
 /// Prints the candidates. A cluster that cannot be read has none.
 pub fn answer(about: &About, command: Command, mut words: Vec<String>) -> ExitCode {
     let (command, typed) = (cli::complete_command(command), words.pop().unwrap_or_default());
-    let flag = words.last().and_then(|word| cli::flag_with_value(&command, word)).map(Arg::get_id);
+    let flag = words.last().and_then(|word| cli::flag_with_value(&command, word));
+    // Commands that share a flag may give it different IDs, but they give it the same long name.
+    let flag = flag.and_then(Arg::get_long);
     if flag.is_some() {
         words.pop();
     }
@@ -61,10 +63,11 @@ pub fn answer(about: &About, command: Command, mut words: Vec<String>) -> ExitCo
     let flags: Vec<_> = flags.filter(|flag| !flag.is_hide_set()).collect();
 
     // What is typed is `kept`, which every candidate repeats, and then the start of a value.
-    let (kept, wanted) = if let Some(id) = flag {
-        (0, value_of(flags.iter().find(|it| it.get_id() == id)))
+    let values_of = |long| value_of(flags.iter().find(|it| it.get_long() == Some(long)));
+    let (kept, wanted) = if let Some(long) = flag {
+        (0, values_of(long))
     } else if let Some((long, _)) = typed.strip_prefix("--").and_then(|it| it.split_once('=')) {
-        (long.len() + 3, value_of(flags.iter().find(|it| it.get_long() == Some(long))))
+        (long.len() + 3, values_of(long))
     } else if typed.starts_with('-') {
         let longs = flags.iter().filter_map(|it| Some(format!("--{}", it.get_long()?)));
         (0, Wanted::Words(longs.collect()))

@@ -28,6 +28,7 @@ fn kubectl_runs_the_plugin_and_completes_its_commands_flags_kinds_and_names() {
         ("tree widg", "widgets.example.com"),
         ("check --include gad", "gadgets.example.com"),
         ("check -n kube-s", "kube-system"),
+        ("tree -n kube-s", "kube-system"),
         ("preflight --remove exam", "example.com/v1 example.com/v2"),
         (&format!("tree -n {namespace} wg al"), "alpha also"),
         (&format!("why -n {namespace} wg/b"), "wg/beta"),
