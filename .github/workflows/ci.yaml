@@ -26,13 +26,27 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-          # The compatibility tests build the released commit.
-          fetch-depth: 0
       - run: rustup toolchain install
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update
       - run: .ci/run
+
+  upgrade:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          # The released commits are built from the history.
+          fetch-depth: 0
+      - run: rustup toolchain install
+      - uses: Swatinem/rust-cache@v2
+      - uses: mamba-org/setup-micromamba@v2
+      - run: cargo xtask released
+      - run: cargo build --workspace --locked
+      - run: cargo test --workspace --locked --test integration -- --ignored
 
   plugin:
     uses: ./.github/workflows/plugin.yaml

@@ -1,47 +1,47 @@
-//! Which Kinship a test runs: this checkout, or the release with which it must stay compatible.
+//! Which Kinship a test runs: this checkout, or a release with which it must stay compatible.
 
 use std::path::PathBuf;
 
-use crate::{Binary, not_tested, root, target};
+use crate::{Binary, root, target};
 
-/// The commit of that release. What it stores in a cluster is format version 1.
-pub const RELEASED: &str = "835cdc3";
+/// The released commits, the newest first. Scripts that worked with the newest must keep working,
+/// and what any of them has stored in a cluster must stay understood.
+pub const RELEASES: [&str; 2] = ["df1476d", "835cdc3"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Build {
     Current,
-    Released,
+    /// One of [`RELEASES`].
+    Released(&'static str),
 }
 
 impl Build {
-    /// The release, if `cargo xtask released` has built it. Otherwise it says loudly what is not
-    /// tested.
-    pub fn released(for_what: &str) -> Option<Self> {
-        let is_built = Self::released_mark().exists();
-        if !is_built {
-            not_tested(&format!("{for_what}, as `cargo xtask released` has not built {RELEASED}"));
-        }
-        is_built.then_some(Self::Released)
+    /// The release at this commit, which `cargo xtask released` must have built.
+    #[track_caller]
+    pub fn released(commit: &'static str) -> Self {
+        let build = Self::Released(commit);
+        assert!(build.mark().exists(), "{commit} is not built: run `cargo xtask released`");
+        build
     }
 
-    /// The file that says that the release is built.
-    pub fn released_mark() -> PathBuf {
-        Self::Released.root().join(".complete")
+    /// The file that exists once a release has been built to its end.
+    pub fn mark(self) -> PathBuf {
+        self.root().join(".complete")
     }
 
     /// The folder of its source.
     pub fn root(self) -> PathBuf {
         match self {
             Self::Current => root().to_owned(),
-            Self::Released => target().join(format!("released-{RELEASED}")),
+            Self::Released(commit) => target().join(format!("released-{commit}")),
         }
     }
 
     #[track_caller]
-    pub fn binary(self, controller: &str) -> Binary {
+    pub fn binary(self, program: &str) -> Binary {
         match self {
-            Self::Current => Binary::new(controller),
-            Self::Released => Binary::at(self.root().join("bin").join(controller)),
+            Self::Current => Binary::new(program),
+            Self::Released(_) => Binary::at(self.root().join("bin").join(program)),
         }
     }
 }

@@ -50,7 +50,7 @@ pub mod workloads;
 
 pub use audit::Request;
 pub use binary::{Binary, Output, use_release_binaries};
-pub use build::{Build, RELEASED};
+pub use build::{Build, RELEASES};
 pub use chart::Chart;
 pub use client::{ApiError, Client, Propagation, Verb};
 pub use controller::Controller;

@@ -16,7 +16,7 @@ enum Verb {
     },
     /// Check formatting, lints and charts, and run all tests
     Test {
-        /// Try every schedule of the fault campaign, and 2,000 random graphs on each Kubernetes version
+        /// Also upgrade from each release, and try 2,000 random graphs on each Kubernetes version and every schedule of the fault campaign
         #[arg(long)]
         full: bool,
     },
@@ -26,7 +26,7 @@ enum Verb {
         #[arg(long)]
         advisories: bool,
     },
-    /// Build the released commit, from which the compatibility tests upgrade
+    /// Build the released commits, from which the compatibility tests upgrade
     Released,
     /// Run a local control plane until Ctrl-C
     Up,

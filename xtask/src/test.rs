@@ -18,16 +18,23 @@ pub fn run(full: bool) -> Result<()> {
         .run()?;
     // The integration tests run the binaries, which Cargo does not know.
     cargo(&shell).arg("build").args(everything).run()?;
-    if released::is_in_history()? {
-        released::run()?;
-    }
     harness::assets::find("kube-apiserver")?;
+    let threads = shell.var("RUST_TEST_THREADS").unwrap_or_else(|_| threads().to_string());
+    shell.set_var("RUST_TEST_THREADS", threads);
     cargo(&shell).arg("test").args(everything).arg("--no-fail-fast").run()?;
     if full {
+        released::run()?;
+        cargo(&shell).args(INTEGRATION).arg("--ignored").run()?;
         sweep()?;
         campaign()?;
     }
     Ok(())
+}
+
+/// How many tests run at once. An integration test waits for most of its time, so one test for each
+/// core would leave the cores idle.
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from) + 3
 }
 
 /// Cargo's arguments for the integration tests, up to the test binary's own.

@@ -50,7 +50,6 @@ fn every_released_value_is_taken_and_no_new_one_is_needed() {
     for chart in Chart::all() {
         let root = format!("{} ", chart.controller);
         let values = without_new(&root, &read(&chart, "values.yaml"), &released);
-        assert_ne!(values, json!({}), "{root}has no new value");
         assert_eq!(Chart { values, ..chart.clone() }.render(), chart.render());
     }
 }

@@ -1,5 +1,6 @@
 //! Each command's flags, with their short forms, variables, defaults and values.
 
+use harness::migrator::{NAME, PLUGIN};
 use harness::{Binary, Chart};
 use regex::Regex;
 
@@ -10,6 +11,11 @@ fn commands(binary: &Binary) -> Vec<String> {
     let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = lines.map_while(|line| line.split_whitespace().next());
     names.filter(|name| *name != "help").map(str::to_owned).collect()
+}
+
+/// In the release, the migrator and the plugin were one program with the commands of both.
+fn is_promised(program: &str, command: &str) -> bool {
+    !matches!((program, command), (NAME, "impact" | "tree" | "why") | (PLUGIN, "run" | "plan"))
 }
 
 /// Each flag that the help names, with what it says of the flag.
@@ -30,11 +36,12 @@ fn flags(help: &str) -> Vec<(&str, Vec<String>)> {
 fn every_released_flag_means_what_it_did() {
     assert_kept("flags.txt", |build| {
         let mut promises = Promises::new();
-        for Chart { controller, .. } in Chart::all() {
-            let binary = build.binary(&controller);
-            for command in commands(&binary) {
+        let controllers = Chart::all().into_iter().map(|chart| chart.controller);
+        for program in controllers.chain([PLUGIN.to_owned()]) {
+            let binary = build.binary(&program);
+            for command in commands(&binary).into_iter().filter(|it| is_promised(&program, it)) {
                 for (flag, facts) in flags(&binary.exec(&[&command, "-h"]).expect(0).stdout) {
-                    let flag = format!("{controller} {command} {flag}");
+                    let flag = format!("{program} {command} {flag}");
                     promises.extend(facts.iter().map(|fact| format!("{flag}: {fact}")));
                     promises.insert(flag);
                 }

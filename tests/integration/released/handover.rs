@@ -1,11 +1,12 @@
-//! An upgrade in the middle of the work: the released binary hands its Lease, finalizers and
-//! status over to today's.
+//! An upgrade in the middle of the work: each released binary hands its Lease, finalizers and
+//! status over to today's. Building the releases takes minutes, so `cargo xtask test` runs these
+//! tests only with `--full`.
 
 use std::time::Duration;
 
 use harness::metal3::{self, FINALIZER, Node};
 use harness::publish::{self, REQUEST, Studio, is_torn};
-use harness::{Build, Controller, Kind, Object, Plane, Release};
+use harness::{Build, Controller, Kind, Object, Plane, RELEASES, Release};
 use harness::{eventually_eq, json, throughout};
 
 const ELECT: [&str; 2] = ["--leader-elect", "--lease-duration=4s"];
@@ -27,8 +28,19 @@ fn take_over(plane: &Plane, old: Controller, release: &Release, flags: &[&str]) 
 }
 
 #[test]
+#[ignore = "needs `cargo xtask released`"]
 fn a_held_deletion_is_held_on_and_then_finished() {
-    let Some(released) = Build::released("the upgrade of a held deletion") else { return };
+    RELEASES.map(Build::released).into_iter().for_each(upgrade_a_held_deletion);
+}
+
+#[test]
+#[ignore = "needs `cargo xtask released`"]
+fn an_upload_is_followed_to_its_end_and_not_repeated() {
+    RELEASES.map(Build::released).into_iter().for_each(upgrade_two_uploads);
+}
+
+fn upgrade_a_held_deletion(released: Build) {
+    println!("upgrading from {released:?}");
     let plane = metal3::plane();
     let namespace = plane.namespace("fleet");
     let [held, idle] = ["held", "idle"].map(|name| Node::create(&plane, &namespace, name));
@@ -59,9 +71,8 @@ fn a_held_deletion_is_held_on_and_then_finished() {
     assert!(held.host_lives(&plane) && idle.host_lives(&plane));
 }
 
-#[test]
-fn an_upload_is_followed_to_its_end_and_not_repeated() {
-    let Some(released) = Build::released("the upgrade of an upload") else { return };
+fn upgrade_two_uploads(released: Build) {
+    println!("upgrading from {released:?}");
     let plane = publish::plane();
     let studio = Studio::new(&plane);
     let (vcenter, watch) = (&studio.vcenter, plane.watch(REQUEST, &studio.namespace));

@@ -1,6 +1,7 @@
-//! What the release promised, and what it left in a cluster. `promises/` lists the first, a line
-//! for each promise, so that those tests need no Git history. `KINSHIP_REWRITE=1` writes the lists
-//! anew, from the release's own binaries and charts.
+//! What the newest release promised, and what each release left in a cluster. `promises/` has a
+//! line for each promise, so that those tests need no Git history. `KINSHIP_REWRITE=1` writes the
+//! lists anew, from the release's own binaries and charts. `promises/withdrawn.txt` has the lines
+//! that are broken on purpose.
 
 mod charts;
 mod flags;
@@ -9,20 +10,25 @@ mod outputs;
 
 use std::collections::BTreeSet;
 
-use harness::{Build, Value, root};
+use harness::{Build, RELEASES, Value, root};
 
 type Promises = BTreeSet<String>;
 
 /// The promises in this file, each of which `observe` must still find in today's build.
 #[track_caller]
 fn assert_kept(file: &str, observe: impl Fn(Build) -> Promises) -> Promises {
-    let path = root().join("tests/integration/released/promises").join(file);
+    let folder = root().join("tests/integration/released/promises");
+    let read = |file| {
+        let text = std::fs::read_to_string(folder.join(file)).unwrap();
+        Promises::from_iter(text.lines().map(str::to_owned))
+    };
+    let withdrawn = read("withdrawn.txt");
     if harness::is_rewriting() {
-        let lines = observe(Build::released(file).unwrap()).into_iter().map(|line| line + "\n");
-        std::fs::write(&path, String::from_iter(lines)).unwrap();
+        let promises = &observe(Build::released(RELEASES[0])) - &withdrawn;
+        let lines = promises.into_iter().map(|line| line + "\n");
+        std::fs::write(folder.join(file), String::from_iter(lines)).unwrap();
     }
-    let text = std::fs::read_to_string(path).unwrap();
-    let promises = Promises::from_iter(text.lines().map(str::to_owned));
+    let promises = &read(file) - &withdrawn;
     assert!(!promises.is_empty());
     let kept = observe(Build::Current);
     let broken = Vec::from_iter(promises.difference(&kept));

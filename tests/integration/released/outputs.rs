@@ -5,6 +5,7 @@ use harness::hypershift::{self, Fleet};
 use harness::metal3::{self, Node};
 use harness::migrator::{self, WIDGET, at, child, controlling, widgets};
 use harness::publish::{self, Studio};
+use harness::workloads::with_finalizers;
 use harness::{Build, Controller, Object, Plane, Value, json};
 use regex::Regex;
 
@@ -58,18 +59,21 @@ fn observe(build: Build) -> Promises {
         child(namespace, "lost", &[gone.with(json!({"apiVersion": "example.com/v0"}))]),
     ]);
     let mut promises = Promises::new();
-    for (command, arguments) in [
-        ("check", "--fail-on=error"),
-        ("fix", "--dry-run"),
-        ("preflight", "--remove=example.com/v1"),
-        ("tree", &format!("widget/owner -n {namespace}")),
+    let held = with_finalizers(WIDGET.named(namespace, "held"), &["example.com/hold"]);
+    plane.delete(&plane.create(&held));
+    for (program, command, arguments) in [
+        (migrator::NAME, "check", "--fail-on=error"),
+        (migrator::NAME, "fix", "--dry-run"),
+        (migrator::NAME, "preflight", "--remove=example.com/v1"),
+        (migrator::PLUGIN, "impact", &format!("widget owner held -n {namespace}")),
+        (migrator::PLUGIN, "tree", &format!("widget owner held -n {namespace}")),
+        (migrator::PLUGIN, "why", &format!("widget/held -n {namespace}")),
     ] {
         let line = format!("{command} -o json {arguments}");
-        let program = if command == "tree" { migrator::PLUGIN } else { migrator::NAME };
         let binary = build.binary(program).kubeconfig(plane.kubeconfig());
         let output = binary.exec(&Vec::from_iter(line.split(' ')));
-        promises.extend(fields(&format!("{} {command}", migrator::NAME), &output.json()));
-        promises.insert(format!("{} {command} exits {}", migrator::NAME, output.code));
+        promises.extend(fields(&format!("{program} {command}"), &output.json()));
+        promises.insert(format!("{program} {command} exits {}", output.code));
     }
 
     let node = Node::create(plane, namespace, "node");
