@@ -482,7 +482,7 @@ fn vm_operator_is_asked_once_for_guests_that_stay_missing() {
     };
     let object = version_object(0, Lists);
     let early = plan(&object, &["g"], MINUTE);
-    assert_eq!((outline(&early).as_str(), early.wake), ("", Some(MINUTE)));
+    assert_eq!((outline(&early).as_str(), early.wake), ("(GuestsMissing)", Some(MINUTE)));
     let asked = apply(&plan(&object, &["g"], Duration::ZERO).steps, &object);
     assert_eq!(asked["metadata"]["annotations"][MISSING_GUESTS], "1 guest, such as g");
     assert_eq!(outline(&plan(&asked, &["g"], Duration::ZERO)), "");

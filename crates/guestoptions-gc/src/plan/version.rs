@@ -188,7 +188,12 @@ fn ask_for_missing_guests(plan: &mut Plan, target: &Target, view: &VersionView) 
                 "every guest that it lists exists",
             ));
         }
-        Some(_) if !wait.is_zero() => plan.wake_in(*wait),
+        Some(_) if !wait.is_zero() => {
+            let why =
+                "it lists guests that do not exist; if that lasts, VM Operator is asked for them";
+            plan.note(Note::info(target, "GuestsMissing", why));
+            plan.wake_in(*wait);
+        }
         Some(first) => {
             let which = format!("{}, such as {first}", count(missing.len(), "guest"));
             let patch = Patch::new().annotate(meta, MISSING_GUESTS, &which);
