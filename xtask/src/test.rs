@@ -34,7 +34,7 @@ pub fn run(full: bool) -> Result<()> {
 /// How many tests run at once. An integration test waits for most of its time, so one test for each
 /// core would leave the cores idle.
 fn threads() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from) + 3
+    std::thread::available_parallelism().map_or(1, usize::from) + 4
 }
 
 /// Cargo's arguments for the integration tests, up to the test binary's own.
