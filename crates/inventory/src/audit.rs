@@ -40,7 +40,6 @@ const SETTLE_ROUNDS: usize = 30;
 /// Each live read in flight takes a connection.
 pub const LOOKUPS_AT_ONCE: usize = 16;
 
-#[non_exhaustive]
 pub struct Audit {
     pub catalog: Arc<Catalog>,
     pub cases: Cases,

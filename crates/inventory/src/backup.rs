@@ -32,7 +32,6 @@ impl FromStr for Mapping {
 pub type Identity = (String, String, Name);
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Record {
     /// Its UID when it was backed up. There are several where two objects have come to one name.
     pub uids: Vec<String>,

@@ -33,7 +33,6 @@ use crate::{files, filter::Filter, readiness::Readiness, scan};
 
 /// How much of each object to keep. A Secret's data is never kept.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum Keep {
     /// What it takes to judge references, and the labels that this selector reads.
     References(Selector),

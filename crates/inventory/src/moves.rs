@@ -18,7 +18,6 @@ use crate::Source;
 
 const LISTS_AT_ONCE: usize = 4;
 
-#[non_exhaustive]
 pub struct Site {
     pub objects: Vec<Object>,
     /// The lists that failed.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use common::metrics::{self, IntGauge, IntGaugeVec};
 use inventory::audit::Audit;
-use ownership::findings::{Class, Code};
+use ownership::findings::Code;
 
 static FINDINGS: LazyLock<IntGaugeVec> =
     LazyLock::new(|| metrics::gauges("findings", "Findings of the last audit.", &["finding"]));
@@ -15,11 +15,9 @@ static FINISHED: LazyLock<IntGauge> =
     LazyLock::new(|| metrics::gauge("audit_timestamp_seconds", "When the last audit finished."));
 
 pub fn export(audit: &Audit) {
-    let codes = Class::ALL.into_iter().map(|(class, _)| Code::Class(class));
-    let mut counts: BTreeMap<_, i64> =
-        codes.chain([Code::StuckTerminating]).map(|code| (code, 0)).collect();
+    let mut counts: BTreeMap<_, i64> = Code::of_audits().map(|code| (code, 0)).collect();
     for finding in audit.cases.iter().flat_map(|case| case.findings) {
-        *counts.entry(finding.code).or_default() += 1;
+        *counts.entry(finding.code()).or_default() += 1;
     }
     for (code, count) in &counts {
         FINDINGS.with_label_values(&[code.to_string()]).set(*count);

@@ -22,10 +22,11 @@ use ownership::{
     ClusterState,
     collector::Propagation,
     graph::Node,
-    impact::{Entry, Impact, Outcome, Reason},
+    impact::{Entry, Impact, Outcome},
     snapshot::Seen,
 };
 use selection::Selection;
+use wording::warnings::{self, Worded};
 
 use crate::{
     Program, conclude,
@@ -89,6 +90,7 @@ impl CascadeArgs {
 struct Answer<'a> {
     cluster: &'a ClusterState,
     impact: &'a Impact,
+    warnings: Vec<Worded>,
     named: &'a [Seen],
     policy: Propagation,
     /// The objects that `--protect` names, and that may be deleted.
@@ -109,11 +111,7 @@ impl<'a> Answer<'a> {
 
     /// The warnings that make a delete unsafe. To lose a volume can be just what is meant.
     fn alarms(&self) -> usize {
-        self.impact
-            .warnings
-            .iter()
-            .filter(|warning| warning.reason != Reason::VolumeDeleted)
-            .count()
+        self.impact.warnings.iter().filter(|warning| !warning.is_loss()).count()
     }
 
     fn exit(&self) -> Exit {
@@ -148,6 +146,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let answer = Answer {
         cluster,
         impact: &impact,
+        warnings: warnings::all(&cluster.graph, &impact.warnings),
         named: &named,
         policy,
         protected,

@@ -30,7 +30,7 @@ use inventory::{
 use ownership::{
     catalog::{Catalog, Type},
     crd_update,
-    findings::{self, Diagnostic},
+    findings::{self, Finding},
     graph::Graph,
     remedy::Remains,
     snapshot::{Link, Owner, Seen},
@@ -175,7 +175,7 @@ impl Upgrade {
     }
 
     /// The findings on the installed CRDs that the API server would not replace.
-    fn refusals(&self, catalog: &Catalog) -> Vec<(Seen, Diagnostic)> {
+    fn refusals(&self, catalog: &Catalog) -> Vec<(Seen, Finding)> {
         let served = catalog.types().filter_map(|ty| Some((ty.crd.as_ref()?, Some(ty.current()))));
         let unserved = catalog.listed_crds().into_iter().flatten();
         let unserved = unserved.filter(|crd| crd.spec.versions.iter().all(|it| !it.served));
@@ -359,7 +359,7 @@ async fn deletions(
     upgrade: &Upgrade,
     filter: &Filter,
     scope: &Graph,
-) -> (Vec<(Seen, Diagnostic)>, Vec<Error>) {
+) -> (Vec<(Seen, Finding)>, Vec<Error>) {
     let future = upgrade.applied_to(catalog);
     let awakes = |reference: &&OwnerRef| {
         !catalog.verdict(reference).resolves()
@@ -381,10 +381,10 @@ async fn deletions(
     let mut doomed = Vec::new();
     for entry in going {
         let node = survey.cluster.graph.node(entry.id);
-        let (object, cause) = (node.seen(), entry.cause(&survey.cluster));
+        let (object, cause) = (node.seen(), wording::outcomes::cause(&survey.cluster.graph, entry));
         let reference = node.references().find(awakes).filter(|_| entry.goes_with().is_none());
         if !object.meta.is_deleting() {
-            let finding = findings::deleted_on_install(&object, reference, &cause);
+            let finding = findings::deleted_on_install(&object, reference, cause);
             doomed.push((object, finding));
         }
     }

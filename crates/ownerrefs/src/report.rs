@@ -11,11 +11,13 @@ use common::{
     text::printable,
 };
 use ownership::{
-    findings::{Code, Diagnostic, Level},
+    findings::{Code, Finding, Level},
     snapshot::Seen,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use wording::findings as words;
 
 /// The fields of `kubectl-check-ownerreferences`, and then ours.
 #[derive(Serialize)]
@@ -27,25 +29,25 @@ struct Line<'a> {
     name: &'a str,
     owner_reference: &'a OwnerRef,
     level: Level,
-    message: &'a str,
+    message: String,
     finding: String,
     consequence: &'a str,
-    remedy: &'a str,
+    remedy: String,
 }
 
 impl<'a> Line<'a> {
-    fn new(Seen { resource, meta }: &'a Seen, finding: &'a Diagnostic) -> Self {
+    fn new(Seen { resource, meta }: &'a Seen, finding: &'a Finding) -> Self {
         Self {
             resource: json!({"group": resource.group, "version": resource.version, "resource": resource.plural}),
             kind: json!({"group": resource.group, "version": resource.version, "kind": resource.kind}),
             namespace: &meta.namespace,
             name: &meta.name,
             owner_reference: &finding.reference,
-            level: finding.code.level(),
-            message: &finding.message,
-            finding: finding.code.to_string(),
-            consequence: finding.consequence,
-            remedy: finding.remedy,
+            level: finding.code().level(),
+            message: words::message(finding),
+            finding: finding.code().to_string(),
+            consequence: words::consequence(finding.consequence),
+            remedy: words::remedy(finding.remedy),
         }
     }
 }
@@ -59,7 +61,7 @@ const NARROW: [&str; 6] = ["LEVEL", "FINDING", "NAMESPACE", "OBJECT", "OWNER", "
 /// A terminal shows the messages if it has this many columns left for them.
 const MESSAGE_WIDTH: usize = 30;
 
-fn cell(Seen { resource, meta }: &Seen, finding: &Diagnostic, column: &str) -> String {
+fn cell(Seen { resource, meta }: &Seen, finding: &Finding, column: &str) -> String {
     let owner = &finding.reference;
     match column {
         "GROUP" => resource.group.clone(),
@@ -70,14 +72,14 @@ fn cell(Seen { resource, meta }: &Seen, finding: &Diagnostic, column: &str) -> S
         "OWNER" if owner.uid == meta.uid => String::new(),
         "OWNER" => format!("{}/{}", owner.kind, owner.name),
         "OWNER_UID" => owner.uid.clone(),
-        "LEVEL" => format!("{:?}", finding.code.level()),
-        "FINDING" => finding.code.to_string(),
-        _ => finding.message.clone(),
+        "LEVEL" => format!("{:?}", finding.code().level()),
+        "FINDING" => finding.code().to_string(),
+        _ => words::message(finding),
     }
 }
 
 /// A finding's level, code, consequence and remedy.
-type Cause = (Level, Code, &'static str, &'static str);
+type Cause = (Level, Code, &'static str, String);
 
 /// Takes the findings one at a time, as there can be very many.
 pub struct Report {
@@ -100,13 +102,19 @@ impl Report {
         Self { style, header, table: Columns::new(header), names, causes }
     }
 
-    pub fn add(&mut self, object: &Seen, finding: &Diagnostic) -> Result<()> {
-        let (Seen { resource, meta }, Diagnostic { code, reference, .. }) = (object, finding);
+    pub fn add(&mut self, object: &Seen, finding: &Finding) -> Result<()> {
+        let (Seen { resource, meta }, Finding { reference, .. }) = (object, finding);
+        let code = finding.code();
         let types = match reference.uid == meta.uid {
             true => resource.to_string(),
             false => format!("{resource} owned by {} {}", reference.api_version, reference.kind),
         };
-        let cause = (code.level(), *code, finding.consequence, finding.remedy);
+        let cause = (
+            code.level(),
+            code,
+            words::consequence(finding.consequence),
+            words::remedy(finding.remedy),
+        );
         *self.causes.entry(cause).or_default().entry(types).or_default() += 1;
         match self.style {
             Style::Table | Style::Wide => {

@@ -15,9 +15,11 @@ use common::{
 };
 use inventory::unseen;
 use ownership::{
+    command::Command,
     graph::Node,
-    stall::{self, Action, Cause, StuckAfter},
+    stall::{self, Cause, Problem, StuckAfter},
 };
+use wording::causes::Worded;
 
 use crate::{
     Program, conclude,
@@ -89,11 +91,16 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         place.source.require_namespace(scope).await?;
     }
     // What cannot be read for the very reason that is given leaves no doubt about the answer.
-    unseen
-        .retain(|gap| !explanation.explained.iter().any(|subject| unseen::is_about(gap, subject)));
+    let explains = |cause: &Cause, gap: &_| match &cause.problem {
+        Problem::ApiServiceDown(api) => unseen::is_about(gap, &api.group),
+        Problem::ConversionWebhookDown(_) => unseen::is_about(gap, cause.object.name.name()),
+        _ => false,
+    };
+    unseen.retain(|gap| !explanation.causes.iter().any(|cause| explains(cause, gap)));
 
+    let worded = wording::causes::all(graph, &explanation.causes);
     if let Some(digest) = &flags.confirm {
-        return Ok(confirm(&explanation.causes, digest));
+        return Ok(confirm(&worded, digest));
     }
     let question = place.source.dump().map(|_| {
         let scope = scope.map_or("-A".into(), |name| format!("--namespace={name}"));
@@ -107,7 +114,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     place.say_reach();
     let answer = print::Answer {
         graph,
-        causes: &explanation.causes,
+        causes: explanation.causes.iter().zip(worded).collect(),
         subjects: &subjects,
         scope: named.is_empty().then_some((scope, flags.stuck_after)),
         shell: commands::Shell::new(program, question),
@@ -122,14 +129,14 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
 }
 
 /// Succeeds if a cause offers the command with this digest, and has no volume left to keep first.
-fn confirm(causes: &[Cause], digest: &str) -> Exit {
-    let has = |cause: &Cause, is_it: &dyn Fn(&Action) -> bool| {
-        cause.steps.iter().flat_map(|step| &step.actions).any(is_it)
+fn confirm(causes: &[Worded], digest: &str) -> Exit {
+    let has = |cause: &Worded, is_it: &dyn Fn(&Command) -> bool| {
+        cause.steps.iter().flat_map(|step| &step.commands).any(is_it)
     };
-    let is_wanted = |action: &Action| commands::digest(action).is_some_and(|it| it == digest);
+    let is_wanted = |action: &Command| commands::digest(action).is_some_and(|it| it == digest);
     let refusal = match causes.iter().find(|cause| has(cause, &is_wanted)) {
         None => "the cluster is not as the dump shows it",
-        Some(cause) if has(cause, &|it| matches!(it, Action::Retain(..))) => {
+        Some(cause) if has(cause, &|it| matches!(it, Command::Retain(..))) => {
             "it would destroy the data on a volume"
         }
         Some(_) => return Exit::Success,

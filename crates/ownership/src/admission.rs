@@ -1,34 +1,44 @@
-//! Which requests an admission policy or a webhook applies to.
+//! Which requests an admission policy or a webhook applies to, and how one is refused.
 
 mod namespace;
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
-use vocabulary::Resource;
+use vocabulary::{Name, Resource};
 
-use crate::{builtin::Builtin, catalog::Type};
+use crate::{builtin::Builtin, catalog::Type, details::ServiceFault};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Operation {
+pub enum Operation {
     Update,
     Delete,
     /// An update of a Namespace's `finalize` subresource, or of a CRD's `status`.
     Finalize,
 }
 
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Update => "update",
-            Self::Delete => "delete",
-            Self::Finalize => "finalize",
-        })
-    }
+/// A request that the API server refuses, or may refuse.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    pub by: Refuser,
+    pub operation: Operation,
+    pub is_sure: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Refuser {
+    /// The guard whose policy has this name.
+    Guard(String),
+    /// The policies or their bindings could not be read, and one may be a guard.
+    UnreadGuards,
+    /// The API server never deletes `default`, `kube-system` or `kube-public`.
+    ImmortalNamespace,
+    /// A webhook that fails closed. It has no Service if it is called at a URL.
+    Webhook { name: String, service: Option<Name>, fault: ServiceFault },
 }
 
 #[derive(Debug, Default, Clone, Deserialize)]

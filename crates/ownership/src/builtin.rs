@@ -9,7 +9,6 @@ use crate::guard;
 
 /// A type that the model knows by name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
-#[non_exhaustive]
 pub enum Builtin {
     Namespace,
     Crd,

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use vocabulary::{Name, Target};
+
 use crate::{
     builtin::Builtin,
     catalog::Catalog,
@@ -11,7 +13,6 @@ use crate::{
     snapshot::Link,
 };
 
-#[non_exhaustive]
 pub struct ClusterState {
     pub catalog: Arc<Catalog>,
     /// A compact record of every object, and where those records are complete.
@@ -31,6 +32,12 @@ impl ClusterState {
     /// collector uses.
     pub fn find(&self, uid: &str) -> Option<Node<'_>> {
         self.graph.original(&self.catalog, uid)
+    }
+
+    /// The object of this name. Its UID is empty if it was not seen.
+    pub fn target(&self, builtin: Builtin, name: &Name) -> Target {
+        let node = self.graph.named(builtin.resource(), name.namespace(), name.name());
+        node.map_or_else(|| Target::unborn(builtin.resource(), name.clone()), Node::target)
     }
 
     /// Each object once, however many types serve it.

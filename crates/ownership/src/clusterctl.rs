@@ -9,16 +9,17 @@ mod spec;
 
 use std::collections::{HashMap, HashSet};
 
+pub use causes::{LeftBehind, Obstacle};
 pub use spec::{Spec, reads_spec};
 use vocabulary::{Name, Pairs, Resource};
 
-use crate::{builtin::Builtin, findings::Diagnostic, snapshot::Seen};
+use crate::{builtin::Builtin, findings::Finding, snapshot::Seen};
 
 /// clusterctl sees the objects of a CRD only if it has this label.
 pub const LABEL: &str = "clusterctl.cluster.x-k8s.io";
 /// On an object or its CRD: it is picked, whoever owns it.
 pub const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
-/// The same, and so is all that it owns.
+/// On an object or its CRD: it is picked, and so is all that it owns.
 pub const MOVE_HIERARCHY: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -30,7 +31,6 @@ const PURPOSES: [&str; 6] = ["kubeconfig", "ca", "etcd", "sa", "proxy", "apiserv
 
 /// What clusterctl makes of an object, before it looks at its owners.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Treatment {
     Unseen,
     /// It is picked if a root owns it.
@@ -68,7 +68,6 @@ impl Treatment {
 
 /// An object of the namespace, or one that they depend on.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Object {
     /// With its labels.
     pub seen: Seen,
@@ -95,7 +94,7 @@ impl Object {
 
 /// Why an object counts as a Cluster's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum EdgeState {
+pub enum Membership {
     /// By a reference, or by a rule of clusterctl's own.
     Owned,
     /// By its label or its name.
@@ -114,15 +113,15 @@ struct Move<'a> {
 }
 
 /// The Clusters' objects that would stay, each with its cause.
-pub fn left_behind(objects: &[Object]) -> Vec<(&Seen, Diagnostic)> {
+pub fn left_behind(objects: &[Object]) -> Vec<(&Seen, Finding)> {
     let places = || objects.iter().map(|object| &object.seen).zip(0..);
     let by_uid = places().map(|(seen, place)| (&*seen.meta.uid, place)).collect();
     let by_name = places()
         .map(|(it, place)| ((&*it.resource.group, &*it.resource.kind, it.meta.key()), place));
     let this = Move { objects, by_uid, by_name: by_name.collect() };
-    let (moved, edge_states) = (this.moved(), this.edge_states());
-    let stays = |place: &usize| edge_states.contains_key(place) && !moved.contains(place);
-    let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &edge_states));
+    let (moved, members) = (this.moved(), this.members());
+    let stays = |place: &usize| members.contains_key(place) && !moved.contains(place);
+    let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &members));
     (0..objects.len()).filter(stays).map(explain).collect()
 }
 
@@ -189,7 +188,7 @@ impl Move<'_> {
     }
 
     /// A Cluster's objects, each with the object that makes it one, and how.
-    fn edge_states(&self) -> HashMap<usize, (usize, EdgeState)> {
+    fn members(&self) -> HashMap<usize, (usize, Membership)> {
         let mut next = HashMap::<_, Vec<_>>::new();
         for (place, Object { seen: Seen { resource, meta }, spec, .. }) in
             self.objects.iter().enumerate()
@@ -201,35 +200,35 @@ impl Move<'_> {
             let clusters = meta.labels.get(CLUSTER_NAME).into_iter().chain(by_purpose);
             let consumer =
                 spec.consumer.as_ref().and_then(|it| here(it.group(), &it.kind, &it.name));
-            let above = (consumer.map(|it| (it, EdgeState::Consumed)).into_iter())
-                .chain(self.owners(place).flatten().map(|it| (it, EdgeState::Owned)))
+            let above = (consumer.map(|it| (it, Membership::Consumed)).into_iter())
+                .chain(self.owners(place).flatten().map(|it| (it, Membership::Owned)))
                 .chain(
                     clusters
                         .filter_map(|name| here(GROUP, "Cluster", name))
-                        .map(|it| (it, EdgeState::Named)),
+                        .map(|it| (it, Membership::Named)),
                 );
-            above.for_each(|(above, tie)| next.entry(above).or_default().push((place, tie)));
+            above.for_each(|(above, how)| next.entry(above).or_default().push((place, how)));
             let secret = here("", "Secret", &spec.credentials);
-            next.entry(place).or_default().extend(secret.map(|it| (it, EdgeState::Credentials)));
+            next.entry(place).or_default().extend(secret.map(|it| (it, Membership::Credentials)));
         }
         let is_start = |place: &usize| {
             let object = &self.objects[*place];
             object.is(GROUP, "Cluster") || object.is_assumed && object.seen.resource.group == GROUP
         };
         let mut pending: Vec<_> = (0..self.objects.len()).filter(is_start).collect();
-        let mut edge_states: HashMap<_, _> =
-            pending.iter().map(|it| (*it, (*it, EdgeState::Owned))).collect();
+        let mut members: HashMap<_, _> =
+            pending.iter().map(|it| (*it, (*it, Membership::Owned))).collect();
         while let Some(above) = pending.pop() {
-            for (place, tie) in next.remove(&above).unwrap_or_default() {
-                let known = edge_states.entry(place).or_insert_with(|| {
+            for (place, how) in next.remove(&above).unwrap_or_default() {
+                let known = members.entry(place).or_insert_with(|| {
                     pending.push(place);
-                    (above, tie)
+                    (above, how)
                 });
-                if matches!(tie, EdgeState::Consumed | EdgeState::Credentials) {
-                    *known = (above, tie);
+                if matches!(how, Membership::Consumed | Membership::Credentials) {
+                    *known = (above, how);
                 }
             }
         }
-        edge_states
+        members
     }
 }

@@ -8,7 +8,6 @@ use crate::{
 
 /// What a delete does to the object's dependents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[non_exhaustive]
 pub enum Propagation {
     Background,
     Foreground,
@@ -31,7 +30,6 @@ impl Propagation {
 
 /// What the collector makes of one reference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ReferenceClass {
     /// The owner is there. It may be terminating, so long as that is not in the foreground.
     Solid,
@@ -65,7 +63,6 @@ impl ReferenceClass {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Decision {
     /// It has no reference, or only solid ones.
     Leave,

@@ -14,6 +14,7 @@ pub(crate) use rbac::Rbac;
 use serde::{Deserialize, de::DeserializeOwned};
 pub(crate) use storage::{Claim, Volume};
 use vocabulary::{Condition, Error, Meta, Name, Query, Resource, Result};
+pub use workloads::{NodeFault, ServiceFault};
 pub(crate) use workloads::{Pod, Service, Workload};
 
 use crate::{

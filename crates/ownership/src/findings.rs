@@ -1,14 +1,18 @@
-//! What is wrong with a reference, what follows from it, and what to do about it.
+//! What is wrong with a reference or an object, and what follows from it.
 
-use std::{collections::HashSet, fmt};
+use std::{collections::HashSet, sync::Arc};
 
-use serde::{Serialize, Serializer};
+use jiff::Timestamp;
+use serde::Serialize;
+use strum::{Display, VariantArray};
 use vocabulary::OwnerRef;
 
 use crate::{
     catalog::Verdict,
+    clusterctl::LeftBehind,
+    crd_update::CrdChange,
     remedy::{self, Remedy},
-    snapshot::{Link, Owner, Seen, Snapshot},
+    snapshot::{Link, Owner, Seen},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -17,8 +21,10 @@ pub enum Level {
     Warning,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
+/// The kind of a finding. It is displayed as `check` prints it, such as `stale-version`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Code {
     StaleVersion,
     UnservedVersion,
     WrongType,
@@ -29,326 +35,228 @@ pub enum Class {
     Duplicate,
     Cycle,
     StuckOwner,
-}
-
-impl Class {
-    pub const ALL: [(Self, &str); 10] = [
-        (Self::StaleVersion, "stale-version"),
-        (Self::UnservedVersion, "unserved-version"),
-        (Self::WrongType, "wrong-type"),
-        (Self::MissingOwner, "missing-owner"),
-        (Self::UidMismatch, "uid-mismatch"),
-        (Self::CrossNamespace, "cross-namespace"),
-        (Self::NamespacedOwner, "namespaced-owner"),
-        (Self::Duplicate, "duplicate"),
-        (Self::Cycle, "cycle"),
-        (Self::StuckOwner, "stuck-owner"),
-    ];
-
-    /// Its name as one CamelCase word.
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::StaleVersion => "StaleVersion",
-            Self::UnservedVersion => "UnservedVersion",
-            Self::WrongType => "WrongType",
-            Self::MissingOwner => "MissingOwner",
-            Self::UidMismatch => "UidMismatch",
-            Self::CrossNamespace => "CrossNamespace",
-            Self::NamespacedOwner => "NamespacedOwner",
-            Self::Duplicate => "Duplicate",
-            Self::Cycle => "Cycle",
-            Self::StuckOwner => "StuckOwner",
-        }
-    }
-
-    pub fn level(self) -> Level {
-        match self {
-            Self::StaleVersion | Self::Duplicate | Self::Cycle => Level::Warning,
-            _ => Level::Error,
-        }
-    }
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::ALL[*self as usize].1)
-    }
-}
-
-impl Serialize for Class {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Finding {
-    pub class: Class,
-    pub reference: OwnerRef,
-    pub message: String,
-    /// The same for all findings of one cause, as is the remedy.
-    pub consequence: &'static str,
-    pub remedy: &'static str,
-}
-
-/// What a line of `check` or `preflight` is about. [`Class`] is closed, so new kinds come here.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Code {
-    Class(Class),
-    /// Installing a CRD would make the garbage collector delete the object.
     DeletedOnInstall,
-    /// The object has been terminating for too long.
     StuckTerminating,
-    /// `clusterctl move` would not take the object along with its Cluster.
     LeftBehind,
-    /// The API server would refuse the new CRD.
     UpgradeRefused,
 }
 
 impl Code {
     pub fn level(self) -> Level {
         match self {
-            Self::Class(class) => class.level(),
-            Self::DeletedOnInstall | Self::LeftBehind | Self::UpgradeRefused => Level::Error,
-            Self::StuckTerminating => Level::Warning,
+            Self::StaleVersion | Self::Duplicate | Self::Cycle | Self::StuckTerminating => {
+                Level::Warning
+            }
+            _ => Level::Error,
         }
+    }
+
+    /// The codes that an audit of the cluster can give. The others are those of `preflight`.
+    pub fn of_audits() -> impl Iterator<Item = Self> {
+        let all = Self::VARIANTS.iter().copied();
+        all.filter(|it| {
+            !matches!(it, Self::DeletedOnInstall | Self::LeftBehind | Self::UpgradeRefused)
+        })
     }
 }
 
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Class(class) => class.fmt(f),
-            Self::DeletedOnInstall => f.write_str("deleted-on-install"),
-            Self::StuckTerminating => f.write_str("stuck-terminating"),
-            Self::LeftBehind => f.write_str("left-behind"),
-            Self::UpgradeRefused => f.write_str("upgrade-refused"),
-        }
-    }
-}
-
-/// A [`Finding`] of any [`Code`].
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Diagnostic {
-    pub code: Code,
-    /// Where it is about the object as a whole, this names the object itself.
+pub struct Finding {
+    pub fault: Fault,
+    /// Where the finding is about the object as a whole, this names the object itself.
     pub reference: OwnerRef,
-    pub message: String,
-    pub consequence: &'static str,
-    pub remedy: &'static str,
+    pub consequence: Consequence,
+    pub remedy: Remedy,
 }
 
-impl From<Finding> for Diagnostic {
-    fn from(Finding { class, reference, message, consequence, remedy }: Finding) -> Self {
-        Self { code: Code::Class(class), reference, message, consequence, remedy }
+#[derive(Debug, Clone)]
+pub enum Fault {
+    /// The owner is of another API group than the reference names.
+    WrongGroup(Arc<Seen>),
+    /// The reference resolves, but not at this owner's current version.
+    StaleVersion(Arc<Seen>),
+    UnservedVersion(Arc<Seen>),
+    NamespacedOwner,
+    /// The owner is in this namespace. With `has_copy`, the dependent's has an object of that name.
+    CrossNamespace {
+        namespace: String,
+        has_copy: bool,
+    },
+    /// The reference's UID is that of this object, which has another type or name.
+    UidOfAnother(Arc<Seen>),
+    /// This object has the owner's name, and another UID.
+    UidMismatch(Arc<Seen>),
+    OwnerGone,
+    TypeGone,
+    Duplicate,
+    Cycle,
+    /// A foreground deletion does not finish. It waits for this dependent, if for any.
+    StuckOwner(Option<Arc<Seen>>),
+    StuckTerminating {
+        since: Timestamp,
+        finalizers: Vec<String>,
+    },
+    /// An upgrade stops serving the reference's version.
+    BreaksOnUpgrade,
+    /// An install makes the reference resolve, and its owner is missing.
+    DanglesOnInstall,
+    /// An install gets an object deleted that takes this one along, for the reason that `impact` gives.
+    GoesOnInstall(String),
+    LeftBehind(LeftBehind),
+    UpgradeRefused(CrdChange),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consequence {
+    /// Nothing happens until the version is removed.
+    NoneYet,
+    /// The collector skips the object, whose owner is there.
+    Skipped,
+    /// The collector skips the object, whose owner is gone.
+    Leaked,
+    /// The object has leaked, and is deleted if its owner's type is installed again.
+    Dormant,
+    /// The collector takes the owner for gone.
+    Doomed,
+    NeverCollected,
+    AppliesFail,
+    KeepEachOther,
+    StaysTerminating,
+    SkippedAfterUpgrade,
+    DeletedOnInstall,
+    MissingOnTarget,
+    UpgradeStops,
+}
+
+impl Finding {
+    pub fn code(&self) -> Code {
+        match &self.fault {
+            Fault::StaleVersion(_) => Code::StaleVersion,
+            Fault::UnservedVersion(_) | Fault::BreaksOnUpgrade => Code::UnservedVersion,
+            Fault::WrongGroup(_) => Code::WrongType,
+            Fault::UidOfAnother(owner) if owner.meta.name == self.reference.name => Code::WrongType,
+            Fault::UidOfAnother(_) | Fault::OwnerGone | Fault::TypeGone => Code::MissingOwner,
+            Fault::UidMismatch(_) => Code::UidMismatch,
+            Fault::CrossNamespace { .. } => Code::CrossNamespace,
+            Fault::NamespacedOwner => Code::NamespacedOwner,
+            Fault::Duplicate => Code::Duplicate,
+            Fault::Cycle => Code::Cycle,
+            Fault::StuckOwner(_) => Code::StuckOwner,
+            Fault::StuckTerminating { .. } => Code::StuckTerminating,
+            Fault::DanglesOnInstall | Fault::GoesOnInstall(_) => Code::DeletedOnInstall,
+            Fault::LeftBehind(_) => Code::LeftBehind,
+            Fault::UpgradeRefused(_) => Code::UpgradeRefused,
+        }
+    }
+
+    fn on_link(link: &Link, fault: Fault, consequence: Consequence, remedy: Remedy) -> Self {
+        Self { fault, reference: link.reference.clone(), consequence, remedy }
+    }
+
+    pub(crate) fn on_object(
+        object: &Seen,
+        fault: Fault,
+        consequence: Consequence,
+        remedy: Remedy,
+    ) -> Self {
+        Self { fault, reference: OwnerRef::to(&object.resource, &object.meta), consequence, remedy }
     }
 }
 
-const STAYS: &str = "the object stays terminating, and its name and namespace stay taken";
-const ASK_WHY: &str = "`why -A` names the causes, and gives the commands that end them";
-const SKIPPED: &str = "the garbage collector skips the object: it leaks when its owner goes, and a foreground delete of the owner hangs";
-const LEAKED: &str =
-    "the garbage collector skips the object, so it has leaked unless another owner keeps it";
-const DOOMED: &str = "the garbage collector takes the owner for gone, and may delete the object at any time unless another owner keeps it";
-const DORMANT: &str = "the garbage collector skips the object, so it has leaked unless another owner keeps it; if that type is installed again, the collector deletes it, with its dependents and all that it contains";
-
-/// The findings on an object's references, but for cycles, which no single object shows.
-pub fn of(snapshot: &Snapshot) -> Vec<Finding> {
-    of_links(&snapshot.object, &snapshot.links, false).into_iter().map(|(_, it)| it).collect()
-}
-
-/// The same, each with the index of its reference. `is_guarded` says that a policy protects the
-/// object's resource.
+/// The findings on an object's references, each with the index of its reference. It leaves out
+/// cycles, which no single object shows. `is_guarded` says that a policy protects the object's resource.
 pub fn of_links(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<(usize, Finding)> {
     let (mut findings, mut uids) = (Vec::new(), HashSet::new());
     for (index, (link, remedy)) in
         links.iter().zip(remedy::of(child, links, is_guarded)).enumerate()
     {
-        let repeat = (!uids.insert(&link.reference.uid)).then(|| duplicate(link));
+        let duplicate = || {
+            Finding::on_link(
+                link,
+                Fault::Duplicate,
+                Consequence::AppliesFail,
+                Remedy::RemoveDuplicates,
+            )
+        };
+        let repeat = (!uids.insert(&link.reference.uid)).then(duplicate);
         findings.extend(judge(child, link, remedy).into_iter().chain(repeat).map(|it| (index, it)));
     }
     findings
 }
 
-/// Its remedy is that for an object with no other reference.
+/// The finding on one reference. Its remedy is that for an object with no other reference.
 pub fn of_link(child: &Seen, link: &Link) -> Option<Finding> {
     judge(child, link, remedy::of(child, std::slice::from_ref(link), false)[0])
 }
 
 fn judge(child: &Seen, link: &Link, remedy: Remedy) -> Option<Finding> {
-    let (label, api_version) = (link.label(), &link.reference.api_version);
-    let (misled, lost) = if link.verdict.resolves() { (DOOMED, DOOMED) } else { (SKIPPED, LEAKED) };
-    let namespaced = || {
-        let message = format!("{label} is namespaced, and this object is cluster-scoped");
-        (Class::NamespacedOwner, message, "the garbage collector never collects the object")
-    };
-    let (class, message, consequence) = match &link.owner {
+    use Consequence::{Doomed, Dormant, Leaked, NeverCollected, NoneYet, Skipped};
+    let (misled, lost) = if link.verdict.resolves() { (Doomed, Doomed) } else { (Skipped, Leaked) };
+    let (fault, consequence) = match &link.owner {
         Owner::Unasked | Owner::Unknown(_) => return None,
-        Owner::There(owner) => {
-            let current = owner.resource.api_version();
-            match link.verdict {
-                _ if link.has_wrong_group() => (
-                    Class::WrongType,
-                    format!("{label} is named at {api_version}, but is in {current}"),
-                    misled,
-                ),
-                Verdict::Current => return None,
-                Verdict::Ahead | Verdict::Behind => (
-                    Class::StaleVersion,
-                    format!("{label} is named at {api_version}; the current version is {current}"),
-                    "none today; it breaks when that version is no longer served",
-                ),
-                _ => (
-                    Class::UnservedVersion,
-                    format!(
-                        "{label} is named at {api_version}, which is not served; the current version is {current}"
-                    ),
-                    SKIPPED,
-                ),
-            }
-        }
-        Owner::Namespaced => namespaced(),
+        Owner::There(owner) => match link.verdict {
+            _ if link.has_wrong_group() => (Fault::WrongGroup(owner.clone()), misled),
+            Verdict::Current => return None,
+            Verdict::Ahead | Verdict::Behind => (Fault::StaleVersion(owner.clone()), NoneYet),
+            _ => (Fault::UnservedVersion(owner.clone()), Skipped),
+        },
+        Owner::Namespaced => (Fault::NamespacedOwner, NeverCollected),
         Owner::Elsewhere(owner) if owner.resource.namespaced && !child.resource.namespaced => {
-            namespaced()
+            (Fault::NamespacedOwner, NeverCollected)
         }
         Owner::Elsewhere(owner) if !owner.can_own(child) => (
-            Class::CrossNamespace,
-            format!("{label} is in the namespace {}", owner.meta.namespace),
+            Fault::CrossNamespace { namespace: owner.meta.namespace.clone(), has_copy: false },
             misled,
         ),
-        Owner::Elsewhere(owner) => (
-            if owner.meta.name == link.reference.name {
-                Class::WrongType
-            } else {
-                Class::MissingOwner
-            },
-            format!("there is no {label} at {api_version} with that UID; it is that of {owner}"),
-            misled,
-        ),
+        Owner::Elsewhere(owner) => (Fault::UidOfAnother(owner.clone()), misled),
         // The collector has done its part; the rest is up to the object's finalizers.
         _ if child.meta.is_deleting() => return None,
-        Owner::Namesake(namesake) => (
-            Class::UidMismatch,
-            format!("{label} is there with another UID, {}", namesake.meta.uid),
-            misled,
-        ),
-        Owner::Gone(_) if link.verdict != Verdict::NoType => {
-            (Class::MissingOwner, format!("there is no {label}"), lost)
-        }
-        Owner::Gone(_) | Owner::NoType => (
-            Class::MissingOwner,
-            format!("there is no {label}, and no such type in {api_version}"),
-            DORMANT,
-        ),
+        Owner::Namesake(namesake) => (Fault::UidMismatch(namesake.clone()), misled),
+        Owner::Gone(_) if link.verdict != Verdict::NoType => (Fault::OwnerGone, lost),
+        Owner::Gone(_) | Owner::NoType => (Fault::TypeGone, Dormant),
     };
-    Some(Finding {
-        class,
-        reference: link.reference.clone(),
-        message,
-        consequence,
-        remedy: remedy.text(),
-    })
+    Some(Finding::on_link(link, fault, consequence, remedy))
 }
 
 /// Makes a `uid-mismatch` a `cross-namespace`, where the UID is that of an original in
 /// `namespace`. The remedy stays, as the namesake is a restored copy.
 pub fn with_original(finding: Finding, namespace: &str) -> Finding {
-    let OwnerRef { kind, name, .. } = &finding.reference;
-    let message = format!(
-        "{kind} {name} is in the namespace {namespace}; the one of that name here has another UID"
-    );
-    Finding { class: Class::CrossNamespace, message, ..finding }
-}
-
-fn duplicate(link: &Link) -> Finding {
     Finding {
-        class: Class::Duplicate,
-        reference: link.reference.clone(),
-        message: format!("{} is named more than once", link.label()),
-        consequence: "server-side applies to the object can fail, and one copy can go stale unnoticed",
-        remedy: "remove all but one of the references",
+        fault: Fault::CrossNamespace { namespace: namespace.into(), has_copy: true },
+        ..finding
     }
 }
 
 pub fn cycle(link: &Link) -> Finding {
-    Finding {
-        class: Class::Cycle,
-        reference: link.reference.clone(),
-        message: format!(
-            "its owner {} is in turn owned by it, directly or through others",
-            link.label()
-        ),
-        consequence: "the objects keep each other alive when their other owners go",
-        remedy: "remove one reference of the cycle",
-    }
+    Finding::on_link(link, Fault::Cycle, Consequence::KeepEachOther, Remedy::BreakCycle)
 }
 
-/// The finding is on the owner, so its reference names that object itself.
-pub fn stuck(owner: &Seen, blocker: Option<&str>) -> Finding {
-    Finding {
-        class: Class::StuckOwner,
-        reference: OwnerRef::to(&owner.resource, &owner.meta),
-        message: match blocker {
-            Some(blocker) => {
-                format!("its foreground deletion waits for {blocker}, which nothing is deleting")
-            }
-            None => "nothing blocks its foreground deletion, yet it is not finishing".into(),
-        },
-        consequence: STAYS,
-        remedy: ASK_WHY,
-    }
+pub fn stuck_owner(owner: &Seen, blocker: Option<Seen>) -> Finding {
+    let fault = Fault::StuckOwner(blocker.map(Arc::new));
+    Finding::on_object(owner, fault, Consequence::StaysTerminating, Remedy::AskWhy)
 }
 
-/// For an object that has been terminating for too long, whatever holds it.
-pub fn stuck_terminating(Seen { resource, meta }: &Seen) -> Diagnostic {
-    let finalizers = match &*meta.finalizers {
-        [] => String::new(),
-        names => format!(", and has the finalizers {}", names.join(", ")),
-    };
-    Diagnostic {
-        code: Code::StuckTerminating,
-        reference: OwnerRef::to(resource, meta),
-        message: format!(
-            "it has been terminating since {}{finalizers}",
-            meta.deletion_timestamp.unwrap_or_default()
-        ),
-        consequence: STAYS,
-        remedy: ASK_WHY,
-    }
+/// The finding on an object that has been terminating for too long, whatever holds it.
+pub fn stuck_terminating(object: &Seen) -> Finding {
+    let since = object.meta.deletion_timestamp.unwrap_or_default();
+    let fault = Fault::StuckTerminating { since, finalizers: object.meta.finalizers.to_vec() };
+    Finding::on_object(object, fault, Consequence::StaysTerminating, Remedy::AskWhy)
 }
 
-/// For a reference that resolves now, and will not after an upgrade.
-pub fn breaks_on_upgrade(link: &Link, remains: remedy::Remains) -> Diagnostic {
-    Diagnostic {
-        code: Code::Class(Class::UnservedVersion),
-        reference: link.reference.clone(),
-        message: format!(
-            "{} is named at {}, which the upgrade stops serving",
-            link.label(),
-            link.reference.api_version
-        ),
-        consequence: "after the upgrade the object leaks when its owner goes, and a foreground delete of the owner hangs",
-        remedy: remedy::before_upgrade(link, remains).text(),
-    }
+/// The finding on a reference that resolves now, and will not after an upgrade.
+pub fn breaks_on_upgrade(link: &Link, remains: remedy::Remains) -> Finding {
+    let remedy = remedy::before_upgrade(link, remains);
+    Finding::on_link(link, Fault::BreaksOnUpgrade, Consequence::SkippedAfterUpgrade, remedy)
 }
 
 /// `reference` is the one that the install makes resolvable, if the object has one.
-pub fn deleted_on_install(object: &Seen, reference: Option<&OwnerRef>, cause: &str) -> Diagnostic {
-    let message = match reference {
-        Some(OwnerRef { api_version, kind, name, .. }) => format!(
-            "once {api_version} {kind} is served, the garbage collector finds no {kind} {name} with this UID"
-        ),
-        None => cause.into(),
-    };
-    Diagnostic {
-        code: Code::DeletedOnInstall,
-        reference: reference
-            .cloned()
-            .unwrap_or_else(|| OwnerRef::to(&object.resource, &object.meta)),
-        message,
-        consequence: "installing these CRDs gets the object deleted: only a reference that cannot be resolved has kept it so far",
-        remedy: "before the install, remove the references to the missing owners from the objects that should stay",
-    }
+pub fn deleted_on_install(object: &Seen, reference: Option<&OwnerRef>, cause: String) -> Finding {
+    let fault = reference.map_or(Fault::GoesOnInstall(cause), |_| Fault::DanglesOnInstall);
+    let finding = Finding::on_object(
+        object,
+        fault,
+        Consequence::DeletedOnInstall,
+        Remedy::RemoveBeforeInstalling,
+    );
+    Finding { reference: reference.cloned().unwrap_or(finding.reference), ..finding }
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use vocabulary::{Error, Meta, Name, OwnerRef, Query, Resource};
+use vocabulary::{Error, Meta, Name, OwnerRef, Query, Resource, Target};
 
 use crate::{
     catalog::{Catalog, Type},
@@ -23,7 +23,6 @@ use crate::{
 pub type Id = u32;
 
 #[derive(Default, Clone)]
-#[non_exhaustive]
 pub struct Graph {
     records: Vec<Record>,
     /// Each object's UID and then its name.
@@ -385,6 +384,10 @@ impl<'a> Node<'a> {
 
     pub fn key(self) -> Name {
         Name::new(self.namespace(), self.name())
+    }
+
+    pub fn target(self) -> Target {
+        Target { uid: self.uid().into(), ..Target::unborn(self.resource(), self.key()) }
     }
 
     /// Reads this object.

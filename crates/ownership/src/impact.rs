@@ -9,14 +9,14 @@ mod warnings;
 
 use std::{collections::HashMap, fmt, sync::Arc};
 
+pub use causes::{Cause, Circumstance};
 use serde::Serialize;
 use tally::Tally;
 use vocabulary::Query;
-pub use warnings::{Reason, Warning};
+pub use warnings::{ControllerEnd, ServiceUser, Warning};
 
 use crate::{
     ClusterState,
-    builtin::Builtin,
     collector::Propagation,
     graph::{Id, Node},
     needs,
@@ -26,7 +26,6 @@ use crate::{
 
 /// What sets Kubernetes going.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Trigger<'a> {
     /// These objects are deleted, one after the other.
     Delete(&'a [Id], Propagation),
@@ -36,7 +35,6 @@ pub enum Trigger<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Outcome {
     Deleted,
     /// It lives on rightly: it has another owner, is orphaned, or is guarded.
@@ -55,7 +53,6 @@ impl fmt::Display for Outcome {
     }
 }
 
-#[non_exhaustive]
 pub struct Impact {
     /// The named objects and all that they reach, in the order of the graph.
     pub entries: Vec<Entry>,
@@ -68,7 +65,6 @@ pub struct Impact {
 }
 
 /// There can be a million, so what few of them have is behind a thin pointer.
-#[non_exhaustive]
 pub struct Entry {
     pub id: Id,
     pub outcome: Outcome,
@@ -80,16 +76,7 @@ pub struct Entry {
     is_held_up: bool,
     /// The nearest objects whose finalizers, not Kubernetes' own, must come off before it can go.
     waits_for: Option<Arc<Vec<Id>>>,
-    cause: Cause,
-}
-
-/// Most causes are one of a few, and cost no text.
-#[derive(Clone)]
-enum Cause {
-    Named,
-    Owner(Id),
-    Container(Id),
-    Text(Arc<String>),
+    pub cause: Cause,
 }
 
 impl Entry {
@@ -98,32 +85,11 @@ impl Entry {
         self.may_go || self.is_held_up
     }
 
-    /// Why it has this outcome, as a clause.
-    pub fn cause(&self, cluster: &ClusterState) -> String {
-        let node = |id: &Id| cluster.graph.node(*id);
-        match &self.cause {
-            Cause::Named => "the delete names it".into(),
-            Cause::Owner(id) => format!("its owner {} is deleted", node(id)),
-            Cause::Container(id) => match Builtin::of(node(id).resource()) {
-                Some(Builtin::Namespace) => format!("its namespace {} is deleted", node(id).name()),
-                Some(Builtin::Crd) => format!("its CRD {} is deleted", node(id).name()),
-                Some(Builtin::Service | Builtin::ServiceAccount) => {
-                    format!("Kubernetes deletes it with {}", node(id))
-                }
-                _ => format!(
-                    "its claim {} is deleted, and its reclaim policy is Delete",
-                    node(id).key()
-                ),
-            },
-            Cause::Text(text) => text.to_string(),
-        }
-    }
-
     /// The owner, Namespace, CRD or claim whose deletion takes this object along.
     pub fn goes_with(&self) -> Option<Id> {
         match self.cause {
             Cause::Owner(id) | Cause::Container(id) => Some(id),
-            Cause::Named | Cause::Text(_) => None,
+            Cause::Named | Cause::Other(_) => None,
         }
     }
 

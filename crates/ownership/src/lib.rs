@@ -15,12 +15,14 @@
 //!
 //! The last three play the `simulator`, which has a file for each part of Kubernetes that acts.
 
-mod admission;
+pub mod admission;
 pub mod builtin;
 pub mod catalog;
 mod cluster_state;
 pub mod clusterctl;
 pub mod collector;
+pub mod command;
+pub mod controllers;
 pub mod crd_update;
 pub mod cycles;
 pub mod details;
@@ -31,7 +33,6 @@ pub mod graph;
 pub mod guard;
 pub mod impact;
 mod needs;
-mod operators;
 pub mod remedy;
 pub mod resolve;
 pub mod side_effects;

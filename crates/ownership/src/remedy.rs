@@ -8,8 +8,7 @@ use crate::{
     snapshot::{Link, Owner, Seen},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Remedy {
     None,
     Fix,
@@ -19,9 +18,9 @@ pub enum Remedy {
     Relink,
     /// `fix` waits for another of the object's references, which `--relink` mends.
     RelinkTheOther,
-    /// The same, where it takes a person.
+    /// `fix` waits for another of the object's references, which a person must mend.
     MendTheOther,
-    /// The same, where another owner could not be read.
+    /// `fix` waits, as another of the object's owners could not be read.
     ReadTheOther,
     /// `fix` waits, as the collector would then delete this Namespace or CRD.
     RemoveOrDelete,
@@ -40,66 +39,22 @@ pub enum Remedy {
     FixBeforeUpgrade,
     FixAfterUpgrade,
     UpgradeInSteps,
-}
-
-impl Remedy {
-    pub fn text(self) -> &'static str {
-        match self {
-            Self::None => {
-                "none needed unless that version is to be removed: a reference is never moved to an older version"
-            }
-            Self::Fix => "run `fix`, or install the controller",
-            Self::FixAndChangeApplier => {
-                "run `fix`, and correct the reference in the manifest that its server-side-apply manager applies, or the next apply conflicts"
-            }
-            Self::ChangeApplier => {
-                "change the version in the manifest that its server-side-apply manager applies"
-            }
-            Self::Relink => "run `fix --relink` if that object is the rightful owner",
-            Self::RelinkTheOther => {
-                "run `fix --relink`: a plain `fix` waits, as the garbage collector would then drop the object's reference to a restored owner, or delete the object"
-            }
-            Self::MendTheOther => {
-                "first correct or remove the object's other faulty reference, or the garbage collector would drop that reference or delete the object; `why` gives the command"
-            }
-            Self::ReadTheOther => {
-                "run `fix` as someone who can read the object's other owner, or remove this reference"
-            }
-            Self::RemoveOrDelete => {
-                "remove the reference to keep the object, or delete the object yourself: `fix` waits, as the garbage collector would then delete all that belongs to it"
-            }
-            Self::Ignored => {
-                "correct the reference by hand, or take the annotation kinship.dev/ignore off the object; `why` gives the command"
-            }
-            Self::CorrectByHand => "correct the reference; `why` gives the command",
-            Self::RemoveAcrossNamespaces => {
-                "remove the reference: an owner must be in its dependent's namespace, or cluster-scoped"
-            }
-            Self::RemoveNamespaced => {
-                "remove the reference, and let the owner's controller delete the object, using a finalizer on the owner"
-            }
-            Self::RemoveBesideNamesake => {
-                "remove the reference: the object that has that name is being deleted, or is an owner already"
-            }
-            Self::Remove => "remove the reference; `why` gives the command",
-            Self::RemoveBeforeInstall => {
-                "remove the reference before that type is installed again, or delete the object; `preflight -f` lists what the install would delete"
-            }
-            Self::CollectStalled => {
-                "if it lingers, restart kube-controller-manager or run `fix --collect=stalled`; to keep the object, remove the reference"
-            }
-            Self::CollectAll => {
-                "run `fix --collect=all` to delete the object; to keep it, remove the reference"
-            }
-            Self::FixBeforeUpgrade => "run `fix` before the upgrade",
-            Self::FixAfterUpgrade => {
-                "run `fix` right after the upgrade, or have the controller running during it"
-            }
-            Self::UpgradeInSteps => {
-                "no other version of the owner's type is served: first upgrade to a release that serves a newer one, and let the references move to it"
-            }
-        }
-    }
+    RemoveDuplicates,
+    BreakCycle,
+    AskWhy,
+    /// Remove the references to missing owners before a CRD is installed.
+    RemoveBeforeInstalling,
+    /// Migrate the stored objects of a version that a new CRD drops.
+    MigrateStorage,
+    /// Do not change an immutable field of a CRD.
+    KeepCrdField,
+    // These make `clusterctl move` take an object along, or make up for it.
+    LabelCrd,
+    CopyByHand,
+    MoveOwner,
+    SeparateSecret,
+    Adopt,
+    LinkHost,
 }
 
 /// The remedy for each of an object's references. `is_guarded` says that a policy protects its

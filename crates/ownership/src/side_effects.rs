@@ -3,7 +3,7 @@
 //! Before Kinship changes a reference or deletes, this says whether Kubernetes would go on to
 //! destroy an object or a reference that its user has not asked to lose, and could still save.
 
-use std::{collections::HashSet, fmt};
+use std::collections::HashSet;
 
 use vocabulary::Resource;
 
@@ -12,7 +12,6 @@ use crate::{
     builtin::{Builtin, is_in_every_namespace},
     collector::{Decision, Propagation, ReferenceClass, decide},
     graph::{Id, Node},
-    guard,
     simulator::{Actor, Assume, Life, Order, Reach, Relations, World},
     snapshot::{Link, Owner, Seen},
 };
@@ -135,7 +134,6 @@ pub fn collectors_policy(
 
 /// A write that does the garbage collector's job.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Write {
     Delete(Propagation),
     /// Takes `foregroundDeletion` off.
@@ -143,32 +141,13 @@ pub enum Write {
 }
 
 /// What a write would destroy.
-#[non_exhaustive]
 pub enum Loss<'a> {
     /// An object, or its reference to an owner that is there.
     Mendable(Node<'a>, Box<Link>),
     /// An object that would go with its Namespace or CRD, and is guarded.
     Guarded(Node<'a>),
-    /// The same of an object that we have not been allowed to delete.
+    /// An object that would go with its Namespace or CRD, and that we have not been allowed to delete.
     Content(Node<'a>),
-}
-
-impl fmt::Display for Loss<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Mendable(node, link) => {
-                let cure = match link.owner {
-                    Owner::Namesake(_) => "`fix --relink` could still mend",
-                    _ => "is wrong but could still be mended",
-                };
-                write!(f, "{node}, whose reference to {} {cure}", link.label())
-            }
-            Self::Guarded(node) => write!(f, "{node}, which a {} policy protects", guard::LABEL),
-            Self::Content(node) => {
-                write!(f, "{node}, and {} is not in --collect-resources", node.resource())
-            }
-        }
-    }
 }
 
 /// What this write to one object would destroy, beyond the dependents that have no other owner.

@@ -31,10 +31,11 @@ mod relations;
 mod remedies;
 mod storage;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 pub(crate) use admission::AdmissionCheck;
-pub(crate) use holds::{Component, Hold};
+pub use holds::Component;
+pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
 pub(crate) use relations::{Reach, Relations};
@@ -147,7 +148,8 @@ pub(crate) struct World<'a> {
     refused: Vec<Task>,
     /// What a person has mended: admission checks, objects' references, and discovery.
     opened: Vec<usize>,
-    mended: HashSet<Id>,
+    /// Each has the delete that the collector then owes it, if an owner waits for that.
+    mended: HashMap<Id, Option<Propagation>>,
     discovery_works: bool,
     /// Whether any run has met an orphan or foreground deletion. Without those, every order of
     /// events ends the same way.
@@ -170,7 +172,7 @@ impl<'a> World<'a> {
             operators_work: false,
             refused: Vec::new(),
             opened: Vec::new(),
-            mended: HashSet::new(),
+            mended: HashMap::new(),
             discovery_works: relations.cluster.catalog.unavailable().next().is_none(),
             can_race: false,
             has_assumed: false,
@@ -286,7 +288,7 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn is_mended(&self, id: Id) -> bool {
-        !self.mended.is_empty() && self.mended.contains(&id)
+        !self.mended.is_empty() && self.mended.contains_key(&id)
     }
 
     /// What the collector would now make of any reference that leads to this owner.

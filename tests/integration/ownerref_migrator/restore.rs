@@ -144,7 +144,7 @@ fn a_dump_that_was_applied_with_kubectl_gets_its_references() {
     let [kid, found] =
         ["kid", "found"].map(|it| plane.create(&child(namespace, it, &[owner.reference()])));
     let backup = back_up(&plane, &[&owner, &kid, &found]);
-    [&kid, &found, &owner].into_iter().for_each(|it| _ = plane.delete(it));
+    [&kid, &found, &owner].into_iter().for_each(|it| plane.delete(it));
     plane.create(&child(namespace, "found", &[]));
     std::thread::sleep(std::time::Duration::from_millis(1100));
     let stripped = json!({"metadata": {"ownerReferences": null, "uid": null, "resourceVersion": null, "managedFields": null}});

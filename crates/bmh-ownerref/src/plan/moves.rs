@@ -53,7 +53,8 @@ pub fn plan(
         {
             let message = format!(
                 "clusterctl move {verb} leave it behind: {}; {}",
-                finding.message, finding.remedy
+                wording::findings::message(&finding),
+                wording::findings::remedy(finding.remedy)
             );
             plan.note(Note::warning(object, "LeftBehind", message));
         }

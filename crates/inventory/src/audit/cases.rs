@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use common::Error;
 use ownership::{
-    findings::{self, Class, Diagnostic, Finding},
+    findings::{self, Code, Finding},
     graph::{Id, Node},
     guard,
     snapshot::{Link, Owner, Snapshot},
@@ -17,10 +17,9 @@ use crate::{filter::Filter, reread::Children};
 
 /// An object that needs attention.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Case {
     pub snapshot: Snapshot,
-    pub findings: Vec<Diagnostic>,
+    pub findings: Vec<Finding>,
     pub has_dependents: bool,
 }
 
@@ -72,7 +71,7 @@ impl Cases {
         let cycles = links.iter().filter(is_in_ring).filter(|link| self.is_in_scope(link));
         let stuck = self.stuck.get(&place).map(|finding| Finding::clone(finding));
         let findings = of_links.chain(cycles.map(findings::cycle)).chain(stuck);
-        let mut findings = Vec::from_iter(findings.map(Diagnostic::from));
+        let mut findings = Vec::from_iter(findings);
         if self.threshold.is_some_and(|it| it.is_over(object.meta.deletion_timestamp))
             && self.filter.covers_owner_group(&object.resource.group)
         {
@@ -93,7 +92,7 @@ impl Cases {
     fn with_original(&self, finding: Finding) -> Finding {
         let original =
             || self.owners.everything().original(&self.owners.catalog, &finding.reference.uid);
-        match (finding.class == Class::UidMismatch).then(original).flatten() {
+        match (finding.code() == Code::UidMismatch).then(original).flatten() {
             Some(original) => findings::with_original(finding, original.namespace()),
             None => finding,
         }

@@ -39,7 +39,7 @@ impl Auditor<'_> {
             let doubt = graph.unseen.first().map(doubt);
             let is_sure = doubt.is_none();
             self.unseen.extend(doubt);
-            return is_sure.then(|| findings::stuck(owner, None));
+            return is_sure.then(|| findings::stuck_owner(owner, None));
         }
         // Those that are terminating wait for their own finalizers, not for the collector.
         let idle = blockers.iter().filter(|blocker| blocker.deleted_at().is_none());
@@ -51,7 +51,7 @@ impl Auditor<'_> {
         };
         let is_stuck = live.len() == idle.len() && live.iter().all(is_idle);
         let blocker = graph.node(*idle.first().filter(|_| is_stuck)?).seen();
-        Some(findings::stuck(owner, Some(&blocker.to_string())))
+        Some(findings::stuck_owner(owner, Some(blocker)))
     }
 
     /// The resources that guards name. They bear only on advice, so a failure is passed over.

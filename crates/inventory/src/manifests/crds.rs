@@ -10,7 +10,6 @@ use super::{Document, each, each_in};
 use crate::files::{Problem, empty, place};
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Definition {
     pub crd: Crd,
     /// `None` if the manifest has no `spec.scope`.

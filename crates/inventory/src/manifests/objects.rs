@@ -8,7 +8,6 @@ use super::{Document, each};
 use crate::files::empty;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Named {
     pub api_version: String,
     pub kind: String,

@@ -1,13 +1,14 @@
 //! The errors that `fix` leaves alone, each with what would mend it. The advice is that of `check`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use common::run::once::Line;
 use inventory::audit::Case;
 use ownership::{
-    findings::{Class, Code, Diagnostic, Level},
+    findings::{Finding, Level},
     remedy::Remedy,
 };
+use wording::findings as words;
 
 use crate::{Migrator, args::Rules, key::Key, plan::collect};
 
@@ -18,18 +19,18 @@ pub fn explain(lines: &mut Vec<Line>, cases: impl Iterator<Item = Case>, migrato
     let warnings: HashMap<_, _> = warnings.map(|(place, line)| (line.key.clone(), place)).collect();
     for case in cases.filter(|it| collect::task(&it.snapshot, rules, filter).is_none()) {
         let key = Key::from(&case.snapshot.object).to_string();
-        for finding in &case.findings {
-            let Some(class) = left_alone(finding, rules) else { continue };
-            let advice = format!("; to mend it, {}", finding.remedy);
+        let mut advised = HashSet::new();
+        for finding in case.findings.iter().filter(|it| is_left_alone(it, rules)) {
+            let advice = format!("; to mend it, {}", words::remedy(finding.remedy));
             match warnings.get(&key).filter(|_| !is_silent(&case, finding)) {
-                Some(&place) if lines[place].message.contains(&advice) => {}
-                Some(&place) => lines[place].message += &advice,
+                Some(&place) if advised.insert(finding.remedy) => lines[place].message += &advice,
+                Some(_) => {}
                 None => lines.push(Line {
                     action: "warn",
                     object: key.clone(),
                     key: key.clone(),
-                    reason: class.reason(),
-                    message: format!("left alone: {}{advice}", finding.message),
+                    reason: words::reason(finding.code()),
+                    message: format!("left alone: {}{advice}", words::message(finding)),
                     patch: None,
                     facts: Vec::new(),
                     is_write: false,
@@ -39,18 +40,17 @@ pub fn explain(lines: &mut Vec<Line>, cases: impl Iterator<Item = Case>, migrato
     }
 }
 
-fn left_alone(finding: &Diagnostic, rules: &Rules) -> Option<Class> {
-    let is = |remedies: [Remedy; 2]| remedies.iter().any(|remedy| remedy.text() == finding.remedy);
-    let is_mended = is([Remedy::Fix, Remedy::FixAndChangeApplier])
-        || rules.relink && is([Remedy::Relink, Remedy::RelinkTheOther]);
-    match finding.code {
-        Code::Class(class) if class.level() == Level::Error && !is_mended => Some(class),
-        _ => None,
-    }
+fn is_left_alone(finding: &Finding, rules: &Rules) -> bool {
+    let is_mended = match finding.remedy {
+        Remedy::Fix | Remedy::FixAndChangeApplier => true,
+        Remedy::Relink | Remedy::RelinkTheOther => rules.relink,
+        _ => false,
+    };
+    finding.code().level() == Level::Error && !is_mended
 }
 
 /// Whether the plan has no word on it: it warns only of references that do not resolve.
-fn is_silent(case: &Case, finding: &Diagnostic) -> bool {
+fn is_silent(case: &Case, finding: &Finding) -> bool {
     let mut links = case.snapshot.links.iter();
     links
         .find(|link| link.reference == finding.reference)

@@ -61,7 +61,7 @@ impl Searches {
             let object = cluster.find(uid).filter(|node| at_risk.contains(&node.id))?;
             side_effects::of_collection(cluster, object.id, write, may_delete)
         };
-        let blocker = blocker.or_else(|| loss().map(|loss| loss.to_string()));
+        let blocker = blocker.or_else(|| loss().as_ref().map(wording::findings::loss));
         // A plain delete may go ahead on what the account can list. These two may not.
         let needs_all = matches!(write, Write::FinishForeground) || is_container(&object.resource);
         let gap = if needs_all { graph.unseen.first() } else { graph.failure(&cluster.catalog) };

@@ -8,6 +8,7 @@ use ownership::{ClusterState, graph::Node, impact::Entry};
 use serde_json::{Value, json};
 
 use super::Answer;
+use wording::outcomes;
 
 pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print("{\"objects\": [")?;
@@ -20,7 +21,7 @@ pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
         }
         output::print(&text)?;
     }
-    output::print(&format!("\n],\n\"warnings\": {:#}}}\n", json!(answer.impact.warnings)))
+    output::print(&format!("\n],\n\"warnings\": {:#}}}\n", json!(answer.warnings)))
 }
 
 /// The same document. Lists that are printed one after the other make one list.
@@ -31,7 +32,7 @@ pub(super) fn print_as_yaml(answer: &Answer<'_>) -> Result<()> {
         let chunk = chunk.iter().map(|(node, entry)| object(answer.cluster, *node, entry));
         output::print(&output::yaml(&Value::from_iter(chunk))?)?;
     }
-    output::print(&output::yaml(&json!({"warnings": answer.impact.warnings}))?)
+    output::print(&output::yaml(&json!({"warnings": answer.warnings}))?)
 }
 
 fn object(cluster: &ClusterState, node: Node<'_>, entry: &Entry) -> Value {
@@ -45,7 +46,7 @@ fn object(cluster: &ClusterState, node: Node<'_>, entry: &Entry) -> Value {
         "name": node.name(),
         "uid": node.uid(),
         "outcome": entry.outcome,
-        "cause": entry.cause(cluster),
+        "cause": outcomes::cause(&cluster.graph, entry),
         "waitsFor": waits.collect::<Vec<_>>(),
     })
 }

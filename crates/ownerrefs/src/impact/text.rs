@@ -15,6 +15,7 @@ use ownership::{
 };
 
 use super::Answer;
+use wording::outcomes;
 
 /// How many kinds, names of one kind, and causes of one outcome the short form shows.
 const KINDS: usize = 10;
@@ -49,7 +50,10 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     ] {
         let entries = answer.impact.entries.iter().filter(|entry| entry.outcome == outcome);
         let cluster = answer.cluster;
-        page.groups(title, entries.map(|it| (cluster.graph.node(it.id), it.cause(cluster))));
+        page.groups(
+            title,
+            entries.map(|it| (cluster.graph.node(it.id), outcomes::cause(&cluster.graph, it))),
+        );
     }
     page.warnings(answer);
     page.lines.push(String::new());
@@ -72,7 +76,7 @@ fn headline(answer: &Answer<'_>) -> String {
     let how = match answer.policy {
         Propagation::Foreground => " in the foreground",
         Propagation::Orphan => " and orphaning dependents",
-        _ => "",
+        Propagation::Background => "",
     };
     let tally =
         |is_it: fn(&Entry) -> bool| answer.impact.entries.iter().filter(|it| is_it(it)).count();
@@ -100,7 +104,7 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
         (answer.protected.len(), "protected object", " deleted"),
         (outcomes(Outcome::Stuck), "object", " stuck"),
         (outcomes(Outcome::Leaked), "object", " leaked"),
-        (if answer.alarms() > 0 { answer.impact.warnings.len() } else { 0 }, "warning", ""),
+        (if answer.alarms() > 0 { answer.warnings.len() } else { 0 }, "warning", ""),
     ];
     let troubles = troubles.iter().filter(|(number, ..)| *number > 0);
     let troubles: Vec<_> =
@@ -131,7 +135,7 @@ pub(super) fn table(answer: &Answer<'_>) -> Result<()> {
             node.namespace().into(),
             format!("{}/{}", node.resource().kind, node.name()),
             Vec::from_iter(finalizers).join(","),
-            entry.cause(cluster),
+            outcomes::cause(&cluster.graph, entry),
         ]
     });
     output::table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)
@@ -218,7 +222,7 @@ impl Page {
     }
 
     fn warnings(&mut self, answer: &Answer<'_>) {
-        for warnings in answer.impact.warnings.chunk_by(|a, b| a.reason == b.reason) {
+        for warnings in answer.warnings.chunk_by(|a, b| a.reason == b.reason) {
             let (shown, rest) = warnings.split_at(self.shown(warnings.len(), CAUSES - 1));
             self.title(&format!("Warning {}:", warnings[0].reason));
             for warning in shown {

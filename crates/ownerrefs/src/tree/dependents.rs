@@ -81,7 +81,7 @@ fn fate(
             Outcome::Leaked | Outcome::Stuck => Fate::Leak,
             _ => Fate::Unknown,
         };
-        return (fate, entry.cause(cluster));
+        return (fate, wording::outcomes::cause(&cluster.graph, entry));
     }
     // The delete does not reach it, so it shares the fate of its owners.
     let has_leaked = |uid: &str| above.get(uid) == Some(&Fate::Leak);

@@ -39,7 +39,7 @@ pub(super) async fn tree(place: &Place, roots: &[Seen]) -> (Tree, Vec<Error>) {
             }
             let owner = lookup::owner(source, catalog, namespace, reference).await;
             let link = Link::new(reference, catalog.verdict(reference), owner);
-            let why = findings::of_link(&child, &link).map(|finding| finding.class.to_string());
+            let why = findings::of_link(&child, &link).map(|finding| finding.code().to_string());
             let why = why.unwrap_or_default();
             tree.nodes.push(match link.owner {
                 Owner::There(owner) => {

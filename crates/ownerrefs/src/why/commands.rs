@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use common::{Resource, Target, cli::Manners, text::printable};
-use ownership::stall::{Action, PatchForm};
+use ownership::command::{Command, PatchForm};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -22,14 +22,14 @@ pub(super) struct Shell {
 
 /// What `--confirm` knows a write by. It is `None` for a command that can do no harm, and for `fix`,
 /// which checks the cluster by itself.
-pub(super) fn digest(action: &Action) -> Option<String> {
+pub(super) fn digest(action: &Command) -> Option<String> {
     let (object, request) = match action {
-        Action::Delete { object, policy, force } => (object, json!([policy, force])),
-        Action::Patch { object, patch, .. } | Action::Finalize(object, patch) => {
+        Command::Delete { object, policy, force } => (object, json!([policy, force])),
+        Command::Patch { object, patch, .. } | Command::Finalize(object, patch) => {
             (object, patch.clone())
         }
-        Action::ScaleUp(object) => (object, json!("scale")),
-        Action::Retain(..) | Action::Describe(_) | Action::Impact(_) | Action::Fix { .. } => {
+        Command::ScaleUp(object) => (object, json!("scale")),
+        Command::Retain(..) | Command::Describe(_) | Command::Impact(_) | Command::Fix { .. } => {
             return None;
         }
     };
@@ -69,7 +69,7 @@ impl Shell {
         Self { connection, program: program_name(about), question }
     }
 
-    pub(super) fn command(&self, action: &Action) -> String {
+    pub(super) fn command(&self, action: &Command) -> String {
         let Self { connection, program, question } = self;
         match question.as_ref().zip(digest(action)) {
             Some((question, digest)) => {
@@ -80,7 +80,7 @@ impl Shell {
         }
     }
 
-    fn unconfirmed(&self, action: &Action) -> String {
+    fn unconfirmed(&self, action: &Command) -> String {
         let Self { connection, program, .. } = self;
         let kubectl = |verb, object: &Target, flags: &str| {
             format!(
@@ -93,13 +93,13 @@ impl Shell {
             object.resource.object_path(object.name.namespace(), object.name.name())
         };
         match action {
-            Action::Describe(object) if object.resource.is_secret() => kubectl("get", object, ""),
-            Action::Describe(object) => kubectl("describe", object, ""),
-            Action::ScaleUp(object) => {
+            Command::Describe(object) if object.resource.is_secret() => kubectl("get", object, ""),
+            Command::Describe(object) => kubectl("describe", object, ""),
+            Command::ScaleUp(object) => {
                 kubectl("scale", object, " --current-replicas=0 --replicas=1")
             }
             // kubectl has no flag for a UID. It prints the reply, which can be a whole Secret.
-            Action::Delete { object, policy, force } => {
+            Command::Delete { object, policy, force } => {
                 let mut options =
                     json!({"preconditions": {"uid": object.uid}, "propagationPolicy": policy});
                 if *force {
@@ -108,7 +108,7 @@ impl Shell {
                 let (options, path) = (quote(&options.to_string()), quote(&path(object)));
                 format!("echo {options} | kubectl{connection} delete --raw {path} -f - >/dev/null")
             }
-            Action::Patch { object, form, patch } => {
+            Command::Patch { object, form, patch } => {
                 let name = format!("{form:?}").to_lowercase();
                 kubectl(
                     "patch",
@@ -116,12 +116,12 @@ impl Shell {
                     &format!(" --type={name} -p {}", for_uid(object, *form, patch)),
                 )
             }
-            Action::Retain(volume, patch) => kubectl(
+            Command::Retain(volume, patch) => kubectl(
                 "patch",
                 volume,
                 &format!(" --type=json -p {}", for_uid(volume, PatchForm::Json, patch)),
             ),
-            Action::Finalize(namespace, patch) => {
+            Command::Finalize(namespace, patch) => {
                 let (patch, path) = (
                     for_uid(namespace, PatchForm::Json, patch),
                     quote(&(path(namespace) + "/finalize")),
@@ -131,12 +131,12 @@ impl Shell {
                 );
                 kubectl("patch", namespace, &flags)
             }
-            Action::Impact(object) => format!(
+            Command::Impact(object) => format!(
                 "{program} impact{connection} {}{}",
                 name(object),
                 namespace(object.name.namespace())
             ),
-            Action::Fix { namespace: place, include, collect } => {
+            Command::Fix { namespace: place, include, collect } => {
                 let mut command = format!(
                     "{program} fix{connection}{} --include={}",
                     namespace(place),

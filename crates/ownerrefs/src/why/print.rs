@@ -9,18 +9,19 @@ use common::{
 };
 use ownership::{
     graph::{Graph, Id, Node},
-    stall::{Cause, Step},
+    stall::Cause,
 };
 use serde_json::{Value, json};
 
 use super::commands::Shell;
+use wording::causes::{Step, Worded};
 
 /// How many held objects, and commands of one step, the short form shows.
 const SHOWN: usize = 5;
 
 pub(super) struct Answer<'a> {
     pub graph: &'a Graph,
-    pub causes: &'a [Cause],
+    pub causes: Vec<(&'a Cause, Worded)>,
     pub subjects: &'a [Id],
     /// Where no object was named: the namespace, if one, and `--stuck-after`.
     pub scope: Option<(Option<&'a str>, Duration)>,
@@ -29,11 +30,11 @@ pub(super) struct Answer<'a> {
 
 impl Answer<'_> {
     fn commands(&self, step: &Step) -> Vec<String> {
-        step.actions.iter().map(|action| self.shell.command(action)).collect()
+        step.commands.iter().map(|action| self.shell.command(action)).collect()
     }
 
     pub(super) fn names(&self) -> Result<()> {
-        output::names(self.causes.iter().map(|Cause { object, .. }| {
+        output::names(self.causes.iter().map(|(Cause { object, .. }, _)| {
             let resource = &object.resource;
             (
                 output::name(&resource.api_version(), &resource.kind, object.name.name()),
@@ -44,7 +45,10 @@ impl Answer<'_> {
 
     pub(super) fn document(&self) -> Value {
         let identity = |resource: &Resource, namespace: &str, name: &str, uid: &str| json!({"apiVersion": resource.api_version(), "kind": resource.kind, "namespace": namespace, "name": name, "uid": uid});
-        let cause = |Cause { reason, object, message, holds, steps, .. }: &Cause| {
+        let cause = |(Cause { object, holds, .. }, Worded { reason, message, steps }): &(
+            &Cause,
+            Worded,
+        )| {
             let held = holds.iter().map(|id| self.graph.node(*id));
             json!({
                 "reason": reason,
@@ -68,7 +72,7 @@ impl Answer<'_> {
             _ => all,
         };
         let mut lines = self.headline();
-        for (place, cause) in self.causes.iter().enumerate() {
+        for (place, (cause, worded)) in self.causes.iter().enumerate() {
             let number = if self.causes.len() > 1 {
                 format!(" {} of {}", place + 1, self.causes.len())
             } else {
@@ -76,8 +80,8 @@ impl Answer<'_> {
             };
             lines.extend([
                 String::new(),
-                format!("Cause{number}: {}", cause.reason),
-                format!("  {}", cause.message),
+                format!("Cause{number}: {}", worded.reason),
+                format!("  {}", worded.message),
             ]);
             let held: Vec<_> =
                 cause.holds.iter().map(|id| self.graph.node(*id).to_string()).collect();
@@ -91,7 +95,7 @@ impl Answer<'_> {
                     cut(held, "other").join(", ")
                 ));
             }
-            for step in &cause.steps {
+            for step in &worded.steps {
                 let commands = cut(self.commands(step), "more command");
                 lines.push(format!(
                     "  {}{}",

@@ -6,7 +6,6 @@ use vocabulary::{Name, OwnerRef, Resource};
 use super::{ADDONS, GROUP};
 
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Spec {
     /// A Cluster's ClusterClass.
     pub class: Option<Name>,

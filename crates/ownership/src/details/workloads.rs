@@ -179,25 +179,39 @@ impl Details {
         Ok(())
     }
 
-    /// How a node is known to be out of action: it "is gone", or "is not ready".
-    pub(crate) fn node_fault(&self, node: &str) -> Option<&'static str> {
+    pub(crate) fn node_fault(&self, node: &str) -> Option<NodeFault> {
         match self.nodes.get(node) {
-            Some(ready) => (!ready).then_some("is not ready"),
-            None => self.covers(Builtin::Node, "", Some(node)).then_some("is gone"),
+            Some(ready) => (!ready).then_some(NodeFault::NotReady),
+            None => self.covers(Builtin::Node, "", Some(node)).then_some(NodeFault::Gone),
         }
     }
 
-    /// How a Service is known not to answer: it "is gone", or "has no ready endpoint".
-    pub(crate) fn service_fault(&self, service: &Name) -> Option<&'static str> {
+    pub(crate) fn service_fault(&self, service: &Name) -> Option<ServiceFault> {
         let namespace = service.namespace();
         let Some(found) = self.services.get(service) else {
             return self
                 .covers(Builtin::Service, namespace, Some(service.name()))
-                .then_some("is gone");
+                .then_some(ServiceFault::Gone);
         };
         let is_empty = found.r#type != "ExternalName"
             && self.covers(Builtin::EndpointSlice, namespace, None)
             && self.endpoints.get(service) != Some(&true);
-        is_empty.then_some("has no ready endpoint")
+        is_empty.then_some(ServiceFault::NoReadyEndpoint)
     }
+}
+
+/// How a node is known to be out of action.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeFault {
+    Gone,
+    NotReady,
+}
+
+/// How the server of a webhook or an API is known not to answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ServiceFault {
+    Gone,
+    NoReadyEndpoint,
+    /// An error of the API server says that it could not be called.
+    Unreachable,
 }

@@ -1,19 +1,87 @@
-//! Why each object has its outcome, in words.
+//! Why each object has its outcome.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
+
+use vocabulary::OwnerRef;
 
 use super::{
-    Cause, Outcome,
+    Outcome,
     tally::{Tally, keeper},
     waits::trace,
 };
 use crate::{
-    admission::Operation,
+    admission::{Operation, Refusal},
     builtin::Builtin,
     collector::Decision,
+    details::NodeFault,
     graph::Id,
     simulator::{Actor, Hold, Life, Reach, World},
 };
+
+/// Why an object has its outcome. There can be a million, so the usual ones take no allocation.
+#[derive(Debug, Clone)]
+pub enum Cause {
+    /// The delete names it.
+    Named,
+    /// This owner is deleted.
+    Owner(Id),
+    /// This Namespace, CRD, claim, Service or ServiceAccount is deleted, and takes it along.
+    Container(Id),
+    Other(Arc<Circumstance>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Circumstance {
+    // Why an object is deleted.
+    TerminatingAlready,
+    OwnersMissing,
+
+    // Why it is kept or leaks.
+    Refused(Refusal),
+    /// This Namespace deletes it only once its pods are gone.
+    AfterPods(Id),
+    OwnedBy {
+        owner: OwnerRef,
+        is_stuck: bool,
+    },
+    OrphanedBy(Id),
+    NoOwner,
+    Unresolvable(OwnerRef),
+    TypeNotCollected,
+    NothingDeletes,
+
+    // Why it is stuck.
+    NodeDown(String, NodeFault),
+    ApiDown(String),
+    /// It waits for `next`, which leads on to `last`, and `root` holds that one.
+    WaitsFor {
+        next: Id,
+        last: Id,
+        root: Box<Self>,
+    },
+    WaitsInCycle(Id),
+    /// This dependent blocks its foreground deletion, and stays for this reason.
+    BlockedBy(Id, Box<Self>),
+    NamedByPod(Id),
+    BoundTo(Id),
+    /// It is a Namespace or a CRD, and this object in it stays for this reason.
+    StillHolds(Id, Box<Self>),
+
+    // Why its outcome is unknown.
+    DependsOn(Id, Box<Self>),
+    OwnerUnread(OwnerRef),
+    /// This finalizer holds it if it is in use.
+    MayBeInUse(String),
+    /// It goes either way, but perhaps only after a finalizer.
+    RaceToWait,
+    RaceToHang,
+    /// The collector may or may not reach it while its owner is in foreground deletion.
+    RaceToReach,
+    /// This owner may orphan it before the collector deletes it.
+    RaceToOrphan(Id),
+}
+
+use Circumstance::*;
 
 pub(super) struct Causes<'a> {
     /// At the end of the plainest run.
@@ -47,23 +115,22 @@ impl<'a> Causes<'a> {
     }
 
     pub(super) fn of(&self, id: Id) -> Cause {
-        let text = match self.tally.outcome(id) {
+        let circumstance = match self.tally.outcome(id) {
             Outcome::Deleted => return self.deletion(id),
             Outcome::Kept => self.survival(id),
             Outcome::Leaked => self.leak(id),
             Outcome::Stuck => self.stall(id),
             Outcome::Unknown => self.doubt(id),
         };
-        Cause::Text(text.into())
+        Cause::Other(circumstance.into())
     }
 
     fn deletion(&self, id: Id) -> Cause {
         let (world, relations) = (self.world, self.world.relations);
-        let text = |text: &str| Cause::Text(text.to_owned().into());
         let container = match world.state(id).deleted_by {
             Some(Actor::User) => return Cause::Named,
             _ if world.state(id).is_named => return Cause::Named,
-            None => return text("it is terminating already"),
+            None => return Cause::Other(TerminatingAlready.into()),
             Some(Actor::NamespaceController) => relations.namespace(id),
             Some(Actor::CrdFinalizer) => relations.crd(id),
             Some(Actor::Provisioner) => relations.users(id).first().copied(),
@@ -77,164 +144,116 @@ impl<'a> Causes<'a> {
             .edges()
             .filter_map(|edge| relations.edges[edge].by_uid)
             .find(is_going);
-        (container.map(Cause::Container).or(owner.map(Cause::Owner)))
-            .unwrap_or_else(|| text("the garbage collector finds none of its owners"))
+        let cause = container.map(Cause::Container).or(owner.map(Cause::Owner));
+        cause.unwrap_or_else(|| Cause::Other(OwnersMissing.into()))
     }
 
-    fn survival(&self, id: Id) -> String {
+    fn survival(&self, id: Id) -> Circumstance {
         let (world, relations) = (self.world, self.world.relations);
-        if world.state(id).is_named
-            && let Some((check, _)) = world.refusal(id, Operation::Delete, Actor::User)
-        {
-            return check.describe(Operation::Delete);
+        let refused = |by| {
+            let (check, _) = world.refusal(id, Operation::Delete, by)?;
+            Some(Refused(check.refusal(Operation::Delete, true)))
+        };
+        if let Some(refused) = refused(Actor::User).filter(|_| world.state(id).is_named) {
+            return refused;
         }
-        let is_doomed = |id: &Id| world.state(*id).life == Life::Terminating;
-        if let Some(namespace) = relations.namespace(id).filter(is_doomed) {
-            return match world.refusal(id, Operation::Delete, Actor::NamespaceController) {
-                Some((check, _)) => check.describe(Operation::Delete),
-                None => format!(
-                    "it is deleted too, but only once the pods of the namespace {} are gone",
-                    relations.node(namespace).name()
-                ),
-            };
+        let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
+        if let Some(namespace) = relations.namespace(id).filter(is_stuck) {
+            return refused(Actor::NamespaceController).unwrap_or(AfterPods(namespace));
         }
         if let Some(edge) = keeper(world, id) {
-            let reference = relations.reference(edge);
-            let owner = format!("owned by {}/{}", reference.kind, reference.name);
-            return match relations.edges[edge].by_uid.filter(is_doomed) {
-                Some(_) => format!("{owner}, which is stuck; it is deleted once that is gone"),
-                None => owner,
-            };
+            let is_stuck = relations.edges[edge].by_uid.as_ref().is_some_and(is_stuck);
+            return OwnedBy { owner: relations.reference(edge).clone(), is_stuck };
         }
-        let by_uid = || relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
-        match (world.decision(id), by_uid().find(|owner| world.state(*owner).has_orphaned)) {
+        let mut owners = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
+        match (world.decision(id), owners.find(|owner| world.state(*owner).has_orphaned)) {
             (Decision::Delete(_), _) => self.leak(id),
-            (_, Some(owner)) => format!("orphaned by {}", relations.node(owner)),
-            _ => "it has no owner".into(),
+            (_, Some(owner)) => OrphanedBy(owner),
+            _ => NoOwner,
         }
     }
 
     /// Why the collector does not take a living object.
-    fn leak(&self, id: Id) -> String {
+    fn leak(&self, id: Id) -> Circumstance {
         let mut holds = Vec::new();
         self.world.collector_holds(id, &mut holds);
-        match holds.into_iter().find_map(|hold| self.describe(hold)) {
-            Some(text) => text,
-            None if !self.world.relations.is_collected(id) => {
-                "the garbage collector does not work on its type".into()
-            }
-            None => "nothing deletes it".into(),
-        }
+        let otherwise =
+            if self.world.relations.is_collected(id) { NothingDeletes } else { TypeNotCollected };
+        holds.into_iter().find_map(|hold| self.of_hold(hold)).unwrap_or(otherwise)
     }
 
-    fn stall(&self, id: Id) -> String {
-        let node = |id| self.world.relations.node(id);
-        let root = |id| self.own_stall(id).unwrap_or_default();
-        match self.stalls.get(&id).copied() {
-            Some((next, _)) if next == id => root(id),
-            Some((next, last)) if next == last => {
-                format!("it waits for {}: {}", node(next), root(last))
-            }
-            Some((next, last)) => {
-                format!("it waits for {}, and that for {}: {}", node(next), node(last), root(last))
-            }
-            None => match self.world.holds(id).into_iter().find_map(Hold::next) {
-                Some(next) => format!(
-                    "it waits for {}, in a cycle of objects that wait for each other",
-                    node(next)
-                ),
-                None => "the garbage collector does not work on its type".into(),
-            },
+    fn stall(&self, id: Id) -> Circumstance {
+        let root = self
+            .stalls
+            .get(&id)
+            .and_then(|&(next, last)| Some((next, last, self.own_stall(last)?)));
+        match root {
+            Some((next, _, root)) if next == id => root,
+            Some((next, last, root)) => WaitsFor { next, last, root: root.into() },
+            None => self
+                .world
+                .holds(id)
+                .into_iter()
+                .find_map(Hold::next)
+                .map_or(TypeNotCollected, WaitsInCycle),
         }
     }
 
     /// What holds a terminating object, unless that is only another terminating object.
-    fn own_stall(&self, id: Id) -> Option<String> {
+    fn own_stall(&self, id: Id) -> Option<Circumstance> {
         let (world, relations) = (self.world, self.world.relations);
         world.holds(id).into_iter().find_map(|hold| {
-            let Some(next) = hold.next() else { return self.describe(hold) };
-            let other = relations.node(next);
+            let Some(next) = hold.next() else { return self.of_hold(hold) };
             (world.state(next).life == Life::Alive).then(|| match (hold, relations.builtin(id)) {
-                (Hold::Dependent(_), _) => {
-                    format!("its dependent {other} blocks it: {}", self.leak(next))
-                }
-                (_, Some(Builtin::Claim)) => format!("{other} stays, and names it"),
-                (_, Some(Builtin::Volume)) => format!("{other} stays, and is bound to it"),
-                _ => format!("it still holds {other}: {}", self.survival(next)),
+                (Hold::Dependent(_), _) => BlockedBy(next, self.leak(next).into()),
+                (_, Some(Builtin::Claim)) => NamedByPod(next),
+                (_, Some(Builtin::Volume)) => BoundTo(next),
+                _ => StillHolds(next, self.survival(next).into()),
             })
         })
     }
 
-    fn describe(&self, hold: Hold<'_>) -> Option<String> {
+    fn of_hold(&self, hold: Hold<'_>) -> Option<Circumstance> {
         Some(match hold {
-            Hold::Unresolvable(edge) => {
-                let reference = self.world.relations.reference(edge);
-                let (api_version, kind) = (&reference.api_version, &reference.kind);
-                format!("the collector cannot follow its reference to {api_version} {kind}")
-            }
-            Hold::Refused(check, operation) => check.describe(operation),
-            Hold::Node(node, fault) => format!("its node {node} {fault}"),
-            Hold::ApiDown(group) => format!("the API group {group} does not answer discovery"),
+            Hold::Unresolvable(edge) => Unresolvable(self.world.relations.reference(edge).clone()),
+            Hold::Refused(check, operation) => Refused(check.refusal(operation, true)),
+            Hold::Node(node, fault) => NodeDown(node.into(), fault),
+            Hold::ApiDown(group) => ApiDown(group.into()),
             _ => return None,
         })
     }
 
-    fn doubt(&self, id: Id) -> String {
-        let own = |id| self.own_doubt(id).unwrap_or_default();
-        match self.doubts.get(&id) {
-            Some((_, root)) if *root == id => own(id),
-            Some((_, root)) => {
-                format!("it depends on {}: {}", self.world.relations.node(*root), own(*root))
-            }
-            None if self.tally.must_go(id) => {
-                "it is deleted either way, but a race in a foreground or orphan deletion decides \
-                 whether it has to wait for a finalizer"
-                    .into()
-            }
-            None if self.tally.may_hang(id) => {
-                "it may hang: a race in a foreground deletion decides whether it waits for an \
-                 object that never goes"
-                    .into()
-            }
-            None => {
-                "a race decides whether the garbage collector reaches it while its owner is in \
-                     foreground deletion, which then hangs or is cut short"
-                    .into()
-            }
+    fn doubt(&self, id: Id) -> Circumstance {
+        match self.doubts.get(&id).and_then(|&(_, root)| Some((root, self.own_doubt(root)?))) {
+            Some((root, doubt)) if root == id => doubt,
+            Some((root, doubt)) => DependsOn(root, doubt.into()),
+            None if self.tally.must_go(id) => RaceToWait,
+            None if self.tally.may_hang(id) => RaceToHang,
+            None => RaceToReach,
         }
     }
 
     /// What is in doubt about this object itself.
-    fn own_doubt(&self, id: Id) -> Option<String> {
+    fn own_doubt(&self, id: Id) -> Option<Circumstance> {
         let (world, relations) = (self.world, self.world.relations);
         let mut edges = relations.node(id).edges();
         if let Some(edge) = edges.clone().find(|edge| relations.edges[*edge].reach == Reach::Unseen)
         {
-            let reference = relations.reference(edge);
-            return Some(format!(
-                "its owner {}/{} could not be read",
-                reference.kind, reference.name
-            ));
+            return Some(OwnerUnread(relations.reference(edge).clone()));
         }
-        let check = |operation| world.refusal(id, operation, Actor::Collector).zip(Some(operation));
-        let checks = [Operation::Delete, Operation::Update].into_iter();
         let is_container = crate::side_effects::is_container(relations.node(id).resource());
-        let checks = checks.chain(is_container.then_some(Operation::Finalize)).filter_map(check);
-        if let Some(((check, _), operation)) = checks.into_iter().find(|((_, is_sure), _)| !is_sure)
-        {
-            return Some(check.describe_doubt(operation));
+        let operations = [Operation::Delete, Operation::Update].into_iter();
+        for operation in operations.chain(is_container.then_some(Operation::Finalize)) {
+            if let Some((check, false)) = world.refusal(id, operation, Actor::Collector) {
+                return Some(Refused(check.refusal(operation, false)));
+            }
         }
         let mut names = relations.node(id).finalizers().iter();
         if let Some(name) = names.find(|name| crate::finalizers::waits_while_in_use(name)) {
-            return Some(format!(
-                "the finalizer {name} holds it if it is in use, which was not checked"
-            ));
+            return Some(MayBeInUse(name.clone()));
         }
         let orphans =
             |edge: usize| relations.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));
-        let owner = relations.node(edges.find_map(orphans).filter(|_| !self.tally.may_hang(id))?);
-        Some(format!(
-            "a race decides whether {owner} orphans it or the garbage collector deletes it"
-        ))
+        edges.find_map(orphans).filter(|_| !self.tally.may_hang(id)).map(RaceToOrphan)
     }
 }

@@ -2,48 +2,60 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::Serialize;
-use vocabulary::{Name, text::count};
+use vocabulary::Name;
 
 use super::{Entry, Impact};
 use crate::{
     ClusterState,
     builtin::{Builtin, is_kubernetes_own},
+    controllers::{self, Evidence, Suspect, Updaters},
     graph::{Id, Node},
-    operators::{self, Suspect},
     simulator::{Life, Relations, World},
     wants::Wants,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
-pub enum Reason {
-    /// An object will wait on a finalizer whose likely controller goes too, or is gone already.
-    FinalizerOutlivesController,
-    /// A Service or its workload goes, and a fail-closed webhook that needs it stays.
-    WebhookOutlivesService,
-    /// The same of an APIService.
-    #[serde(rename = "APIServiceOutlivesService")]
-    ApiServiceOutlivesService,
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Warning {
+    /// These objects will wait on a finalizer whose likely controller goes too, or is gone already.
+    FinalizerOutlivesController {
+        objects: Vec<Id>,
+        finalizer: String,
+        end: ControllerEnd,
+        evidence: Evidence,
+    },
+    /// A Service goes, or the only `workload` behind it does, and something that needs it stays.
+    ServiceLost { service: Name, workload: Option<Id>, user: ServiceUser },
     /// A claim is deleted while a pod that stays still names it.
-    InUse,
+    InUse { claim: Id, pod: Id },
     /// A claim goes whose volume has the reclaim policy `Delete`.
-    VolumeDeleted,
+    VolumeDeleted { claim: Id, volume: Id },
 }
 
-impl std::fmt::Display for Reason {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+impl Warning {
+    /// Whether it tells of a loss, which can be just what the user means, and not of a fault.
+    pub fn is_loss(&self) -> bool {
+        matches!(self, Self::VolumeDeleted { .. })
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
-pub struct Warning {
-    pub reason: Reason,
-    pub message: String,
-    /// What to do first, as a sentence.
-    pub remedy: String,
+/// Why a controller cannot take its finalizer off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ControllerEnd {
+    Gone,
+    MayBeGone,
+    ScaledToZero(Id),
+    Deleted(Id),
+    LosesRights(Id),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ServiceUser {
+    /// The kind and name of a webhook configuration, and its webhook that fails closed.
+    Webhook { kind: String, configuration: String, name: String },
+    /// The conversion webhook of this CRD.
+    Conversion(Id),
+    /// The APIService of this name.
+    Api(String),
 }
 
 struct Judge<'a> {
@@ -64,10 +76,6 @@ pub(super) fn of(world: &World<'_>, impact: &Impact, wants: &mut Wants) -> Vec<W
 }
 
 impl<'a> Judge<'a> {
-    fn warn(&mut self, reason: Reason, message: String, remedy: String) {
-        self.warnings.insert(Warning { reason, message, remedy });
-    }
-
     /// Whether the delete may make it terminate.
     fn goes(&self, id: Id) -> bool {
         self.impact.entry(id).is_some_and(Entry::is_doomed)
@@ -102,7 +110,7 @@ impl<'a> Judge<'a> {
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for ((resource, finalizer, _), objects) in groups {
             let pair = (objects[0], samples[&(resource, finalizer)]);
-            let Some(controllers) = operators::infer(self.cluster, pair, finalizer, wants) else {
+            let Some(controllers) = controllers::infer(self.cluster, pair, finalizer, wants) else {
                 continue;
             };
             // A backup tool that may update everything is not the operator of a custom type.
@@ -110,57 +118,51 @@ impl<'a> Judge<'a> {
                 && !is_kubernetes_own(resource)
                 && !controllers.suspects.is_empty();
             if is_doubtful && controllers.suspects.iter().all(|it| self.end(it).is_none()) {
-                let evidence = format!("only workloads with broad rights may update {resource}");
-                let key = (finalizer, " may be gone already".to_owned(), evidence, true);
-                found.entry(key).or_default().extend(objects);
+                let evidence = Evidence::without_manager(objects[0], Updaters::Broad);
+                found
+                    .entry((finalizer, ControllerEnd::MayBeGone, evidence))
+                    .or_default()
+                    .extend(objects);
                 continue;
             }
             let ends: Option<Vec<_>> = controllers.suspects.iter().map(|it| self.end(it)).collect();
             if let Some(ends) = ends {
-                let is_gone = controllers.suspects.iter().all(|it| it.workload.is_scaled_to_zero);
                 let gone = if controllers.is_complete {
-                    " is gone already"
+                    ControllerEnd::Gone
                 } else {
-                    " may be gone already"
+                    ControllerEnd::MayBeGone
                 };
-                let end = ends.into_iter().next().unwrap_or_else(|| gone.into());
-                let key = (finalizer, end, controllers.evidence(objects[0]), is_gone);
+                // A workload that runs now says more than one that is scaled to zero.
+                let end =
+                    ends.into_iter().min_by_key(|it| matches!(it, ControllerEnd::ScaledToZero(_)));
+                let key = (finalizer, end.unwrap_or(gone), controllers.evidence(objects[0]));
                 found.entry(key).or_default().extend(objects);
             }
         }
-        for ((finalizer, end, evidence, is_gone), objects) in found {
-            let (first, others) = (objects[0], objects.len() - 1);
-            let who = match others {
-                0 => first.to_string(),
-                _ => format!("{first} and {} of its kind", count(others, "other")),
-            };
-            let message = format!(
-                "{who} will wait on the finalizer {finalizer}, whose likely controller{end} ({evidence})"
-            );
-            let remedy = match is_gone {
-                true => "Make sure that the controller runs before you delete.".into(),
-                false => format!("Delete {who} first, and wait until that has finished."),
-            };
-            self.warn(Reason::FinalizerOutlivesController, message, remedy);
+        for ((finalizer, end, evidence), objects) in found {
+            let (objects, finalizer) = (objects.iter().map(|it| it.id).collect(), finalizer.into());
+            self.warnings.insert(Warning::FinalizerOutlivesController {
+                objects,
+                finalizer,
+                end,
+                evidence,
+            });
         }
     }
 
     /// How the workload stops being able to take a finalizer off, if it does.
-    fn end(&self, Suspect { node, workload, grants }: &Suspect<'_>) -> Option<String> {
+    fn end(&self, Suspect { node, workload, grants }: &Suspect<'_>) -> Option<ControllerEnd> {
         let (namespace, name) = (workload.account.namespace(), workload.account.name());
         let account = self.cluster.graph.named(Builtin::ServiceAccount.resource(), namespace, name);
-        let how = if workload.is_scaled_to_zero {
-            "is scaled to zero"
+        if workload.is_scaled_to_zero {
+            Some(ControllerEnd::ScaledToZero(node.id))
         } else if self.goes(node.id) {
-            "goes in the same delete"
-        } else if account.is_some_and(|account| self.goes(account.id))
-            || grants.iter().all(|grant| grant.iter().any(|uid| self.uid_goes(uid)))
-        {
-            "loses its rights in the same delete"
+            Some(ControllerEnd::Deleted(node.id))
         } else {
-            return None;
-        };
-        Some(format!(", {node}, {how}"))
+            let loses_rights = account.is_some_and(|account| self.goes(account.id))
+                || grants.iter().all(|grant| grant.iter().any(|uid| self.uid_goes(uid)));
+            loses_rights.then_some(ControllerEnd::LosesRights(node.id))
+        }
     }
 
     fn services(&mut self, wants: &mut Wants) {
@@ -176,42 +178,40 @@ impl<'a> Judge<'a> {
         let ClusterState { details, catalog, graph, .. } = self.cluster;
         let webhooks = details.webhooks.iter().filter_map(|webhook| {
             let (builtin, name, uid) = &webhook.configuration;
-            let user = format!("{} {name}", builtin.resource().kind);
-            let harm =
-                format!("its webhook {} then refuses every request that it matches", webhook.name);
-            Some((Reason::WebhookOutlivesService, webhook.service.as_ref()?, user, &**uid, harm))
+            let (kind, configuration) = (builtin.resource().kind.clone(), name.clone());
+            let user = ServiceUser::Webhook { kind, configuration, name: webhook.name.clone() };
+            Some((webhook.service.as_ref()?, user, &**uid))
         });
         let conversions = catalog.types().filter_map(|ty| {
-            let (service, name) = (ty.conversion()?, ty.current().to_string());
-            let crd = graph.named(Builtin::Crd.resource(), "", &name)?;
-            let harm = "its objects then cannot be converted between versions, which can stall the \
-                        garbage collector";
-            Some((Reason::WebhookOutlivesService, service, crd.to_string(), crd.uid(), harm.into()))
+            let service = ty.conversion()?;
+            let crd = graph.named(Builtin::Crd.resource(), "", &ty.current().to_string())?;
+            Some((service, ServiceUser::Conversion(crd.id), crd.uid()))
         });
-        let apis = details.api_services.iter().map(|api| {
-            let harm = "discovery then fails, and no namespace can finish terminating".into();
-            let user = format!("APIService {}", api.name);
-            (Reason::ApiServiceOutlivesService, &api.service, user, &*api.uid, harm)
-        });
-        for (reason, service, user, uid, harm) in webhooks.chain(conversions).chain(apis) {
+        let apis = details.api_services.iter();
+        let apis = apis.map(|api| (&api.service, ServiceUser::Api(api.name.clone()), &*api.uid));
+        for (service, user, uid) in webhooks.chain(conversions).chain(apis) {
             if !hit.contains(service.namespace()) || !self.uid_stays(uid) {
                 continue;
             }
             wants.one(Builtin::Service, service.namespace(), service.name());
             Builtin::WORKLOADS.into_iter().for_each(|it| wants.all(it, service.namespace()));
-            if let Some(loss) = self.loss_of(service) {
-                let message = format!("{loss}, and {user} stays: {harm}");
-                self.warn(reason, message, format!("Remove {user} first, or point it elsewhere."));
+            if let Some(workload) = self.loss_of(service) {
+                self.warnings.insert(Warning::ServiceLost {
+                    service: service.clone(),
+                    workload,
+                    user,
+                });
             }
         }
     }
 
-    /// How the delete leaves a Service with nothing to answer, if it does.
-    fn loss_of(&self, service: &Name) -> Option<String> {
+    /// Whether the delete leaves a Service with nothing to answer. If the Service itself stays,
+    /// this gives the workload behind it.
+    fn loss_of(&self, service: &Name) -> Option<Option<Id>> {
         let ClusterState { details, graph, .. } = self.cluster;
         let namespace = service.namespace();
         if self.goes(graph.named(Builtin::Service.resource(), namespace, service.name())?.id) {
-            return Some(format!("the Service {service} is deleted"));
+            return Some(None);
         }
         let found = details.services.get(service)?;
         let mut pods = details
@@ -226,33 +226,18 @@ impl<'a> Judge<'a> {
         let workloads: Vec<_> = workloads.filter_map(|it| self.cluster.find(&it.uid)).collect();
         let all_go =
             workloads.iter().all(|it| self.goes(it.id)) && pods.all(|(uid, _)| self.uid_goes(uid));
-        let first = workloads.first().filter(|_| all_go)?;
-        Some(format!("{first}, which is behind the Service {service}, is deleted"))
+        workloads.first().filter(|_| all_go).map(|first| Some(first.id))
     }
 
     fn claims(&mut self) {
         let relations = self.relations;
-        let is_claim = |node: &Node<'_>| relations.builtin(node.id) == Some(Builtin::Claim);
-        for claim in self.going().filter(is_claim).collect::<Vec<_>>() {
-            let stays =
-                |pod: &&Id| !self.goes(**pod) && self.world.state(**pod).life == Life::Alive;
-            if let Some(pod) =
-                relations.users(claim.id).iter().find(stays).map(|pod| relations.node(*pod))
-            {
-                let message =
-                    format!("{claim} is deleted while {pod}, which stays, still names it");
-                self.warn(Reason::InUse, message, format!("Delete {pod}, or what runs it, first."));
-            }
-            if let Some(volume) = relations.volume(claim.id).filter(|it| relations.reclaims(*it)) {
-                let volume = relations.node(volume);
-                let message = format!(
-                    "{claim} goes, and its data with it: {volume} has the reclaim policy Delete"
-                );
-                let remedy = format!(
-                    "To keep the data, set the reclaim policy of {volume} to Retain first."
-                );
-                self.warn(Reason::VolumeDeleted, message, remedy);
-            }
+        let is_claim = |id: &Id| relations.builtin(*id) == Some(Builtin::Claim);
+        for claim in self.going().map(|node| node.id).filter(is_claim).collect::<Vec<_>>() {
+            let stays = |pod: &Id| !self.goes(*pod) && self.world.state(*pod).life == Life::Alive;
+            let pod = relations.users(claim).iter().copied().find(stays);
+            self.warnings.extend(pod.map(|pod| Warning::InUse { claim, pod }));
+            let volume = relations.volume(claim).filter(|it| relations.reclaims(*it));
+            self.warnings.extend(volume.map(|volume| Warning::VolumeDeleted { claim, volume }));
         }
     }
 }

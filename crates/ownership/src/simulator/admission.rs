@@ -4,9 +4,9 @@
 use super::{Actor, Assume, Life, World};
 use crate::{
     ClusterState,
-    admission::{Matching, Operation, Subject, all},
+    admission::{Matching, Operation, Refusal, Refuser, Subject, all},
     builtin::{Builtin, is_kubernetes_own},
-    details::Webhook,
+    details::{ServiceFault, Webhook},
     graph::{Id, Node},
     guard,
 };
@@ -33,7 +33,7 @@ enum CheckKind<'a> {
     /// The policies or their bindings could not be read.
     UnreadGuards,
     /// The webhook, and what is wrong with its Service.
-    Webhook(&'a Webhook, &'static str),
+    Webhook(&'a Webhook, ServiceFault),
     ImmortalNamespace,
 }
 
@@ -73,7 +73,7 @@ pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
         let fault = webhook.service.as_ref().and_then(|service| details.service_fault(service));
         let is_quoted =
             || details.namespaces.values().any(|namespace| webhook.is_quoted(&namespace.failure));
-        let fault = fault.or_else(|| is_quoted().then_some("does not answer"));
+        let fault = fault.or_else(|| is_quoted().then_some(ServiceFault::Unreachable));
         checks.extend(fault.map(|fault| AdmissionCheck {
             place: 0,
             kind: CheckKind::Webhook(webhook, fault),
@@ -87,7 +87,7 @@ pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
 
 impl<'a> AdmissionCheck<'a> {
     /// The webhook that it is, and what is wrong with its server.
-    pub(crate) fn webhook(&self) -> Option<(&'a Webhook, &'static str)> {
+    pub(crate) fn webhook(&self) -> Option<(&'a Webhook, ServiceFault)> {
         match self.kind {
             CheckKind::Webhook(webhook, fault) => Some((webhook, fault)),
             _ => None,
@@ -156,34 +156,17 @@ impl<'a> AdmissionCheck<'a> {
         self.matching.iter().any(|matching| matching.selects_namespaces())
     }
 
-    /// Its refusal, as a clause about the object.
-    pub(crate) fn describe(&self, operation: Operation) -> String {
-        match self.kind {
-            CheckKind::Guard(..) | CheckKind::UnreadGuards => "a policy guards it".into(),
-            CheckKind::ImmortalNamespace => {
-                "the API server refuses to delete this namespace".into()
-            }
+    /// Its refusal of this operation, as a value that outlives the simulation.
+    pub(crate) fn refusal(&self, operation: Operation, is_sure: bool) -> Refusal {
+        let by = match self.kind {
+            CheckKind::Guard(policy, _) => Refuser::Guard(policy.into()),
+            CheckKind::UnreadGuards => Refuser::UnreadGuards,
+            CheckKind::ImmortalNamespace => Refuser::ImmortalNamespace,
             CheckKind::Webhook(Webhook { name, service, .. }, fault) => {
-                let server =
-                    service.as_ref().map_or("its server".into(), |it| format!("the Service {it}"));
-                format!("the webhook {name} refuses to {operation} it, as {server} {fault}")
+                Refuser::Webhook { name: name.clone(), service: service.clone(), fault }
             }
-        }
-    }
-
-    /// The same, where it may or may not refuse.
-    pub(crate) fn describe_doubt(&self, operation: Operation) -> String {
-        match self.kind {
-            CheckKind::Guard(policy, _) => {
-                format!(
-                    "the policy {policy} may guard it, but differs from the guard that Kinship installs"
-                )
-            }
-            CheckKind::UnreadGuards => {
-                "a policy may guard it, and the policies could not be read".into()
-            }
-            _ => format!("it may be that {}", self.describe(operation)),
-        }
+        };
+        Refusal { by, operation, is_sure }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::{
     admission::Operation,
     builtin::Builtin,
     collector::{Decision, ReferenceClass},
+    details::NodeFault,
     finalizers::is_unplayed,
     graph::Id,
 };
@@ -26,7 +27,7 @@ pub(crate) enum Hold<'a> {
     /// An admission check refuses this operation.
     Refused(&'a AdmissionCheck<'a>, Operation),
     /// Its node, and what is wrong with that.
-    Node(&'a str, &'static str),
+    Node(&'a str, NodeFault),
     /// The namespace controller cannot discover this API group.
     ApiDown(&'a str),
     /// One of Kubernetes' own finalizers whose controller is not played.
@@ -36,7 +37,8 @@ pub(crate) enum Hold<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Component {
+/// A part of Kubernetes that acts on a delete.
+pub enum Component {
     Kubelet,
     Protection,
     CrdFinalizer,

@@ -1,7 +1,7 @@
 //! The kubelet. A pod that runs is removed only once its node confirms that it has stopped.
 
 use super::{Relations, World};
-use crate::graph::Id;
+use crate::{details::NodeFault, graph::Id};
 
 impl World<'_> {
     pub(super) fn stop_pod(&mut self, pod: Id) {
@@ -22,7 +22,7 @@ impl World<'_> {
 
 impl<'a> Relations<'a> {
     /// The pod's node and what is wrong with it, if it is known to be gone or not ready.
-    pub(crate) fn dead_node(&self, pod: Id) -> Option<(&'a str, &'static str)> {
+    pub(crate) fn dead_node(&self, pod: Id) -> Option<(&'a str, NodeFault)> {
         let details = &self.cluster.details;
         let node = &details.pods.get(self.node(pod).uid())?.node;
         Some((node, details.node_fault(node)?))

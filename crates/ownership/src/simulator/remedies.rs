@@ -1,7 +1,11 @@
 //! A person's remedies. `why` plays each one that it advises, to see what holds the deletion next.
 
 use super::{Actor, AdmissionCheck, EdgeState, Task, World};
-use crate::{collector::ReferenceClass, graph::Id};
+use crate::{
+    admission::Operation,
+    collector::{Decision, Propagation, ReferenceClass},
+    graph::Id,
+};
 
 impl World<'_> {
     pub(crate) fn take_foreign_finalizers_off(&mut self, id: Id) {
@@ -11,7 +15,7 @@ impl World<'_> {
 
     /// Deletes in the background. Of an object in foreground deletion, that ends the wait.
     pub(crate) fn delete_by_hand(&mut self, id: Id) {
-        self.delete(id, Actor::User, Some(crate::collector::Propagation::Background));
+        self.delete(id, Actor::User, Some(Propagation::Background));
     }
 
     pub(crate) fn open(&mut self, check: &AdmissionCheck<'_>) {
@@ -26,9 +30,25 @@ impl World<'_> {
     }
 
     /// Makes each of the object's references lead to the object that has its UID.
-    pub(crate) fn mend_references(&mut self, id: Id) {
-        self.mended.insert(id);
+    /// With `keeps`, the references whose owners are going are removed.
+    pub(crate) fn mend_references(&mut self, id: Id, keeps: bool) {
+        self.mended.insert(id, None);
         self.enqueue(id);
+        if keeps {
+            return self.unlink(id);
+        }
+        let is_awaited = self.references(id).any(|it| self.classify(it) == ReferenceClass::Waiting);
+        if let Decision::Delete(policy) = self.decision(id)
+            && is_awaited
+            && self.refusal(id, Operation::Delete, Actor::Collector).is_none()
+        {
+            self.mended.insert(id, Some(policy));
+        }
+    }
+
+    /// The delete that an owner was waiting for when the object's references were mended.
+    pub(crate) fn delete_owed_since_mending(&self, id: Id) -> Option<Propagation> {
+        *self.mended.get(&id)?
     }
 
     /// Removes the object's references that are not solid.

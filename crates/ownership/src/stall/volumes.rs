@@ -3,25 +3,35 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::json;
-use vocabulary::{Name, Target, text::count};
+use vocabulary::Name;
 
-use super::{Action, Step, target};
 use crate::{
     builtin::Builtin,
+    command::Command,
     graph::Id,
     needs,
     simulator::{Life, Relations, World},
     wants::Wants,
 };
 
+pub struct VolumesAtStake {
+    /// The first of the claims that would go, and the name of its volume.
+    pub claim: Id,
+    pub volume: String,
+    /// Whether that volume's reclaim policy could be read.
+    pub is_sure: bool,
+    /// A command for each volume, which keeps it.
+    pub retain: Vec<Command>,
+}
+
 /// The claims that go once every remedy has been applied, and whose data is not known to stay.
-pub(super) struct ClaimsAtStake<'a> {
+pub(super) struct Claims<'a> {
     relations: &'a Relations<'a>,
     /// Each is listed under itself, and under every object that takes it along.
     by_object: HashMap<Id, Vec<Id>>,
 }
 
-impl<'a> ClaimsAtStake<'a> {
+impl<'a> Claims<'a> {
     pub(super) fn new(world: &World<'a>, wants: &mut Wants) -> Self {
         let (relations, details) = (world.relations, &world.relations.cluster.details);
         let is_going = |id: &Id| world.state(*id).life != Life::Alive;
@@ -45,34 +55,28 @@ impl<'a> ClaimsAtStake<'a> {
         Self { relations, by_object }
     }
 
-    /// The step that keeps the data which would go if these objects were no longer held up.
-    pub(super) fn keep(&self, objects: impl Iterator<Item = Id>) -> Option<Step> {
+    /// The data that would go if these objects were no longer held up.
+    pub(super) fn at_stake(&self, objects: impl Iterator<Item = Id>) -> Option<VolumesAtStake> {
         let (relations, cluster) = (self.relations, self.relations.cluster);
         let claims = objects.filter_map(|id| self.by_object.get(&id)).flatten();
         let claims = BTreeSet::from_iter(claims.map(|id| (relations.node(*id).key(), *id)));
-        let keep = |(_, claim): &(Name, Id)| {
-            let (resource, name) = (Builtin::Volume.resource(), volume_name(relations, *claim)?);
-            let volume = cluster.graph.named(resource, "", name).map(target);
+        let retain = |(_, claim): &(Name, Id)| {
+            let volume =
+                cluster.target(Builtin::Volume, &Name::new("", volume_name(relations, *claim)?));
             let retain = json!({"op": "add", "path": "/spec/persistentVolumeReclaimPolicy", "value": "Retain"});
             // A volume that could not be read is known only by the claim that it is bound to.
             let test = json!({"op": "test", "path": "/spec/claimRef/uid", "value": relations.node(*claim).uid()});
-            let patch = if volume.is_some() { json!([retain]) } else { json!([test, retain]) };
-            let object = volume.unwrap_or_else(|| Target::unborn(resource, Name::new("", name)));
-            Some(Action::Retain(object, patch))
+            let patch = if volume.uid.is_empty() { json!([test, retain]) } else { json!([retain]) };
+            Some(Command::Retain(volume, patch))
         };
-        let first = claims.first()?.1;
-        let volume = volume_name(relations, first)?;
-        let is_known = cluster.details.volumes.contains_key(volume);
-        let others = match claims.len() - 1 {
-            0 => String::new(),
-            others => format!(", and {} with theirs", count(others, "other volume")),
-        };
-        let text = format!(
-            "Once this ends, {} goes, and the data on PersistentVolume {volume} {} destroyed with it{others}. To keep the data, first set the reclaim policy to Retain",
-            relations.node(first),
-            if is_known { "is" } else { "may be" },
-        );
-        Some(Step { text, actions: claims.iter().filter_map(keep).collect() })
+        let claim = claims.first()?.1;
+        let volume = volume_name(relations, claim)?;
+        Some(VolumesAtStake {
+            claim,
+            volume: volume.into(),
+            is_sure: cluster.details.volumes.contains_key(volume),
+            retain: claims.iter().filter_map(retain).collect(),
+        })
     }
 }
 

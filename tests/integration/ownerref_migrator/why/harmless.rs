@@ -18,7 +18,7 @@ fn no_command_touches_an_object_that_has_taken_the_name() {
         overdue_pod("db-0", "dead"),
     ];
     let stuck = objects.each_ref().map(|object| scene.create(object));
-    stuck.iter().for_each(|object| _ = scene.delete(object));
+    stuck.iter().for_each(|object| scene.delete(object));
     let expected =
         ["Paused paused", "NodeDown dead", "ControllerGone built-in", "ControllerGone custom"];
     let causes = scene.causes("--stuck-after=0s", &expected);
@@ -39,7 +39,7 @@ fn a_command_from_a_dump_acts_only_if_the_cluster_bears_it_out() {
     let other = scene.create(&WIDGET.named("app", "cache"));
     let claims = ["a", "b"].map(|it| scene.create(&owned(claim("app", it), &[owner.reference()])));
     let [lost, back] = ["lost", "back"].map(|it| scene.held(WIDGET.named("app", it)));
-    [&lost, &back].into_iter().for_each(|object| _ = scene.delete(object));
+    [&lost, &back].into_iter().for_each(|object| scene.delete(object));
     let items = [&other, &claims[0], &claims[1], &lost, &back].map(|it| scene.get(it));
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     let ask = |line: &str| {
@@ -76,7 +76,7 @@ fn the_command_that_keeps_a_volume_comes_before_any_that_would_destroy_it() {
     let store = scene.held(WIDGET.named("app", "store"));
     let [below, _] = scene.bound_claim("app", "below", "pv-below", "Delete");
     scene.merge(&below, json!({"metadata": {"ownerReferences": [store.reference()]}}));
-    [&used, &store].into_iter().for_each(|object| _ = scene.delete(object));
+    [&used, &store].into_iter().for_each(|object| scene.delete(object));
 
     let causes = scene.causes("pvc/used wg/store", &["InUse ledger", "ControllerGone store"]);
     for (cause, volume) in causes.iter().zip(["pv-used", "pv-below"]) {

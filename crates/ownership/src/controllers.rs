@@ -1,7 +1,12 @@
 //! Infers which workload is a finalizer's controller. Kubernetes records no such thing, so the
 //! answer is only ever *likely*: it rests on who may update the type, and on names.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use vocabulary::Resource;
 
 use crate::{
     ClusterState,
@@ -85,17 +90,48 @@ pub(crate) fn infer<'a>(
     Some(Controllers { manager, suspects, is_likely, is_complete })
 }
 
+/// What the search for a finalizer's controller rests on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Evidence {
+    /// The field manager that put the finalizer on.
+    pub manager: Option<String>,
+    /// The type of the objects that have the finalizer.
+    pub resource: Arc<Resource>,
+    pub updaters: Updaters,
+}
+
+/// Who may update a type.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Updaters {
+    /// The likely controller may, through the ServiceAccount of this name.
+    Account(String),
+    /// Only workloads whose rights take in many types may.
+    Broad,
+    /// No workload may, or none that resembles the field manager.
+    None,
+    /// No workload in the dump may, but the dump may lack some.
+    NoneSeen,
+    /// The roles and workloads could not be read.
+    Unread,
+}
+
+impl Evidence {
+    pub(crate) fn without_manager(object: Node<'_>, updaters: Updaters) -> Self {
+        Self { manager: None, resource: object.resource().clone(), updaters }
+    }
+}
+
 impl Controllers<'_> {
-    /// What the inference rests on, as a clause.
-    pub(crate) fn evidence(&self, object: Node<'_>) -> String {
-        let rights = match self.suspects.first() {
-            Some(suspect) => format!("its account {} may update", suspect.workload.account.name()),
-            None if !self.is_complete => "no workload in the dump may update".into(),
-            None if self.manager.is_some() => "no workload that fits that name may update".into(),
-            None => "no workload in the cluster may update".into(),
+    pub(crate) fn evidence(&self, object: Node<'_>) -> Evidence {
+        let updaters = match self.suspects.first() {
+            Some(suspect) => Updaters::Account(suspect.workload.account.name().into()),
+            None if self.is_complete => Updaters::None,
+            None => Updaters::NoneSeen,
         };
-        let manager = self.manager.map(|name| format!("the field manager {name} set it, and "));
-        format!("{}{rights} {}", manager.unwrap_or_default(), object.resource())
+        Evidence {
+            manager: self.manager.map(String::from),
+            ..Evidence::without_manager(object, updaters)
+        }
     }
 }
 

@@ -1,0 +1,66 @@
+//! The wording of why an object has its outcome in `impact` and `tree`.
+
+use ownership::{
+    builtin::Builtin,
+    graph::Graph,
+    impact::{Cause, Circumstance, Entry},
+};
+use vocabulary::OwnerRef;
+
+use super::{node_fault, refusal};
+
+/// A clause about the entry's object.
+pub fn cause(graph: &Graph, entry: &Entry) -> String {
+    match &entry.cause {
+        Cause::Named => "the delete names it".into(),
+        Cause::Owner(id) => format!("its owner {} is deleted", graph.node(*id)),
+        Cause::Container(id) => {
+            let node = graph.node(*id);
+            match Builtin::of(node.resource()) {
+                Some(Builtin::Namespace) => format!("its namespace {} is deleted", node.name()),
+                Some(Builtin::Crd) => format!("its CRD {} is deleted", node.name()),
+                Some(Builtin::Claim) => {
+                    format!("its claim {} is deleted, and its reclaim policy is Delete", node.key())
+                }
+                _ => format!("Kubernetes deletes it with {node}"),
+            }
+        }
+        Cause::Other(other) => circumstance(graph, other),
+    }
+}
+
+fn circumstance(graph: &Graph, it: &Circumstance) -> String {
+    use Circumstance::*;
+    let (node, inner) = (|id: &_| graph.node(*id), |it| circumstance(graph, it));
+    match it {
+        TerminatingAlready => "it is terminating already".into(),
+        OwnersMissing => "the garbage collector finds none of its owners".into(),
+        Refused(refused) => refusal(refused),
+        AfterPods(namespace) => format!("it is deleted too, but only once the pods of the namespace {} are gone", node(namespace).name()),
+        OwnedBy { owner: OwnerRef { kind, name, .. }, is_stuck: false } => format!("owned by {kind}/{name}"),
+        OwnedBy { owner: OwnerRef { kind, name, .. }, is_stuck: true } => {
+            format!("owned by {kind}/{name}, which is stuck; it is deleted once that is gone")
+        }
+        OrphanedBy(owner) => format!("orphaned by {}", node(owner)),
+        NoOwner => "it has no owner".into(),
+        Unresolvable(OwnerRef { api_version, kind, .. }) => format!("the collector cannot follow its reference to {api_version} {kind}"),
+        TypeNotCollected => "the garbage collector does not work on its type".into(),
+        NothingDeletes => "nothing deletes it".into(),
+        NodeDown(name, fault) => format!("its node {name} {}", node_fault(*fault)),
+        ApiDown(group) => format!("the API group {group} does not answer discovery"),
+        WaitsFor { next, last, root } if next == last => format!("it waits for {}: {}", node(next), inner(root)),
+        WaitsFor { next, last, root } => format!("it waits for {}, and that for {}: {}", node(next), node(last), inner(root)),
+        WaitsInCycle(next) => format!("it waits for {}, in a cycle of objects that wait for each other", node(next)),
+        BlockedBy(other, why) => format!("its dependent {} blocks it: {}", node(other), inner(why)),
+        NamedByPod(pod) => format!("{} stays, and names it", node(pod)),
+        BoundTo(claim) => format!("{} stays, and is bound to it", node(claim)),
+        StillHolds(other, why) => format!("it still holds {}: {}", node(other), inner(why)),
+        DependsOn(other, why) => format!("it depends on {}: {}", node(other), inner(why)),
+        OwnerUnread(OwnerRef { kind, name, .. }) => format!("its owner {kind}/{name} could not be read"),
+        MayBeInUse(name) => format!("the finalizer {name} holds it if it is in use, which was not checked"),
+        RaceToWait => "it is deleted either way, but a race in a foreground or orphan deletion decides whether it has to wait for a finalizer".into(),
+        RaceToHang => "it may hang: a race in a foreground deletion decides whether it waits for an object that never goes".into(),
+        RaceToReach => "a race decides whether the garbage collector reaches it while its owner is in foreground deletion, which then hangs or is cut short".into(),
+        RaceToOrphan(owner) => format!("a race decides whether {} orphans it or the garbage collector deletes it", node(owner)),
+    }
+}
