@@ -51,7 +51,7 @@ fn a_restore_is_noticed_even_once_its_revision_has_overtaken_and_a_dropped_conne
     let backup = plane.back_up();
     advance_to(revision(&idle) + 100);
 
-    let [behind, overtaken] = [(); 2].map(|()| Reader::start(&plane, &busy, |it| it));
+    let [behind, overtaken, refused] = [(); 3].map(|()| Reader::start(&plane, &busy, |it| it));
     let guest = Reader::start(&plane, &quiet, Cluster::of_tenant);
     // The newest object changes while the watch is down, which takes the most reads to rule out.
     let (dropped, down) = (Instant::now(), behind.proxy.hold(|_| true));
@@ -59,17 +59,18 @@ fn a_restore_is_noticed_even_once_its_revision_has_overtaken_and_a_dropped_conne
     plane.merge(&kept, json!({"data": {"day": "two"}}));
     let lost = make(&busy, "lost");
     drop(down);
-    [&behind, &overtaken].iter().for_each(|reader| reader.wait_for(&["kept", "lost"]));
+    [&behind, &overtaken, &refused].iter().for_each(|reader| reader.wait_for(&["kept", "lost"]));
     let calls = behind.proxy.calls_since(dropped);
     assert!(calls.iter().all(|call| call.verb != "list"), "{calls:?}");
     assert_eq!(behind.cluster.rollbacks(), 0);
 
     let [first, second] = [&behind, &overtaken].map(|reader| reader.proxy.hold(|_| true));
     let third = guest.proxy.rule(Fate::Cut, |_| true);
+    let fourth = refused.proxy.rule(Fate::Refuse(500), |_| true);
     plane.restore(&backup);
     plane.delete(&idle);
     assert!(revision(&make(&busy, "new")) < revision(&lost) - 20);
-    drop(first);
+    drop((first, fourth));
     behind.wait_for(&["kept", "new"]);
 
     advance_to(revision(&lost) + 20);
@@ -77,6 +78,6 @@ fn a_restore_is_noticed_even_once_its_revision_has_overtaken_and_a_dropped_conne
     overtaken.wait_for(&["kept", "new"]);
     guest.wait_for(&[]);
     eventually("each has counted it once", || {
-        [&behind, &overtaken].iter().all(|reader| reader.cluster.rollbacks() == 1)
+        [&behind, &overtaken, &refused].iter().all(|reader| reader.cluster.rollbacks() == 1)
     });
 }

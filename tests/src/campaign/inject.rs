@@ -317,6 +317,9 @@ impl Run<'_> {
         for day in 0..300 {
             self.plane.merge(&namespace, json!({"metadata": {"labels": {"day": day.to_string()}}}));
         }
+        // vCenter is not restored, so the writes that will be undone must have no effect there.
+        let changes_vcenter = |call: &Call| call.is_to_vcenter() && call.is_write();
+        let cut = Vec::from_iter(self.proxies.iter().map(|it| it.rule(Fate::Cut, changes_vcenter)));
         drop(trap);
         sleep(SPELL);
         let paused: Vec<_> = self.proxies.iter().map(|proxy| proxy.pause()).collect();
@@ -324,7 +327,7 @@ impl Run<'_> {
         self.forget_after(revision);
         self.plane.restore(&backup);
         self.watch(None);
-        drop(paused);
+        drop((cut, paused));
         self.plane.start_collector();
     }
 

@@ -110,6 +110,7 @@ pub fn spawn(cluster: &Cluster, watched: Watched, source: Source, sink: impl Sin
         growth: 1,
         crd_gone_since: None,
         has_overflowed: false,
+        abandoned: None,
     };
     Task::spawn(watch.run())
 }
@@ -125,6 +126,8 @@ struct Watch {
     crd_gone_since: Option<Instant>,
     /// Whether the last watch sent too much. Without [`PROBATION`] that failure would come and go.
     has_overflowed: bool,
+    /// The position that was given up for a new list.
+    abandoned: Option<Box<Position>>,
 }
 
 /// How far a watch has got since its list.
@@ -182,14 +185,15 @@ impl Watch {
                 None => self.resize_pages(&error),
             };
             // While the server is away a watch can resume where it was. Otherwise list again.
-            if !matches!(error.kind(), Some(Unreachable | Throttled | Forbidden)) {
-                listed = None;
-            }
-            if error.is(Unreachable) {
+            let resumes = match error.kind() {
                 // A restore takes the server away for a while, and a tenant's list is short.
-                listed.take_if(|_| *self.cluster.limits == Limits::TENANT);
-                listed.iter_mut().for_each(|at| at.was_cut_off = true);
+                Some(Unreachable) => *self.cluster.limits != Limits::TENANT,
+                kind => matches!(kind, Some(Throttled | Forbidden)),
+            };
+            if let Some(at) = listed.take_if(|_| !resumes) {
+                self.abandoned = Some(Box::new(at));
             }
+            listed.iter_mut().for_each(|at| at.was_cut_off |= error.is(Unreachable));
             if !is_routine {
                 let is_uninstalled = Box::pin(self.is_uninstalled(&error)).await;
                 self.sink.handle(Event::Failed(&error));
@@ -238,6 +242,10 @@ impl Watch {
             // Boxed, so that an idle watch does not carry a list's state around.
             None => listed.insert(Box::pin(self.list()).await?),
         };
+        // This cache is right again, but the rest of the process has to hear of a restore too.
+        if let Some(abandoned) = self.abandoned.take() {
+            let _ = Box::pin(self.check_history(&abandoned)).await;
+        }
         let result = self.follow(at).await;
         self.has_overflowed |= result.as_ref().is_err_and(|error| error.is(Category::TooLarge));
         result.map_err(|error| error.context(format!("watching {}", at.query)))
