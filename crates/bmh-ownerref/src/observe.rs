@@ -164,7 +164,7 @@ impl Observer {
         let host = self.caches.hosts.get(name)?.filter(|it| self.caches.has_only_other_owners(it));
         let guard = || self.guard.over(Some(name.namespace()));
         Ok(match host {
-            Some(host) if !matches!(guard(), Guard::Missing { .. } | Guard::Unknown(_)) => {
+            Some(host) if matches!(guard(), Guard::Effective { .. } | Guard::Loading(_)) => {
                 Snapshot::OtherOwners(host, self.caches.hosts.resource()?)
             }
             _ => Snapshot::Nothing,

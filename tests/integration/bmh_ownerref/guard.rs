@@ -154,6 +154,8 @@ fn it_keeps_to_its_namespaces_only_warns_in_a_dry_run_and_says_what_it_holds() {
     let release = install(&plane, &inside, json!({}));
     let dry = install(&plane, &trial, json!({"dryRun": true}));
     let [held, warned, free] = [&inside, &trial, &outside].map(|it| owned_host(&plane, it));
+    let plan = dry.exec(&["plan", "-n", &trial]).expect(0).stdout;
+    assert!(plan.contains("GuardDryRun") && !plan.contains("GuardHolds"), "{plan}");
     let controller = release.run(&[]);
     for [owner, _] in [&held, &warned, &free] {
         plane.delete_with(owner, Propagation::Foreground);
