@@ -155,6 +155,11 @@ impl Survey {
         }
     }
 
+    /// Makes the reads that the model asks for, and asks it again, until it has no new ones.
+    pub async fn read_all(&mut self, wants: impl Fn(&ClusterState) -> Vec<Query>) {
+        while self.read(wants(&self.cluster)).await {}
+    }
+
     /// Makes those of the reads that have not been made yet. Returns whether there were any.
     pub async fn read(&mut self, mut wants: Vec<Query>) -> bool {
         // A dump's whole objects were taken in as it was read.

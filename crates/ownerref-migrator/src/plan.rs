@@ -1,20 +1,18 @@
 //! The migrator's rules. Pure: a snapshot in, a plan out.
 //!
-//! A reference that the garbage collector cannot resolve shields its child. Mending it lifts the
-//! shield, so each rewrite rests on a live fact that the child has an owner to keep it, and waits
-//! if the collector would then drop another reference that could still be mended.
+//! `ownership::repair` decides which references are rewritten. This file gives each rewrite the live
+//! facts that it rests on, and each reference that stays its note.
 
 pub mod collect;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use common::{Fact, Note, OwnerRef, Partial, Patch, Plan, Query, Resource, Step};
 use inventory::filter::Filter;
 use ownership::{
-    catalog::Verdict,
-    side_effects,
+    repair::{self, Hold, Options, Repair, Repairs, works},
     snapshot::{Link, Owner, Seen, Snapshot},
 };
 
@@ -42,60 +40,44 @@ pub fn plan(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Plan {
     if let Some(plan) = collect::plan(snapshot, rules, filter) {
         return plan;
     }
-    let in_scope = |link: &Link| link.groups().any(|group| filter.covers_owner_group(group));
-    // An owner that keeps the child alive, by a reference that resolves or is about to.
-    let keeper = snapshot.links.iter().find_map(|link| {
-        let works = link.verdict.resolves() && !link.has_wrong_group()
-            || in_scope(link) && link.back_off.is_none();
-        link.owner_to_name(&snapshot.object).filter(|owner| works && !owner.meta.is_deleting())
-    });
-    let links = snapshot.links.iter().enumerate().filter(|(_, link)| in_scope(link));
-    let rule = |(index, link)| (index, link, rule(snapshot, link, keeper, rules));
-    let mut rulings: Vec<_> = links.map(rule).collect();
-    let facts = hold_back(snapshot, &mut rulings);
+    let options = Options {
+        relink: rules.relink,
+        only_broken: rules.rewrite == Rewrite::Broken,
+        is_in_scope: &|link| link.groups().any(|group| filter.covers_owner_group(group)),
+    };
+    let repairs = Repairs::of(&snapshot.object, &snapshot.links, options);
+    let (mut rulings, mut facts, mut endangering) = (Vec::new(), Vec::new(), None);
+    for (index, link) in snapshot.links.iter().enumerate() {
+        match repairs.hold_of(index, link) {
+            None => rulings.push((index, link, rule(snapshot, link, repairs.each[index]))),
+            Some(Hold::Empties) => {
+                let why = "after a rewrite the garbage collector would delete this object and all \
+                           that belongs to it";
+                rulings.push((index, link, Ruling::Report("SideEffect", stays(link, why))));
+            }
+            Some(Hold::Endangers(other)) => {
+                endangering.get_or_insert_with(|| (index, other, endangers(link, other)));
+            }
+        }
+        // The collector will act on the other references too, so they must still be as they were.
+        if repairs.wakes_collector && repairs.hold.is_none() && !repairs.rewrites(index) {
+            facts.extend(match &link.owner {
+                Owner::There(owner) => Some(Fact::present(owner.query(), &owner.meta.uid)),
+                Owner::Gone(resource) => Some(absent(snapshot, link, resource)),
+                _ => None,
+            });
+        }
+    }
+    rulings.extend(endangering);
     assemble(snapshot, rulings, facts)
 }
 
-/// Safety rule 11. Takes back the rewrites that would let the collector destroy what could still be
-/// saved. If they may go ahead, gives the facts about the other references that they rest on.
-fn hold_back<'a>(
-    snapshot: &'a Snapshot,
-    rulings: &mut Vec<(usize, &'a Link, Ruling)>,
-) -> Vec<Fact> {
-    let is_rewrite = |ruling: &Ruling| matches!(ruling, Ruling::Rewrite { .. });
-    let rewritten: HashSet<_> =
-        rulings.iter().filter(|it| is_rewrite(&it.2)).map(|it| it.0).collect();
-    let (links, is_rewritten) = (&snapshot.links, |index| rewritten.contains(&index));
-    if snapshot.object.meta.is_deleting() || !side_effects::makes_resolvable(links, is_rewritten) {
-        return Vec::new();
-    }
-    let is_held = |(_, link, ruling): &&mut (usize, &Link, Ruling)| {
-        is_rewrite(ruling) && !link.verdict.resolves()
-    };
-    let Some(endangered) = side_effects::of_rewrite(links, is_rewritten) else {
-        if side_effects::empties(&snapshot.object, links, is_rewritten) {
-            for (_, link, ruling) in rulings.iter_mut().filter(is_held) {
-                let message = format!(
-                    "the reference to {} stays at {}: after a rewrite the garbage collector would \
-                     delete this object and all that belongs to it",
-                    link.label(),
-                    link.reference.api_version,
-                );
-                *ruling = Ruling::Report("SideEffect", message);
-            }
-            return Vec::new();
-        }
-        let others = links.iter().enumerate().filter(|(index, _)| !is_rewritten(*index));
-        let fact = |(_, link): (_, &Link)| match &link.owner {
-            Owner::There(owner) => Some(Fact::present(owner.query(), &owner.meta.uid)),
-            Owner::Gone(resource) => Some(absent(snapshot, link, resource)),
-            _ => None,
-        };
-        return others.filter_map(fact).collect();
-    };
-    let mut held = rulings.extract_if(.., |ruling| is_held(&ruling));
-    let first = held.next().map_or(endangered, |(_, link, _)| link);
-    held.for_each(drop);
+fn stays(link: &Link, why: &str) -> String {
+    format!("the reference to {} stays at {}: {why}", link.label(), link.reference.api_version)
+}
+
+/// The report on a rewrite that is held back for the sake of another reference.
+fn endangers(held: &Link, endangered: &Link) -> Ruling {
     let (reason, cure) = match &endangered.owner {
         Owner::Namesake(_) => {
             ("SideEffect", "that name has another UID now; see `fix --relink`".into())
@@ -107,111 +89,91 @@ fn hold_back<'a>(
         Owner::Unknown(error) => ("OwnerUnknown", format!("that owner could not be read: {error}")),
         _ => ("OwnerUnknown", "that owner has not been read".into()),
     };
-    let message = format!(
-        "the reference to {} stays at {}: a rewrite could make the garbage collector drop the \
-         reference to {}, or delete this object; {cure}",
-        first.label(),
-        first.reference.api_version,
+    let why = format!(
+        "a rewrite could make the garbage collector drop the reference to {}, or delete this \
+         object; {cure}",
         endangered.label(),
     );
-    rulings.push((0, endangered, Ruling::Report(reason, message)));
-    Vec::new()
+    Ruling::Report(reason, stays(held, &why))
 }
 
-fn rule(snapshot: &Snapshot, link: &Link, keeper: Option<&Arc<Seen>>, rules: &Rules) -> Ruling {
-    use Ruling::{Keep, Leave, Report};
-    let (label, api_version) = (link.label(), &link.reference.api_version);
-    let resolves = link.verdict.resolves() && !link.has_wrong_group();
-
-    if let Owner::Namesake(namesake) = &link.owner
-        && rules.relink
-    {
-        return relink(snapshot, link, namesake);
-    }
-    if resolves && (link.verdict != Verdict::Behind || rules.rewrite == Rewrite::Broken) {
-        return Keep;
-    }
-    if let Some(writer) = link.writer.as_ref().filter(|writer| resolves && writer.applies) {
-        let why = format!("{} applies it, and its next apply would conflict", writer.name);
-        return Leave("Applied", format!("the reference to {label} stays at {api_version}: {why}"));
-    }
-    if link.back_off.is_some() {
-        let rival = link.writer.as_ref().map_or("another controller", |writer| &writer.name);
-        return Report(
-            "Contested",
-            format!(
+fn rule(snapshot: &Snapshot, link: &Link, repair: Repair<'_>) -> Ruling {
+    let report = |reason, why: &str| Ruling::Report(reason, stays(link, why));
+    match repair {
+        Repair::Keep => Ruling::Keep,
+        Repair::Rewrite(how) => rewrite(snapshot, link, how),
+        Repair::Applied(writer) => {
+            let why = format!("{} applies it, and its next apply would conflict", writer.name);
+            Ruling::Leave("Applied", stays(link, &why))
+        }
+        Repair::Contested => {
+            let rival = link.writer.as_ref().map_or("another controller", |writer| &writer.name);
+            let (label, api_version) = (link.label(), &link.reference.api_version);
+            let message = format!(
                 "{rival} keeps putting {api_version} back into the reference to {label}; backing off"
+            );
+            Ruling::Report("Contested", message)
+        }
+        Repair::CannotRelink(namesake) => {
+            let why = match namesake.meta.is_deleting() {
+                true => "it is being deleted, and would take this object with it",
+                false => "another reference names it already",
+            };
+            Ruling::Report("NotRelinked", format!("cannot relink to {namesake}: {why}"))
+        }
+        Repair::Impossible => match &link.owner {
+            Owner::Unknown(error) => report("OwnerUnknown", &error.to_string()),
+            Owner::Gone(_) => report(
+                "OwnerMissing",
+                "the owner is gone, so after a rewrite the garbage collector would delete this object",
             ),
-        );
-    }
-    let stays = |why: String| format!("the reference to {label} stays at {api_version}: {why}");
-    match (&link.owner, keeper) {
-        // Its kind is no kind at all, such as a plural or a Go type's name.
-        (Owner::Elsewhere(owner), _) if link.owner_to_name(&snapshot.object).is_some() => Ruling::Rewrite {
-            reason: "WrongKind",
-            to: OwnerRef { kind: owner.resource.kind.clone(), ..at(&link.reference, &owner.resource) },
-            facts: vec![Fact::present(owner.query(), &owner.meta.uid)],
+            Owner::Namesake(_) => {
+                report("UidMismatch", "an object of that name has another UID; see `fix --relink`")
+            }
+            Owner::Elsewhere(owner) => {
+                report("OwnerElsewhere", &format!("its UID is that of {owner}"))
+            }
+            Owner::NoType => {
+                report("NoSuchType", "that type is not served, and no owner of its kind was found")
+            }
+            Owner::Namespaced => {
+                report("NamespacedOwner", "a cluster-scoped object cannot have a namespaced owner")
+            }
+            Owner::There(_) | Owner::Unasked => Ruling::Keep,
         },
-        (Owner::There(owner), _) => Ruling::Rewrite {
-            reason: if link.has_wrong_group() {
+    }
+}
+
+fn rewrite(snapshot: &Snapshot, link: &Link, how: repair::Rewrite<'_>) -> Ruling {
+    let (reason, to, facts) = match how {
+        repair::Rewrite::ToOwner(owner) => {
+            let mut to = at(&link.reference, &owner.resource);
+            let reason = if link.found().is_none() {
+                // Its kind is no kind at all, such as a plural or a Go type's name.
+                to.kind.clone_from(&owner.resource.kind);
+                "WrongKind"
+            } else if link.has_wrong_group() {
                 "WrongGroup"
-            } else if resolves {
+            } else if works(link) {
                 "StaleVersion"
             } else {
                 "UnservedVersion"
-            },
-            to: at(&link.reference, &owner.resource),
-            facts: vec![Fact::present(owner.query(), &owner.meta.uid)],
-        },
-        (Owner::Unknown(error), _) => Report("OwnerUnknown", stays(error.to_string())),
-        // The collector can see for itself that this owner is gone.
-        _ if resolves => Keep,
-        // Left as it is, it would make the collector skip the child even after the keeper goes.
-        (Owner::Gone(resource), Some(keeper)) => Ruling::Rewrite {
-            reason: "LostOwner",
-            to: at(&link.reference, resource),
-            facts: vec![absent(snapshot, link, resource), alive(keeper)],
-        },
-        (Owner::Gone(_), None) => Report(
-            "OwnerMissing",
-            stays("the owner is gone, so after a rewrite the garbage collector would delete this object".into()),
-        ),
-        (Owner::Namesake(_), _) => Report(
-            "UidMismatch",
-            stays("an object of that name has another UID; see `fix --relink`".into()),
-        ),
-        (Owner::Elsewhere(owner), _) => {
-            Report("OwnerElsewhere", stays(format!("its UID is that of {owner}")))
+            };
+            (reason, to, vec![Fact::present(owner.query(), &owner.meta.uid)])
         }
-        (Owner::NoType, _) => Report(
-            "NoSuchType",
-            stays("that type is not served, and no owner of its kind was found".into()),
-        ),
-        (Owner::Namespaced, _) => Report(
-            "NamespacedOwner",
-            stays("a cluster-scoped object cannot have a namespaced owner".into()),
-        ),
-        (Owner::Unasked, _) => Keep,
-    }
-}
-
-fn relink(snapshot: &Snapshot, link: &Link, namesake: &Seen) -> Ruling {
-    let refused =
-        |why| Ruling::Report("NotRelinked", format!("cannot relink to {namesake}: {why}"));
-    if namesake.meta.is_deleting() {
-        return refused("it is being deleted, and would take this object with it");
-    }
-    if snapshot.links.iter().any(|other| other.reference.uid == namesake.meta.uid) {
-        return refused("another reference names it already");
-    }
-    let keeps_version = link.verdict.resolves();
-    let base = if keeps_version {
-        link.reference.clone()
-    } else {
-        at(&link.reference, &namesake.resource)
+        repair::Rewrite::ToLostOwner { resource, keeper } => {
+            let facts = vec![absent(snapshot, link, resource), alive(keeper)];
+            ("LostOwner", at(&link.reference, resource), facts)
+        }
+        repair::Rewrite::ToNamesake(namesake) => {
+            let base = match link.verdict.resolves() {
+                true => link.reference.clone(),
+                false => at(&link.reference, &namesake.resource),
+            };
+            ("Relinked", OwnerRef { uid: namesake.meta.uid.clone(), ..base }, vec![alive(namesake)])
+        }
     };
-    let to = OwnerRef { uid: namesake.meta.uid.clone(), ..base };
-    Ruling::Rewrite { reason: "Relinked", to, facts: vec![alive(namesake)] }
+    Ruling::Rewrite { reason, to, facts }
 }
 
 /// Puts all of an object's rewrites into one patch, so that the collector sees them at once.

@@ -96,11 +96,6 @@ pub fn is_event(resource: &Resource) -> bool {
     resource.plural == "events" && matches!(&*resource.group, "" | "events.k8s.io")
 }
 
-/// Whether the type is in a group that Kubernetes keeps for itself.
-pub(crate) fn is_kubernetes_own(resource: &Resource) -> bool {
-    !resource.group.contains('.') || resource.group.ends_with(".k8s.io")
-}
-
 /// Whether Kubernetes makes this object in every namespace.
 pub(crate) fn is_in_every_namespace(resource: &Resource, name: &str) -> bool {
     resource.group.is_empty()

@@ -8,13 +8,7 @@ use std::{
 
 use vocabulary::Resource;
 
-use crate::{
-    ClusterState,
-    builtin::{Builtin, is_kubernetes_own},
-    details::Workload,
-    graph::Node,
-    wants::Wants,
-};
+use crate::{ClusterState, builtin::Builtin, details::Workload, graph::Node, wants::Wants};
 
 /// Words in the names of controllers, finalizers and field managers that tell none from another.
 const COMMON_WORDS: &str = "app apply apps cleanup client com controller controllers delete deletion \
@@ -76,7 +70,7 @@ pub(crate) fn infer<'a>(
         let likeness =
             2 * names.intersection(&telling).count() + names.intersection(&hints).count();
         // Most operators may update Secrets and ConfigMaps, so that right says little.
-        let rank = (is_explicit && (likeness > 0 || !is_kubernetes_own(resource)), likeness);
+        let rank = (is_explicit && (likeness > 0 || !resource.is_built_in()), likeness);
         let grants = grants.iter().map(|grant| grant.rests_on).collect();
         Some((rank, Suspect { node: cluster.find(&workload.uid)?, workload, grants }))
     });

@@ -19,7 +19,7 @@ pub(crate) use workloads::{Pod, Service, Workload};
 
 use crate::{
     admission::Labels,
-    builtin::{Builtin, is_kubernetes_own},
+    builtin::Builtin,
     graph::Coverage,
     guard::{self, BindingSpec, PolicySpec},
     snapshot::FieldManager,
@@ -110,7 +110,7 @@ impl Details {
         match Builtin::of(resource) {
             Some(Builtin::Crd | Builtin::Secret | Builtin::ServiceAccount) => false,
             Some(_) => true,
-            None => !is_kubernetes_own(resource),
+            None => !resource.is_built_in(),
         }
     }
 
@@ -217,8 +217,12 @@ impl Details {
 
     /// Whether the type was read in this namespace, though perhaps not all of it.
     pub(crate) fn has_read(&self, builtin: Builtin, namespace: &str) -> bool {
-        let all = Query::all(builtin.resource(), namespace);
-        self.has(&all) || self.covered_in_part.has(&all)
+        self.has_asked(&Query::all(builtin.resource(), namespace))
+    }
+
+    /// Whether this query was answered, though perhaps by a dump that has only some of its objects.
+    pub(crate) fn has_asked(&self, query: &Query) -> bool {
+        self.has(query) || self.covered_in_part.has(query)
     }
 
     /// Whether an object that is not among the details does not exist.

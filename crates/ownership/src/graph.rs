@@ -70,21 +70,26 @@ struct Shape {
     uid_length: u32,
 }
 
-/// The lists that were read to their end.
+/// The lists that were read to their end, by type, namespace, name and label selector.
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Coverage(HashSet<(String, String, Option<String>)>);
+pub(crate) struct Coverage(HashSet<(String, String, Option<String>, String)>);
 
 impl Coverage {
     pub(crate) fn add(&mut self, query: &Query) {
-        self.0.insert((query.resource.to_string(), query.namespace.clone(), query.name.clone()));
+        let Query { resource, namespace, name, labels, .. } = query;
+        self.0.insert((resource.to_string(), namespace.clone(), name.clone(), labels.clone()));
     }
 
     /// Whether the lists held all that this query would find.
     pub(crate) fn has(&self, query: &Query) -> bool {
         let places = [("", &None), (&*query.namespace, &None), (&*query.namespace, &query.name)];
-        places.into_iter().any(|(namespace, name)| {
-            self.0.contains(&(query.resource.to_string(), namespace.into(), name.clone()))
-        })
+        let has = |labels: &str| {
+            places.into_iter().any(|(namespace, name)| {
+                let resource = query.resource.to_string();
+                self.0.contains(&(resource, namespace.into(), name.clone(), labels.into()))
+            })
+        };
+        has("") || !query.labels.is_empty() && has(&query.labels)
     }
 }
 
@@ -156,9 +161,7 @@ impl Graph {
 
     /// Records that every object which this query finds has been added.
     pub fn cover(&mut self, query: &Query) {
-        if query.labels.is_empty() {
-            self.covered.add(query);
-        }
+        self.covered.add(query);
     }
 
     /// Whether the graph holds every object that this query would find.

@@ -8,6 +8,7 @@
 //! | What does the garbage collector do with this object? | [`collector`] |
 //! | What is wrong with this reference? | [`findings`] |
 //! | What would mend it? | [`remedy`] |
+//! | Which references does the migrator rewrite? | [`repair`] |
 //! | What would `clusterctl move` leave behind? | [`clusterctl`] |
 //! | What would this delete do? | [`impact`] |
 //! | Why is this object stuck? | [`stall`] |
@@ -34,6 +35,7 @@ pub mod guard;
 pub mod impact;
 mod needs;
 pub mod remedy;
+pub mod repair;
 pub mod resolve;
 pub mod side_effects;
 mod simulator;

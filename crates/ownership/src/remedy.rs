@@ -3,8 +3,7 @@
 
 use crate::{
     catalog::Verdict,
-    collector::{Decision, Propagation, ReferenceClass, decide},
-    side_effects,
+    repair::{Hold, Options, Repair, Repairs, owners_have_let_go, works},
     snapshot::{Link, Owner, Seen},
 };
 
@@ -60,48 +59,34 @@ pub enum Remedy {
 /// The remedy for each of an object's references. `is_guarded` says that a policy protects its
 /// resource, so that `--collect` leaves it.
 pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
-    let has_keeper =
-        links.iter().any(|link| link.owner_to_name(child).is_some_and(|it| !it.meta.is_deleting()));
-    let fix_mends = |index: usize| {
-        let link = &links[index];
-        link.owner_to_name(child).is_some()
-            || has_keeper && !link.verdict.resolves() && matches!(link.owner, Owner::Gone(_))
+    let fix = Repairs::of(child, links, Options::default());
+    let relink = Repairs::of(child, links, Options { relink: true, ..Options::default() });
+    let is_collected =
+        |accepts_unserved| !is_guarded && owners_have_let_go(links, accepts_unserved);
+    let (is_stalled, has_leaked) = (is_collected(false), is_collected(true));
+    let endangered_by_relink = match relink.hold {
+        Some(Hold::Endangers(other)) => Some(&other.owner),
+        _ => None,
     };
-    let relink_mends = |index: usize| fix_mends(index) || links[index].relinkable(links).is_some();
-    let waits = |mends: &dyn Fn(usize) -> bool| {
-        !child.meta.is_deleting() && side_effects::of_rewrite(links, mends).is_some()
-    };
-    let (fix_waits, relink_waits) = (waits(&fix_mends), waits(&relink_mends));
-    let have_let_go = |class: fn(&Link) -> Option<ReferenceClass>| {
-        let classes: Option<Vec<_>> = links.iter().map(class).collect();
-        let decision = classes.map(|all| decide(all, Propagation::Background, false));
-        !is_guarded && matches!(decision, Some(Decision::Delete(_)))
-    };
-    let (is_stalled, has_leaked) = (have_let_go(as_it_stands), have_let_go(once_served));
 
     let remedy = |(index, link): (usize, &Link)| {
         let is_applied = link.writer.as_ref().is_some_and(|writer| writer.applies);
-        let is_broken = !link.verdict.resolves() || link.has_wrong_group();
         let remedy = match &link.owner {
-            Owner::There(_) if !is_broken && link.verdict != Verdict::Behind => Remedy::None,
-            Owner::There(_) if !is_broken && is_applied => Remedy::ChangeApplier,
-            _ if fix_mends(index) && !link.verdict.resolves() && fix_waits => {
-                match side_effects::of_rewrite(links, relink_mends).map(|other| &other.owner) {
-                    Some(Owner::Unknown(_)) => Remedy::ReadTheOther,
-                    Some(_) => Remedy::MendTheOther,
-                    None => Remedy::RelinkTheOther,
-                }
+            Owner::There(_) if matches!(fix.each[index], Repair::Applied(_)) => {
+                Remedy::ChangeApplier
             }
-            _ if fix_mends(index)
-                && !link.verdict.resolves()
-                && side_effects::empties(child, links, fix_mends) =>
-            {
-                Remedy::RemoveOrDelete
+            _ if fix.rewrites(index) => match (fix.hold_of(index, link), endangered_by_relink) {
+                (Some(Hold::Endangers(_)), Some(Owner::Unknown(_))) => Remedy::ReadTheOther,
+                (Some(Hold::Endangers(_)), Some(_)) => Remedy::MendTheOther,
+                (Some(Hold::Endangers(_)), None) => Remedy::RelinkTheOther,
+                (Some(Hold::Empties), _) => Remedy::RemoveOrDelete,
+                (None, _) if is_applied => Remedy::FixAndChangeApplier,
+                (None, _) => Remedy::Fix,
+            },
+            Owner::Namesake(_) if !relink.rewrites(index) => Remedy::RemoveBesideNamesake,
+            Owner::Namesake(_) if !works(link) && endangered_by_relink.is_some() => {
+                Remedy::MendTheOther
             }
-            _ if fix_mends(index) && is_applied => Remedy::FixAndChangeApplier,
-            _ if fix_mends(index) => Remedy::Fix,
-            Owner::Namesake(_) if !relink_mends(index) => Remedy::RemoveBesideNamesake,
-            Owner::Namesake(_) if is_broken && relink_waits => Remedy::MendTheOther,
             Owner::Namesake(_) => Remedy::Relink,
             Owner::Elsewhere(owner) if owner.can_own(child) => Remedy::CorrectByHand,
             Owner::Elsewhere(_) if child.resource.namespaced => Remedy::RemoveAcrossNamespaces,
@@ -126,21 +111,6 @@ pub fn of(child: &Seen, links: &[Link], is_guarded: bool) -> Vec<Remedy> {
         }
     };
     links.iter().enumerate().map(remedy).collect()
-}
-
-/// As `--collect=stalled` sees a reference: `None` unless its owner is there or plainly gone.
-fn as_it_stands(link: &Link) -> Option<ReferenceClass> {
-    let is_plain =
-        matches!(link.owner, Owner::Gone(_)) || link.found().is_some() && !link.has_wrong_group();
-    ReferenceClass::of(link).filter(|_| is_plain)
-}
-
-/// As `--collect=all` sees it.
-fn once_served(link: &Link) -> Option<ReferenceClass> {
-    match (&link.owner, link.verdict) {
-        (Owner::Gone(_), Verdict::Unserved) => Some(ReferenceClass::Dangling),
-        _ => as_it_stands(link),
-    }
 }
 
 /// What an upgrade leaves of the type that a reference names.

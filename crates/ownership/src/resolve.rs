@@ -1,17 +1,27 @@
 //! Whom a reference names. The rules are the same whether the reads are live or from a [`Graph`].
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use vocabulary::{Error, OwnerRef, Query, Resource, Result};
 
 use crate::{
     catalog::{Catalog, Type, Verdict, dead_group},
-    graph::{Graph, Node},
+    graph::{Graph, Id, Node},
     snapshot::{Link, Owner, Seen},
 };
 
 /// The category of the error for an object that was not among those listed, and may yet be there.
 pub const NOT_SEEN: &str = "NotSeen";
+
+/// What the garbage collector finds where a reference points.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Owner(Id),
+    Nothing,
+    Unresolvable,
+    /// We could not look there.
+    Unseen,
+}
 
 /// The search for one owner.
 pub struct Resolver<'a> {
@@ -80,6 +90,16 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// The garbage collector makes only the first of the [`Resolver::queries`], and only if the
+    /// reference's version is served.
+    fn reach(&self, graph: &Graph) -> Reach {
+        match self.named.filter(|named| self.verdict.resolves() && self.reaches(named)) {
+            Some(resource) => graph.look_in(resource, self.namespace, self.reference),
+            None if self.verdict == Verdict::Unsure => Reach::Unseen,
+            None => Reach::Unresolvable,
+        }
+    }
+
     fn reaches(&self, resource: &Resource) -> bool {
         !resource.namespaced || !self.namespace.is_empty()
     }
@@ -94,7 +114,11 @@ impl Graph {
         reference: &OwnerRef,
     ) -> Option<Node<'_>> {
         let resource = catalog.find(reference.group(), &reference.kind)?.current();
-        self.with_uid(&reference.uid).find(|node| node.is_at(resource, namespace, &reference.name))
+        self.owner_in(resource, namespace, reference)
+    }
+
+    fn owner_in(&self, resource: &Resource, namespace: &str, owner: &OwnerRef) -> Option<Node<'_>> {
+        self.with_uid(&owner.uid).find(|node| node.is_at(resource, namespace, &owner.name))
     }
 
     /// Whether the graph shows if the owner is an object of this type that is in reach of this
@@ -106,17 +130,56 @@ impl Graph {
             || self.named(resource, namespace, &owner.name).is_some()
     }
 
+    /// What a read of the owner's name in this type would find.
+    fn look_in(&self, resource: &Arc<Resource>, namespace: &str, owner: &OwnerRef) -> Reach {
+        match self.owner_in(resource, namespace, owner) {
+            Some(node) => Reach::Owner(node.id),
+            None if self.can_tell(resource, namespace, owner) => Reach::Nothing,
+            None => Reach::Unseen,
+        }
+    }
+
+    /// Visits every reference of every object, with the [`Graph::original`] that has its UID and
+    /// what the garbage collector finds for it.
+    pub(crate) fn resolve_all(
+        &self,
+        catalog: &Catalog,
+        mut visit: impl FnMut(Id, &OwnerRef, Option<Id>, Reach),
+    ) {
+        // A resolver is made once for each type of owner, and many objects share a reference.
+        let mut resolvers = HashMap::new();
+        let referents = self.referents(catalog);
+        let mut last = vec![None; referents.len()];
+        for node in self.nodes() {
+            for (place, reference) in node.reference_ids() {
+                let (by_uid, last) = (referents[place as usize], &mut last[place as usize]);
+                last.take_if(|(namespace, _)| *namespace != node.namespace_id());
+                let (_, reach) = *last.get_or_insert_with(|| {
+                    let of_type = resolvers
+                        .entry((&reference.api_version, &reference.kind))
+                        .or_insert_with(|| Resolver::new(catalog, "", reference));
+                    (of_type.namespace, of_type.reference) = (node.namespace(), reference);
+                    (node.namespace_id(), of_type.reach(self))
+                });
+                let reach = match (reach, by_uid) {
+                    (Reach::Owner(_), Some(original)) => Reach::Owner(original),
+                    _ => reach,
+                };
+                visit(node.id, reference, by_uid, reach);
+            }
+        }
+    }
+
     /// A reference in this namespace with its owner, as far as the graph can tell.
     pub fn link(&self, catalog: &Catalog, namespace: &str, reference: &OwnerRef) -> Link {
         let resolver = Resolver::new(catalog, namespace, reference);
         let answer = |query: Query| {
-            let answer = match self.named(&query.resource, namespace, &reference.name) {
-                None if !self.can_tell(&query.resource, namespace, reference) => {
-                    Err(Error::new(NOT_SEEN, format!("{query} could not be read")))
-                }
-                found => Ok(found.map(|node| Arc::new(node.seen()))),
+            let found = match self.look_in(&query.resource, namespace, reference) {
+                Reach::Owner(id) => Ok(Some(self.node(id))),
+                Reach::Nothing => Ok(self.named(&query.resource, namespace, &reference.name)),
+                _ => Err(Error::new(NOT_SEEN, format!("{query} could not be read"))),
             };
-            (query, answer)
+            (query, found.map(|found| found.map(|node| Arc::new(node.seen()))))
         };
         let owner = resolver.conclude(resolver.queries().into_iter().map(answer));
         let elsewhere = self.original(catalog, &reference.uid).filter(|_| owner.is_missed());

@@ -5,15 +5,17 @@
 
 use std::collections::HashSet;
 
-use vocabulary::Resource;
+use vocabulary::{Query, Resource};
 
 use crate::{
     ClusterState,
     builtin::{Builtin, is_in_every_namespace},
     collector::{Decision, Propagation, ReferenceClass, decide},
     graph::{Id, Node},
+    guard,
     simulator::{Actor, Assume, Life, Order, Reach, Relations, World},
     snapshot::{Link, Owner, Seen},
+    wants::Wants,
 };
 
 /// How many orders of events are tried, besides the plainest, where there can be a race.
@@ -74,6 +76,31 @@ pub fn empties(child: &Seen, links: &[Link], is_rewritten: impl Fn(usize) -> boo
 pub(crate) fn is_risky_to_delete(cluster: &ClusterState, node: Node<'_>) -> bool {
     let links = cluster.links(node);
     is_container(node.resource()) || links.iter().any(|link| could_be_saved(&links, link))
+}
+
+/// The reads that [`at_risk`], [`doomed`] and [`of_collection`] need. Add what they find to the
+/// cluster state, and ask again until none is left.
+///
+/// They are the guards, and whatever lets a delete reach further: a claim's volume and a
+/// ServiceAccount's tokens. What only holds a delete up, such as a webhook or a node that is down,
+/// is left unread, because it can end at any moment after our write.
+pub fn wants(cluster: &ClusterState) -> Vec<Query> {
+    let mut wants = Wants::default();
+    wants.add(guard::query());
+    let may_go = |node: &Node<'_>| node.edges().len() > 0 || node.deleted_at().is_some();
+    let of_type = |builtin: Builtin| cluster.objects().filter(move |it| builtin.is(it.resource()));
+    let namespaces: HashSet<_> =
+        of_type(Builtin::Namespace).filter(may_go).map(Node::name).collect();
+    let may_go_along = |node: &Node<'_>| may_go(node) || namespaces.contains(node.namespace());
+    for claim in of_type(Builtin::Claim).filter(may_go_along) {
+        wants.one(Builtin::Claim, claim.namespace(), claim.name());
+        let bound = cluster.details.claims.get(claim.uid()).filter(|it| !it.volume_name.is_empty());
+        bound.inspect(|claim| wants.one(Builtin::Volume, "", &claim.volume_name));
+    }
+    for account in of_type(Builtin::ServiceAccount).filter(may_go) {
+        wants.add(Query::all(Builtin::Secret.resource(), account.namespace()).metadata());
+    }
+    wants.queries(cluster)
 }
 
 /// The objects at which [`of_collection`] could find anything: those that references tie to a

@@ -38,8 +38,9 @@ pub use holds::Component;
 pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
-pub(crate) use relations::{Reach, Relations};
+pub(crate) use relations::Relations;
 
+pub(crate) use crate::resolve::Reach;
 use crate::{
     collector::{Propagation, ReferenceClass},
     graph::Id,

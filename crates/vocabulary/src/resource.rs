@@ -90,9 +90,14 @@ impl Resource {
     /// Whether kube-apiserver has the type's group built in. Any other type comes from a CRD, or from
     /// an aggregated API server.
     pub fn is_built_in(&self) -> bool {
-        match self.group.strip_suffix(".k8s.io") {
+        Self::is_built_in_group(&self.group)
+    }
+
+    /// A name under `k8s.io` does not make a group built in: Gateways and VolumeSnapshots have CRDs.
+    pub fn is_built_in_group(group: &str) -> bool {
+        match group.strip_suffix(".k8s.io") {
             Some(group) => BUILT_IN_K8S_IO.contains(&group),
-            None => ["", "apps", "autoscaling", "batch", "policy"].contains(&&*self.group),
+            None => ["", "apps", "autoscaling", "batch", "policy"].contains(&group),
         }
     }
 

@@ -12,7 +12,6 @@ use ownership::{
     ClusterState,
     catalog::Catalog,
     graph::Id,
-    guard,
     side_effects::{self, Write, is_container},
     snapshot::{Owner, Search, Seen},
 };
@@ -86,7 +85,7 @@ impl Searches {
         }
         let catalog = Arc::new(discovery::reload(cluster, catalog).await?);
         let mut survey = Survey::quiet(cluster, catalog).await;
-        survey.read(vec![guard::query()]).await;
+        survey.read_all(side_effects::wants).await;
         let (at_risk, cluster) = (side_effects::at_risk(&survey.cluster), survey.cluster);
         let (scan, slot) = (Arc::new(Scan { cluster, at_risk }), self.recent.clone());
         let expiry = Task::spawn(async move {

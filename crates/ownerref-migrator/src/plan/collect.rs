@@ -3,9 +3,9 @@
 use common::{Fact, Note, Partial, Patch, Plan, Query, Step, text};
 use inventory::{filter::Filter, guards::guards};
 use ownership::{
-    catalog::Verdict,
     collector::Propagation,
     finalizers::{FOREGROUND, blocks, in_foreground_deletion},
+    repair::{owners_have_let_go, works},
     side_effects::{self, Write},
     snapshot::{Collecting, Link, Owner, Search, Seen, Snapshot},
 };
@@ -31,29 +31,15 @@ pub fn task(snapshot: &Snapshot, rules: &Rules, filter: &Filter) -> Option<Task>
         return None;
     }
     // Mend its own references first: whoever waits for it needs those.
-    let needs_mending = |link: &Link| {
-        link.found().is_some() && (!link.verdict.resolves() || link.has_wrong_group())
-    };
-    if links.iter().any(needs_mending) {
+    if links.iter().any(|link| link.found().is_some() && !works(link)) {
         return None;
     }
     if in_foreground_deletion(&object.meta) {
         return filter.covers_owner_group(&object.resource.group).then_some(Task::Release);
     }
-    let has_let_go = |link: &Link| match &link.owner {
-        Owner::There(owner) => in_foreground_deletion(&owner.meta),
-        Owner::Gone(_) => {
-            link.verdict.resolves()
-                || link.verdict == Verdict::Unserved && rules.collect == Collect::All
-        }
-        // A namesake, an owner under another type, a type that is gone, or no answer.
-        _ => false,
-    };
-    let is_due = !links.is_empty()
+    let is_due = owners_have_let_go(links, rules.collect == Collect::All)
         && !object.meta.is_deleting()
-        && links
-            .iter()
-            .all(|link| has_let_go(link) && filter.covers_owner_group(link.reference.group()))
+        && links.iter().all(|link| filter.covers_owner_group(link.reference.group()))
         && rules.collect_resources.iter().any(|glob| glob.matches(&object.resource));
     is_due.then_some(Task::Delete)
 }

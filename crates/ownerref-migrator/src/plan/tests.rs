@@ -1,6 +1,6 @@
 use common::{Action, Error, Meta, plan::Expect};
 use ownership::{
-    catalog::Verdict::*,
+    catalog::Verdict::{self, *},
     finalizers::FOREGROUND,
     remedy::{self, Remedy},
     snapshot::{Collecting, FieldManager},

@@ -20,7 +20,7 @@ use ownership::{
     builtin::Builtin,
     catalog::{Catalog, dead_group},
     graph::Graph,
-    guard, side_effects,
+    side_effects,
     snapshot::{Link, Seen},
 };
 use parking_lot::Mutex;
@@ -76,7 +76,9 @@ impl Restorer {
         let is_whole = namespaces.len() >= WHOLE_FROM;
         let mut survey =
             Survey::new(&source, catalog.clone(), namespaces, is_whole, progress.clone()).await;
-        survey.read(vec![guard::query(), Query::all(Builtin::PolicyBinding.resource(), "")]).await;
+        // An owner that a guard protects is not doomed, and only a binding puts a guard in force.
+        survey.read(vec![Query::all(Builtin::PolicyBinding.resource(), "")]).await;
+        survey.read_all(side_effects::wants).await;
         let selected = match filter.scope.selector.is_empty() {
             true => None,
             false => Some(scan::scope(&source, &catalog, filter, &progress).await),

@@ -7,7 +7,7 @@ use vocabulary::Name;
 use super::{Entry, Impact};
 use crate::{
     ClusterState,
-    builtin::{Builtin, is_kubernetes_own},
+    builtin::Builtin,
     controllers::{self, Evidence, Suspect, Updaters},
     graph::{Id, Node},
     simulator::{Life, Relations, World},
@@ -115,7 +115,7 @@ impl<'a> Judge<'a> {
             };
             // A backup tool that may update everything is not the operator of a custom type.
             let is_doubtful = !controllers.is_likely
-                && !is_kubernetes_own(resource)
+                && !resource.is_built_in()
                 && !controllers.suspects.is_empty();
             if is_doubtful && controllers.suspects.iter().all(|it| self.end(it).is_none()) {
                 let evidence = Evidence::without_manager(objects[0], Updaters::Broad);

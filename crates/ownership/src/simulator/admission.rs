@@ -1,11 +1,13 @@
 //! Admission: the guards and the dead webhooks that refuse a request. What a live webhook or any
 //! other policy answers cannot be known.
 
+use vocabulary::Query;
+
 use super::{Actor, Assume, Life, World};
 use crate::{
     ClusterState,
     admission::{Matching, Operation, Refusal, Refuser, Subject, all},
-    builtin::{Builtin, is_kubernetes_own},
+    builtin::Builtin,
     details::{ServiceFault, Webhook},
     graph::{Id, Node},
     guard,
@@ -49,12 +51,11 @@ pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
     };
     let mut checks = vec![plain(CheckKind::ImmortalNamespace, true)];
 
-    let is_unread = |builtin: Builtin| {
-        cluster.catalog.type_of(builtin.resource()).is_some() && !details.has_read(builtin, "")
+    let is_unread = |query: Query| {
+        cluster.catalog.type_of(&query.resource).is_some() && !details.has_asked(&query)
     };
-    if is_unread(Builtin::Policy)
-        || !details.policies.is_empty() && is_unread(Builtin::PolicyBinding)
-    {
+    let bindings = Query::all(Builtin::PolicyBinding.resource(), "");
+    if is_unread(guard::query()) || !details.policies.is_empty() && is_unread(bindings) {
         checks.push(plain(CheckKind::UnreadGuards, false));
     }
     for policy in &details.policies {
@@ -114,8 +115,8 @@ impl<'a> AdmissionCheck<'a> {
             CheckKind::Guard(_, label) => {
                 is_collected && guard::label_values(resource).iter().any(|name| name == label)
             }
-            // Kinship guards none of Kubernetes' own types.
-            CheckKind::UnreadGuards => is_collected && !is_kubernetes_own(resource),
+            // Kinship guards no built-in type.
+            CheckKind::UnreadGuards => is_collected && !resource.is_built_in(),
             // No webhook is asked about webhooks or policies, lest it could not be removed.
             CheckKind::Webhook(..) => {
                 !matches!(by, Actor::CrdFinalizer | Actor::ApiServer)

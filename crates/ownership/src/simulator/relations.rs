@@ -6,20 +6,10 @@ use super::{AdmissionCheck, EdgeState, Life, State, admission, companions};
 use crate::{
     ClusterState,
     builtin::Builtin,
-    catalog::Verdict,
     finalizers,
     graph::{Id, Node},
+    resolve::Reach,
 };
-
-/// What the garbage collector finds where a reference points.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
-    Owner(Id),
-    Nothing,
-    Unresolvable,
-    /// We could not look there.
-    Unseen,
-}
 
 /// One reference of one object.
 pub(crate) struct Edge {
@@ -247,55 +237,11 @@ impl<'a> Relations<'a> {
     }
 }
 
-fn edges(cluster: &ClusterState) -> Vec<Edge> {
-    let ClusterState { graph, catalog, .. } = cluster;
-    // Many objects share a reference, so what does not depend on the object is worked out once.
-    let mut types = HashMap::new();
-    let mut last = None;
-    let targets = graph.references().zip(graph.referents(catalog)).map(|(reference, by_uid)| {
-        let key = (&reference.api_version, &reference.kind);
-        last.take_if(|(last, _)| *last != key);
-        let (_, (verdict, ty)) = *last.get_or_insert_with(|| {
-            let find = || catalog.find(reference.group(), &reference.kind);
-            (key, *types.entry(key).or_insert_with(|| (catalog.verdict(reference), find())))
-        });
-        let resource = ty.map(|ty| ty.current());
-        // The one namespace from which the reference is sure to lead to that object.
-        let home = resource.zip(by_uid).and_then(|(resource, id)| {
-            let owner = graph.node(id);
-            owner.is_at(resource, owner.namespace(), &reference.name).then(|| owner.namespace_id())
-        });
-        (verdict, resource, by_uid, home, reference.blocks())
-    });
-    let targets: Vec<_> = targets.collect();
+fn edges(ClusterState { graph, catalog, .. }: &ClusterState) -> Vec<Edge> {
     let mut edges = Vec::with_capacity(graph.edge_count());
-    for node in graph.nodes() {
-        let namespace = node.namespace();
-        for (place, reference) in node.reference_ids() {
-            let (verdict, resource, by_uid, home, blocks) = targets[place as usize];
-            let reach = match (resource, by_uid) {
-                _ if verdict == Verdict::Unsure => Reach::Unseen,
-                (None, _) => Reach::Unresolvable,
-                (Some(resource), _)
-                    if !verdict.resolves() || resource.namespaced && namespace.is_empty() =>
-                {
-                    Reach::Unresolvable
-                }
-                (Some(resource), Some(owner))
-                    if home == Some(node.namespace_id())
-                        || graph.node(owner).is_at(resource, namespace, &reference.name)
-                        || graph.owner(catalog, namespace, reference).is_some() =>
-                {
-                    Reach::Owner(owner)
-                }
-                (Some(resource), _) if graph.can_tell(resource, namespace, reference) => {
-                    Reach::Nothing
-                }
-                _ => Reach::Unseen,
-            };
-            edges.push(Edge { dependent: node.id, by_uid, reach, blocks });
-        }
-    }
+    graph.resolve_all(catalog, |dependent, reference, by_uid, reach| {
+        edges.push(Edge { dependent, by_uid, reach, blocks: reference.blocks() });
+    });
     edges
 }
 

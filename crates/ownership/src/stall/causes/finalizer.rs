@@ -7,7 +7,7 @@ use vocabulary::Target;
 
 use super::{Context, Obstacle, Problem, Rule, host, paused};
 use crate::{
-    builtin::{Builtin, is_kubernetes_own},
+    builtin::Builtin,
     command::{Command, PatchForm},
     controllers::{self, Evidence, Updaters},
     details::Details,
@@ -114,7 +114,7 @@ pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id:
 
 pub(super) fn read_whole(wants: &mut Wants, node: Node<'_>) {
     wants.add(node.query().metadata());
-    if !is_kubernetes_own(node.resource()) {
+    if !node.resource().is_built_in() {
         wants.add(node.query());
     }
 }
