@@ -145,8 +145,11 @@ fn restore(run: &mut Run) {
 
     let single = publish::request(namespace, "single", "web", "ovf");
     plane.create(&single.with(publish::by_velero()).with(claimed));
-    run.at_once(|| [&early, &late].map(|group| publish::allow(plane, group)));
-    run.until("both groups are published", || is_done(&studio, &early) && is_done(&studio, &late));
+    // One upload at a time, so that a fault at one request finds the other at rest.
+    for group in [&early, &late] {
+        publish::allow(plane, group);
+        run.until("the group that may run is published", || is_done(&studio, group));
+    }
     run.finish();
     assert_eq!((vcenter.clones(), vcenter.captures()), (1, 1), "clones, and captures");
 }
