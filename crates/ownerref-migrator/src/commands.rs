@@ -35,6 +35,9 @@ pub fn controller_main() -> ExitCode {
 
 /// The `main` of `kubectl-ownerrefs`, and of the program that kubectl runs to complete its words.
 pub fn plugin_main() -> ExitCode {
+    // Every program shares this command. The plugin's help lists it after the plugin's own.
+    let completions = cli::command::<Migrator>().find_subcommand("completions").cloned();
+    let completions = completions.map(|it| it.display_order(100));
     let command = Global::augment_args(Command::new(PLUGIN.name))
         .bin_name(ownerrefs::program_name(&PLUGIN))
         .version(PLUGIN.version)
@@ -42,7 +45,7 @@ pub fn plugin_main() -> ExitCode {
         .long_about(None)
         .subcommands(ownerrefs::ALL.map(|it| it.command()))
         .subcommand(fix_command())
-        .subcommands(cli::command::<Migrator>().find_subcommand("completions").cloned())
+        .subcommands(completions)
         .subcommand_required(true)
         .arg_required_else_help(true);
     if let Some(words) = ownerrefs::complete::request() {
