@@ -9,7 +9,7 @@ use vocabulary::text::count;
 
 use super::evidence;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 pub enum Reason {
     FinalizerOutlivesController,
     WebhookOutlivesService,
