@@ -2,9 +2,8 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use common::{
-    Fields, Kind, Meta, Name, Object, OwnerRef, Scope, api::split_api_version, cli::dns_label,
-};
+use api_types::{Fields, Kind, Meta, Name, Object, OwnerRef, split_api_version};
+use common::{Scope, cli::dns_label};
 use ownership::clusterctl;
 use schemars::JsonSchema;
 use serde::Deserialize;

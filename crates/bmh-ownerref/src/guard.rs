@@ -5,7 +5,9 @@ mod policy;
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Fact, Query, api::guard};
+use api_types::Query;
+use common::Fact;
+use ownership::guard;
 pub use policy::{Binding, Policy};
 
 pub const LABEL: &str = "kinship.dev/guard=baremetalhosts";

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use common::Name;
+use api_types::Name;
 
 use crate::api::MachineId;
 

@@ -17,7 +17,8 @@ mod snapshot;
 
 use std::{convert::Infallible, time::Duration};
 
-use common::{About, Context, Controller, Mode, Plan, Result, ScopeArgs, cli};
+use api_types::Result;
+use common::{About, Context, Controller, Mode, Plan, ScopeArgs, cli};
 use jiff::Timestamp;
 
 use crate::{

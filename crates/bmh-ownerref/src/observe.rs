@@ -5,10 +5,9 @@ mod moves;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use common::{
-    Cache, Category, Change, Context, Error, Kind, Mode, Name, Need, OwnerRef, Partial, Query,
-    Result, Scope, api::Crd,
-};
+use api_client::{Cache, Change, Need};
+use api_types::{Category, Crd, Error, Kind, Name, OwnerRef, Partial, Query, Result};
+use common::{Context, Mode, Scope};
 use inventory::Source;
 use ownership::catalog::Catalog;
 use tokio::sync::OnceCell;
@@ -76,7 +75,7 @@ impl Observer {
                 .namespaces(namespaces)
                 .metadata()
                 .page_size(200)
-                .may_be_uninstalled(&consumer.plural(), context.mode)
+                .may_be_uninstalled(&consumer.plural(), context.mode.uninstall_grace())
                 .slim(slim.clone()),
             crd: Cache::new(Crd::resource()).named(&consumer.crd_name()),
             consumer: consumer.into(),
@@ -85,7 +84,7 @@ impl Observer {
         let hosts = Cache::new(Host::kind())
             .namespaces(namespaces)
             .page_size(50)
-            .may_be_uninstalled("baremetalhosts", context.mode);
+            .may_be_uninstalled("baremetalhosts", context.mode.uninstall_grace());
         let caches = Arc::new(Caches {
             // `uninstall` goes by the hosts' metadata alone.
             hosts: if context.mode == Mode::Uninstall {
@@ -229,11 +228,11 @@ impl Observer {
             cluster: caches.cluster_of(machine.as_deref()),
             machine,
             machine_type,
-            no_machines: kind.cache.uninstalled(),
+            no_machines: kind.cache.uninstalled().map(common::Fact::absent),
             machine_crd: kind.crd.list("").unwrap_or_default().pop(),
             hosts: hosts.into_iter().map(member).collect(),
             host_type: caches.hosts.resource()?,
-            no_hosts: caches.hosts.uninstalled(),
+            no_hosts: caches.hosts.uninstalled().map(common::Fact::absent),
             guard: self.guard.over(Some(id.name.namespace())),
             abandoned_for,
         }))

@@ -13,7 +13,8 @@ mod world;
 
 use std::time::Duration;
 
-use common::{Note, OwnerRef, Partial, Plan, Scope, Standing, Target, api::Crd, text::duration};
+use api_types::{Crd, OwnerRef, Partial, Target, text::duration};
+use common::{Note, Plan, Scope, Standing};
 use jiff::Timestamp;
 
 use self::steps::Steps;

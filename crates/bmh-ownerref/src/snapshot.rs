@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Fact, OwnerRef, Partial, Query, Resource, api::Crd};
+use api_types::{Crd, OwnerRef, Partial, Query, Resource};
+use common::Fact;
 use ownership::clusterctl;
 
 use crate::{

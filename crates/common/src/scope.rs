@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use api_types::{Meta, Selector};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::{Meta, Note, Patch, Selector};
+use crate::{Note, Patch, args::dns_label};
 
 /// The scope flags of a controller that does namespaced work.
 #[derive(Debug, Clone, Default)]
@@ -16,38 +17,43 @@ pub struct ScopeArgs {
     pub lease_namespace: Option<String>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Scope")]
-struct ScopeFlags {
-    /// Work only in this namespace (repeatable) [default: all]
-    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', value_parser = crate::cli::dns_label)]
-    namespaces: Vec<String>,
-
-    /// Work in every namespace, whatever -n says
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-
-    /// Work only on objects with these labels, such as `tier=web,zone in (a,b)`
-    #[arg(short = 'l', long)]
-    selector: Option<Selector>,
-}
-
+// These traits are not derived, because `-A` has no field: it empties `namespaces`.
 impl Args for ScopeArgs {
     fn augment_args(command: Command) -> Command {
-        ScopeFlags::augment_args(command)
+        let namespaces = Arg::new("namespaces")
+            .short('n')
+            .long("namespace")
+            .value_name("NAME")
+            .action(ArgAction::Append)
+            .value_delimiter(',')
+            .value_parser(dns_label)
+            .help("Work only in this namespace (repeatable) [default: all]");
+        let all = Arg::new("all_namespaces")
+            .short('A')
+            .long("all-namespaces")
+            .action(ArgAction::SetTrue)
+            .help("Work in every namespace, whatever -n says");
+        let selector = Arg::new("selector")
+            .short('l')
+            .long("selector")
+            .value_name("SELECTOR")
+            .value_parser(value_parser!(Selector))
+            .help("Work only on objects with these labels, such as `tier=web,zone in (a,b)`");
+        command.next_help_heading("Scope").args([namespaces, all, selector])
     }
 
     fn augment_args_for_update(command: Command) -> Command {
-        ScopeFlags::augment_args_for_update(command)
+        Self::augment_args(command)
     }
 }
 
 impl FromArgMatches for ScopeArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let ScopeFlags { mut namespaces, all_namespaces, selector } =
-            ScopeFlags::from_arg_matches(matches)?;
+        let mut namespaces =
+            Vec::from_iter(matches.get_many("namespaces").into_iter().flatten().cloned());
+        let selector = matches.get_one("selector").cloned();
         // A variable does not widen what the command line has narrowed.
-        if all_namespaces
+        if matches.get_flag("all_namespaces")
             && matches.value_source("all_namespaces") >= matches.value_source("namespaces")
         {
             namespaces.clear();
@@ -212,10 +218,10 @@ impl Scope {
 
 #[cfg(test)]
 mod tests {
+    use api_types::IGNORE;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::IGNORE;
 
     fn release(name: &str) -> Scope {
         let selector = Some(format!("shard={name}").parse().unwrap());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use common::{Fields, IGNORE, Kind, Meta, Object, OwnerRef, api::Condition};
+use api_types::{Condition, Fields, IGNORE, Kind, Meta, Object, OwnerRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,8 @@
 //! alone the fields, entries and conditions that it does not know (safety rule 4). A field that
 //! the CRD is `lacking` is left out: the API server would drop it, and the write would never end.
 
-use common::{Patch, api::Condition};
+use api_types::Condition;
+use common::Patch;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

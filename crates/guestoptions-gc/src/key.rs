@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use common::Name;
+use api_types::Name;
 
 /// Guests are reconciled one by one, so that each is written once for all of its versions.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -18,7 +18,8 @@ mod vcenter;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use common::{About, Context, Controller, Error, Plan, Result, cli::duration};
+use api_types::{Error, Result};
+use common::{About, Context, Controller, Plan, cli::duration};
 use jiff::Timestamp;
 
 // For the fuzzer.

@@ -7,10 +7,9 @@ mod guest;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use common::{
-    Cache, Change, Context, Error, Mode, Name, Need, OwnerRef, Resource, Result,
-    read::discovery::served,
-};
+use api_client::{Cache, Change, Need, discovery::served};
+use api_types::{Error, Name, OwnerRef, Resource, Result};
+use common::{Context, Mode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -50,10 +49,10 @@ impl Observer {
         context.cluster.expect_crds(&[api::GROUP]);
         let (mode, is_standalone) = (context.mode, client.is_some());
         let mut versions = Cache::new(api::kind(api::CONFIG_OPTIONS))
-            .may_be_uninstalled("virtualmachineconfigoptions", mode);
+            .may_be_uninstalled("virtualmachineconfigoptions", mode.uninstall_grace());
         let mut guests = Cache::new(api::kind(api::GUEST_OPTIONS))
             .page_size(GUESTS_PER_PAGE)
-            .may_be_uninstalled("virtualmachineguestoptions", mode);
+            .may_be_uninstalled("virtualmachineguestoptions", mode.uninstall_grace());
         // Uninstalling uses only metadata.
         if mode != Mode::Uninstall {
             versions = versions.reads(ConfigOptions::fields(is_standalone));
@@ -66,7 +65,7 @@ impl Observer {
             versions,
             guests,
             targets: Cache::new(api::kind(api::CONFIG_TARGET))
-                .may_be_uninstalled("configtargets", mode)
+                .may_be_uninstalled("configtargets", mode.uninstall_grace())
                 .reads(ConfigTarget::fields()),
             new_questions: Notify::new(),
             held_alone: Mutex::default(),
@@ -234,7 +233,7 @@ impl Observer {
                 && other.metadata.name != version.name()
         });
         let (guests, uninstalling) = (self.guests.list("")?, self.context.mode == Mode::Uninstall);
-        let no_guests = self.guests.uninstalled();
+        let no_guests = self.guests.uninstalled().map(common::Fact::absent);
 
         let options = &version.options;
         let is_upstreams = version.follows_status()

@@ -21,7 +21,8 @@ mod version;
 
 use std::time::Duration;
 
-use common::{IGNORE, Meta, Note, OwnerRef, Patch, Plan, Step, Target};
+use api_types::{IGNORE, Meta, OwnerRef, Target};
+use common::{Note, Patch, Plan, Step};
 use jiff::Timestamp;
 use serde_json::json;
 

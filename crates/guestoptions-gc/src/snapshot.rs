@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use common::{Fact, Name, OwnerRef, Resource};
+use api_types::{Name, OwnerRef, Resource};
+use common::Fact;
 
 use crate::{
     answer::Answers,

@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use common::Backoff;
+use api_client::Backoff;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

@@ -12,8 +12,9 @@ use std::{
     time::Duration,
 };
 
+use api_client::Cluster;
+use api_types::{Error, Result};
 pub use cases::{Case, Cases};
-use common::{Cluster, Error, Result};
 use indicatif::ProgressBar;
 use owners::Owners;
 use ownership::{

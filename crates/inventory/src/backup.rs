@@ -5,7 +5,8 @@ use std::{
     str::FromStr,
 };
 
-use common::{Error, Name, OwnerRef, Result, cli::dns_label};
+use api_types::{Error, Name, OwnerRef, Result};
+use common::cli::dns_label;
 use jiff::Timestamp;
 use ownership::{
     builtin::Builtin,

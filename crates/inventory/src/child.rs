@@ -4,10 +4,8 @@ mod packed;
 
 use std::sync::Arc;
 
-use common::{
-    Meta, OwnerRef, Resource, Result,
-    read::{Item, Manager},
-};
+use api_client::{Item, Manager};
+use api_types::{Meta, OwnerRef, Resource, Result};
 use ownership::{
     catalog::Verdict,
     snapshot::{FieldManager, Link, Owner, Seen, Snapshot},

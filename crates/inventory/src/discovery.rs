@@ -2,10 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use common::{
-    Cluster, Meta, Name, Query, Result,
-    api::{Crd, CrdSpec, CrdStatus},
-};
+use api_client::Cluster;
+use api_types::{Crd, CrdSpec, CrdStatus, Meta, Name, Query, Result};
 use ownership::{
     catalog::{Catalog, Type},
     discovery::{DiscoveredGroup, Discovery},
@@ -94,8 +92,8 @@ pub(crate) struct WholeCrd {
 #[derive(Deserialize)]
 struct Spec {
     group: String,
-    names: common::api::CrdNames,
-    versions: Vec<common::api::CrdVersion>,
+    names: api_types::CrdNames,
+    versions: Vec<api_types::CrdVersion>,
     #[serde(default)]
     conversion: serde_json::Value,
 }

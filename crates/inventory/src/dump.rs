@@ -17,7 +17,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use common::{Error, Query, Resource, Result, Selector, read::Item};
+use api_client::Item;
+use api_types::{Error, Query, Resource, Result, Selector};
 use extras::Extras;
 use jiff::Timestamp;
 use objects::Objects;

@@ -18,8 +18,8 @@ use std::{
     thread,
 };
 
+use api_types::{Error, Result};
 pub(crate) use archive::unpack;
-use common::{Error, Result};
 use jiff::Timestamp;
 pub(crate) use json::{fields, string};
 use serde_json::value::RawValue;

@@ -2,11 +2,12 @@
 
 use std::{fmt, str::FromStr};
 
-use clap::Args;
-use common::{
-    Error, OwnerRef, Query, Resource, Scope, ScopeArgs,
+use api_types::{
+    Error, OwnerRef, Query, Resource,
     text::{nearest, suggestion},
 };
+use clap::Args;
+use common::{Scope, ScopeArgs};
 use ownership::{
     builtin::is_event,
     catalog::{Catalog, Type},

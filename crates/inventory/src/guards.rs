@@ -1,6 +1,6 @@
 //! The lists that find the admission policies which guard a resource.
 
-use common::{Query, Resource, Selector};
+use api_types::{Query, Resource, Selector};
 use ownership::guard::{self, LABEL};
 
 pub fn all_guards() -> Query {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use common::{OwnerRef, Query, Result};
+use api_types::{OwnerRef, Query, Result};
 use ownership::{
     catalog::Catalog,
     resolve::Resolver,

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use common::Result;
+use api_types::Result;
 use serde_json::Value;
 
 use crate::files::{self, Found, Problem, failure};

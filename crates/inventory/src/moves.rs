@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{Error, Meta, OwnerRef, Query, Resource, Result, read::Item};
+use api_client::Item;
+use api_types::{Error, Meta, OwnerRef, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use ownership::{
     catalog::{Catalog, Type},

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{Query, Resource, Target, read::Item};
+use api_client::Item;
+use api_types::{Query, Resource, Target};
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 

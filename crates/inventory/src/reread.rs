@@ -6,7 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{Error, Meta, Query, Resource, Result, Target, read::Item};
+use api_client::Item;
+use api_types::{Error, Meta, Query, Resource, Result, Target};
 use futures::{FutureExt, StreamExt, stream};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
@@ -113,7 +114,7 @@ impl Children {
     }
 }
 
-/// By type, and then as [`Name`](common::Name)s are ordered.
+/// By type, and then as [`Name`](api_types::Name)s are ordered.
 fn order(a: Node<'_>, b: Node<'_>) -> Ordering {
     let namespace = |node: Node<'_>| format!("{}/", node.namespace());
     let by_place = match (a.resource_id(), a.namespace_id()) == (b.resource_id(), b.namespace_id())

@@ -8,10 +8,8 @@ use std::{
     time::Duration,
 };
 
-use common::{
-    Category, Cluster, Error, Meta, Query, Resource, Result,
-    read::{Item, RareLabel},
-};
+use api_client::{Cluster, Item, RareLabel};
+use api_types::{Category, Error, Meta, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use ownership::{
@@ -279,8 +277,7 @@ async fn list_pages(
     while let Some(page) = pages.next().await? {
         let mut graph = graph.lock();
         for item in &page.items {
-            item.outline_into(&mut meta)
-                .map_err(|error| error.context(format!("listing {query}")))?;
+            item.outline_into(&mut meta).map_err(|error| error.listing(query))?;
             if !known.contains(&meta.uid) {
                 add(&mut graph, &query.resource, item, &meta);
             }

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use common::{
-    Cluster, Query, Result,
-    read::{Item, no_namespace},
-};
+use api_client::{Cluster, Item, no_namespace};
+use api_types::{Query, Result};
 use jiff::Timestamp;
 use ownership::catalog::{Catalog, Type};
 
@@ -85,7 +83,7 @@ impl Source {
                 let mut pages = cluster.pages(query).resuming();
                 while let Some(page) = pages.next().await? {
                     let visited = page.items.iter().try_for_each(&mut visit);
-                    visited.map_err(|error| error.context(format!("listing {query}")))?;
+                    visited.map_err(|error| error.listing(query))?;
                 }
                 Ok(())
             }

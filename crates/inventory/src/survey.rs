@@ -5,10 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{
-    Cluster, Error, Meta, Query, Resource, Result,
-    read::{Item, Manager},
-};
+use api_client::{Cluster, Item, Manager};
+use api_types::{Error, Meta, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::ProgressBar;
 use ownership::{

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use common::{Error, OwnerRef};
+use api_types::{Error, OwnerRef};
 use ownership::{builtin::Builtin, catalog::Catalog, graph::Graph};
 
 use crate::{dump::is_not_gathered, filter::Filter};
@@ -12,22 +12,24 @@ use crate::{dump::is_not_gathered, filter::Filter};
 pub fn distinct(errors: impl IntoIterator<Item = Error>) -> Vec<Error> {
     let mut causes = HashSet::new();
     let is_new = |error: &Error| {
-        !is_not_gathered(error) && causes.insert((error.category, subject(error).to_owned()))
+        let cause = || listed(error).unwrap_or_else(|| error.message.clone());
+        !is_not_gathered(error) && causes.insert((error.category, cause()))
     };
     errors.into_iter().filter(is_new).collect()
 }
 
 /// Whether it is the failure of this API group's discovery, or of a list of this `resource.group`.
 pub fn is_about(error: &Error, name: &str) -> bool {
-    subject(error) == name || *error == ownership::catalog::dead_group(name)
+    listed(error).as_deref() == Some(name) || *error == ownership::catalog::dead_group(name)
 }
 
 /// All of it in one line, which names a few of the types that are forbidden and of the other causes.
 pub fn summary(errors: &[Error]) -> String {
     const NAMED: usize = 3;
-    let is_forbidden = |error: &&Error| error.code == Some(403) && subject(error) != error.message;
+    let is_forbidden = |error: &&Error| error.code == Some(403) && error.query.is_some();
     let (forbidden, others): (Vec<_>, Vec<_>) = errors.iter().partition(is_forbidden);
-    let mut types: Vec<_> = forbidden.into_iter().map(subject).collect();
+    let types: Vec<_> = forbidden.into_iter().filter_map(listed).collect();
+    let mut types: Vec<_> = types.iter().map(String::as_str).collect();
     // What a reader is most likely to miss comes first: Secrets, then custom and core types.
     let is_custom = |name: &str| name.matches('.').count() > 1 && !name.ends_with(".k8s.io");
     types.sort_by_key(|name| (*name != "secrets", !is_custom(name), name.contains('.'), *name));
@@ -43,11 +45,9 @@ pub fn summary(errors: &[Error]) -> String {
     Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }
 
-/// A failed list's type, without the name of the object that was asked for.
-fn subject(error: &Error) -> &str {
-    let resource =
-        error.message.strip_prefix("listing ").and_then(|rest| rest.split([' ', ':']).next());
-    resource.unwrap_or(&error.message)
+/// The type whose list failed, as `resource.group`.
+fn listed(error: &Error) -> Option<String> {
+    error.query.as_ref().map(|query| query.resource.to_string())
 }
 
 /// Takes out the failure to list CRDs where no reference names a custom type, as those alone have

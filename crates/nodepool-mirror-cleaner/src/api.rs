@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use common::{Fields, IGNORE, Kind, Meta, Object, Resource};
+use api_types::{Fields, IGNORE, Kind, Meta, Object, Resource};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;

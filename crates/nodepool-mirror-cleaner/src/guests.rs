@@ -6,10 +6,9 @@ use std::{
     time::Duration,
 };
 
-use common::{
-    Backoff, Cache, Change, Cluster, Context, Error, Mode, Name, Need, Result, Task,
-    read::{Source, Sources},
-};
+use api_client::{Backoff, Cache, Change, Cluster, Need, Source, Sources, Task};
+use api_types::{Category, Error, Name, Result};
+use common::{Context, Mode};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, Semaphore},
@@ -194,7 +193,8 @@ impl Guests {
             guest.line.doubt.notify_one();
             guest.line.with_link(|link| link.cluster.clone())
         });
-        connection.ok_or_else(|| Error::new("Unreachable", "the guest has been disconnected"))
+        connection
+            .ok_or_else(|| Error::new(Category::Unreachable, "the guest has been disconnected"))
     }
 
     fn start(
@@ -310,7 +310,7 @@ impl Keeper {
             }
         };
         let sources = match self.need {
-            Need::Optional => &Sources::uncounted(),
+            Need::Optional => &Sources::default(),
             _ => &self.context.sources,
         };
         let _watch = copies.start(&cluster, sources, self.need, on_change);

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use common::Name;
+use api_types::Name;
 
 /// A HostedCluster, or one copy in its guest. Each copy has a key of its own, so that one whose
 /// delete is refused holds up no other.

@@ -1,7 +1,8 @@
 //! Finds a guest's kubeconfig, and makes a connection of it. The file is a tenant's data: it may
 //! name no command and no file, and no error here repeats any part of it.
 
-use common::{Cluster, Error, Meta, Name, Resource, Result};
+use api_client::Cluster;
+use api_types::{Error, Meta, Name, Resource, Result};
 use http::Uri;
 use k8s_openapi::ByteString;
 use kube::config::{Kubeconfig, KubeconfigError};

@@ -17,7 +17,9 @@ mod twins;
 
 use std::{convert::Infallible, time::Duration};
 
-use common::{About, Cluster, Context, Controller, Name, Plan, Result, ScopeArgs};
+use api_client::Cluster;
+use api_types::{Name, Result};
+use common::{About, Context, Controller, Plan, ScopeArgs};
 use jiff::Timestamp;
 
 // For the fuzzer.

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use common::{Cache, Change, Context, Mode, Name, Need, Object, Result, Scope, Target};
+use api_client::{Cache, Change, Need};
+use api_types::{Name, Object, Result, Target};
+use common::{Context, Mode, Scope};
 use jiff::Timestamp;
 
 use crate::{

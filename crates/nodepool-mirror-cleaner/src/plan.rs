@@ -6,7 +6,8 @@ mod tests;
 
 use std::time::Duration;
 
-use common::{IGNORE, Note, Plan, Scope, Step, Target, text};
+use api_types::{IGNORE, Target, text};
+use common::{Note, Plan, Scope, Step};
 use jiff::Timestamp;
 
 use crate::{
@@ -187,7 +188,7 @@ fn guest(site: &Site, reach: Option<&Reach>) -> Plan {
                 ("GuestUnauthorized", "the guest's credentials are expired or revoked", error)
             }
             Some(403) => ("GuestForbidden", "the guest's credentials lack a right", error),
-            _ if error.is(common::Category::TooLarge) => {
+            _ if error.is(api_types::Category::TooLarge) => {
                 ("GuestOverLimit", "the guest's reply exceeds a limit on size or count", error)
             }
             _ => ("GuestUnreachable", "the guest is down or does not answer", error),

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::Meta;
+use api_types::Meta;
 use parking_lot::Mutex;
 
 /// A NodePool or a source, by its name.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Error, Name, Resource, Target};
+use api_types::{Error, Name, Resource, Target};
 
 use crate::api::{ConfigMap, HostedCluster, Namespace, NodePool};
 

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use common::Name;
+use api_types::Name;
 use parking_lot::Mutex;
 
 /// Something that only one guest has.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use api_types::{Error, Result};
 use clap::{Args, ValueEnum};
-use common::{Error, Result, cli::duration};
+use common::cli::duration;
 use inventory::filter::{FilterArgs, Glob};
 
 #[derive(Debug, Clone, Args)]

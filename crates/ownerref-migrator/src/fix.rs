@@ -9,16 +9,17 @@ use std::{
     time::Duration,
 };
 
+use api_client::Cluster;
+use api_types::{
+    Error, Result,
+    text::{self, count},
+};
 use clap::{ArgMatches, Args};
 use common::{
-    Cluster, Controller, Error, Mode, Result,
-    cli::{
-        Exit, Global, WriteArgs,
-        output::{self, Style},
-        parse,
-    },
+    Controller, Mode,
+    cli::{Exit, Global, WriteArgs, parse},
+    output::{self, Style},
     run::once::{self, Once},
-    text::{self, count},
 };
 use futures::FutureExt;
 use inventory::{
@@ -67,7 +68,7 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
     let (flags, write): (Flags, WriteArgs) = (parse(matches)?, parse(matches)?);
     let mut rules = Rules { relink: flags.relink, ..flags.rules };
     rules.validate()?;
-    if !flags.yes && !write.dry_run && !std::io::stdin().is_terminal() {
+    if !flags.yes && !write.is_dry_run() && !std::io::stdin().is_terminal() {
         return Err(Error::usage(
             "there is no terminal to ask on; give --yes to write, or --dry-run to only see the plan",
         ));
@@ -78,7 +79,7 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
     }
     let filter = Filter::from(flags.filter);
     let collects = rules.collect != Collect::Off;
-    if collects && write.dry_run {
+    if collects && write.is_dry_run() {
         output::say("A dry run does not wait: it plans as if --grace were over.");
         rules.grace = Duration::ZERO;
     }
@@ -87,7 +88,8 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
     let start = async |context| Ok(Migrator::new(context, rules.clone(), filter.clone()));
     let once = Once::new(cluster.clone(), Mode::Run, Migrator::ABOUT.name, &write, start).await?;
 
-    let (mut looks, mut writes, mut has_waited) = (Looks::new(flags.output), 0, false);
+    let (mut looks, mut writes, mut has_waited) =
+        (Looks::new(global.printer(flags.output)), 0, false);
     let mut exit = Exit::Failed;
     for look in 1..=MAX_LOOKS {
         once.controller().forget_audit().await;
@@ -98,8 +100,11 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
             once.interruptible(looks.next(&once, &audit.cases)).await?;
 
         let mut applied = once::Applied::default();
-        if !writing.is_empty() && (!write.dry_run || write.is_server_dry_run()) {
-            if !flags.yes && !write.dry_run && !once.interruptible(consent(writing.len())).await? {
+        if !writing.is_empty() && (!write.is_dry_run() || write.is_server_dry_run()) {
+            if !flags.yes
+                && !write.is_dry_run()
+                && !once.interruptible(consent(writing.len())).await?
+            {
                 output::say("Stopped; this plan was not carried out.");
                 break;
             }
@@ -110,7 +115,7 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
         // One write can make another due, but a look that only finds new waits is the last.
         has_waited &= applied.writes == 0;
         let goes_on =
-            collects && !write.dry_run && (applied.writes > 0 || is_waiting && !has_waited);
+            collects && !write.is_dry_run() && (applied.writes > 0 || is_waiting && !has_waited);
         if applied.interrupted {
             output::say("Interrupted; it is safe to run this again.");
             break;
@@ -122,6 +127,7 @@ pub async fn run(global: &Global, matches: &ArgMatches) -> Result<Exit> {
                 )));
             }
             exit = conclude(
+                global,
                 &audit.unseen,
                 if applied.unfinished + unplanned == 0 { Exit::Success } else { Exit::Failed },
             );

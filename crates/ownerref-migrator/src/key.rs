@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use common::{Name, Resource};
+use api_types::{Name, Resource};
 use ownership::{graph::Node, snapshot::Seen};
 
 /// One object of any type.

@@ -15,7 +15,8 @@ mod restore;
 
 use std::convert::Infallible;
 
-use common::{About, Context, Controller, Error, Mode, Plan, Result};
+use api_types::{Error, Result};
+use common::{About, Context, Controller, Mode, Plan};
 use jiff::Timestamp;
 use ownership::snapshot::Snapshot;
 

@@ -9,8 +9,9 @@ mod watches;
 
 use std::{collections::HashMap, sync::Arc};
 
+use api_types::{Query, Result};
 use audited::{Audited, Searched};
-use common::{Context, Mode, Query, Result};
+use common::{Context, Mode};
 use futures::{FutureExt, StreamExt, stream};
 use inventory::{
     Child,

@@ -9,7 +9,8 @@ mod tests;
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Fact, Note, OwnerRef, Partial, Patch, Plan, Query, Resource, Step};
+use api_types::{OwnerRef, Partial, Query, Resource};
+use common::{Fact, Note, Patch, Plan, Step};
 use inventory::filter::Filter;
 use ownership::{
     repair::{self, Hold, Options, Repair, Repairs, works},

@@ -6,15 +6,16 @@ mod plan;
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
+use api_types::{
+    Result,
+    text::{count, printable},
+};
 use clap::Args;
 use common::{
-    About, Context, Controller, Mode, Plan, Result,
-    cli::{
-        Exit, Global, WriteArgs,
-        output::{self, Style},
-    },
+    About, Context, Controller, Mode, Plan,
+    cli::{Exit, Global, WriteArgs},
+    output::{self, Style},
     run::once::Once,
-    text::{count, printable},
 };
 use inventory::{
     backup::{self, Mapping},
@@ -104,15 +105,15 @@ pub async fn run(
     let start = async |context| Restorer::start(job, context).await;
     let once = Once::new(cluster, Mode::Run, name, &write, start).await?;
     let restorer = once.controller();
-    let (planned, unplanned) = once.print_plan(&restorer.keys(), style).await?;
+    let (planned, unplanned) = once.print_plan(&restorer.keys(), global.printer(style)).await?;
     output::say(&restorer.summary());
 
     let mut writes = 0;
     let mut exit = if unplanned == 0 { Exit::Success } else { Exit::Failed };
-    if planned > 0 && asks && !write.dry_run && !once.interruptible(consent(planned)).await? {
+    if planned > 0 && asks && !write.is_dry_run() && !once.interruptible(consent(planned)).await? {
         output::say("Stopped; this plan was not carried out.");
         exit = Exit::Failed;
-    } else if !write.dry_run || write.is_server_dry_run() {
+    } else if !write.is_dry_run() || write.is_server_dry_run() {
         restorer.reuse_snapshots();
         for keys in restorer.rounds() {
             let applied = once.apply(keys).await?;
@@ -129,7 +130,7 @@ pub async fn run(
             break;
         }
     }
-    let exit = conclude(&restorer.unseen, exit);
+    let exit = conclude(global, &restorer.unseen, exit);
     once.finish().await;
     say_total(writes, &write);
     Ok(exit)

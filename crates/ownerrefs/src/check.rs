@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use api_types::{
+    Result,
+    text::{count, printable},
+};
 use clap::{Args, ValueEnum};
 use common::{
-    Result,
-    cli::{
-        Exit, duration,
-        output::{self, Style},
-    },
-    text::{count, printable},
+    cli::{Exit, duration},
+    output::{self, Style},
 };
 use inventory::{
     audit::{Audit, Auditor, Case},
@@ -68,7 +68,7 @@ pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
     let auditor = Auditor::scan(source, &filter, catalog, scan::progress_bar()).await;
     auditor.require_scope().await?;
     let audit = auditor.settled(flags.stuck_after).await?;
-    let mut report = Report::new(flags.output);
+    let mut report = Report::new(program.global.printer(flags.output));
     for Case { snapshot, findings, .. } in audit.cases.iter() {
         findings.iter().try_for_each(|finding| report.add(&snapshot.object, finding))?;
     }
@@ -87,8 +87,12 @@ pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
         FailOn::Warning => errors + warnings,
         FailOn::Never => 0,
     };
-    let exit = conclude(&audit.unseen, if failing > 0 { Exit::Findings } else { Exit::Success });
-    verdict(&total, exit, flags.output)
+    let exit = conclude(
+        program.global,
+        &audit.unseen,
+        if failing > 0 { Exit::Findings } else { Exit::Success },
+    );
+    verdict(&total, exit, program.global.printer(flags.output))
 }
 
 /// What is no finding, and still tells how far the findings can be trusted.

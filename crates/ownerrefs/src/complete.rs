@@ -5,11 +5,13 @@
 
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode, time::Duration};
 
+use api_client::Cluster;
+use api_types::{Query, Result, text::printable};
 use clap::{Arg, ArgMatches, Command};
 use common::{
-    About, Cluster, Query, Result,
-    cli::{self, Global, output},
-    text::printable,
+    About,
+    cli::{self, Global},
+    output,
 };
 use inventory::{Source, discovery};
 use ownership::{builtin::Builtin, catalog::Catalog};
@@ -118,18 +120,15 @@ fn value_of(flag: Option<&&Arg>) -> Wanted {
 
 async fn find(about: &About, matches: &ArgMatches, wanted: Wanted) -> Result<Vec<String>> {
     let global = || cli::parse::<Global>(matches);
-    let cluster = async || {
-        cli::Manners::adopt(matches)?;
-        global()?.connect(about).await
-    };
+    let cluster = async || global()?.connect(about).await;
     // The CRDs are not needed, and can be megabytes.
     let catalog = async |cluster: &Cluster| {
-        Ok::<_, common::Error>(Catalog::new(discovery::discover(cluster).await?, &[]))
+        Ok::<_, api_types::Error>(Catalog::new(discovery::discover(cluster).await?, &[]))
     };
     Ok(match wanted {
         Wanted::Words(words) => words,
         Wanted::Files => Vec::new(),
-        Wanted::Contexts => global()?.contexts(),
+        Wanted::Contexts => global()?.access().contexts(),
         Wanted::Types => {
             let catalog = catalog(&cluster().await?).await?;
             let types = catalog.types().filter(|ty| ty.supports(&["list"]));
@@ -159,7 +158,7 @@ async fn find(about: &About, matches: &ArgMatches, wanted: Wanted) -> Result<Vec
 
 async fn names(cluster: &Cluster, query: Query) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    let add = |item: &common::read::Item| item.outline().map(|meta| names.push(meta.name));
+    let add = |item: &api_client::Item| item.outline().map(|meta| names.push(meta.name));
     Source::from(cluster).each(&query.metadata(), add).await?;
     Ok(names)
 }

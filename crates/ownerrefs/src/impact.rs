@@ -6,13 +6,11 @@ mod text;
 
 use std::collections::BTreeSet;
 
+use api_types::{Error, Query, Result};
 use clap::{Args, ValueEnum};
 use common::{
-    Error, Query, Result,
-    cli::{
-        Exit,
-        output::{self, Style},
-    },
+    cli::Exit,
+    output::{self, Style},
 };
 use inventory::{
     dump::Dump,
@@ -157,8 +155,11 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     match flags.output {
         Style::Table => output::print(&text::summary(&answer, true))?,
         Style::Wide => {
-            text::table(&answer)?;
-            Style::Wide.tell(&format!("\n{}", text::summary(&answer, false).trim_end()))?;
+            text::table(&answer, program.global.printer(flags.output))?;
+            program
+                .global
+                .printer(Style::Wide)
+                .tell(&format!("\n{}", text::summary(&answer, false).trim_end()))?;
         }
         Style::Name => {
             let going = answer.objects().into_iter().filter(|(_, entry)| entry.is_doomed());
@@ -170,9 +171,9 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         Style::Yaml => json::print_as_yaml(&answer)?,
         _ => json::print(&answer)?,
     }
-    conclude(&unseen, Exit::Success);
+    conclude(program.global, &unseen, Exit::Success);
     place.say_reach();
-    verdict(&text::verdict(&answer), answer.exit(), flags.output)
+    verdict(&text::verdict(&answer), answer.exit(), program.global.printer(flags.output))
 }
 
 /// A typo must not let a delete pass, so a name that no type has is an error. kubectl's names for

@@ -11,11 +11,12 @@ mod subject;
 mod tree;
 mod why;
 
+use api_types::{Error, Result, text::printable};
 use clap::{ArgMatches, Args, Command};
 use common::{
-    About, Error, Result,
-    cli::{Exit, Global, Manners, output, parse},
-    text::printable,
+    About,
+    cli::{Exit, Global, parse},
+    output,
 };
 use futures::future::LocalBoxFuture;
 use inventory::filter::Filter;
@@ -99,10 +100,10 @@ fn warn(text: &str) {
 }
 
 /// Names what could not be read. That outranks any other exit status.
-pub fn conclude(unseen: &[Error], otherwise: Exit) -> Exit {
+pub fn conclude(global: &Global, unseen: &[Error], otherwise: Exit) -> Exit {
     match unseen {
         [] => return otherwise,
-        [_, _, ..] if !Manners::given().show_unseen => {
+        [_, _, ..] if !global.show_unseen => {
             warn(&format!(
                 "not seen: {} (--show-unseen lists all)",
                 inventory::unseen::summary(unseen)

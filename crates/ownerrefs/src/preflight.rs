@@ -8,15 +8,14 @@ use std::{
     sync::Arc,
 };
 
+use api_types::{
+    Crd, Error, OwnerRef, Result,
+    text::{count, printable, suggestion},
+};
 use clap::Args;
 use common::{
-    Error, OwnerRef, Result,
-    api::Crd,
-    cli::{
-        Exit,
-        output::{self, Style},
-    },
-    text::{count, printable, suggestion},
+    cli::Exit,
+    output::{self, Style},
 };
 use inventory::{
     Child, Source, Survey,
@@ -261,7 +260,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         upgrade.require_groups(&catalog)?;
     }
     if flags.is_move {
-        return moves::run(&source, &catalog, &filter, flags.output).await;
+        return moves::run(program.global, &source, &catalog, &filter, flags.output).await;
     }
     let progress = scan::progress_bar();
     let graph = scan::scope(&source, &catalog, &filter, &progress).await;
@@ -276,7 +275,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     progress.finish_and_clear();
     let (doomed, gaps) = deletions(&source, &catalog, &upgrade, &filter, &graph).await;
 
-    let (mut report, mut looked_up, mut breaking) = (Report::new(flags.output), HashMap::new(), 0);
+    let (mut report, mut looked_up, mut breaking) =
+        (Report::new(program.global.printer(flags.output)), HashMap::new(), 0);
     for (_, Child { object, writers }) in children.iter() {
         let namespace = &object.meta.namespace;
         for (reference, writer) in object.meta.owner_references.iter().zip(writers) {
@@ -347,8 +347,12 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         Error::new("Incomplete", message)
     };
     let gaps = [gaps, unknown.map(doubt).collect()].concat();
-    let exit = conclude(&unseen::distinct([graph.unseen.clone(), failures, gaps].concat()), exit);
-    verdict(&total, exit, flags.output)
+    let exit = conclude(
+        program.global,
+        &unseen::distinct([graph.unseen.clone(), failures, gaps].concat()),
+        exit,
+    );
+    verdict(&total, exit, program.global.printer(flags.output))
 }
 
 /// What the garbage collector would delete once it can resolve references that it cannot today,

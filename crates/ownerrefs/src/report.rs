@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use api_types::{OwnerRef, Result, text::printable};
 use common::{
-    OwnerRef, Result,
-    cli::{
-        Exit,
-        output::{self, Columns, Names, Style, Tone},
-    },
-    text::printable,
+    cli::Exit,
+    output::{self, Columns, Names, Printer, Style, Tone},
 };
 use ownership::{
     findings::{Code, Finding, Level},
@@ -83,7 +80,7 @@ type Cause = (Level, Code, &'static str, String);
 
 /// Takes the findings one at a time, as there can be very many.
 pub struct Report {
-    style: Style,
+    printer: Printer,
     header: &'static [&'static str],
     table: Columns,
     names: Names,
@@ -92,14 +89,14 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(style: Style) -> Self {
-        let header: &[_] = match (style, output::terminal_width()) {
+    pub fn new(printer: Printer) -> Self {
+        let header: &[_] = match (printer.style, output::terminal_width()) {
             (Style::Table, None) => &PIPED,
             (Style::Table, Some(_)) => &NARROW,
             _ => &WIDE,
         };
         let (names, causes) = Default::default();
-        Self { style, header, table: Columns::new(header), names, causes }
+        Self { printer, header, table: printer.columns(header), names, causes }
     }
 
     pub fn add(&mut self, object: &Seen, finding: &Finding) -> Result<()> {
@@ -116,7 +113,7 @@ impl Report {
             words::remedy(finding.remedy),
         );
         *self.causes.entry(cause).or_default().entry(types).or_default() += 1;
-        match self.style {
+        match self.printer.style {
             Style::Table | Style::Wide => {
                 self.table.add(self.header.iter().map(|column| cell(object, finding, column)));
                 Ok(())
@@ -125,7 +122,7 @@ impl Report {
                 let name = output::name(&resource.api_version(), &resource.kind, &meta.name);
                 self.names.print([(name, &*meta.uid)])
             }
-            _ => self.style.values([Line::new(object, finding)]),
+            _ => self.printer.style.values([Line::new(object, finding)]),
         }
     }
 
@@ -138,14 +135,14 @@ impl Report {
     /// Prints the table, and then the summary, where it stays on the screen.
     pub fn finish(mut self) -> Result<()> {
         let mut summary = self.summary();
-        let width = output::terminal_width().filter(|_| self.style == Style::Table);
+        let width = output::terminal_width().filter(|_| self.printer.style == Style::Table);
         if width.is_some_and(|width| self.table.start_of_last() + MESSAGE_WIDTH > width.into()) {
             self.table.drop_last();
             summary += "-o wide has each finding's message.\n";
         }
         self.table.print(width)?;
         match summary.strip_suffix('\n').filter(|_| !self.causes.is_empty()) {
-            Some(summary) => self.style.tell(&format!("\n{summary}")),
+            Some(summary) => self.printer.tell(&format!("\n{summary}")),
             None => Ok(()),
         }
     }
@@ -165,11 +162,11 @@ impl Report {
 }
 
 /// The last line of a command, in the colour of its exit status.
-pub fn verdict(text: &str, exit: Exit, style: Style) -> Result<Exit> {
+pub fn verdict(text: &str, exit: Exit, printer: Printer) -> Result<Exit> {
     let tone = match exit {
         Exit::Success => Tone::Good,
         Exit::Failed => Tone::Doubtful,
         Exit::Findings => Tone::Bad,
     };
-    style.tell_as(tone, text).map(|()| exit)
+    printer.tell_as(tone, text).map(|()| exit)
 }

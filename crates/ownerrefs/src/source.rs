@@ -2,8 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use api_client::RateLimit;
+use api_types::{Error, Result};
 use clap::{Args, parser::ValueSource};
-use common::{Error, Result, cli, cli::output, write::RateLimit};
+use common::{cli, output};
 use inventory::{
     Source,
     dump::{Absence, Dump, Keep},

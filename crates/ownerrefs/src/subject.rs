@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use api_types::{Category, Error, Name, Query, Result};
 use clap::Args;
-use common::{
-    Error, Name, Query, Result,
-    cli::{dns_label, output},
-};
+use common::{cli::dns_label, output};
 use inventory::{
     Source, Survey,
     dump::Keep,
@@ -109,7 +107,7 @@ impl Place {
             true if let Err(error) = self.source.require_namespace(namespace).await => {
                 error.context(message)
             }
-            _ => Error::new("NotFound", message),
+            _ => Error::new(Category::NotFound, message),
         }
     }
 

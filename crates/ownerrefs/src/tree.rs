@@ -6,13 +6,11 @@ mod owners;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use api_types::{OwnerRef, Result, Target};
 use clap::Args;
 use common::{
-    OwnerRef, Result, Target,
-    cli::{
-        Exit,
-        output::{self, Style},
-    },
+    cli::Exit,
+    output::{self, Style},
 };
 use draw::Format;
 use inventory::{
@@ -216,7 +214,9 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         tree.read_readiness(&place.source).await;
     }
     draw::print(&tree, format, flags.up, place.source.now())?;
-    let exit = conclude(&place.gaps(unseen), Exit::Success);
+    let exit = conclude(program.global, &place.gaps(unseen), Exit::Success);
     place.say_reach();
-    tally.map_or(Ok(()), |tally| Style::Table.tell(&format!("\n{tally}"))).map(|()| exit)
+    tally
+        .map_or(Ok(()), |tally| program.global.printer(Style::Table).tell(&format!("\n{tally}")))
+        .map(|()| exit)
 }

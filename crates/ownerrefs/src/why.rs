@@ -5,13 +5,11 @@ mod print;
 
 use std::time::Duration;
 
+use api_types::Result;
 use clap::Args;
 use common::{
-    Result,
-    cli::{
-        Exit, duration,
-        output::{self, Style},
-    },
+    cli::{Exit, duration},
+    output::{self, Style},
 };
 use inventory::unseen;
 use ownership::{
@@ -106,11 +104,11 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         let scope = scope.map_or("-A".into(), |name| format!("--namespace={name}"));
         let after = format!(
             "--stuck-after={}",
-            common::text::duration(flags.stuck_after).to_string().replace(' ', "")
+            api_types::text::duration(flags.stuck_after).to_string().replace(' ', "")
         );
         [&flags.objects[..], &[scope, after]].concat()
     });
-    let exit = conclude(&unseen, Exit::Success);
+    let exit = conclude(program.global, &unseen, Exit::Success);
     place.say_reach();
     let answer = print::Answer {
         graph,

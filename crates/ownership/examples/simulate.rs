@@ -7,6 +7,7 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
+use api_types::{Meta, OwnerRef, Query, Resource};
 use ownership::{
     ClusterState,
     catalog::Catalog,
@@ -16,7 +17,6 @@ use ownership::{
 };
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
-use vocabulary::{Meta, OwnerRef, Query, Resource};
 
 /// Far too small for anything that recurses along a chain.
 const STACK: usize = 128 * 1024;

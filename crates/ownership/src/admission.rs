@@ -4,10 +4,10 @@ mod namespace;
 
 use std::collections::BTreeMap;
 
+use api_types::{Name, Resource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_core::{Selector, SelectorExt};
 use serde::Deserialize;
-use vocabulary::{Name, Resource};
 
 use crate::{builtin::Builtin, catalog::Type, details::ServiceFault};
 

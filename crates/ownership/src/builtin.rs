@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
+use api_types::{Crd, Resource};
 use strum::VariantArray;
-use vocabulary::{Crd, Resource};
 
 use crate::guard;
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use vocabulary::{
+use api_types::{
     Crd, Error, Name, OwnerRef, Resource, current_version, is_newer, split_api_version,
 };
 

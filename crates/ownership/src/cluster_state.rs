@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vocabulary::{Name, Target};
+use api_types::{Name, Target};
 
 use crate::{
     builtin::Builtin,

@@ -9,9 +9,9 @@ mod spec;
 
 use std::collections::{HashMap, HashSet};
 
+use api_types::{Name, Pairs, Resource};
 pub use causes::{LeftBehind, Obstacle};
 pub use spec::{Spec, reads_spec};
-use vocabulary::{Name, Pairs, Resource};
 
 use crate::{builtin::Builtin, findings::Finding, snapshot::Seen};
 

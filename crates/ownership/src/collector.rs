@@ -1,32 +1,12 @@
 //! What the garbage collector decides when it looks at an object that is not being deleted.
 
+pub use api_types::{Propagation, orphans_by_default};
+
 use crate::{
     catalog::Verdict,
-    finalizers::{FOREGROUND, ORPHAN, in_foreground_deletion},
+    finalizers::in_foreground_deletion,
     snapshot::{Link, Owner},
 };
-
-/// What a delete does to the object's dependents.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-pub enum Propagation {
-    Background,
-    Foreground,
-    Orphan,
-}
-
-impl Propagation {
-    /// The policy that an object asks for with its own finalizers.
-    pub fn of(finalizers: &[String]) -> Self {
-        let has = |wanted| finalizers.iter().any(|name| name == wanted);
-        if has(ORPHAN) {
-            Self::Orphan
-        } else if has(FOREGROUND) {
-            Self::Foreground
-        } else {
-            Self::Background
-        }
-    }
-}
 
 /// What the collector makes of one reference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,7 +37,7 @@ impl ReferenceClass {
     }
 
     /// Of a reference that leads to this owner.
-    pub fn of_owner(owner: &vocabulary::Meta) -> Self {
+    pub fn of_owner(owner: &api_types::Meta) -> Self {
         if in_foreground_deletion(owner) { Self::Waiting } else { Self::Solid }
     }
 }
@@ -98,12 +78,4 @@ pub fn decide(
     } else {
         Decision::Delete(own)
     }
-}
-
-/// Whether a delete that names no policy orphans the dependents of an object of this type.
-pub fn orphans_by_default(resource: &vocabulary::Resource) -> bool {
-    matches!(
-        (&*resource.group, &*resource.plural),
-        ("", "replicationcontrollers") | ("batch", "jobs")
-    )
 }

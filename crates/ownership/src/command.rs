@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use api_types::{Resource, Target};
 use serde_json::{Value, json};
-use vocabulary::{Resource, Target};
 
 use crate::{collector::Propagation, graph::Node};
 

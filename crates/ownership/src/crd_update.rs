@@ -1,6 +1,6 @@
 //! The changes to an installed CRD that the API server refuses.
 
-use vocabulary::Crd;
+use api_types::Crd;
 
 use crate::{
     findings::{Consequence, Fault, Finding},

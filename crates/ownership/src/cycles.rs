@@ -50,8 +50,8 @@ fn walk(edges: &HashMap<u32, Vec<u32>>, start: u32, visited: &mut HashSet<u32>) 
 
 #[cfg(test)]
 mod tests {
+    use api_types::{Meta, OwnerRef, Resource};
     use proptest::{prelude::*, test_runner::RngSeed};
-    use vocabulary::{Meta, OwnerRef, Resource};
 
     use super::*;
 

@@ -10,10 +10,10 @@ mod workloads;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(crate) use admission::{ApiService, Webhook};
+use api_types::{Condition, Error, Meta, Name, Query, Resource, Result};
 pub(crate) use rbac::Rbac;
 use serde::{Deserialize, de::DeserializeOwned};
 pub(crate) use storage::{Claim, Volume};
-use vocabulary::{Condition, Error, Meta, Name, Query, Resource, Result};
 pub use workloads::{NodeFault, ServiceFault};
 pub(crate) use workloads::{Pod, Service, Workload};
 
@@ -74,7 +74,7 @@ pub(crate) struct Metadata {
 
 impl Metadata {
     pub(crate) fn is_ignored(&self) -> bool {
-        self.annotations.get(vocabulary::IGNORE).is_some_and(|value| value == "true")
+        self.annotations.get(api_types::IGNORE).is_some_and(|value| value == "true")
     }
 }
 

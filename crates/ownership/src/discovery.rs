@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use api_types::Meta;
 use serde::Deserialize;
-use vocabulary::Meta;
 
 /// Aggregated discovery: every group in one document.
 #[derive(Debug, Deserialize)]

@@ -1,11 +1,9 @@
 //! The finalizers that Kubernetes itself puts on and takes off.
 
-use vocabulary::Meta;
+use api_types::Meta;
 
-/// The garbage collector's finalizer on an owner whose dependents must go first.
-pub const FOREGROUND: &str = "foregroundDeletion";
-/// Its finalizer on an owner whose dependents must be set free first.
-pub const ORPHAN: &str = "orphan";
+pub use api_types::{FOREGROUND, ORPHAN};
+
 /// In a Namespace's `spec.finalizers`, until it is empty.
 pub(crate) const NAMESPACE: &str = "kubernetes";
 /// On a terminating CRD, until its objects are gone.

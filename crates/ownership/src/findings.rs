@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use api_types::OwnerRef;
 use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, VariantArray};
-use vocabulary::OwnerRef;
 
 use crate::{
     catalog::Verdict,

@@ -10,8 +10,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use api_types::{Error, Meta, Name, OwnerRef, Query, Resource, Target};
 use jiff::Timestamp;
-use vocabulary::{Error, Meta, Name, OwnerRef, Query, Resource, Target};
 
 use crate::{
     catalog::{Catalog, Type},

@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
+use api_types::{Meta, Query, Resource};
 use serde::{Deserialize, de::IgnoredAny};
-use vocabulary::{Meta, Query, Resource};
 
 use crate::admission::Matching;
 

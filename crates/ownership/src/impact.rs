@@ -9,10 +9,10 @@ mod warnings;
 
 use std::{collections::HashMap, fmt, sync::Arc};
 
+use api_types::Query;
 pub use causes::{Cause, Circumstance};
 use serde::Serialize;
 use tally::Tally;
-use vocabulary::Query;
 pub use warnings::{ControllerEnd, ServiceUser, Warning};
 
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use vocabulary::Query;
+use api_types::Query;
 
 use crate::{
     ClusterState,

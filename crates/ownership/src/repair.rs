@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use vocabulary::Resource;
+use api_types::Resource;
 
 use crate::{
     catalog::Verdict,

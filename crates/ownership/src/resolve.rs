@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use vocabulary::{Error, OwnerRef, Query, Resource, Result};
+use api_types::{Error, OwnerRef, Query, Resource, Result};
 
 use crate::{
     catalog::{Catalog, Type, Verdict, dead_group},

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use vocabulary::{Query, Resource};
+use api_types::{Query, Resource};
 
 use crate::{
     ClusterState,

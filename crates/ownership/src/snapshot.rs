@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use vocabulary::{Error, Meta, OwnerRef, Query, Resource, Result, Target};
+use api_types::{Error, Meta, OwnerRef, Query, Resource, Result, Target};
 
 use crate::catalog::Verdict;
 

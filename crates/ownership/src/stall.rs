@@ -12,10 +12,10 @@ mod volumes;
 
 use std::time::Duration;
 
+use api_types::{Query, Target};
 pub use causes::Problem;
 use jiff::Timestamp;
 use search::{Phase, Search};
-use vocabulary::{Query, Target};
 pub use volumes::VolumesAtStake;
 
 use crate::{

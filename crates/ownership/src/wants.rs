@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use vocabulary::{Name, Query, Resource};
+use api_types::{Name, Query, Resource};
 
 use crate::{ClusterState, builtin::Builtin, catalog::Type};
 

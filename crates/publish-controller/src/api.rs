@@ -9,7 +9,7 @@ mod reason;
 mod request;
 mod vm;
 
-use common::{Kind, Meta, api::Condition};
+use api_types::{Condition, Kind, Meta};
 pub use group::{Group, GroupSpec, GroupStatus, MemberImage};
 pub use image::{Image, ImageStatus, Item};
 use jiff::Timestamp;

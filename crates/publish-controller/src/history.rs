@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fmt, ops::RangeInclusive};
 
-use common::api::Condition;
+use api_types::Condition;
 
 use crate::api::RequestStatus;
 

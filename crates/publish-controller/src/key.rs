@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use common::Name;
+use api_types::Name;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {

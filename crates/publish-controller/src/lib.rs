@@ -15,9 +15,8 @@ mod vcenter;
 
 use std::time::Duration;
 
-use common::{
-    About, Context, Controller, Error, Performed, Plan, Result, ScopeArgs, cli::duration,
-};
+use api_types::{Error, Result};
+use common::{About, Context, Controller, Performed, Plan, ScopeArgs, cli::duration};
 use jiff::Timestamp;
 
 pub use crate::key::Key;

@@ -11,8 +11,10 @@ mod watches;
 
 use std::{hash::Hash, sync::Arc};
 
+use api_client::Task;
+use api_types::{Error, Meta, Resource, Result, Target};
 use caches::Caches;
-use common::{Context, Error, Meta, Mode, Resource, Result, Target, Task};
+use common::{Context, Mode};
 use deletes::DeletedChildren;
 use rival::Rival;
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use common::{Meta, Mode, Scope, Standing};
+use api_types::Meta;
+use common::{Mode, Scope, Standing};
 
 use crate::{Args, api::has_upstream_finalizer};
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use common::{Name, Resource, Target};
+use api_types::{Name, Resource, Target};
 use jiff::Timestamp;
 use vsphere::{Progress, Task, TaskState};
 

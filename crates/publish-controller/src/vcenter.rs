@@ -7,9 +7,10 @@ mod slots;
 
 use std::{fmt::Display, sync::Arc};
 
+use api_types::Name;
 pub use calls::Attempt;
 use calls::Calls;
-use common::{Name, Queue};
+use common::Queue;
 pub use effect::{Effect, Method};
 pub use slots::Slot;
 use slots::Slots;

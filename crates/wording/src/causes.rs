@@ -6,13 +6,13 @@ mod stalled;
 
 use std::collections::HashSet;
 
+use api_types::text::{count, shorten};
 use ownership::{
     command::Command,
     findings::Code,
     graph::Graph,
     stall::{Cause, Problem, VolumesAtStake, causes::reference::FaultyReference},
 };
-use vocabulary::text::{count, shorten};
 
 use super::{findings, node_fault, refusal, several};
 

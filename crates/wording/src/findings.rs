@@ -1,5 +1,6 @@
 //! The wording of the findings of `check` and `preflight`, which `why` and `fix` repeat.
 
+use api_types::OwnerRef;
 use ownership::{
     clusterctl::{GROUP, LABEL, LeftBehind, Membership, Obstacle},
     crd_update::CrdChange,
@@ -8,7 +9,6 @@ use ownership::{
     side_effects::Loss,
     snapshot::Owner,
 };
-use vocabulary::OwnerRef;
 
 /// The code as the one CamelCase word that a plan or a cause has for its reason.
 pub fn reason(code: Code) -> &'static str {

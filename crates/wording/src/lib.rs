@@ -5,13 +5,13 @@ pub mod findings;
 pub mod outcomes;
 pub mod warnings;
 
+use api_types::text::count;
 use ownership::{
     admission::{Operation, Refusal, Refuser},
     controllers::{Evidence, Updaters},
     details::{NodeFault, ServiceFault},
     graph::{Graph, Id},
 };
-use vocabulary::text::count;
 
 /// "Pod a/b", or "Pod a/b and 2 other objects".
 fn several(graph: &Graph, ids: &[Id]) -> String {

@@ -1,11 +1,11 @@
 //! The wording of why an object has its outcome in `impact` and `tree`.
 
+use api_types::OwnerRef;
 use ownership::{
     builtin::Builtin,
     graph::Graph,
     impact::{Cause, Circumstance, Entry},
 };
-use vocabulary::OwnerRef;
 
 use super::{node_fault, refusal};
 

@@ -1,11 +1,11 @@
 //! The wording of `impact`'s warnings.
 
+use api_types::text::count;
 use ownership::{
     graph::Graph,
     impact::{ControllerEnd, ServiceUser, Warning},
 };
 use serde::Serialize;
-use vocabulary::text::count;
 
 use super::evidence;
 

@@ -2,7 +2,7 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use common::Cluster;
+use api_client::Cluster;
 use inventory::{
     Source,
     audit::Auditor,

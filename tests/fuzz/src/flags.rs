@@ -1,7 +1,8 @@
 //! What people type.
 
+use api_types::{Pairs, Resource, Selector, text};
 use bmh_ownerref::api::Consumer;
-use common::{Pairs, Resource, Selector, cli, text};
+use common::cli;
 use guestoptions_gc::guest_name;
 use inventory::filter::Glob;
 
@@ -53,7 +54,7 @@ fn words(input: &[u8]) -> bool {
         assert_eq!(again.matches(&pods), glob.matches(&pods));
     }
     if let Ok(rate) = cli::rate(&word) {
-        common::write::RateLimit::new(rate, u32::MAX);
+        api_client::RateLimit::new(rate, u32::MAX);
     }
     let Ok(duration) = cli::duration(&word) else { return false };
     assert_eq!(cli::duration(&text::duration(duration)), Ok(duration));

@@ -1,10 +1,8 @@
 //! What an API server sends.
 
+use api_client::{Item, Page, watch};
+use api_types::{Meta, Partial};
 use bytes::Bytes;
-use common::{
-    Meta, Partial,
-    read::{Item, Page, watch},
-};
 use ownership::{catalog::Catalog, discovery::Discovery};
 
 use crate::Target;

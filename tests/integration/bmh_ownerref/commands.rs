@@ -1,6 +1,6 @@
 //! Scope, `plan`, `--dry-run` and `uninstall`.
 
-use common::IGNORE;
+use api_types::IGNORE;
 use harness::metal3::{self, CONTROLLER, FINALIZER, Node, controller_reference};
 use harness::{Binary, Object, Plane, Value, json};
 

@@ -5,8 +5,7 @@ mod schemas;
 
 use std::time::Duration;
 
-use common::read::Sources;
-use common::{Cache, Cluster, Need, Task};
+use api_client::{Cache, Cluster, Need, Sources, Task};
 use harness::{Value, runtime};
 
 fn connect(kubeconfig: Value) -> Cluster {
@@ -16,7 +15,7 @@ fn connect(kubeconfig: Value) -> Cluster {
 }
 
 /// Fills the cache until the tasks are dropped, and waits until it has been listed or has failed.
-fn fill<T: common::Object>(cache: &Cache<T>, cluster: &Cluster) -> (Sources, Vec<Task>) {
+fn fill<T: api_types::Object>(cache: &Cache<T>, cluster: &Cluster) -> (Sources, Vec<Task>) {
     runtime().block_on(async {
         let sources = Sources::default();
         let tasks = cache.start(cluster, &sources, Need::Required, |_| ());

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use common::{Name, Partial, Resource};
+use api_types::{Name, Partial, Resource};
 use harness::{Fate, Kind, Object, Plane, Proxy, eventually, eventually_eq, json};
 
 use super::*;

@@ -1,6 +1,6 @@
 //! A CRD that changes under a running cache.
 
-use common::{Category, Fields, Meta};
+use api_types::{Category, Fields, Meta};
 use harness::{Crd, Kind, Object, Plane, eventually, json};
 
 use super::*;
@@ -11,7 +11,7 @@ struct Pet {
     spec: Value,
 }
 
-impl common::Object for Pet {
+impl api_types::Object for Pet {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
@@ -54,7 +54,7 @@ fn a_cache_knows_nothing_while_its_crd_lacks_a_field_whoever_may_read_the_crd() 
     }
     let caches = ["chart", "tenant"].map(|account| {
         let fields = Fields::new().and("spec.keeper").separable("spec.colour").optional("spec.age");
-        let cache = Cache::new(common::Kind::new("example.com", "Pet", &["v1"])).reads(fields);
+        let cache = Cache::new(api_types::Kind::new("example.com", "Pet", &["v1"])).reads(fields);
         let cluster = connect(plane.kubeconfig_for(&plane.token("default", account), "default"));
         let running = fill(&cache, &cluster);
         (cache, running)

@@ -51,7 +51,7 @@ fn a_guest_with_too_many_or_too_large_objects_is_named() {
             let new = || next.fetch_add(1, Ordering::Relaxed).to_string();
             let item = |_| metadata(json!({
                 "namespace": GUEST_NAMESPACE, "name": new(), "labels": {KUBELET_CONFIG: "true"},
-                "annotations": {common::IGNORE: "x".repeat(bytes)},
+                "annotations": {api_types::IGNORE: "x".repeat(bytes)},
             }));
             (200, json!({"metadata": {"continue": new()}, "items": Vec::from_iter((0..objects).map(item))}))
         });

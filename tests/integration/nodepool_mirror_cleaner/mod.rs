@@ -63,7 +63,7 @@ fn metadata(metadata: Value) -> Value {
 }
 
 fn ignored(value: Value) -> Value {
-    metadata(json!({"annotations": {common::IGNORE: value}}))
+    metadata(json!({"annotations": {api_types::IGNORE: value}}))
 }
 
 fn finalizer() -> Value {

@@ -54,7 +54,7 @@ fn a_child_gets_all_of_its_owners_or_none() {
         with("adopted", &[controlling(a.reference())]),
         with("was-wrong", &[remade.reference().with(json!({"uid": "older"}))]),
         with("ignored", &[a.reference()])
-            .with(json!({"metadata": {"annotations": {common::IGNORE: "true"}}})),
+            .with(json!({"metadata": {"annotations": {api_types::IGNORE: "true"}}})),
     ];
     let restore = |object: &Value| plane.create(&restored(object, "r"));
     let survivor = plane.create(&Kind::CONFIG_MAP.named(namespace, "survivor"));

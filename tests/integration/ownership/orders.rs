@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use common::{Meta, Query, Resource};
+use api_types::{Meta, Query, Resource};
 use harness::graphs::{Graph, seeds};
 use harness::{Object, Value, json};
 use ownership::builtin::Builtin;

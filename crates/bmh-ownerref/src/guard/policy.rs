@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use common::{Meta, Object, Resource};
+use api_types::{Meta, Object, Resource};
 use ownership::guard::{BindingSpec, PolicySpec};
 use serde::Deserialize;
 

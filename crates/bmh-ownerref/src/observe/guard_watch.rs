@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use common::{Cache, Context, Error, Need, Object, Result, Scope, Task, api::guard};
+use api_client::{Cache, Need, Task};
+use api_types::{Error, Object, Result};
+use common::{Context, Scope};
+use ownership::guard;
 use parking_lot::Mutex;
 
 use crate::{

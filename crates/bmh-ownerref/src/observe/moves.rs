@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use common::{Meta, OwnerRef, Pairs};
+use api_types::{Meta, OwnerRef, Pairs};
 use inventory::{
     Source,
     moves::{Site, treatment},

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use common::{Note, Plan, Resource, Target};
+use api_types::{Resource, Target};
+use common::{Note, Plan};
 
 use super::steps::Steps;
 use crate::{

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use common::{Note, OwnerRef, Plan, Target};
+use api_types::{OwnerRef, Target};
+use common::{Note, Plan};
 use jiff::Timestamp;
 use ownership::clusterctl::{self, Object};
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use common::{IGNORE, Meta, OwnerRef, Standing};
+use api_types::{IGNORE, Meta, OwnerRef};
+use common::Standing;
 use proptest::{
     bool::weighted, collection::vec, option, prelude::*, sample::select, test_runner::RngSeed,
 };

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use common::{Fact, Note, OwnerRef, Patch, Plan, Query, Scope, Step, Target};
+use api_types::{OwnerRef, Query, Target};
+use common::{Fact, Note, Patch, Plan, Scope, Step};
 
 use super::{any, nothing};
 use crate::{

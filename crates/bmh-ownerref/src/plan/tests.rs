@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use common::{IGNORE, Patch};
+use api_types::IGNORE;
+use common::Patch;
 use serde_json::{Value, json};
 
 use super::world::*;

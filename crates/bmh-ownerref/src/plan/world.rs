@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{
-    Action, Name, Object, Plan, Query, Resource, Scope, ScopeArgs, Step, plan::Expect, read::Item,
-};
+use api_client::Item;
+use api_types::{Name, Object, Query, Resource};
+use common::{Action, Plan, Scope, ScopeArgs, Step, plan::Expect};
 use serde_json::{Value, json};
 
 use super::Settings;

@@ -5,6 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use api_types::text::printable;
 use jiff::Timestamp;
 use serde_json::Value;
 use tracing::{
@@ -14,8 +15,7 @@ use tracing::{
 };
 use tracing_subscriber::{Layer, layer::Context, prelude::*, registry::LookupSpan};
 
-use super::{args::LogFormat, output};
-use crate::text::printable;
+use crate::{args::LogFormat, output};
 
 /// These log requests and replies, and so could log credentials. Their errors reach us as values.
 const SILENCED: [&str; 7] = ["kube", "tower", "hyper", "rustls", "reqwest", "axum", "oci"];

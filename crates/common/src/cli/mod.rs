@@ -1,32 +1,34 @@
 //! The command line that every binary shares.
 
-mod args;
-mod connect;
+mod flag_order;
 mod logging;
-mod manners;
-pub mod output;
 
 use std::process::ExitCode;
 
-pub use args::{Format, Global, RunArgs, WriteArgs, dns_label, duration, rate};
-use args::{PlanArgs, ReleaseArgs, UninstallArgs};
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, builder::BoolishValueParser};
 use clap_complete::Shell;
-pub use manners::{Manners, command_first, flag_with_value};
+pub use flag_order::{command_first, flag_with_value};
+
+pub use crate::{
+    args::{Global, RunArgs, WriteArgs, dns_label, duration, rate},
+    output::Exit,
+};
+use api_client::Cluster;
+use api_types::{Category, Error, Name, Result, text::printable};
 
 use crate::{
-    Category, Controller, Error, Mode, Name, Result,
+    About, Controller, Mode,
+    args::{self, DryRun, PlanArgs, ReleaseArgs, UninstallArgs},
+    output,
     run::{self, once::Once},
-    text::printable,
 };
 
-/// The exit statuses. Wrong usage, status 2, is an [`Error::usage`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Success = 0,
-    /// Failed, or could not see everything.
-    Failed = 1,
-    Findings = 3,
+impl Global {
+    /// Connects as the program that `about` describes.
+    pub async fn connect(&self, about: &About) -> Result<Cluster> {
+        let agent = format!("{}/{}", about.name, about.version);
+        self.access().connect(&agent, self.request_timeout).await
+    }
 }
 
 /// The whole `main` of a controller that has no commands of its own.
@@ -91,12 +93,16 @@ pub async fn dispatch<C: Controller>(
         {
             cluster.require_namespace(namespace).await?;
         }
-        let write = WriteArgs { dry_run: true, concurrency, qps: 0.0, burst: 0, max_deletes: 0 };
-        return Once::new(cluster, Mode::Plan, &release, &write, start).await?.plan(output).await;
+        let write =
+            WriteArgs { dry_run: DryRun::Client, concurrency, qps: 0.0, burst: 0, max_deletes: 0 };
+        return Once::new(cluster, Mode::Plan, &release, &write, start)
+            .await?
+            .plan(global.printer(output))
+            .await;
     }
     let (UninstallArgs { stop_deployment, lease_namespace }, write) =
         (parse(matches)?, parse::<WriteArgs>(matches)?);
-    if let Some(deployment) = stop_deployment.filter(|_| !write.dry_run) {
+    if let Some(deployment) = stop_deployment.filter(|_| !write.is_dry_run()) {
         let namespace = lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
         run::halt(&cluster, &Name::new(namespace, &deployment)).await?;
     }
@@ -126,7 +132,6 @@ pub fn launch(
             return output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Success);
         }
         drop(command);
-        Manners::adopt(matches)?;
         let global: Global = parse(matches)?;
         logging::init(global.log_format, global.log_level);
         raise_file_limit();
@@ -148,9 +153,7 @@ pub fn launch(
 /// Adds what [`launch`] gives every command.
 pub fn complete_command(command: Command) -> Command {
     // As with kubectl, a flag that is given again replaces its first value.
-    let about = command.get_about().cloned().unwrap_or_default();
-    let command = Manners::augment_args(command).about(about).long_about(None);
-    with_environment(command).args_override_self(true)
+    with_environment(command.long_about(None)).args_override_self(true)
 }
 
 /// Runs `work` on a runtime of its own.

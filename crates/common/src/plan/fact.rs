@@ -2,9 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
+use api_client::Item;
+use api_types::{Name, Query, Result, Target};
 use serde::de::DeserializeOwned;
-
-use crate::{Name, Query, Result, Target, read::Item};
 
 #[derive(Debug, Clone)]
 pub struct Fact {

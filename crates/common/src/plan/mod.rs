@@ -11,7 +11,6 @@ pub use fact::{Expect, Fact};
 pub use note::Note;
 pub use patch::Patch;
 pub use step::{Action, Announcement, Step};
-pub use vocabulary::Target;
 
 /// The outcome of planning one key. `E` is the controller's own kind of effect, if it has one.
 #[derive(Debug, Clone)]

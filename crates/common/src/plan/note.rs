@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::Target;
+use api_types::Target;
 
 /// Logged when it is new, and counted in `kinship_notes` while a key's plan has it.
 /// A changed message makes it new, so keep times and counts out of it.

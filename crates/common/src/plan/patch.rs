@@ -1,9 +1,8 @@
 //! JSON Patches that touch only what they name (safety rule 4).
 
+use api_types::{Error, Meta, OwnerRef, Result, text::pointer_part};
 use serde::Serialize;
 use serde_json::{Value, json};
-
-use crate::{Error, Meta, OwnerRef, Result, text::pointer_part};
 
 const FINALIZERS: &str = "/metadata/finalizers";
 const OWNERS: &str = "/metadata/ownerReferences";

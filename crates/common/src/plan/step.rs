@@ -2,9 +2,10 @@
 
 use std::{convert::Infallible, sync::Arc};
 
+use api_types::{Name, Resource, Target};
 use serde_json::Value;
 
-use crate::{Fact, Name, Patch, Resource, Target};
+use crate::{Fact, Patch};
 
 #[derive(Debug, Clone)]
 #[must_use]

@@ -2,6 +2,8 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
+use api_client::{Sources, Task};
+use api_types::{Error, Result, text::printable};
 use axum::{
     Router,
     http::{StatusCode, header},
@@ -9,7 +11,7 @@ use axum::{
 };
 use tokio::net::TcpListener;
 
-use crate::{Error, Result, Task, metrics, read::Sources, text::printable};
+use crate::metrics;
 
 /// `refresh` sets the gauges that are only worked out when somebody asks.
 pub async fn start(

@@ -7,15 +7,13 @@ use std::{
     time::Duration,
 };
 
+use api_client::{Cache, Change, Cluster, Need, Source, Sources, Task};
+use api_types::{Error, Object};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{About, Key, Queue};
-use crate::{
-    Cache, Change, Cluster, Error, Need, Object, Scope, ScopeArgs, Task,
-    read::{Source, Sources},
-    write::Gate,
-};
+use crate::{Scope, ScopeArgs, write::Gate};
 
 /// The command that the controller was started for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +21,14 @@ pub enum Mode {
     Run,
     Plan,
     Uninstall,
+}
+
+impl Mode {
+    /// How long to wait for a CRD to come back. One that is forced out past its finalizer leaves its
+    /// objects stored, and they return with it.
+    pub fn uninstall_grace(self) -> Duration {
+        Duration::from_secs(if self == Self::Run { 10 } else { 0 })
+    }
 }
 
 type FirstSeen<K> = HashMap<K, Vec<(u64, Instant)>>;

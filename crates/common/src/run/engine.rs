@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use api_client::{Cluster, Task};
+use api_types::{Category, Error, Name, Result};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -12,8 +14,8 @@ use super::{
     memory::{Ending, Memory},
 };
 use crate::{
-    Category, Cluster, Error, Name, Note, Plan, Result, Step, Task,
-    cli::WriteArgs,
+    Note, Plan, Step,
+    args::WriteArgs,
     metrics::SHARED,
     write::{Braked, Events, Hands, Stop, Writer},
 };
@@ -154,7 +156,7 @@ impl<C: Controller> Engine<C> {
 pub async fn plan<C: Controller>(controller: &C, key: &C::Key) -> Result<Plan<C::Effect>> {
     let observed = tokio::time::timeout(OBSERVE_TIMEOUT, controller.observe(key)).await;
     let snapshot = observed.map_err(|_| {
-        Error::of(Category::Timeout, "reading the objects for this reconcile took too long")
+        Error::new(Category::Timeout, "reading the objects for this reconcile took too long")
     })??;
     Ok(controller.plan(&snapshot, Timestamp::now()))
 }

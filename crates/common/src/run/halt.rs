@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use api_client::{Cluster, Item, JSON};
+use api_types::{Category, Error, Name, Query, Resource, Result};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::{
-    Category, Cluster, Error, Name, Patch, Query, Resource, Result,
-    read::{Item, JSON, Request},
-};
+use crate::Patch;
 
 /// Several times a pod's grace period.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -17,16 +16,10 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub async fn halt(cluster: &Cluster, deployment: &Name) -> Result<()> {
     let deployments = Resource::namespaced("apps/v1", "Deployment", "deployments");
     let url = deployments.object_path(deployment.namespace(), deployment.name()) + "/scale";
-    let body = json!(Patch::new().set("/spec/replicas", 0)).to_string().into();
-    let scale: Value = match cluster
-        .call(Request { method: Method::PATCH, url: &url, accept: JSON, body })
-        .await
-    {
+    let body = json!(Patch::new().set("/spec/replicas", 0)).to_string();
+    let scale: Value = match cluster.write(Method::PATCH, &url, JSON, body).await {
         Err(error) if error.is(Category::NotFound) => return Ok(()),
-        reply => {
-            Item::Json(reply.map_err(|error| error.context(format!("stopping {deployment}")))?)
-                .parse()?
-        }
+        reply => reply.map_err(|error| error.context(format!("stopping {deployment}")))?.parse()?,
     };
     tracing::info!("scaled the Deployment {deployment} to 0; waiting for its pods to end");
     let pods = Query::all(&Resource::namespaced("v1", "Pod", "pods"), deployment.namespace())
@@ -44,7 +37,7 @@ pub async fn halt(cluster: &Cluster, deployment: &Name) -> Result<()> {
         Ok(())
     };
     let late = |_| {
-        Err(Error::of(Category::Timeout, format!("the pods of {deployment} are still running")))
+        Err(Error::new(Category::Timeout, format!("the pods of {deployment} are still running")))
     };
     tokio::time::timeout(PATIENCE, ended).await.unwrap_or_else(late)
 }

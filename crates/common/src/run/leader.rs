@@ -3,17 +3,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use api_client::{Cluster, JSON};
+use api_types::{Category, Error, Name, Resource, Result};
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use crate::{
-    Category, Cluster, Error, Name, Resource, Result,
-    read::{Item, JSON, Request},
-    write::{Brake, Gate, Writer},
-};
+use crate::write::{Brake, Gate, Writer};
 
 /// The Lease's annotation that carries the count of `--max-deletes` over to the next leader.
 const RECENT_DELETES: &str = "kinship.dev/recent-deletes";
@@ -88,7 +86,7 @@ impl Elector {
     }
 
     async fn within_time(&mut self, work: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let late = |_| Err(Error::of(Category::Timeout, "no answer in time"));
+        let late = |_| Err(Error::new(Category::Timeout, "no answer in time"));
         timeout(self.duration / 3, work(self)).await.unwrap_or_else(late)
     }
 
@@ -173,9 +171,8 @@ impl Elector {
             Method::POST => leases().path(self.name.namespace()),
             _ => leases().object_path(self.name.namespace(), self.name.name()),
         };
-        let request =
-            Request { method, url: &url, accept: JSON, body: json!(lease).to_string().into() };
-        self.seen = Some((Item::Json(self.cluster.call(request).await?).parse()?, Instant::now()));
+        let written = self.cluster.write(method, &url, JSON, json!(lease).to_string()).await?;
+        self.seen = Some((written.parse()?, Instant::now()));
         self.rollbacks = rollbacks;
         self.brake.mark_stored(ticket);
         Ok(())

@@ -3,11 +3,13 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use api_client::Backoff;
+use api_types::Error;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Key, context::fingerprint};
-use crate::{Backoff, Error, Note, metrics::SHARED};
+use crate::{Note, metrics::SHARED};
 
 /// A key is stalled once this many reconciles in a row, over this long, have done none of their steps.
 const STALLED_AFTER: (u32, Duration) = (5, Duration::from_secs(10));

@@ -19,7 +19,10 @@ use jiff::Timestamp;
 pub use queue::Queue;
 pub(crate) use serve::serve;
 
-use crate::{Cluster, Error, Name, Plan, Result};
+use api_client::Cluster;
+use api_types::{Error, Name, Result};
+
+use crate::Plan;
 
 /// What the shared command line needs to know of a controller.
 #[derive(Debug, Clone, Copy)]

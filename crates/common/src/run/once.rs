@@ -4,9 +4,11 @@ mod lines;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use api_client::{Cluster, Need, Task};
+use api_types::{Category, Error, Result, text::count};
 use futures::{StreamExt, stream};
 use lines::{Kinds, describe};
-pub use lines::{Line, Printout, print};
+pub use lines::{Line, Printout};
 use parking_lot::Mutex;
 use tracing::Instrument;
 
@@ -17,12 +19,8 @@ use super::{
     serve::{identity, stop_signal},
 };
 use crate::{
-    Category, Cluster, Error, Need, Result, Task,
-    cli::{
-        Exit, WriteArgs,
-        output::{self, Style},
-    },
-    text::count,
+    args::WriteArgs,
+    output::{self, Exit, Printer},
     write::Gate,
 };
 
@@ -102,8 +100,8 @@ impl<C: Controller> Once<C> {
 
     /// Plans the keys and prints the plan, holding little of it at a time. Returns how many writes
     /// it has, and how many keys could not be planned in full.
-    pub async fn print_plan(&self, keys: &[C::Key], style: Style) -> Result<(usize, usize)> {
-        let (mut printout, mut writes, mut failed) = (Printout::new(style), 0, 0);
+    pub async fn print_plan(&self, keys: &[C::Key], printer: Printer) -> Result<(usize, usize)> {
+        let (mut printout, mut writes, mut failed) = (Printout::new(printer), 0, 0);
         for keys in keys.chunks(output::LINES_AT_ONCE) {
             let (lines, unplanned) = self.lines(keys.into()).await;
             self.show(&lines, &mut printout)?;
@@ -189,11 +187,11 @@ impl<C: Controller> Once<C> {
     }
 
     /// The `plan` command.
-    pub(crate) async fn plan(&self, style: Style) -> Result<Exit> {
+    pub(crate) async fn plan(&self, printer: Printer) -> Result<Exit> {
         if let Some(error) = self.unseen(Need::Required).first() {
             return Err(Error::new("Incomplete", format!("cannot plan: {error}")));
         }
-        let printed = self.print_plan(&self.keys(), style).await;
+        let printed = self.print_plan(&self.keys(), printer).await;
         self.finish().await;
         let (_, failed) = printed?;
         let complete = failed == 0 && !self.unseen(Need::Expected).iter().any(hides_objects);

@@ -186,8 +186,9 @@ impl<K: Key> State<K> {
 
 #[cfg(test)]
 mod tests {
+    use api_types::Name;
+
     use super::*;
-    use crate::Name;
 
     fn queue(keys: &[(&str, &str)]) -> Queue<Name> {
         let queue = Queue::default();

@@ -2,10 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use api_client::Cluster;
+use api_types::{Error, Name, Result};
+
 use super::{Context, Controller, Mode, admin, engine::Engine, leader::Elector};
 use crate::{
-    Cluster, Error, Name, Result,
-    cli::{RunArgs, WriteArgs},
+    args::{RunArgs, WriteArgs},
     metrics::SHARED,
     write::Gate,
 };
@@ -23,12 +25,12 @@ pub async fn serve<C: Controller>(
 ) -> Result<()> {
     let stop = stop_signal()?;
     // A dry run must not take the Lease from a process that does the work.
-    let elect = run.leader_elect && !write.dry_run;
+    let elect = run.leader_elect && !write.is_dry_run();
     let gate = if elect { Gate::standby() } else { Gate::unelected() };
     let context = Context::new(C::ABOUT, Mode::Run, cluster.clone(), release, gate.clone());
     tracing::info!(
         version = C::ABOUT.version,
-        dry_run = write.dry_run,
+        dry_run = write.is_dry_run(),
         "starting {}",
         C::ABOUT.name
     );
@@ -111,6 +113,11 @@ fn refresh<K: super::Key>(context: &Context<K>) {
     SHARED.queue_depth.set(depth as i64);
     SHARED.queue_oldest.set(oldest.as_secs() as i64);
     SHARED.leader.set(context.gate.is_open().into());
+    SHARED.sources_failing.set(context.sources.failing() as i64);
+    SHARED.fields_missing.reset();
+    for (crd, count) in context.sources.missing_fields() {
+        SHARED.fields_missing.with_label_values(&[crd]).add(count as i64);
+    }
     SHARED.ready.set(context.sources.missing().is_empty().into());
 }
 

@@ -2,6 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use api_client::{Cluster, METADATA, Task};
+use api_types::{
+    Resource, Target,
+    text::{printable, shorten},
+};
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -12,11 +17,6 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 use super::RateLimit;
-use crate::{
-    Cluster, Resource, Target, Task,
-    read::{METADATA, Request},
-    text::{printable, shorten},
-};
 
 /// Past this many unsent Events, more are dropped. Each has a log line as well.
 const BACKLOG: usize = 1000;
@@ -90,7 +90,7 @@ async fn deliver(cluster: Cluster, mut messages: mpsc::Receiver<Message>) {
     let (rate, mut last_failure) = (RateLimit::new(20.0, 100), None);
     while let Some(message) = messages.recv().await {
         let (namespace, body) = match message {
-            Message::Event { namespace, body } => (namespace, body.into()),
+            Message::Event { namespace, body } => (namespace, body),
             Message::Flush(done) => {
                 let _ = done.send(());
                 continue;
@@ -98,8 +98,7 @@ async fn deliver(cluster: Cluster, mut messages: mpsc::Receiver<Message>) {
         };
         rate.wait().await;
         let url = events.path(&namespace);
-        let sent =
-            cluster.call(Request { method: Method::POST, url: &url, accept: METADATA, body });
+        let sent = cluster.write(Method::POST, &url, METADATA, body);
         let Err(error) = sent.await else { continue };
         // A namespace on its way out takes no new objects, and that is nobody's fault.
         let expected = error.code == Some(404) || error.message.contains("being terminated");

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use api_client::{Cluster, Item};
+use api_types::{Name, Result};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
 use super::{Stop, scans::Scans};
-use crate::{Cluster, Fact, Name, Result, read::Item};
+use crate::Fact;
 
 /// How long one of a step's facts may wait for the others before it is read again.
 const FRESH: Duration = Duration::from_millis(500);

@@ -5,23 +5,20 @@ mod brake;
 mod events;
 mod facts;
 mod gate;
-mod limits;
 mod request;
 mod scans;
 
 use std::sync::Arc;
 
+use api_client::{Cluster, RateLimit};
+use api_types::{Error, Name, Result, Target};
 pub(crate) use brake::{Brake, Braked};
 pub(crate) use events::Events;
 pub(crate) use gate::Gate;
-pub use limits::RateLimit;
 use request::{Prepared, Spent};
 use scans::Scans;
 
-use crate::{
-    Action, Cluster, Error, Name, Result, Step, Target, cli::WriteArgs, metrics::SHARED,
-    plan::Expect,
-};
+use crate::{Action, Step, args::WriteArgs, metrics::SHARED, plan::Expect};
 
 /// What the write path needs from a controller.
 pub(crate) trait Hands<E>: Sync {
@@ -70,7 +67,7 @@ impl Writer {
             brake: Arc::new(Brake::new(args.max_deletes, gate.is_elected())),
             gate,
             events,
-            dry_run: args.dry_run,
+            dry_run: args.is_dry_run(),
             is_server_dry_run: args.is_server_dry_run(),
             rate: RateLimit::new(args.qps, args.burst),
             spent: Spent::default(),

@@ -6,17 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use api_client::{Cluster, METADATA};
+use api_types::{Category, Error, Propagation, Target, orphans_by_default};
 use http::Method;
 use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
-use ownership::collector::{Propagation, orphans_by_default};
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Stop;
-use crate::{
-    Action, Category, Cluster, Error, Fact, Target,
-    read::{Item, METADATA, Request},
-};
+use crate::{Action, Fact};
 
 /// A step that is ready to go.
 pub enum Prepared<'a, E> {
@@ -87,7 +85,7 @@ async fn policy(
             return Ok(Some(match Propagation::of(&meta.finalizers) {
                 Propagation::Orphan => PropagationPolicy::Orphan,
                 Propagation::Foreground => PropagationPolicy::Foreground,
-                _ => PropagationPolicy::Background,
+                Propagation::Background => PropagationPolicy::Background,
             }));
         }
     }
@@ -99,11 +97,10 @@ impl Write {
     pub async fn send(self, cluster: &Cluster, target: &Target) -> Result<Option<Target>, Stop> {
         let Self { method, url, body } = self;
         let is_delete = method == Method::DELETE;
-        match cluster.call(Request { method, url: &url, accept: METADATA, body: body.into() }).await
-        {
+        match cluster.write(method, &url, METADATA, body).await {
             Ok(_) if is_delete => Ok(None),
             Ok(reply) => {
-                let written = Target::new(&target.resource, &Item::Json(reply).outline()?);
+                let written = Target::new(&target.resource, &reply.outline()?);
                 Ok(Some(Target { cluster: target.cluster.clone(), ..written }))
             }
             Err(error) => Err(explain(cluster, target, error).await),

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use api_types::{Name, Query, Result};
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
@@ -15,7 +16,7 @@ use super::{
     Stop,
     facts::{Clusters, READS_AT_ONCE, judge},
 };
-use crate::{Fact, Name, Query, Result};
+use crate::Fact;
 
 /// A reading waits this long for another step to join, and at most this many times.
 const GATHER: (Duration, usize) = (Duration::from_millis(200), 10);

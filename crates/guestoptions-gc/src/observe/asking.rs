@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use common::{Category, Error, Name, Result};
+use api_types::{Category, Error, Name, Result};
 use vsphere::{MoRef, Need, Needs};
 
 use super::{Observer, discovery};

@@ -1,6 +1,6 @@
 //! What `--discover-versions` adds to the snapshots.
 
-use common::{Name, Result};
+use api_types::{Name, Result};
 
 use super::Observer;
 use crate::{

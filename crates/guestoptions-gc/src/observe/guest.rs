@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use common::{Mode, Name, Result};
+use api_types::{Name, Result};
+use common::Mode;
 
 use super::Observer;
 use crate::{

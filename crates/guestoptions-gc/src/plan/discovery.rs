@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use common::{Fact, Name, Note, OwnerRef, Patch, Plan, Step, Target};
+use api_types::{Name, OwnerRef, Target};
+use common::{Fact, Note, Patch, Plan, Step};
 use serde_json::json;
 
 use super::{SECOND_ANSWER, facts::unchanged, names, own, wake_after};
@@ -106,7 +107,7 @@ fn targets_unchanged(discovery: &Discovery) -> Fact {
 mod tests {
     use std::sync::Arc;
 
-    use common::Resource;
+    use api_types::Resource;
     use serde_json::{Value, from_value};
 
     use super::*;

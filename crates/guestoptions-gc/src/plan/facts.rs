@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use common::{Fact, Meta, Name, Partial, Query, Resource};
+use api_types::{Meta, Name, Partial, Query, Resource};
+use common::Fact;
 
 use super::GUESTS_PER_PAGE;
 use crate::{

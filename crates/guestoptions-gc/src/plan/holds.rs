@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use common::{Note, Plan, Target};
+use api_types::Target;
+use common::{Note, Plan};
 
 use super::{GRACE, SECOND_ANSWER, names, saying, wake_after};
 use crate::{

@@ -2,7 +2,8 @@
 
 use std::{slice::from_ref, sync::Arc};
 
-use common::{Action, Name, Object, Resource};
+use api_types::{Name, Object, Resource};
+use common::Action;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 use vsphere::{ConfigOption, xml::Element};
@@ -315,7 +316,7 @@ fn a_bare_guest_waits_for_grace_and_for_an_unreadable_version() {
 #[test]
 fn an_ignored_guest_only_loses_our_references() {
     let mut ignored = guest(&[0, 1], &[0, 1]);
-    ignored["metadata"]["annotations"] = json!({common::IGNORE: "true"});
+    ignored["metadata"]["annotations"] = json!({api_types::IGNORE: "true"});
     let plan = planned(view(&[Offers, Omits], &ignored));
     assert_eq!(outline(&plan), "OutOfScope (Ignored)");
     let after = apply(&plan.steps, &ignored);

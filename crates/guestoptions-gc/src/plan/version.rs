@@ -1,9 +1,10 @@
 //! The rules for a version: its finalizer and its status.
 
-use common::{
-    Note, Patch, Plan, Step, Target,
+use api_types::{
+    Target,
     text::{count, shorten},
 };
+use common::{Note, Patch, Plan, Step};
 use jiff::Timestamp;
 
 use super::{SECOND_ANSWER, discovery, facts::no_guest, out_of_scope};

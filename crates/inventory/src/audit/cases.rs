@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use common::Error;
+use api_types::Error;
 use ownership::{
     findings::{self, Code, Finding},
     graph::{Id, Node},

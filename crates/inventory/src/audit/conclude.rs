@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use common::{Error, read::Item};
+use api_client::Item;
+use api_types::Error;
 use ownership::{
     collector::ReferenceClass,
     cycles,

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use common::{OwnerRef, Result};
+use api_types::{OwnerRef, Result};
 use ownership::{
     catalog::Verdict,
     cycles,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use common::OwnerRef;
+use api_types::OwnerRef;
 use ownership::graph::Node;
 
 use super::Auditor;
@@ -44,7 +44,8 @@ impl Auditor<'_> {
                 }
             }
         }
-        let name = |(kind, group): (&String, &str)| common::Kind::new(group, kind, &[]).to_string();
+        let name =
+            |(kind, group): (&String, &str)| api_types::Kind::new(group, kind, &[]).to_string();
         counts.into_iter().map(|(key, count)| (name(key), count)).collect()
     }
 

@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use common::OwnerRef;
+use api_types::OwnerRef;
 use futures::{FutureExt, StreamExt, stream};
 use ownership::{
     catalog::Catalog,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use common::{Meta, OwnerRef, Resource};
+use api_types::{Meta, OwnerRef, Resource};
 use jiff::Timestamp;
 use ownership::snapshot::{FieldManager, Seen};
 use serde::{Deserialize, Serialize};
@@ -90,7 +90,7 @@ impl Packed {
 
 #[cfg(test)]
 mod tests {
-    use common::read::Item;
+    use api_client::Item;
     use serde_json::json;
 
     use super::*;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use common::{IGNORE, Meta, Pairs, Resource, read::Item};
+use api_client::Item;
+use api_types::{IGNORE, Meta, Pairs, Resource};
 use indexmap::IndexSet;
 use ownership::{
     clusterctl,

@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use common::Resource;
+use api_types::Resource;
 use ownership::graph::Graph;
 
 /// A type and a namespace.

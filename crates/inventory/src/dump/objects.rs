@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use common::{Error, Meta, Query, Resource, Result, text::count};
+use api_types::{Error, Meta, Query, Resource, Result, text::count};
 use jiff::Timestamp;
 use ownership::{builtin::is_event, catalog::Type, details::Details, graph::Graph};
 use parking_lot::Mutex;

@@ -1,6 +1,6 @@
 use std::fs;
 
-use common::OwnerRef;
+use api_types::OwnerRef;
 use ownership::{catalog::Verdict, snapshot::Owner};
 use serde_json::{Value, json};
 

@@ -5,10 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use common::{
-    Meta, Name, Resource,
-    api::{Crd, is_newer, split_api_version},
-};
+use api_types::{Crd, Meta, Name, Resource, is_newer, split_api_version};
 use ownership::{
     builtin::Builtin,
     catalog::Catalog,

@@ -7,7 +7,7 @@ use std::{
     path::Component,
 };
 
-use common::Result;
+use api_types::Result;
 use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use common::{Result, api::Crd};
+use api_types::{Crd, Result};
 use serde::Deserialize;
 use serde_json::Value;
 

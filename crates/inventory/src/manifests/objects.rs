@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use common::Result;
+use api_types::Result;
 
 use super::{Document, each};
 use crate::files::empty;

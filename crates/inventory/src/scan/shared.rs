@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use common::{Meta, Query, read::Item};
+use api_client::Item;
+use api_types::{Meta, Query};
 use ownership::{catalog::Catalog, graph::Graph};
 use parking_lot::Mutex;
 use tokio::sync::watch;

@@ -1,6 +1,7 @@
 //! What a delete rests on. Each is read live from the management cluster just before it is sent.
 
-use common::{Fact, Query, Scope};
+use api_types::Query;
+use common::{Fact, Scope};
 use jiff::Timestamp;
 
 use super::{Copy, Site};

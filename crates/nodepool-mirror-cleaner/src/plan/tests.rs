@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use common::{Action, Error, Fact, Name, Resource, ScopeArgs, read::Item};
+use api_client::Item;
+use api_types::{Category, Error, Name, Resource};
+use common::{Action, Fact, ScopeArgs};
 use proptest::{option, prelude::*, sample::select, test_runner::RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -279,7 +281,7 @@ fn an_unavailable_guest_is_reported_and_gets_no_delete() {
         (Reach::NoKubeconfig(Error::new("KubeconfigMissing", "")), "report KubeconfigMissing"),
         (Reach::Failing(Error::from_status(401, "")), "report GuestUnauthorized"),
         (Reach::Failing(Error::from_status(403, "")), "report GuestForbidden"),
-        (Reach::Failing(Error::new("Timeout", "")), "report GuestUnreachable"),
+        (Reach::Failing(Error::new(Category::Timeout, "")), "report GuestUnreachable"),
     ];
     for (reach, expected) in table {
         let world = orphan();

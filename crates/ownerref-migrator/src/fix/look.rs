@@ -5,9 +5,9 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
+use api_types::Result;
 use common::{
-    Result,
-    cli::output::{LINES_AT_ONCE, Style},
+    output::{LINES_AT_ONCE, Printer},
     run::once::{Line, Once, Printout},
 };
 use inventory::audit::Cases;
@@ -27,15 +27,15 @@ pub struct Look {
 
 /// Prints a line that is no write only in the first look that has it.
 pub struct Looks {
-    style: Style,
+    printer: Printer,
     hasher: RandomState,
     shown: HashSet<u64>,
     is_first: bool,
 }
 
 impl Looks {
-    pub fn new(style: Style) -> Self {
-        Self { style, hasher: RandomState::new(), shown: HashSet::new(), is_first: true }
+    pub fn new(printer: Printer) -> Self {
+        Self { printer, hasher: RandomState::new(), shown: HashSet::new(), is_first: true }
     }
 
     pub async fn next(&mut self, once: &Once<Migrator>, cases: &Cases) -> Result<Look> {
@@ -44,7 +44,7 @@ impl Looks {
         places.sort_by_key(|place| {
             cases.node(*place).references().next().map(|it| (&it.name, &it.uid))
         });
-        let (mut look, mut printout) = (Look::default(), Printout::new(self.style));
+        let (mut look, mut printout) = (Look::default(), Printout::new(self.printer));
         let mut has_news = std::mem::take(&mut self.is_first);
         for places in places.chunks(LINES_AT_ONCE) {
             let keys = Vec::from_iter(places.iter().map(|place| Key::from(cases.node(*place))));

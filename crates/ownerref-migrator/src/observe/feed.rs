@@ -5,13 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use common::{
-    Category, Meta, Name, OwnerRef, Query, Resource, Result,
-    read::{
-        Item,
-        watch::{Event, Sink},
-    },
+use api_client::{
+    Item,
+    watch::{Event, Sink},
 };
+use api_types::{Category, Meta, Name, OwnerRef, Query, Resource, Result};
 use inventory::{
     Child, Packed,
     scan::{self, Share},

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use common::OwnerRef;
+use api_types::OwnerRef;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

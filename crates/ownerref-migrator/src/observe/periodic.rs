@@ -3,7 +3,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Result, Task};
+use api_client::Task;
+use api_types::Result;
 use inventory::{
     audit::{Audit, Auditor, STUCK_AFTER},
     discovery,

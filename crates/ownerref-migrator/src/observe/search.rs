@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use common::{Cluster, Result, Task};
+use api_client::{Cluster, Task};
+use api_types::Result;
 use inventory::{Survey, discovery, lookup, scan};
 use ownership::{
     ClusterState,

@@ -6,11 +6,9 @@ use std::{
     time::Duration,
 };
 
-use common::{
-    Cache, Context, Error, Need, Partial, Query, Task,
-    api::Crd,
-    read::{Source, watch},
-};
+use api_client::{Cache, Need, Source, Task, watch};
+use api_types::{Crd, Error, Partial, Query};
+use common::Context;
 use inventory::{
     Child,
     discovery::{CRD_PAGE, discover},

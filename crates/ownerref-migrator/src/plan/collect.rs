@@ -1,13 +1,14 @@
 //! The rules of `--collect`: finishing what a stuck garbage collector should have done.
 
-use common::{Fact, Note, Partial, Patch, Plan, Query, Step, text};
+use api_types::{Partial, Query, text};
+use common::{Fact, Note, Patch, Plan, Step};
 use inventory::{filter::Filter, guards::guards};
 use ownership::{
     collector::Propagation,
     finalizers::{FOREGROUND, blocks, in_foreground_deletion},
     repair::{owners_have_let_go, works},
     side_effects::{self, Write},
-    snapshot::{Collecting, Link, Owner, Search, Seen, Snapshot},
+    snapshot::{Collecting, Owner, Search, Seen, Snapshot},
 };
 
 use super::{RETRY_NAMESAKE, RETRY_UNKNOWN, absent};

@@ -1,4 +1,5 @@
-use common::{Action, Error, Meta, plan::Expect};
+use api_types::{Category, Error, Meta};
+use common::{Action, plan::Expect};
 use ownership::{
     catalog::Verdict::{self, *},
     finalizers::FOREGROUND,
@@ -47,7 +48,7 @@ fn link(index: usize, verdict: Verdict, is: Is) -> Link {
         Gone => Owner::Gone(widgets()),
         Namesake => Owner::Namesake(seen(&format!("new-{name}"))),
         Elsewhere => Owner::Elsewhere(seen(&name)),
-        Unknown => Owner::Unknown(Error::new("Forbidden", "no").into()),
+        Unknown => Owner::Unknown(Error::new(Category::Forbidden, "no").into()),
     };
     let api_version = match verdict {
         Current => "x.io/v2",
@@ -162,7 +163,7 @@ fn an_applier_keeps_only_a_reference_that_resolves() {
 #[test]
 fn a_delete_waits_for_the_grace_and_for_word_of_the_guards() {
     let rules = Rules { grace: Duration::from_secs(60), ..collecting(Collect::Stalled) };
-    let unreadable = Err(Error::new("Forbidden", "no"));
+    let unreadable = Err(Error::new(Category::Forbidden, "no"));
     for (waited, guarded, expected) in [
         (59, Ok(false), "Grace"),
         (60, Ok(false), "Collected"),

@@ -1,7 +1,8 @@
 //! Whether an object was made by a restore. A new UID does not prove that: Velero skips an object
 //! that exists, and the target cluster may have an application of its own under the same names.
 
-use common::{LAST_APPLIED, Meta, Result, read::Item};
+use api_client::Item;
+use api_types::{LAST_APPLIED, Meta, Result};
 use inventory::RESTORE_LABEL;
 use jiff::Timestamp;
 

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{Cluster, Error, OwnerRef, Query, Result, text::count};
+use api_client::Cluster;
+use api_types::{Error, OwnerRef, Query, Result, text::count};
 use inventory::{
     Child, Source, Survey,
     backup::{Identity, Record},

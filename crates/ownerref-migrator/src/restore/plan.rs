@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use common::{Error, Note, OwnerRef, Patch, Plan, Step};
+use api_types::{Error, OwnerRef};
+use common::{Note, Patch, Plan, Step};
 use inventory::backup::Record;
 use jiff::Timestamp;
 use ownership::{

@@ -1,9 +1,7 @@
 //! `impact -o json`: one document, with a line for each object, so that it need not be held whole.
 
-use common::{
-    Result,
-    cli::output::{self, LINES_AT_ONCE},
-};
+use api_types::Result;
+use common::output::{self, LINES_AT_ONCE};
 use ownership::{ClusterState, graph::Node, impact::Entry};
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
+use api_types::{Error, Name, Query, Result, Selector, split_api_version, text::count};
 use clap::Args;
-use common::{Error, Name, Query, Result, Selector, api::split_api_version, text::count};
 use futures::{StreamExt, TryStreamExt, stream};
 use inventory::{
     dump::not_gathered,
@@ -188,8 +188,8 @@ fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> R
 
 async fn read(place: &Place, query: &Query) -> Result<Vec<Seen>> {
     let mut found = Vec::new();
-    let add = |item: &common::read::Item| {
-        let meta = common::Meta { annotations: Default::default(), ..item.meta()? };
+    let add = |item: &api_client::Item| {
+        let meta = api_types::Meta { annotations: Default::default(), ..item.meta()? };
         found.push(Seen { resource: query.resource.clone(), meta });
         Ok(())
     };

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use common::{
+use api_types::{
     Resource, Result,
-    cli::output::{self, Tone},
     text::{count, printable},
 };
+use common::output::{self, Tone};
 use ownership::{
     builtin::Builtin,
     collector::Propagation,
@@ -125,7 +125,7 @@ pub(super) fn verdict(answer: &Answer<'_>) -> String {
 }
 
 /// Every object.
-pub(super) fn table(answer: &Answer<'_>) -> Result<()> {
+pub(super) fn table(answer: &Answer<'_>, printer: output::Printer) -> Result<()> {
     let cluster = answer.cluster;
     let rows = answer.objects().into_iter().map(|(node, entry)| {
         let finalizers: BTreeSet<_> =
@@ -138,7 +138,7 @@ pub(super) fn table(answer: &Answer<'_>) -> Result<()> {
             outcomes::cause(&cluster.graph, entry),
         ]
     });
-    output::table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)
+    printer.table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)
 }
 
 struct Page {

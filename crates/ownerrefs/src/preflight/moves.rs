@@ -1,12 +1,9 @@
 //! `preflight --move`: what would `clusterctl move` leave behind?
 
+use api_types::{Category, Error, Query, Result, text::count};
 use common::{
-    Error, Query, Result,
-    cli::{
-        Exit,
-        output::{self, Style},
-    },
-    text::count,
+    cli::{Exit, Global},
+    output::{self, Style},
 };
 use inventory::{
     Source,
@@ -27,6 +24,7 @@ use crate::{
 };
 
 pub async fn run(
+    global: &Global,
     source: &Source,
     catalog: &Catalog,
     filter: &Filter,
@@ -66,7 +64,7 @@ pub async fn run(
             let message = format!("there is no Cluster in the namespace {namespace}");
             let failure =
                 site.unseen.iter().find(|it| unseen::is_about(it, "clusters.cluster.x-k8s.io"));
-            return Err(failure.cloned().unwrap_or(Error::new("NotFound", message)));
+            return Err(failure.cloned().unwrap_or(Error::new(Category::NotFound, message)));
         }
         clusters += found;
         assumed += site.assume_owners(catalog, |ty| treatment(ty) != Some(Treatment::Unseen));
@@ -81,7 +79,7 @@ pub async fn run(
         count(clusters, "Cluster"),
         count(findings.len(), "object")
     );
-    let mut report = Report::new(style);
+    let mut report = Report::new(global.printer(style));
     findings.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
     report.finish()?;
     if assumed > 0 {
@@ -96,5 +94,5 @@ pub async fn run(
     }
     say_reach(source);
     let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
-    verdict(&total, conclude(&unseen::distinct(gaps), exit), style)
+    verdict(&total, conclude(global, &unseen::distinct(gaps), exit), global.printer(style))
 }

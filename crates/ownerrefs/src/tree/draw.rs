@@ -2,11 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use common::{
-    Result,
-    cli::output::{self, Tone},
-    text::printable,
-};
+use api_types::{Result, text::printable};
+use common::output::{self, Tone};
 use jiff::Timestamp;
 use ownership::impact::Outcome;
 
@@ -205,7 +202,7 @@ mod tests {
     #[test]
     fn a_name_cannot_break_out_of_its_label() {
         let (kind, name) = ("Role".into(), "a\\\"];\n<b>".into());
-        let reference = common::OwnerRef { kind, name, ..Default::default() };
+        let reference = api_types::OwnerRef { kind, name, ..Default::default() };
         let root = Entry::named(&reference, "", Fate::Root, String::new());
         let tree = Tree { nodes: vec![root], edges: Vec::new() };
         let draw = |tree, format, up| draw(tree, format, up, Timestamp::UNIX_EPOCH);

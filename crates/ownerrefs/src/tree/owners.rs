@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use common::Error;
+use api_types::Error;
 use inventory::lookup;
 use ownership::{
     findings,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use common::{Resource, Target, cli::Manners, text::printable};
+use api_types::{Resource, Target, text::printable};
 use ownership::command::{Command, PatchForm};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -60,9 +60,8 @@ impl Shell {
             .iter()
             .map(|file| format!(" --kubeconfig={}", quote(&file.to_string_lossy())));
         let context = global.context.iter().map(|name| format!(" --context={}", quote(name)));
-        let Manners { as_user, as_group, .. } = Manners::given();
-        let user = as_user.iter().map(|name| format!(" --as={}", quote(name)));
-        let groups = as_group.iter().map(|name| format!(" --as-group={}", quote(name)));
+        let user = global.as_user.iter().map(|name| format!(" --as={}", quote(name)));
+        let groups = global.as_group.iter().map(|name| format!(" --as-group={}", quote(name)));
         let connection = kubeconfig.chain(context).chain(user).chain(groups).collect();
         let question =
             question.map(|words| words.iter().map(|it| format!(" {}", quote(it))).collect());

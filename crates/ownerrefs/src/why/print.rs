@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use common::{
+use api_types::{
     Resource, Result,
-    cli::output::{self, Tone},
     text::{count, duration, printable},
 };
+use common::output::{self, Tone};
 use ownership::{
     graph::{Graph, Id, Node},
     stall::Cause,

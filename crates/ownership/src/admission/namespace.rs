@@ -1,7 +1,7 @@
 //! Whether a policy or a binding applies to all of one namespace, of which only the name is known.
 
+use api_types::Resource;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use vocabulary::Resource;
 
 use super::{Labels, Matching, selects};
 

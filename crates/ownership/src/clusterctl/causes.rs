@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use vocabulary::{OwnerRef, Resource};
+use api_types::{OwnerRef, Resource};
 
 use super::{GROUP, Membership, Move, Treatment};
 use crate::{

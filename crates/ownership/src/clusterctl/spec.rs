@@ -1,7 +1,7 @@
 //! The few fields outside metadata that tie objects together in a move.
 
+use api_types::{Name, OwnerRef, Resource};
 use serde_json::Value;
-use vocabulary::{Name, OwnerRef, Resource};
 
 use super::{ADDONS, GROUP};
 

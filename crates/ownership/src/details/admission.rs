@@ -1,7 +1,7 @@
 //! Admission webhooks and aggregated APIs: what the API server has to call.
 
+use api_types::{Condition, Meta, Name, Result};
 use serde::{Deserialize, de::IgnoredAny};
-use vocabulary::{Condition, Meta, Name, Result};
 
 use super::{Conditions, Details, Specified, parse};
 use crate::{admission::Matching, builtin::Builtin};

@@ -1,8 +1,8 @@
 //! The little that `why` knows of custom resources, and the Events about any object.
 
+use api_types::{Result, text::shorten};
 use serde::Deserialize;
 use serde_json::Value;
-use vocabulary::{Result, text::shorten};
 
 use super::{Details, parse};
 

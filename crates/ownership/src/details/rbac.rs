@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use api_types::{Meta, Name, Resource, Result};
 use serde::Deserialize;
-use vocabulary::{Meta, Name, Resource, Result};
 
 use super::parse;
 use crate::admission::has;

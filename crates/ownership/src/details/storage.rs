@@ -1,7 +1,7 @@
 //! Claims and volumes.
 
+use api_types::Result;
 use serde::Deserialize;
-use vocabulary::Result;
 
 use super::{Details, Specified, parse};
 

@@ -1,7 +1,7 @@
 //! Pods, what runs them, and the Services before them.
 
+use api_types::{Meta, Name, Result};
 use serde::Deserialize;
-use vocabulary::{Meta, Name, Result};
 
 use super::{Details, Specified, labels, parse, storage::Phase};
 use crate::{admission::Labels, builtin::Builtin};

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use vocabulary::{OwnerRef, Resource};
+use api_types::{OwnerRef, Resource};
 
 use super::{Graph, Id, Interned, Record, Shape};
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use vocabulary::OwnerRef;
+use api_types::OwnerRef;
 
 use super::{
     Outcome,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use vocabulary::Name;
+use api_types::Name;
 
 use super::{Entry, Impact};
 use crate::{

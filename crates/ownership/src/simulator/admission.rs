@@ -1,7 +1,7 @@
 //! Admission: the guards and the dead webhooks that refuse a request. What a live webhook or any
 //! other policy answers cannot be known.
 
-use vocabulary::Query;
+use api_types::Query;
 
 use super::{Actor, Assume, Life, World};
 use crate::{

@@ -232,7 +232,7 @@ impl<'a> Relations<'a> {
     }
 
     /// The reference behind an edge.
-    pub(crate) fn reference(&self, edge: usize) -> &'a vocabulary::OwnerRef {
+    pub(crate) fn reference(&self, edge: usize) -> &'a api_types::OwnerRef {
         self.node(self.edges[edge].dependent).reference_at(edge)
     }
 }

@@ -18,7 +18,7 @@ pub(super) mod refusal;
 pub mod stalled;
 pub mod webhook;
 
-use vocabulary::{Name, Target};
+use api_types::{Name, Target};
 
 use super::{found::Found, search::Phase};
 use crate::{

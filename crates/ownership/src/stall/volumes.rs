@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use api_types::Name;
 use serde_json::json;
-use vocabulary::Name;
 
 use crate::{
     builtin::Builtin,

@@ -1,7 +1,7 @@
 //! The fields of each watched type that its CRD must have. The API server prunes a field that the
 //! CRD lacks, and the gap would otherwise read as a default: another VM, or no attempt so far.
 
-use common::Fields;
+use api_types::Fields;
 
 use super::{GroupSpec, GroupStatus, LibrarySpec, RequestSpec, RequestStatus, VmStatus};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use common::{Meta, Object, api::Condition};
+use api_types::{Condition, Meta, Object};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

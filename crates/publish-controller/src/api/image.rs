@@ -1,6 +1,6 @@
 //! `VirtualMachineImage` and `ContentLibraryItem`: what other controllers make of a library item.
 
-use common::{Meta, Object, api::Condition};
+use api_types::{Condition, Meta, Object};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;

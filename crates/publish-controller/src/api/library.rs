@@ -1,6 +1,6 @@
 //! `ContentLibrary`, at either version, and its `StorageClass`: where a VM is published.
 
-use common::{Meta, Object, api::Condition};
+use api_types::{Condition, Meta, Object};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -73,7 +73,7 @@ impl Object for Library {
 #[derive(Debug, Deserialize)]
 pub struct StorageClass {
     #[serde(default)]
-    parameters: common::Pairs,
+    parameters: api_types::Pairs,
 }
 
 impl StorageClass {

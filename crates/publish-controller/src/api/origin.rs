@@ -1,6 +1,7 @@
 //! Tells a request or a group that a restore has made from one that a user has made.
 
-use common::{Meta, Patch};
+use api_types::Meta;
+use common::Patch;
 
 /// Velero puts this label on each object that it restores.
 pub const VELERO_RESTORE: &str = "velero.io/restore-name";

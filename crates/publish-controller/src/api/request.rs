@@ -1,6 +1,6 @@
 //! `VirtualMachinePublishRequest`.
 
-use common::{Meta, Object, OwnerRef, api::Condition};
+use api_types::{Condition, Meta, Object, OwnerRef};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! `VirtualMachine` and `VirtualMachineGroup`: what is published.
 
-use common::{Meta, Object, api::Condition};
+use api_types::{Condition, Meta, Object};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use common::{Cache, Kind, Mode, Name, Object, Result};
+use api_client::Cache;
+use api_types::{Kind, Name, Object, Result};
+use common::Mode;
 
 use crate::{
     Key,
@@ -35,7 +37,7 @@ impl Caches {
         fn dispensable<T: Object>(kind: Kind, plural: &str, settings: &Settings) -> Cache<T> {
             let cache = cache(kind, settings);
             if settings.standalone {
-                cache.may_be_uninstalled(plural, settings.mode)
+                cache.may_be_uninstalled(plural, settings.mode.uninstall_grace())
             } else {
                 cache
             }

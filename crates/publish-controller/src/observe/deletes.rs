@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use common::{Change, Name};
+use api_client::Change;
+use api_types::Name;
 use parking_lot::Mutex;
 
 use super::Caches;

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use common::{Cache, Error, Name, Object, Result, read::discovery};
+use api_client::{Cache, discovery};
+use api_types::{Error, Name, Object, Result};
 
 use super::Observer;
 use crate::{

@@ -1,6 +1,7 @@
 //! The snapshot of one request. vCenter is asked only what the plan will need.
 
-use common::{Category, Mode, Name, Query, Resource, Result};
+use api_types::{Category, Name, Query, Resource, Result};
+use common::Mode;
 
 use super::Observer;
 use crate::{

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use common::{Cache, Meta, Name, Result, Scope};
+use api_client::Cache;
+use api_types::{Meta, Name, Result};
+use common::Scope;
 
 use crate::{
     api::{By, Request, has_upstream_finalizer, origin},

@@ -1,6 +1,8 @@
 //! Which change wakes which keys.
 
-use common::{Cache, Change, Meta, Mode, Need, Object, Task};
+use api_client::{Cache, Change, Need, Task};
+use api_types::{Meta, Object};
+use common::Mode;
 
 use super::{Caches, Observer, ages};
 use crate::{

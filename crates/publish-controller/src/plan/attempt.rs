@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use common::{Patch, text};
+use api_types::text;
+use common::Patch;
 use vsphere::{Capture, CloneSpec};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use common::text;
+use api_types::text;
 use vsphere::TaskState;
 
 use super::{

@@ -1,6 +1,7 @@
 //! The patch that turns one status into another.
 
-use common::{Patch, text::pointer_part};
+use api_types::text::pointer_part;
+use common::Patch;
 use serde_json::{Value, json};
 
 /// A status as the API server keeps it, with no nulls.

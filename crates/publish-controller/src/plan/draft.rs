@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use common::{Meta, Note, Patch, Target, api::Condition, text::shorten};
+use api_types::{Condition, Meta, Target, text::shorten};
+use common::{Note, Patch};
 use jiff::Timestamp;
 use serde_json::Value;
 

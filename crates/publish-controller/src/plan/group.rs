@@ -6,10 +6,11 @@ use std::{
     time::Duration,
 };
 
-use common::{
-    Fact, Name, OwnerRef, Partial, Patch, Query, Target,
+use api_types::{
+    Name, OwnerRef, Partial, Query, Target,
     text::{self, count},
 };
+use common::{Fact, Patch};
 use jiff::Timestamp;
 use serde_json::json;
 

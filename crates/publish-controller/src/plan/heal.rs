@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use common::{Mode, Name, Standing, text};
+use api_types::{Name, text};
+use common::{Mode, Standing};
 use jiff::{SignedDuration, Timestamp};
 
 use super::draft::{Draft, Writable};

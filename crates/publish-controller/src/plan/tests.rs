@@ -8,7 +8,8 @@ mod restores;
 
 use std::{sync::Arc, time::Duration};
 
-use common::{Action, Meta, Mode, Resource, Scope, ScopeArgs, Target};
+use api_types::{Meta, Resource, Target};
+use common::{Action, Mode, Scope, ScopeArgs};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

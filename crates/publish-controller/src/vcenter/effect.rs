@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Instant};
 
-use common::{Error, Performed, Result};
+use api_types::{Error, Result};
+use common::Performed;
 use vsphere::{Capture, Client, CloneSpec, TaskState};
 
 use super::{Attempt, Named, Slot, Vcenter};

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use common::{Meta, Name};
+use api_types::{Meta, Name};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 

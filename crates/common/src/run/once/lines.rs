@@ -2,15 +2,12 @@
 
 use std::collections::HashMap;
 
+use api_types::{Result, text::count};
 use serde::Serialize;
 
 use crate::{
-    Action, Patch, Plan, Result,
-    cli::{
-        Format,
-        output::{self, Columns, Names, Style},
-    },
-    text::count,
+    Action, Patch, Plan,
+    output::{self, Columns, Names, Printer, Style},
 };
 
 /// For each resource as a [`Line`] writes it, the start of its objects' names in `-o name`.
@@ -62,34 +59,27 @@ pub(super) fn describe<E>(key: &str, plan: Plan<E>) -> Vec<Line> {
     steps.chain(notes).collect()
 }
 
-/// Prints a plan: a table with a closing count, or one JSON object per line.
-pub fn print(lines: &[Line], format: Format) -> Result<()> {
-    let mut printout = Printout::new(format.into());
-    printout.add(lines, &Kinds::new())?;
-    printout.finish()
-}
-
 /// A plan that is printed a part at a time, in any style.
 pub struct Printout {
-    style: Style,
+    printer: Printer,
     table: Columns,
     names: Names,
     writes: usize,
 }
 
 impl Printout {
-    pub fn new(style: Style) -> Self {
+    pub fn new(printer: Printer) -> Self {
         let header = ["ACTION", "OBJECT", "REASON", "MESSAGE", "READ FIRST"];
-        let table = Columns::new(&header[..if style == Style::Wide { 5 } else { 4 }]);
-        Self { style, table, names: Names::default(), writes: 0 }
+        let table = printer.columns(&header[..if printer.style == Style::Wide { 5 } else { 4 }]);
+        Self { printer, table, names: Names::default(), writes: 0 }
     }
 
     /// Only the objects that the plan writes to have a name printed.
     pub(super) fn add(&mut self, lines: &[Line], kinds: &Kinds) -> Result<()> {
         let writes = || lines.iter().filter(|line| line.is_write);
         self.writes += writes().count();
-        match self.style {
-            Style::Json | Style::Yaml => self.style.values(lines)?,
+        match self.printer.style {
+            Style::Json | Style::Yaml => self.printer.style.values(lines)?,
             Style::Name => self
                 .names
                 .print(writes().filter_map(|line| Some((line.name(kinds)?, &*line.object))))?,
@@ -103,18 +93,18 @@ impl Printout {
     }
 
     pub fn finish(self) -> Result<()> {
-        match self.style {
+        match self.printer.style {
             Style::Json | Style::Yaml => return Ok(()),
             Style::Table => self.table.print(output::terminal_width())?,
             Style::Wide => self.table.print(None)?,
             Style::Name => {}
         }
-        self.style.tell(&format!("{} planned.", count(self.writes, "write")))
+        self.printer.tell(&format!("{} planned.", count(self.writes, "write")))
     }
 }
 
 impl Line {
-    /// `kind.group/name`, from the way that a [`Target`](crate::Target) is written.
+    /// `kind.group/name`, from the way that a [`Target`](api_types::Target) is written.
     fn name(&self, kinds: &Kinds) -> Option<String> {
         let (resource, place) = self.object.split_once(' ')?;
         let place = place.rsplit_once(" in cluster ").map_or(place, |(place, _)| place);

@@ -1,6 +1,6 @@
 //! An aggregated API does not answer discovery, so no namespace can finish terminating.
 
-use vocabulary::{Name, Target};
+use api_types::{Name, Target};
 
 use super::{Context, Problem, Rule, Server};
 use crate::{

@@ -1,6 +1,6 @@
 //! A CRD's conversion webhook does not answer, so Kubernetes cannot read that type.
 
-use vocabulary::{Name, Query, Target};
+use api_types::{Name, Query, Target};
 
 use super::{Context, Problem, Rule, Server, refusal};
 use crate::{

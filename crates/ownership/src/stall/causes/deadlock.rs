@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use api_types::Target;
 use serde_json::json;
-use vocabulary::Target;
 
 use super::{Context, Problem, Rule};
 use crate::{

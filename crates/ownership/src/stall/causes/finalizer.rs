@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use api_types::Target;
 use serde_json::json;
-use vocabulary::Target;
 
 use super::{Context, Obstacle, Problem, Rule, host, paused};
 use crate::{

@@ -1,6 +1,6 @@
 //! A guard stops the garbage collector from deleting a dependent.
 
-use vocabulary::Target;
+use api_types::Target;
 
 use super::{Context, Problem, Rule};
 use crate::{admission::Operation, command::Command, graph::Id, simulator::World};

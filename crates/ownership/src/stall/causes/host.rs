@@ -1,6 +1,6 @@
 //! bmh-ownerref keeps its finalizer on a machine until the machine's host is deprovisioned.
 
-use vocabulary::{Query, Target};
+use api_types::{Query, Target};
 
 use super::{Context, Problem, Rule, finalizer::LastReport};
 use crate::{

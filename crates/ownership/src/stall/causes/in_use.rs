@@ -1,6 +1,6 @@
 //! A pod that nothing deletes names a claim, or such a claim is bound to a volume.
 
-use vocabulary::Target;
+use api_types::Target;
 
 use super::{Context, Problem, Rule};
 use crate::{

@@ -1,6 +1,6 @@
 //! A pod's node is gone or not ready, so nothing confirms that the pod has stopped.
 
-use vocabulary::{Name, Target};
+use api_types::{Name, Target};
 
 use super::{Context, Problem, Rule};
 use crate::{builtin::Builtin, command::Command, details::NodeFault, graph::Id, simulator::World};

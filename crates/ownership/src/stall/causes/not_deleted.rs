@@ -1,6 +1,6 @@
 //! An object still exists because nothing has deleted it or its owners.
 
-use vocabulary::Target;
+use api_types::Target;
 
 use super::{Context, Problem, Rule};
 use crate::graph::Id;

@@ -1,6 +1,6 @@
 //! One of Kubernetes' own finalizers, whose controller is not simulated, is still on an object.
 
-use vocabulary::Target;
+use api_types::Target;
 
 use super::{Context, Problem, Rule};
 use crate::{graph::Id, stall::search::Phase};

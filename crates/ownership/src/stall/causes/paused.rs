@@ -1,7 +1,7 @@
 //! An object, or its Cluster API Cluster, is paused, so its controller leaves its finalizer on.
 
+use api_types::Target;
 use serde_json::json;
-use vocabulary::Target;
 
 use super::{Context, Problem, Rule, finalizer::read_whole};
 use crate::{

@@ -1,6 +1,6 @@
 //! An operator keeps creating the dependents that block a foreground deletion.
 
-use vocabulary::Target;
+use api_types::Target;
 
 use super::{Context, Problem, Rule};
 use crate::{

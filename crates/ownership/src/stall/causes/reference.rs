@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use api_types::{OwnerRef, Target};
 use serde_json::{Value, json};
-use vocabulary::{OwnerRef, Target};
 
 use super::{Context, Problem, Rule};
 use crate::{

@@ -1,6 +1,6 @@
 //! A Namespace's conditions quote a failure that no other cause explains.
 
-use vocabulary::{Name, Target};
+use api_types::{Name, Target};
 
 use super::{Context, Problem, Rule, conversion};
 use crate::{builtin::Builtin, graph::Id, simulator::Relations, stall::search::Search};

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use vocabulary::{Resource, Target};
+use api_types::{Resource, Target};
 
 use super::{Context, Problem, Rule};
 pub use crate::simulator::Component;

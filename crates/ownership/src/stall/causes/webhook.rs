@@ -1,7 +1,7 @@
 //! An admission webhook that fails closed does not answer.
 
+use api_types::{Name, Target};
 use serde_json::json;
-use vocabulary::{Name, Target};
 
 use super::{Context, Problem, Rule, Server};
 use crate::{

@@ -130,7 +130,7 @@ fn a_group_follows_its_children() {
     assert_eq!(summary(&plan(&standalone(), &view, now())), "ChildCreated");
     view.taken_names = vec![view.group.child_name("b")];
     assert_eq!(summary(&plan(&standalone(), &view, now())), "(NameTaken)");
-    view.subject.rival = Some(common::Name::new("ns", "x"));
+    view.subject.rival = Some(api_types::Name::new("ns", "x"));
     assert_eq!(summary(&plan(&standalone(), &view, now())), "(VMOperatorPublishing)");
 }
 
@@ -141,7 +141,7 @@ fn a_group_is_healed_only_by_one_answer_for_each_vm_and_expires_only_when_whole(
     let with = |images: Value| json!({"status": {"completionTime": EARLIER, "images": images}});
     let b = || child("cb", "b", whole());
     let other = child("cc", "b", merged(whole(), json!({"status": {"imageName": "other"}})));
-    let ignored = merged(b(), json!({"metadata": {"annotations": {common::IGNORE: "true"}}}));
+    let ignored = merged(b(), json!({"metadata": {"annotations": {api_types::IGNORE: "true"}}}));
     #[rustfmt::skip]
     let table = [
         (json!({}),                              vec![child("ca", "a", whole()), b()], "Healed"),

@@ -42,7 +42,7 @@ fn who_does_what() {
     let theirs = || json!({"metadata": {"finalizers": [THEIRS]}});
     let ours = || json!({"metadata": {"finalizers": [OURS]}});
     let ttl = || json!({"spec": {"ttlSecondsAfterFinished": 0}});
-    let ignored = json!({"metadata": {"annotations": {common::IGNORE: "true"}}});
+    let ignored = json!({"metadata": {"annotations": {api_types::IGNORE: "true"}}});
     let elsewhere = || {
         merged(ours(), json!({"metadata": {"annotations": {format!("{OURS}-release"): "other"}}}))
     };
@@ -285,7 +285,7 @@ fn what_stops_an_attempt() {
     #[rustfmt::skip]
     let table: [(Value, Change, &str); 10] = [
         (json!({}), |_| {}, "FinalizerAdded"),
-        (json!({}), |v| v.subject.rival = Some(common::Name::new("ns", "x")), "VMOperatorPublishing"),
+        (json!({}), |v| v.subject.rival = Some(api_types::Name::new("ns", "x")), "VMOperatorPublishing"),
         (json!({}), |v| v.vm = None, "SourceVirtualMachineNotExist"),
         (json!({"spec": {"source": {"kind": "Pod"}}}), |_| {}, "SourceVirtualMachineNotExist"),
         (json!({"spec": {"target": null}}), |_| {}, "TargetContentLibraryNotExist"),
