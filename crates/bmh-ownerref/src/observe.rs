@@ -8,8 +8,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use api_client::{Cache, Change, Need};
 use api_types::{Category, Crd, Error, Kind, Name, OwnerRef, Partial, Query, Result};
 use common::{Context, Mode, Scope};
-use inventory::Source;
 use ownership::catalog::Catalog;
+use reader::Source;
 use tokio::sync::OnceCell;
 
 use self::guard_watch::GuardWatch;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use api_types::{Error, Result};
 use clap::{Args, ValueEnum};
 use common::cli::duration;
-use inventory::filter::{FilterArgs, Glob};
+use ownerrefs::FilterArgs;
+use reader::filter::Glob;
 
 #[derive(Debug, Clone, Args)]
 pub struct ControllerArgs {

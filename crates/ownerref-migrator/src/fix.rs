@@ -14,6 +14,7 @@ use api_types::{
     Error, Result,
     text::{self, count},
 };
+use audit::{Audit, Auditor};
 use clap::{ArgMatches, Args};
 use common::{
     Controller, Mode,
@@ -22,14 +23,9 @@ use common::{
     run::once::{self, Once},
 };
 use futures::FutureExt;
-use inventory::{
-    Source,
-    audit::{Audit, Auditor},
-    filter::{Filter, FilterArgs},
-    scan,
-};
 use look::{Look, Looks};
-use ownerrefs::{conclude, say_scope};
+use ownerrefs::{FilterArgs, conclude, say_scope};
+use reader::{Source, filter::Filter};
 
 use crate::{
     Migrator,
@@ -162,7 +158,7 @@ async fn audit(cluster: &Cluster, filter: &Filter, rules: Option<&Rules>) -> Res
     if let Some(rules) = rules {
         filter.require_types(&catalog, &rules.collect_resources)?;
     }
-    let auditor = Auditor::scan(source, filter, catalog, scan::progress_bar()).await;
+    let auditor = Auditor::scan(source, filter, catalog, ownerrefs::progress_bar()).await;
     if rules.is_some() {
         auditor.require_scope().await?;
     }

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
+use audit::Audit;
 use common::metrics::{self, IntGauge, IntGaugeVec};
-use inventory::audit::Audit;
 use ownership::findings::Code;
 
 static FINDINGS: LazyLock<IntGaugeVec> =

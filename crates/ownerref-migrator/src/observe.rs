@@ -10,22 +10,22 @@ mod watches;
 use std::{collections::HashMap, sync::Arc};
 
 use api_types::{Query, Result};
+use audit::Audit;
 use audited::{Audited, Searched};
 use common::{Context, Mode};
 use futures::{FutureExt, StreamExt, stream};
-use inventory::{
-    Child,
-    audit::{Audit, LOOKUPS_AT_ONCE},
-    filter::Filter,
-    guards::guards,
-    lookup,
-    scan::SharedScan,
-};
 use ownership::{
     catalog::Verdict,
     snapshot::{Collecting, Link, Owner, Snapshot},
 };
 use parking_lot::Mutex;
+use reader::{
+    Child,
+    filter::Filter,
+    guards::guards,
+    lookup::{self, LOOKUPS_AT_ONCE},
+    scan::SharedScan,
+};
 use search::{Searches, Whereabouts};
 use watches::Watches;
 

@@ -11,11 +11,11 @@ use std::{sync::Arc, time::Duration};
 
 use api_types::{OwnerRef, Partial, Query, Resource};
 use common::{Fact, Note, Patch, Plan, Step};
-use inventory::filter::Filter;
 use ownership::{
     repair::{self, Hold, Options, Repair, Repairs, works},
     snapshot::{Link, Owner, Seen, Snapshot},
 };
+use reader::filter::Filter;
 
 use crate::args::{Rewrite, Rules};
 

@@ -17,15 +17,14 @@ use common::{
     output::{self, Style},
     run::once::Once,
 };
-use inventory::{
-    backup::{self, Mapping},
-    dump::{Absence, Dump, Keep},
-    filter::FilterArgs,
-};
 use jiff::Timestamp;
 use observe::Restorer;
-use ownerrefs::conclude;
+use ownerrefs::{FilterArgs, conclude};
 use plan::Snapshot;
+use reader::{
+    backup::{self, Mapping},
+    dump::{Absence, Dump, Keep},
+};
 
 use crate::{
     Migrator,
@@ -41,7 +40,7 @@ pub struct RestoreArgs {
     pub restore_from: Vec<PathBuf>,
 
     /// The namespaces that the restore has renamed, as Velero takes them (repeatable)
-    #[arg(long, value_name = "OLD:NEW", value_delimiter = ',', requires = "restore_from")]
+    #[arg(long, value_name = "OLD:NEW", value_delimiter = ',', requires = "restore_from", value_parser = mapping)]
     namespace_mappings: Vec<Mapping>,
 
     /// Take the objects that were created at or after this time, such as 2027-01-02T08:00:00Z, for restored, and no others [default: those that Velero or `kubectl apply` has marked]
@@ -56,6 +55,11 @@ pub struct Job {
 
     #[command(flatten)]
     pub filter: FilterArgs,
+}
+
+fn mapping(text: &str) -> Result<Mapping, String> {
+    let (old, new) = text.split_once(':').ok_or("write OLD:NEW, such as shop:shop-drill")?;
+    Ok(Mapping(common::cli::dns_label(old.trim())?, common::cli::dns_label(new.trim())?))
 }
 
 impl Controller for Restorer {

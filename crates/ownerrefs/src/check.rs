@@ -6,21 +6,17 @@ use api_types::{
     Result,
     text::{count, printable},
 };
+use audit::{Audit, Auditor, Case};
 use clap::{Args, ValueEnum};
 use common::{
     cli::{Exit, duration},
     output::{self, Style},
 };
-use inventory::{
-    audit::{Audit, Auditor, Case},
-    dump::Keep,
-    filter::{Filter, FilterArgs},
-    scan,
-};
 use ownership::findings::Level;
+use reader::{dump::Keep, filter::Filter};
 
 use crate::{
-    Program, conclude, program_name,
+    FilterArgs, Program, conclude, program_name,
     report::{Report, verdict},
     say_scope,
     source::SourceArgs,
@@ -65,7 +61,7 @@ pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
     if source.dump().is_none() {
         say_scope(&filter, program.matches);
     }
-    let auditor = Auditor::scan(source, &filter, catalog, scan::progress_bar()).await;
+    let auditor = Auditor::scan(source, &filter, catalog, crate::progress_bar()).await;
     auditor.require_scope().await?;
     let audit = auditor.settled(flags.stuck_after).await?;
     let mut report = Report::new(program.global.printer(flags.output));

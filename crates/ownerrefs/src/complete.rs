@@ -13,8 +13,8 @@ use common::{
     cli::{self, Global},
     output,
 };
-use inventory::{Source, discovery};
 use ownership::{builtin::Builtin, catalog::Catalog};
+use reader::{Source, discovery};
 
 /// This is short because a person waits at the prompt.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -12,16 +12,16 @@ use common::{
     cli::Exit,
     output::{self, Style},
 };
-use inventory::{
-    dump::Dump,
-    filter::{Filter, Glob, suggest_type},
-};
 use ownership::{
     ClusterState,
     collector::Propagation,
     graph::Node,
     impact::{Entry, Impact, Outcome},
     snapshot::Seen,
+};
+use reader::{
+    dump::Dump,
+    filter::{Filter, Glob, suggest_type},
 };
 use selection::Selection;
 use wording::warnings::{self, Worded};

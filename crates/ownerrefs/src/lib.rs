@@ -1,10 +1,12 @@
 //! The commands of `kubectl ownerrefs` that only read, and how they print. Each reads its input
-//! through `inventory`, and takes its answers from the `ownership` model.
+//! through `reader`, and takes its answers from the `ownership` model.
 
 mod check;
 pub mod complete;
+mod filter_args;
 mod impact;
 mod preflight;
+mod progress;
 mod report;
 mod source;
 mod subject;
@@ -18,8 +20,10 @@ use common::{
     cli::{Exit, Global, parse},
     output,
 };
+pub use filter_args::FilterArgs;
 use futures::future::LocalBoxFuture;
-use inventory::filter::Filter;
+pub use progress::progress_bar;
+use reader::filter::Filter;
 
 /// The file by which kubectl finds the plugin.
 pub const PLUGIN: &str = "kubectl-ownerrefs";
@@ -106,7 +110,7 @@ pub fn conclude(global: &Global, unseen: &[Error], otherwise: Exit) -> Exit {
         [_, _, ..] if !global.show_unseen => {
             warn(&format!(
                 "not seen: {} (--show-unseen lists all)",
-                inventory::unseen::summary(unseen)
+                reader::unseen::summary(unseen)
             ));
         }
         _ => unseen.iter().for_each(|error| warn(&format!("not seen: {error}"))),

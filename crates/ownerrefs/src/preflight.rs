@@ -17,15 +17,6 @@ use common::{
     cli::Exit,
     output::{self, Style},
 };
-use inventory::{
-    Child, Source, Survey,
-    dump::Keep,
-    filter::{Filter, FilterArgs},
-    lookup,
-    manifests::crds::{self, Definition},
-    reread::Children,
-    scan, unseen,
-};
 use ownership::{
     catalog::{Catalog, Type},
     crd_update,
@@ -34,9 +25,18 @@ use ownership::{
     remedy::Remains,
     snapshot::{Link, Owner, Seen},
 };
+use reader::{
+    Child, Source, Survey,
+    dump::Keep,
+    filter::Filter,
+    lookup,
+    manifests::crds::{self, Definition},
+    reread::Children,
+    scan, unseen,
+};
 
 use crate::{
-    Program, conclude,
+    FilterArgs, Program, conclude,
     report::{Report, verdict},
     source::{SourceArgs, say_reach},
     warn,
@@ -262,7 +262,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     if flags.is_move {
         return moves::run(program.global, &source, &catalog, &filter, flags.output).await;
     }
-    let progress = scan::progress_bar();
+    let progress = crate::progress_bar();
     let graph = scan::scope(&source, &catalog, &filter, &progress).await;
     scan::require_scope(&source, &catalog, &filter, &graph).await?;
     let in_scope = |reference: &&OwnerRef| filter.covers_owner_group(reference.group());
@@ -272,7 +272,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     });
     let (hit, mut children) = (Vec::from_iter(hit.map(|it| it.id)), Children::none(graph.clone()));
     let failures = children.read(&source, &hit, &progress).await;
-    progress.finish_and_clear();
+    progress.finish();
     let (doomed, gaps) = deletions(&source, &catalog, &upgrade, &filter, &graph).await;
 
     let (mut report, mut looked_up, mut breaking) =
@@ -379,7 +379,7 @@ async fn deletions(
     let namespaces = filter.scope.namespaces.clone();
     let is_whole = namespaces.is_empty();
     let mut survey =
-        Survey::new(source, catalog.clone(), namespaces, is_whole, scan::progress_bar()).await;
+        Survey::new(source, catalog.clone(), namespaces, is_whole, crate::progress_bar()).await;
     let impact = survey.predict_serving(future.clone(), &awoken).await;
     let going = impact.entries.iter().filter(|entry| entry.is_doomed());
     let mut doomed = Vec::new();

@@ -6,7 +6,7 @@ use api_client::RateLimit;
 use api_types::{Error, Result};
 use clap::{Args, parser::ValueSource};
 use common::{cli, output};
-use inventory::{
+use reader::{
     Source,
     dump::{Absence, Dump, Keep},
 };

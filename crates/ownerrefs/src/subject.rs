@@ -5,12 +5,6 @@ use std::{collections::BTreeSet, sync::Arc};
 use api_types::{Category, Error, Name, Query, Result};
 use clap::Args;
 use common::{cli::dns_label, output};
-use inventory::{
-    Source, Survey,
-    dump::Keep,
-    filter::{Filter, FilterArgs, Glob, suggest_type},
-    lookup, scan,
-};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
@@ -18,11 +12,20 @@ use ownership::{
     graph::Node,
     snapshot::Seen,
 };
+use reader::{
+    Source, Survey,
+    dump::Keep,
+    filter::{Filter, Glob, suggest_type},
+    lookup,
+};
 
 use crate::{
     Program,
     source::{SourceArgs, noun, say_reach},
 };
+
+/// Beyond this many namespaces, one list of the whole cluster takes the place of a list in each.
+pub const FEW_NAMESPACES: usize = 4;
 
 #[derive(Debug, Args)]
 pub struct PlaceArgs {
@@ -57,7 +60,7 @@ impl Place {
         let catalog = source.catalog().await?;
         let namespace = args.namespace.unwrap_or_else(|| source.default_namespace().into());
         let (include, exclude) = (args.include, args.exclude);
-        let types = Filter::from(FilterArgs { include, exclude, ..FilterArgs::default() });
+        let types = Filter { include, exclude, ..Filter::default() };
         types.require_types(&catalog, &[])?;
         Ok(Self { source, catalog, namespace, types })
     }
@@ -117,9 +120,9 @@ impl Place {
     }
 
     pub async fn scan(&self, types: Filter, namespaces: Vec<String>, is_far: bool) -> Survey {
-        let is_whole = is_far || namespaces.len() > 4;
+        let is_whole = is_far || namespaces.len() > FEW_NAMESPACES;
         let (source, catalog) = (&self.source, self.catalog.clone());
-        Survey::of_types(source, catalog, types, namespaces, is_whole, scan::progress_bar()).await
+        Survey::of_types(source, catalog, types, namespaces, is_whole, crate::progress_bar()).await
     }
 
     /// What could not be read, but for the types that the user has left out.

@@ -13,12 +13,12 @@ use common::{
     output::{self, Style},
 };
 use draw::Format;
-use inventory::{
+use jiff::Timestamp;
+use ownership::{impact::Outcome, snapshot::Seen};
+use reader::{
     Source,
     readiness::{self, Readiness},
 };
-use jiff::Timestamp;
-use ownership::{impact::Outcome, snapshot::Seen};
 use serde::Serialize;
 
 use crate::{

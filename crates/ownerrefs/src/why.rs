@@ -11,12 +11,12 @@ use common::{
     cli::{Exit, duration},
     output::{self, Style},
 };
-use inventory::unseen;
 use ownership::{
     command::Command,
     graph::Node,
     stall::{self, Cause, Problem, StuckAfter},
 };
+use reader::unseen;
 use wording::causes::Worded;
 
 use crate::{

@@ -3,14 +3,13 @@
 use std::{sync::LazyLock, time::Duration};
 
 use api_client::Cluster;
-use inventory::{
-    Source,
-    audit::Auditor,
+use audit::Auditor;
+use nodepool_mirror_cleaner::{Origin, Route};
+use reader::{
+    Progress, Source,
     dump::{Dump, Keep},
     filter::Filter,
-    scan::no_progress,
 };
-use nodepool_mirror_cleaner::{Origin, Route};
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 
@@ -74,7 +73,7 @@ pub const KUBECONFIG: Target = Target {
 };
 
 fn manifest(input: &[u8]) -> bool {
-    match inventory::manifests::crds::parse(input) {
+    match reader::manifests::crds::parse(input) {
         Ok(crds) => {
             for (line, crd) in &crds {
                 assert!(*line > 0 && !crd.spec.group.is_empty() && !crd.spec.versions.is_empty());
@@ -114,7 +113,7 @@ fn dump(input: &[u8]) -> bool {
     let (catalog, filter) = (dump.catalog.clone(), Filter::default());
     RUNTIME.block_on(async {
         let auditor =
-            Auditor::scan(Source::Dump(dump.into()), &filter, catalog, no_progress()).await;
+            Auditor::scan(Source::Dump(dump.into()), &filter, catalog, Progress::default()).await;
         auditor.settled(Duration::ZERO).await.expect("a dump needs no request");
     });
     true

@@ -4,7 +4,7 @@ use api_types::{Pairs, Resource, Selector, text};
 use bmh_ownerref::api::Consumer;
 use common::cli;
 use guestoptions_gc::guest_name;
-use inventory::filter::Glob;
+use reader::filter::Glob;
 
 use crate::Target;
 

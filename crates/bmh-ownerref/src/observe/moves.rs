@@ -4,15 +4,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use api_types::{Meta, OwnerRef, Pairs};
-use inventory::{
-    Source,
-    moves::{Site, treatment},
-};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
     clusterctl::{GROUP, Object, Spec, Treatment},
     snapshot::Seen,
+};
+use reader::{
+    Source,
+    moves::{Site, treatment},
 };
 
 use crate::api::{Consumer, Host};

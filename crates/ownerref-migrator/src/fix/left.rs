@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use audit::Case;
 use common::run::once::Line;
-use inventory::audit::Case;
 use ownership::{
     findings::{Finding, Level},
     remedy::Remedy,

@@ -6,11 +6,11 @@ use std::{
 };
 
 use api_types::Result;
+use audit::Cases;
 use common::{
     output::{LINES_AT_ONCE, Printer},
     run::once::{Line, Once, Printout},
 };
-use inventory::audit::Cases;
 
 use super::left;
 use crate::{Migrator, key::Key, plan::collect::GRACE};

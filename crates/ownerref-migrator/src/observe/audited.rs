@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use inventory::audit::Audit;
+use audit::Audit;
 use ownership::snapshot::{Owner, Seen, Snapshot};
 
 use super::Key;

@@ -10,11 +10,11 @@ use api_client::{
     watch::{Event, Sink},
 };
 use api_types::{Category, Meta, Name, OwnerRef, Query, Resource, Result};
-use inventory::{
+use parking_lot::Mutex;
+use reader::{
     Child, Packed,
     scan::{self, Share},
 };
-use parking_lot::Mutex;
 
 use super::{Key, Watches, is_suspect};
 use crate::args::Rules;

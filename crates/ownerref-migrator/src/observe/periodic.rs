@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 
 use api_client::Task;
 use api_types::Result;
-use inventory::{
-    audit::{Audit, Auditor, STUCK_AFTER},
+use audit::{Audit, Auditor, STUCK_AFTER};
+use ownership::snapshot::Snapshot;
+use reader::{
     discovery,
     scan::{Listed, SharedScan},
 };
-use ownership::snapshot::Snapshot;
 use tokio::time::sleep;
 
 use super::{Audited, Migrator, has_mangled_kind};

@@ -8,7 +8,6 @@ use std::{
 
 use api_client::{Cluster, Task};
 use api_types::Result;
-use inventory::{Survey, discovery, lookup, scan};
 use ownership::{
     ClusterState,
     catalog::Catalog,
@@ -16,6 +15,7 @@ use ownership::{
     side_effects::{self, Write, is_container},
     snapshot::{Owner, Search, Seen},
 };
+use reader::{Progress, Survey, discovery, lookup, scan};
 use tokio::sync::Mutex;
 
 use crate::args::Rules;
@@ -116,7 +116,7 @@ impl Whereabouts {
         let mut known = self.0.lock().await;
         if !known.contains_key(uid) {
             let wanted = others().into_iter().chain([uid.into()]);
-            let graph = scan::everything(cluster, catalog, namespaces, &scan::no_progress()).await;
+            let graph = scan::everything(cluster, catalog, namespaces, &Progress::default()).await;
             let place = |uid: String| {
                 let found = graph.original(catalog, &uid).map(|node| node.seen());
                 (uid, found)

@@ -9,14 +9,14 @@ use std::{
 use api_client::{Cache, Need, Source, Task, watch};
 use api_types::{Crd, Error, Partial, Query};
 use common::Context;
-use inventory::{
+use ownership::{builtin::Builtin, catalog::Catalog};
+use parking_lot::Mutex;
+use reader::{
     Child,
     discovery::{CRD_PAGE, discover},
     filter::Filter,
     scan::SharedScan,
 };
-use ownership::{builtin::Builtin, catalog::Catalog};
-use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
 use super::{

@@ -2,7 +2,6 @@
 
 use api_types::{Partial, Query, text};
 use common::{Fact, Note, Patch, Plan, Step};
-use inventory::{filter::Filter, guards::guards};
 use ownership::{
     collector::Propagation,
     finalizers::{FOREGROUND, blocks, in_foreground_deletion},
@@ -10,6 +9,7 @@ use ownership::{
     side_effects::{self, Write},
     snapshot::{Collecting, Owner, Search, Seen, Snapshot},
 };
+use reader::{filter::Filter, guards::guards};
 
 use super::{RETRY_NAMESAKE, RETRY_UNKNOWN, absent};
 use crate::args::{Collect, Rules};

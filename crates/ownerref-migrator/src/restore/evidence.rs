@@ -3,8 +3,8 @@
 
 use api_client::Item;
 use api_types::{LAST_APPLIED, Meta, Result};
-use inventory::RESTORE_LABEL;
 use jiff::Timestamp;
+use reader::RESTORE_LABEL;
 
 const BACKUP_LABEL: &str = "velero.io/backup-name";
 

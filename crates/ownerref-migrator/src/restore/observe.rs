@@ -7,14 +7,6 @@ use std::{
 
 use api_client::Cluster;
 use api_types::{Error, OwnerRef, Query, Result, text::count};
-use inventory::{
-    Child, Source, Survey,
-    backup::{Identity, Record},
-    filter::Filter,
-    lookup,
-    reread::reread,
-    scan, unseen,
-};
 use jiff::Timestamp;
 use ownership::{
     ClusterState,
@@ -25,6 +17,14 @@ use ownership::{
     snapshot::{Link, Seen},
 };
 use parking_lot::Mutex;
+use reader::{
+    Child, Source, Survey,
+    backup::{Identity, Record},
+    filter::Filter,
+    lookup,
+    reread::reread,
+    scan, unseen,
+};
 
 use super::{
     evidence::Origin,
@@ -60,7 +60,7 @@ impl Restorer {
         since: Option<Timestamp>,
         filter: &Filter,
     ) -> Result<Self> {
-        let (source, progress) = (Source::from(cluster), scan::progress_bar());
+        let (source, progress) = (Source::from(cluster), ownerrefs::progress_bar());
         let catalog = source.catalog().await?;
         filter.require_types(&catalog, &[])?;
         for namespace in &filter.scope.namespaces {
@@ -145,7 +145,7 @@ impl Restorer {
                 (Key::from(&object), this.snapshot(Some(graph), object, record).await);
             this.snapshots.insert(key, Arc::new(snapshot));
         }
-        progress.finish_and_clear();
+        progress.finish();
         this.find_doomed(survey.cluster);
         Ok(this)
     }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use api_types::{Error, OwnerRef};
 use common::{Note, Patch, Plan, Step};
-use inventory::backup::Record;
 use jiff::Timestamp;
 use ownership::{
     side_effects,
     snapshot::{Link, Seen},
 };
+use reader::backup::Record;
 
 use super::evidence::Origin;
 use crate::plan::alive;

@@ -5,16 +5,16 @@ use common::{
     cli::{Exit, Global},
     output::{self, Style},
 };
-use inventory::{
-    Source,
-    filter::Filter,
-    moves::{Site, treatment},
-    unseen,
-};
 use ownership::{
     builtin::is_event,
     catalog::{Catalog, Type},
     clusterctl::{self, GROUP, Treatment},
+};
+use reader::{
+    Source,
+    filter::Filter,
+    moves::{Site, treatment},
+    unseen,
 };
 
 use crate::{

@@ -3,11 +3,11 @@
 use std::collections::{HashSet, VecDeque};
 
 use api_types::Error;
-use inventory::lookup;
 use ownership::{
     findings,
     snapshot::{Link, Owner, Seen},
 };
+use reader::lookup;
 
 use super::{Edge, Entry, Fate, Tree};
 use crate::subject::Place;
@@ -55,5 +55,5 @@ pub(super) async fn tree(place: &Place, roots: &[Seen]) -> (Tree, Vec<Error>) {
         }
     }
     unseen.extend(source.dump().into_iter().flat_map(|dump| dump.problems.clone()));
-    (tree, inventory::unseen::distinct(unseen))
+    (tree, reader::unseen::distinct(unseen))
 }

@@ -12,8 +12,8 @@ use ownership::{
     stall::StuckAfter,
 };
 
-use super::owners::Owners;
-use crate::{filter::Filter, reread::Children};
+use crate::owners::Owners;
+use reader::{filter::Filter, reread::Children};
 
 /// An object that needs attention.
 #[derive(Debug, Clone)]
@@ -25,18 +25,18 @@ pub struct Case {
 
 /// By type, namespace and name.
 pub struct Cases {
-    pub(super) children: Children,
-    pub(super) owners: Owners,
-    pub(super) filter: Filter,
+    pub(crate) children: Children,
+    pub(crate) owners: Owners,
+    pub(crate) filter: Filter,
     /// `None` where an object that is only terminating is no finding.
-    pub(super) threshold: Option<StuckAfter>,
+    pub(crate) threshold: Option<StuckAfter>,
     /// The finding on each stuck owner, by its place.
-    pub(super) stuck: HashMap<usize, Box<Finding>>,
+    pub(crate) stuck: HashMap<usize, Box<Finding>>,
     /// The UID of each object that is on a cycle, with a number that its ring shares.
-    pub(super) rings: HashMap<String, u32>,
+    pub(crate) rings: HashMap<String, u32>,
     /// The resources that guards name.
-    pub(super) guarded: Vec<String>,
-    pub(super) have_dependents: HashSet<Id>,
+    pub(crate) guarded: Vec<String>,
+    pub(crate) have_dependents: HashSet<Id>,
 }
 
 impl Cases {
@@ -99,7 +99,7 @@ impl Cases {
     }
 
     /// Why owners that are in scope could not be looked up.
-    pub(super) fn failures(&self) -> impl Iterator<Item = Error> {
+    pub(crate) fn failures(&self) -> impl Iterator<Item = Error> {
         let has_failed = self.owners.has_answer(|owner| matches!(owner, Owner::Unknown(_)));
         let places = self.places().take_while(move |_| has_failed);
         let links = places.flat_map(|place| self.snapshot(place).links);

@@ -3,11 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use api_types::{
-    Error, OwnerRef, Query, Resource,
+    Error, OwnerRef, Query, Resource, Selector,
     text::{nearest, suggestion},
 };
-use clap::Args;
-use common::{Scope, ScopeArgs};
 use ownership::{
     builtin::is_event,
     catalog::{Catalog, Type},
@@ -101,7 +99,7 @@ impl Glob {
     }
 }
 
-/// The same as [`suggestion`], among the ways to name a type.
+/// A [`suggestion`] of the type whose plural, kind or full name is nearest to what was typed.
 pub fn suggest_type(catalog: &Catalog, typed: &str) -> String {
     let spellings = |ty: &Type| {
         let resource = ty.current();
@@ -112,45 +110,27 @@ pub fn suggest_type(catalog: &Catalog, typed: &str) -> String {
     meant.map(|ty| format!("; did you mean {}?", ty.current())).unwrap_or_default()
 }
 
-#[derive(Debug, Clone, Default, Args)]
-#[command(next_help_heading = "Scope")]
-pub struct FilterArgs {
-    #[command(flatten)]
-    pub scope: ScopeArgs,
-
-    /// Work only on these resources: globs on resource.group (repeatable) [default: all but Events]
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
-    pub include: Vec<Glob>,
-
-    /// Leave these resources out: globs on resource.group (repeatable)
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
-    pub exclude: Vec<Glob>,
-
-    /// Work only on references to owners in these API groups; `core` is the core group (repeatable)
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
-    pub owner_group: Vec<Glob>,
+/// The namespaces and the labels of the objects that are in scope. The default is every object.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Sorted and distinct. Empty means all.
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
 }
 
-#[derive(Debug, Clone)]
+impl Scope {
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|ours| ours == namespace)
+    }
+}
+
+/// The default is everything but Events.
+#[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub scope: Scope,
-    include: Vec<Glob>,
-    exclude: Vec<Glob>,
-    owner_groups: Vec<Glob>,
-}
-
-impl From<FilterArgs> for Filter {
-    fn from(FilterArgs { scope, include, exclude, owner_group }: FilterArgs) -> Self {
-        // The migrator adds no finalizer, so the release's name is of no account.
-        let scope = Scope::new("ownerref-migrator", "", scope);
-        Self { scope, include, exclude, owner_groups: owner_group }
-    }
-}
-
-impl Default for Filter {
-    fn default() -> Self {
-        FilterArgs::default().into()
-    }
+    pub include: Vec<Glob>,
+    pub exclude: Vec<Glob>,
+    pub owner_groups: Vec<Glob>,
 }
 
 impl Filter {
@@ -275,7 +255,7 @@ mod tests {
 
     fn filter(include: &[&str], exclude: &[&str]) -> Filter {
         let globs = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
-        FilterArgs { include: globs(include), exclude: globs(exclude), ..Default::default() }.into()
+        Filter { include: globs(include), exclude: globs(exclude), ..Filter::default() }
     }
 
     #[test]

@@ -11,6 +11,9 @@ use ownership::{
 
 use crate::Source;
 
+/// Each live read in flight takes a connection.
+pub const LOOKUPS_AT_ONCE: usize = 16;
+
 /// The owner behind a reference. `namespace` is the dependent's, and empty if that is cluster-scoped.
 pub async fn owner(
     source: &Source,

@@ -15,13 +15,13 @@ use ownership::{
     stall::StuckAfter,
 };
 
-use super::{Auditor, owners::Question};
-use crate::{Source, discovery};
+use crate::{Auditor, owners::Question};
+use reader::{Source, discovery};
 
 impl Auditor<'_> {
     /// Finds the objects that the scan casts doubt on, looks their owners up, and reads them again.
     /// With `threshold`, those include the objects that have been terminating for too long.
-    pub(super) async fn confirm(&mut self, threshold: Option<StuckAfter>) -> Result<()> {
+    pub(crate) async fn confirm(&mut self, threshold: Option<StuckAfter>) -> Result<()> {
         let graph = self.owners.graph.clone();
         self.cyclic = cycles::members(&graph).into_keys().collect();
         let is_doubtful = |node: Node<'_>, this: &Self| {

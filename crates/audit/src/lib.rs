@@ -1,4 +1,5 @@
-//! A look at everything in scope: scan the metadata, then confirm each doubt live.
+//! The audit behind `check`, `fix` and the migrator's metrics. It scans the metadata of everything
+//! in scope, and then confirms each doubt with a live read.
 
 mod cases;
 mod conclude;
@@ -15,7 +16,6 @@ use std::{
 use api_client::Cluster;
 use api_types::{Error, Result};
 pub use cases::{Case, Cases};
-use indicatif::ProgressBar;
 use owners::Owners;
 use ownership::{
     catalog::Catalog,
@@ -25,9 +25,8 @@ use ownership::{
     snapshot::Link,
     stall::StuckAfter,
 };
-
-use crate::{
-    Source,
+use reader::{
+    Progress, Source,
     filter::Filter,
     reread::Children,
     scan::{self, Listed},
@@ -38,8 +37,6 @@ pub const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// A working collector gets this long to act on what the scan saw, and as long again while it does.
 const SETTLE: Duration = Duration::from_secs(2);
 const SETTLE_ROUNDS: usize = 30;
-/// Each live read in flight takes a connection.
-pub const LOOKUPS_AT_ONCE: usize = 16;
 
 pub struct Audit {
     pub catalog: Arc<Catalog>,
@@ -56,7 +53,7 @@ pub struct Audit {
 pub struct Auditor<'a> {
     source: Source,
     filter: &'a Filter,
-    progress: ProgressBar,
+    progress: Progress,
     owners: Owners,
     /// The objects that the scan has cast doubt on.
     children: Children,
@@ -70,20 +67,20 @@ impl<'a> Auditor<'a> {
         source: Source,
         filter: &'a Filter,
         catalog: Arc<Catalog>,
-        progress: ProgressBar,
+        progress: Progress,
     ) -> Self {
         let graph = scan::scope(&source, &catalog, filter, &progress).await;
         Self::new(source, filter, catalog, graph, progress)
     }
 
-    /// With no progress bar, and without listing again what has been `listed`.
+    /// Scans what has not been `listed` yet, and reports no progress.
     pub async fn scan_rest(
         cluster: &Cluster,
         filter: &'a Filter,
         catalog: Arc<Catalog>,
         listed: Listed,
     ) -> Self {
-        let progress = scan::no_progress();
+        let progress = Progress::default();
         let graph = scan::rest_of_scope(cluster, &catalog, filter, listed, &progress).await;
         Self::new(cluster.into(), filter, catalog, graph.into(), progress)
     }
@@ -93,10 +90,10 @@ impl<'a> Auditor<'a> {
         filter: &'a Filter,
         catalog: Arc<Catalog>,
         graph: Arc<Graph>,
-        progress: ProgressBar,
+        progress: Progress,
     ) -> Self {
         let mut unseen = graph.unseen.clone();
-        crate::unseen::pardon_crds(&mut unseen, &catalog, filter, &graph);
+        reader::unseen::pardon_crds(&mut unseen, &catalog, filter, &graph);
         let (children, owners) = (Children::none(graph.clone()), Owners::new(catalog, graph));
         Self { source, filter, progress, owners, children, cyclic: HashSet::new(), unseen }
     }
@@ -122,7 +119,7 @@ impl<'a> Auditor<'a> {
             if pending.is_empty() {
                 break;
             }
-            self.progress.set_message("giving the garbage collector a moment");
+            self.progress.start("giving the garbage collector a moment", 0);
             tokio::time::sleep(SETTLE).await;
             self.reread(&pending).await;
             if std::mem::replace(&mut pending, self.pending()).len() == pending.len() {

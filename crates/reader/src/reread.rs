@@ -10,14 +10,13 @@ use api_client::Item;
 use api_types::{Error, Meta, Query, Resource, Result, Target};
 use futures::{FutureExt, StreamExt, stream};
 use indexmap::IndexSet;
-use indicatif::ProgressBar;
 use ownership::{
     graph::{Graph, Id, Node},
     snapshot::FieldManager,
 };
 use parking_lot::Mutex;
 
-use crate::{Child, Packed, Source, audit::LOOKUPS_AT_ONCE, scan};
+use crate::{Child, Packed, Progress, Source, lookup::LOOKUPS_AT_ONCE};
 
 /// From this many objects of one type, listing is cheaper than asking for each.
 const LIST_FROM: usize = 50;
@@ -42,12 +41,7 @@ impl Children {
     }
 
     /// Reads these objects, in place of any earlier reading of them. Returns what could not be read.
-    pub async fn read(
-        &mut self,
-        source: &Source,
-        ids: &[Id],
-        progress: &ProgressBar,
-    ) -> Vec<Error> {
+    pub async fn read(&mut self, source: &Source, ids: &[Id], progress: &Progress) -> Vec<Error> {
         let (graph, wanted) = (self.graph.clone(), HashSet::<Id>::from_iter(ids.iter().copied()));
         self.entries.retain(|(id, _)| !wanted.contains(id));
         self.entries.reserve_exact(ids.len());
@@ -90,7 +84,7 @@ impl Children {
         self.graph.node(self.entries[place].0)
     }
 
-    /// The same, as it was read again.
+    /// The object in this place, as it was read again.
     pub fn get(&self, place: usize) -> Child {
         let node = self.node(place);
         match &self.entries[place].1 {
@@ -108,7 +102,7 @@ impl Children {
     }
 
     /// Those whose references, finalizers or deletion are not as the scan saw them.
-    pub(crate) fn changed(&self) -> impl Iterator<Item = (Node<'_>, Child)> {
+    pub fn changed(&self) -> impl Iterator<Item = (Node<'_>, Child)> {
         let is_changed = |place: &usize| matches!(self.entries[*place].1, State::Changed(_));
         (0..self.len()).filter(is_changed).map(|place| (self.node(place), self.get(place)))
     }
@@ -130,7 +124,7 @@ fn order(a: Node<'_>, b: Node<'_>) -> Ordering {
 pub async fn reread<T: Send>(
     source: &Source,
     objects: Vec<Target>,
-    progress: &ProgressBar,
+    progress: &Progress,
     parse: impl Fn(&Arc<Resource>, &Item) -> Result<Option<T>> + Sync,
 ) -> (Vec<T>, Vec<Error>) {
     let uids: HashSet<_> = objects.iter().map(|it| &*it.uid).collect();
@@ -165,12 +159,12 @@ fn queries<'a>(objects: impl Iterator<Item = (&'a Arc<Resource>, &'a str, &'a st
 async fn each<T, P>(
     source: &Source,
     queries: Vec<Query>,
-    progress: &ProgressBar,
+    progress: &Progress,
     find: impl Fn(&Resource, &Meta) -> Option<T> + Sync,
     parse: impl Fn(&Arc<Resource>, &Item) -> Result<Option<P>> + Sync,
     keep: impl FnMut(T, P) + Send,
 ) -> Vec<Error> {
-    scan::phase(progress, "confirming", queries.len());
+    progress.start("confirming", queries.len());
     let (find, parse, keep) = (&find, &parse, &Mutex::new(keep));
     let read = |query: Query| {
         async move {
@@ -191,7 +185,7 @@ async fn each<T, P>(
     let mut results = stream::iter(queries).map(read).buffer_unordered(LOOKUPS_AT_ONCE);
     let mut failures = Vec::new();
     while let Some(result) = results.next().await {
-        progress.inc(1);
+        progress.advance(1);
         failures.extend(result.err());
     }
     failures

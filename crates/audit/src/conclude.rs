@@ -15,8 +15,8 @@ use ownership::{
     stall::StuckAfter,
 };
 
-use super::{Audit, Auditor, cases::Cases};
-use crate::{Child, guards::all_guards, reread::Children, unseen};
+use crate::{Audit, Auditor, cases::Cases};
+use reader::{Child, guards::all_guards, reread::Children, unseen};
 
 impl Auditor<'_> {
     /// Whether the collector has stopped working on a foreground delete.
@@ -85,7 +85,7 @@ impl Auditor<'_> {
     }
 
     /// A report also says what has been terminating for too long, and where it cannot tell.
-    pub(super) async fn conclude(mut self, threshold: StuckAfter, is_report: bool) -> Audit {
+    pub(crate) async fn conclude(mut self, threshold: StuckAfter, is_report: bool) -> Audit {
         let (mut stuck, known) = (HashMap::new(), self.unseen.len());
         for place in 0..self.children.len() {
             let object = self.children.get(place).object;
@@ -121,7 +121,7 @@ impl Auditor<'_> {
             children: self.children,
         };
         let unseen = unseen::distinct(self.unseen.into_iter().chain(cases.failures()));
-        self.progress.finish_and_clear();
+        self.progress.finish();
         Audit { catalog, cases, unseen, objects, unjudged, bare_restores }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use api_types::{Error, OwnerRef};
+use api_types::{Error, OwnerRef, Resource};
 use ownership::{builtin::Builtin, catalog::Catalog, graph::Graph};
 
 use crate::{dump::is_not_gathered, filter::Filter};
@@ -31,7 +31,8 @@ pub fn summary(errors: &[Error]) -> String {
     let types: Vec<_> = forbidden.into_iter().filter_map(listed).collect();
     let mut types: Vec<_> = types.iter().map(String::as_str).collect();
     // What a reader is most likely to miss comes first: Secrets, then custom and core types.
-    let is_custom = |name: &str| name.matches('.').count() > 1 && !name.ends_with(".k8s.io");
+    let is_custom =
+        |name: &str| name.split_once('.').is_some_and(|(_, it)| !Resource::is_built_in_group(it));
     types.sort_by_key(|name| (*name != "secrets", !is_custom(name), name.contains('.'), *name));
     let some = |all: &[&str], separator| match all.split_at(all.len().min(NAMED)) {
         (named, []) => named.join(separator),

@@ -1,12 +1,8 @@
 //! The owners that a backup records, in the terms of the cluster that it was restored into.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    str::FromStr,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use api_types::{Error, Name, OwnerRef, Result};
-use common::cli::dns_label;
 use jiff::Timestamp;
 use ownership::{
     builtin::Builtin,
@@ -18,16 +14,7 @@ use crate::dump::Dump;
 
 /// A namespace of the backup, and the one that it was restored into.
 #[derive(Debug, Clone)]
-pub struct Mapping(String, String);
-
-impl FromStr for Mapping {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (old, new) = text.split_once(':').ok_or("write OLD:NEW, such as shop:shop-drill")?;
-        Ok(Self(dns_label(old.trim())?, dns_label(new.trim())?))
-    }
-}
+pub struct Mapping(pub String, pub String);
 
 /// An object's group, kind and name.
 pub type Identity = (String, String, Name);

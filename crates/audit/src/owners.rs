@@ -11,15 +11,19 @@ use ownership::{
     snapshot::{Owner, Seen, Snapshot},
 };
 
-use super::{Auditor, LOOKUPS_AT_ONCE};
-use crate::{Child, Source, dump::not_gathered, lookup, scan};
+use crate::Auditor;
+use reader::{
+    Child, Source,
+    dump::not_gathered,
+    lookup::{self, LOOKUPS_AT_ONCE},
+};
 
 /// So many answers are held whole at a time.
 const BATCH: usize = 1024;
 
 /// A reference, and the namespace of the objects that hold it, by their numbers in the graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Question {
+pub(crate) enum Question {
     Scanned {
         reference: u32,
         namespace: u32,
@@ -32,7 +36,7 @@ pub(super) enum Question {
 }
 
 impl Question {
-    pub(super) fn new(holder: Node<'_>, reference: &OwnerRef) -> Self {
+    pub(crate) fn new(holder: Node<'_>, reference: &OwnerRef) -> Self {
         let namespace = holder.namespace_id();
         match holder.graph().reference_id(reference) {
             Some(reference) => Self::Scanned { reference, namespace },
@@ -56,7 +60,7 @@ enum Answer {
     Scanned(fn(Arc<Seen>) -> Owner, Id),
 }
 
-pub(super) struct Owners {
+pub(crate) struct Owners {
     pub catalog: Arc<Catalog>,
     /// What is in scope.
     pub graph: Arc<Graph>,
@@ -67,15 +71,15 @@ pub(super) struct Owners {
 }
 
 impl Owners {
-    pub(super) fn new(catalog: Arc<Catalog>, graph: Arc<Graph>) -> Self {
+    pub(crate) fn new(catalog: Arc<Catalog>, graph: Arc<Graph>) -> Self {
         Self { catalog, graph, wide: None, answers: HashMap::new() }
     }
 
-    pub(super) fn everything(&self) -> &Arc<Graph> {
+    pub(crate) fn everything(&self) -> &Arc<Graph> {
         self.wide.as_ref().unwrap_or(&self.graph)
     }
 
-    pub(super) fn of(&self, holder: Node<'_>, reference: &OwnerRef) -> Owner {
+    pub(crate) fn of(&self, holder: Node<'_>, reference: &OwnerRef) -> Owner {
         if let Some(owner) = self.graph.owner(&self.catalog, holder.namespace(), reference) {
             return Owner::There(owner.seen().into());
         }
@@ -87,12 +91,12 @@ impl Owners {
     }
 
     /// `node` is the child as the scan saw it.
-    pub(super) fn snapshot(&self, node: Node<'_>, child: &Child) -> Snapshot {
+    pub(crate) fn snapshot(&self, node: Node<'_>, child: &Child) -> Snapshot {
         child.snapshot(|reference| (self.catalog.verdict(reference), self.of(node, reference)))
     }
 
     /// Whether any look-up has found no owner, or has failed.
-    pub(super) fn has_answer(&self, is_it: impl Fn(&Owner) -> bool) -> bool {
+    pub(crate) fn has_answer(&self, is_it: impl Fn(&Owner) -> bool) -> bool {
         self.answers.values().any(|answer| matches!(answer, Answer::Whole(owner) if is_it(owner)))
     }
 
@@ -111,7 +115,7 @@ impl Owners {
 
 impl Auditor<'_> {
     /// Answers those of the questions that neither the scan nor an earlier look-up has.
-    pub(super) async fn look_up(&mut self, mut questions: Vec<Question>) {
+    pub(crate) async fn look_up(&mut self, mut questions: Vec<Question>) {
         let (source, Owners { catalog, graph, answers, .. }) = (self.source.clone(), &self.owners);
         let (catalog, graph) = (catalog.clone(), graph.clone());
         questions.retain(|question| {
@@ -120,15 +124,15 @@ impl Auditor<'_> {
         });
         self.owners.answers.reserve(questions.len());
         for (number, batch) in questions.chunks(BATCH).enumerate() {
-            scan::phase(&self.progress, "looking owners up", questions.len());
-            self.progress.set_position((number * BATCH) as u64);
+            self.progress.start("looking owners up", questions.len());
+            self.progress.advance(number * BATCH);
             let ask = |place: usize| {
                 let (source, catalog, asked) = (&source, &catalog, batch[place].parts(&graph));
                 async move { (place, ask(source, catalog, asked).await) }.boxed()
             };
             // All answers first: a look-up left half done would block a later read that shares its request.
             let answers = stream::iter(0..batch.len()).map(ask).buffer_unordered(LOOKUPS_AT_ONCE);
-            let answers: Vec<_> = answers.inspect(|_| self.progress.inc(1)).collect().await;
+            let answers: Vec<_> = answers.inspect(|_| self.progress.advance(1)).collect().await;
             for (place, owner) in answers {
                 let answer = self.complete(owner, &batch[place].parts(&graph).1.uid).await;
                 self.owners.answers.insert(batch[place].clone(), answer);

@@ -1,4 +1,4 @@
-//! An inventory that grows as the model asks for more.
+//! A cluster's state that grows as the model asks for more.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -8,7 +8,6 @@ use std::{
 use api_client::{Cluster, Item, Manager};
 use api_types::{Error, Meta, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
-use indicatif::ProgressBar;
 use ownership::{
     ClusterState,
     builtin::is_event,
@@ -21,21 +20,23 @@ use ownership::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Source, child::writers, dump::Dump, filter::Filter, scan, unseen, version::Version};
+use crate::{
+    Progress, Source, child::writers, dump::Dump, filter::Filter, scan, unseen, version::Version,
+};
 
 const READS_AT_ONCE: usize = 8;
 
 pub struct Survey {
     pub cluster: ClusterState,
     source: Source,
-    /// What the cluster serves now. The inventory's catalog may be one that is yet to come.
+    /// What the cluster serves now. The state's catalog may be one that is yet to come.
     served: Arc<Catalog>,
     types: Filter,
     /// The namespaces that the question is about.
     namespaces: Vec<String>,
     is_whole_cluster: bool,
     asked: HashSet<Query>,
-    progress: ProgressBar,
+    progress: Progress,
 }
 
 impl Survey {
@@ -46,20 +47,20 @@ impl Survey {
         catalog: Arc<Catalog>,
         namespaces: Vec<String>,
         is_whole_cluster: bool,
-        progress: ProgressBar,
+        progress: Progress,
     ) -> Self {
         Self::of_types(source, catalog, Filter::default(), namespaces, is_whole_cluster, progress)
             .await
     }
 
-    /// The same, with a scan of these types alone. Others are still read where the model asks.
+    /// Like [`Survey::new`], but scans only these types. Others are still read where the model asks.
     pub async fn of_types(
         source: &Source,
         catalog: Arc<Catalog>,
         types: Filter,
         namespaces: Vec<String>,
         is_whole_cluster: bool,
-        progress: ProgressBar,
+        progress: Progress,
     ) -> Self {
         let mut survey = Self {
             types,
@@ -84,9 +85,9 @@ impl Survey {
         survey
     }
 
-    /// Of the whole cluster, with no progress bar.
+    /// Scans the whole cluster, and reports no progress.
     pub async fn quiet(cluster: &Cluster, catalog: Arc<Catalog>) -> Self {
-        Self::new(&cluster.into(), catalog, Vec::new(), true, scan::no_progress()).await
+        Self::new(&cluster.into(), catalog, Vec::new(), true, Progress::default()).await
     }
 
     async fn scan(&mut self) {
@@ -163,12 +164,12 @@ impl Survey {
         // A dump's whole objects were taken in as it was read.
         wants.retain(|query| query.metadata_only || self.source.dump().is_none());
         wants.retain(|query| self.asked.insert(query.clone()));
-        scan::phase(&self.progress, "reading details", wants.len());
+        self.progress.start("reading details", wants.len());
         let (source, served, progress) = (&self.source, &self.served, &self.progress);
         let found = Mutex::new(Found { cluster: &mut self.cluster, added: HashSet::new() });
         let reads: Vec<_> =
             wants.iter().map(|query| read(source, served, query, &found).boxed()).collect();
-        let results = stream::iter(reads).buffered(READS_AT_ONCE).inspect(|_| progress.inc(1));
+        let results = stream::iter(reads).buffered(READS_AT_ONCE).inspect(|_| progress.advance(1));
         let results: Vec<_> = results.collect().await;
         let Found { cluster, added } = found.into_inner();
         cluster.graph.unseen.extend(results.into_iter().filter_map(Result::err));
@@ -180,7 +181,7 @@ impl Survey {
 
     /// Ends the progress bar, and gives what could not be read, each cause once.
     pub fn finish(&self) -> Vec<Error> {
-        self.progress.finish_and_clear();
+        self.progress.finish();
         unseen::distinct(self.cluster.graph.unseen.clone())
     }
 }

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use api_types::OwnerRef;
 use ownership::graph::Node;
 
-use super::Auditor;
-use crate::reread::Children;
+use crate::Auditor;
+use reader::reread::Children;
 
 /// The field managers under which `fix` writes.
 const OUR_MANAGERS: [&str; 2] = ["ownerref-migrator", "kubectl-ownerrefs"];
 
 impl Auditor<'_> {
     /// Whether a dump has not gathered the owner's type where this reference looks for it.
-    pub(super) fn is_unjudged(&self, namespace: &str, reference: &OwnerRef) -> bool {
+    pub(crate) fn is_unjudged(&self, namespace: &str, reference: &OwnerRef) -> bool {
         let (Some(dump), catalog) = (self.source.dump(), &self.owners.catalog) else {
             return false;
         };
@@ -27,7 +27,7 @@ impl Auditor<'_> {
         }
     }
 
-    pub(super) fn unjudged(&self) -> BTreeMap<String, usize> {
+    pub(crate) fn unjudged(&self) -> BTreeMap<String, usize> {
         let (mut answers, mut counts) = (HashMap::new(), BTreeMap::<_, usize>::new());
         for node in self
             .owners
@@ -51,7 +51,7 @@ impl Auditor<'_> {
 
     /// How many objects have no reference, for each Velero restore whose references have not been
     /// put back. A controller adopts some objects by itself, which says nothing of the others.
-    pub(super) async fn bare_restores(&self) -> BTreeMap<String, usize> {
+    pub(crate) async fn bare_restores(&self) -> BTreeMap<String, usize> {
         let (graph, mut bare) = (&self.owners.graph, BTreeMap::new());
         for (name, ids) in &graph.restores {
             let nodes = ids.iter().map(|id| graph.node(*id));

@@ -5,13 +5,11 @@ mod shared;
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, LazyLock},
-    time::Duration,
 };
 
 use api_client::{Cluster, Item, RareLabel};
 use api_types::{Category, Error, Meta, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
-use indicatif::{ProgressBar, ProgressStyle};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
@@ -21,7 +19,7 @@ use parking_lot::Mutex;
 pub use shared::{Listed, Share, SharedScan};
 
 use crate::{
-    RESTORE_LABEL, Source,
+    Progress, RESTORE_LABEL, Source, Update,
     dump::{Dump, is_not_gathered},
     filter::Filter,
 };
@@ -36,32 +34,11 @@ const FEWEST_AT_ONCE: usize = 4;
 const MOST_AT_ONCE: usize = 12;
 const LISTS_PER_CONNECTION: usize = 32;
 
-/// A bar on standard error, drawn only if that is a terminal.
-pub fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} [{bar:30}] {pos}/{len} {wide_msg}");
-    let bar =
-        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(150));
-    }
-    bar.with_finish(indicatif::ProgressFinish::AndClear)
-}
-
-pub fn no_progress() -> ProgressBar {
-    ProgressBar::hidden()
-}
-
-pub(crate) fn phase(progress: &ProgressBar, name: &'static str, steps: usize) {
-    progress.set_position(0);
-    progress.set_length(steps as u64);
-    progress.set_message(name);
-}
-
 pub async fn scope(
     source: &Source,
     catalog: &Catalog,
     filter: &Filter,
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Arc<Graph> {
     match source {
         Source::Live(cluster) => {
@@ -73,12 +50,12 @@ pub async fn scope(
 }
 
 /// Adds to `listed` what it lacks of the scope.
-pub(crate) async fn rest_of_scope(
+pub async fn rest_of_scope(
     cluster: &Cluster,
     catalog: &Catalog,
     filter: &Filter,
     listed: Listed,
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Graph {
     let mut queries = filter.queries(catalog, VERBS);
     // A type may have gone since, or changed its version.
@@ -142,18 +119,18 @@ pub async fn everything(
     cluster: &Cluster,
     catalog: &Catalog,
     fallback: &[String],
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Graph {
     all_of(cluster, catalog, &Filter::default(), fallback, progress).await
 }
 
-/// The same, of these types alone.
+/// The objects of these types in the whole cluster.
 pub(crate) async fn all_of(
     cluster: &Cluster,
     catalog: &Catalog,
     types: &Filter,
     fallback: &[String],
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Graph {
     list(cluster, catalog, types.queries(catalog, VERBS), fallback, start(catalog), progress).await
 }
@@ -164,7 +141,7 @@ pub(crate) async fn around(
     catalog: &Catalog,
     types: &Filter,
     namespaces: &[String],
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Graph {
     let queries = types.queries(catalog, VERBS).into_iter();
     let queries = queries.flat_map(|Query { resource, .. }| {
@@ -196,9 +173,9 @@ async fn list(
     queries: Vec<Query>,
     fallback: &[String],
     graph: Graph,
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Graph {
-    phase(progress, "listing", queries.len());
+    progress.start("listing", queries.len());
     let graph = Mutex::new(graph);
     let mut lists = Vec::new();
     for query in queries {
@@ -221,7 +198,7 @@ async fn list(
                         let _ = list(Query::all(&query.resource, namespace).metadata()).await;
                     }
                 }
-                progress.inc(1);
+                progress.advance(1);
                 failure
             }
             .boxed(),
@@ -245,7 +222,7 @@ async fn list_type(
     cluster: &Cluster,
     query: &Query,
     graph: &Mutex<Graph>,
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Result<()> {
     let query = Query { page_size: PAGE, ..query.clone() };
     match list_pages(cluster, &query, graph, &HashSet::new(), progress).await {
@@ -271,7 +248,7 @@ async fn list_pages(
     query: &Query,
     graph: &Mutex<Graph>,
     known: &HashSet<String>,
-    progress: &ProgressBar,
+    progress: &Progress,
 ) -> Result<()> {
     let (mut pages, mut meta) = (cluster.pages(query).resuming(), Meta::default());
     while let Some(page) = pages.next().await? {
@@ -282,7 +259,7 @@ async fn list_pages(
                 add(&mut graph, &query.resource, item, &meta);
             }
         }
-        progress.set_message(format!("types listed, {} objects", graph.len()));
+        progress.send(Update::Listed(graph.len()));
     }
     Ok(())
 }

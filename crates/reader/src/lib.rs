@@ -1,7 +1,6 @@
 //! Fills the `ownership` model from a live cluster, a dump or a backup, and reads the manifests
 //! that users give. It only reads.
 
-pub mod audit;
 pub mod backup;
 mod child;
 pub mod discovery;
@@ -12,6 +11,7 @@ pub mod guards;
 pub mod lookup;
 pub mod manifests;
 pub mod moves;
+mod progress;
 pub mod readiness;
 pub mod reread;
 pub mod scan;
@@ -21,6 +21,7 @@ pub mod unseen;
 mod version;
 
 pub use child::{Child, Packed};
+pub use progress::{Progress, Update};
 pub use source::Source;
 pub use survey::Survey;
 
