@@ -1,23 +1,28 @@
 //! Which objects the delete names: the arguments and flags of `kubectl delete`.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    path::PathBuf,
+};
 
-use api_types::{Error, Name, Query, Result, Selector, split_api_version, text::count};
+use api_types::{Error, Meta, Name, Query, Result, Selector, split_api_version, text::count};
 use clap::Args;
 use futures::{StreamExt, TryStreamExt, stream};
-use inventory::{
+use ownership::{catalog::dead_group, snapshot::Seen};
+use reader::{
     dump::not_gathered,
     manifests::objects::{self, Named},
 };
-use ownership::{catalog::dead_group, snapshot::Seen};
 
 use crate::{
     source::{SourceArgs, noun},
-    subject::{Place, kinds_and_names},
+    subject::{FEW_NAMESPACES, Place, kinds_and_names},
     warn,
 };
 
 const READS_AT_ONCE: usize = 8;
+/// From this many named objects of one type, listing the type is cheaper than asking for each.
+const LIST_FROM: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct Selection {
@@ -93,8 +98,7 @@ impl Checked {
         } else {
             place.queries(&flags.objects).await?
         };
-        let reads = stream::iter(&queries).map(|query| read(place, query)).buffered(READS_AT_ONCE);
-        let answers: Vec<_> = reads.try_collect().await?;
+        let answers = read_all(place, &queries).await?;
         for (query, _) in queries.iter().zip(&answers).filter(|(_, found)| found.is_empty()) {
             match &query.name {
                 Some(_) if manifest.is_empty() && !flags.ignore_not_found => {
@@ -186,11 +190,59 @@ fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> R
     Ok(queries)
 }
 
-async fn read(place: &Place, query: &Query) -> Result<Vec<Seen>> {
+/// What each of the queries finds.
+async fn read_all(place: &Place, queries: &[Query]) -> Result<Vec<Vec<Seen>>> {
+    let listed = &read_from_lists(place, queries).await;
+    let answer = async |query| match listed.get(query) {
+        Some(found) => Ok(found.clone()),
+        None => read(place, query, |_| true).await,
+    };
+    stream::iter(queries).map(answer).buffered(READS_AT_ONCE).try_collect().await
+}
+
+/// Answers the reads by name of which there are many for one type. Those of a list that fails are
+/// left unanswered, as RBAC may allow a name and not the list.
+async fn read_from_lists<'a>(place: &Place, queries: &'a [Query]) -> HashMap<&'a Query, Vec<Seen>> {
+    let mut by_type = BTreeMap::<_, HashMap<_, _>>::new();
+    for query in queries.iter().filter(|_| place.source.dump().is_none()) {
+        if let Some(name) = &query.name {
+            by_type.entry(&query.resource).or_default().insert((&*query.namespace, &**name), query);
+        }
+    }
+    let mut lists = Vec::new();
+    for (resource, named) in by_type.iter().filter(|(_, named)| named.len() >= LIST_FROM) {
+        let namespaces = BTreeSet::from_iter(named.keys().map(|(namespace, _)| *namespace));
+        let namespaces = if namespaces.len() > FEW_NAMESPACES { [""].into() } else { namespaces };
+        lists.extend(namespaces.into_iter().map(|it| (Query::all(resource, it).metadata(), named)));
+    }
+    lists.retain(|(list, _)| place.source.is_exhaustive(&place.catalog, list));
+    let reads = stream::iter(&lists).map(|(list, named)| {
+        read(place, list, |meta| named.contains_key(&(&*meta.namespace, &*meta.name)))
+    });
+    let results: Vec<_> = reads.buffered(READS_AT_ONCE).collect().await;
+
+    let mut answers = HashMap::new();
+    for ((list, named), found) in lists.iter().zip(results) {
+        let Ok(found) = found else { continue };
+        let covered = named.values().filter(|it| ["", &it.namespace].contains(&&*list.namespace));
+        answers.extend(covered.map(|query| (*query, Vec::new())));
+        for object in found {
+            let query = named[&(&*object.meta.namespace, &*object.meta.name)];
+            answers.insert(query, vec![object]);
+        }
+    }
+    answers
+}
+
+async fn read(
+    place: &Place,
+    query: &Query,
+    is_wanted: impl Fn(&Meta) -> bool,
+) -> Result<Vec<Seen>> {
     let mut found = Vec::new();
     let add = |item: &api_client::Item| {
-        let meta = api_types::Meta { annotations: Default::default(), ..item.meta()? };
-        found.push(Seen { resource: query.resource.clone(), meta });
+        let meta = Meta { annotations: Default::default(), ..item.meta()? };
+        found.extend(is_wanted(&meta).then(|| Seen { resource: query.resource.clone(), meta }));
         Ok(())
     };
     place.source.each(query, add).await.map(|()| found)
