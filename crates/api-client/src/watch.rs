@@ -73,7 +73,7 @@ pub trait Sink: Send + Sync + 'static {
     fn handle(&mut self, event: Event<'_>);
 
     /// How many objects it keeps, and their bytes on the wire. Past the cluster's
-    /// [`Limits`](super::Limits) the watch fails, and the sink should let them go.
+    /// [`Limits`] the watch fails, and the sink should let them go.
     fn held(&self) -> (usize, usize) {
         (0, 0)
     }
