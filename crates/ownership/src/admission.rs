@@ -1,19 +1,21 @@
 //! Which requests an admission policy or a webhook applies to, and how one is refused.
 
 mod namespace;
+mod reviewers;
 
 use std::collections::BTreeMap;
 
 use api_types::{Name, Resource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_core::{Selector, SelectorExt};
+pub(crate) use reviewers::reviewers;
 use serde::Deserialize;
 
 use crate::{builtin::Builtin, catalog::Type, details::ServiceFault};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Update,
     Delete,
@@ -22,17 +24,21 @@ pub enum Operation {
 }
 
 /// A request that the API server refuses, or may refuse.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Refusal {
     pub by: Refuser,
     pub operation: Operation,
     pub is_sure: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refuser {
     /// The guard whose policy has this name.
     Guard(String),
+    /// Any other admission policy of this name.
+    Policy(String),
+    /// The object's namespace no longer exists, so the API server admits nothing but a delete.
+    NamespaceGone,
     /// The policies or their bindings could not be read, and one may be a guard.
     UnreadGuards,
     /// The API server never deletes `default`, `kube-system` or `kube-public`.
@@ -50,6 +56,7 @@ pub(crate) struct Matching {
     #[serde(alias = "rules")]
     resource_rules: Vec<Rule>,
     exclude_resource_rules: Vec<Rule>,
+    match_policy: Option<String>,
 }
 
 /// What is known of the object of a request.
@@ -67,6 +74,23 @@ impl Matching {
         !self.resource_rules.is_empty()
     }
 
+    fn is_exact(&self) -> bool {
+        self.match_policy.as_deref() == Some("Exact")
+    }
+
+    /// Whether it is written for particular objects, by their labels or their names.
+    pub(crate) fn singles_out_objects(&self) -> bool {
+        self.object_selector.match_labels.as_ref().is_some_and(|it| !it.is_empty())
+            || self
+                .object_selector
+                .match_expressions
+                .iter()
+                .flatten()
+                .any(|it| ["In", "Exists"].contains(&&*it.operator))
+            || self.has_rules()
+                && self.resource_rules.iter().all(|rule| !rule.resource_names.is_empty())
+    }
+
     pub(crate) fn selects_objects(&self) -> bool {
         narrows(&self.object_selector)
     }
@@ -77,13 +101,14 @@ impl Matching {
 
     /// Whether it applies to this operation on any object of the type.
     pub(crate) fn may_match(&self, operation: Operation, ty: &Type) -> bool {
-        !self.has_rules() || self.resource_rules.iter().any(|rule| rule.matches(operation, ty))
+        !self.has_rules()
+            || self.resource_rules.iter().any(|rule| rule.matches(operation, ty, self.is_exact()))
     }
 
     /// `None` if that depends on labels that are not known.
     pub(crate) fn matches(&self, subject: &Subject<'_>) -> Option<bool> {
         let applies = |rule: &Rule| {
-            rule.matches(subject.operation, subject.ty)
+            rule.matches(subject.operation, subject.ty, self.is_exact())
                 && (rule.resource_names.is_empty()
                     || rule.resource_names.iter().any(|name| name == subject.name))
         };
@@ -129,7 +154,7 @@ fn narrows(selector: &LabelSelector) -> bool {
         || selector.match_expressions.as_ref().is_some_and(|terms| !terms.is_empty())
 }
 
-fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> Option<bool> {
+pub(crate) fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> Option<bool> {
     if !narrows(selector) {
         return Some(true);
     }
@@ -148,10 +173,14 @@ struct Rule {
 }
 
 impl Rule {
-    /// By the default `matchPolicy`, a rule for one served version applies to them all.
-    fn matches(&self, operation: Operation, ty: &Type) -> bool {
+    /// A rule for one served version applies to them all, unless its `matchPolicy` is `Exact`.
+    /// kubectl and the garbage collector send their requests at the preferred version.
+    fn matches(&self, operation: Operation, ty: &Type, is_exact: bool) -> bool {
         self.names(operation, ty.current())
-            && ty.versions().any(|version| has(&self.api_versions, version))
+            && ty
+                .versions()
+                .take(if is_exact { 1 } else { usize::MAX })
+                .any(|version| has(&self.api_versions, version))
     }
 
     fn names(&self, operation: Operation, resource: &Resource) -> bool {

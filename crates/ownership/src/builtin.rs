@@ -8,7 +8,7 @@ use strum::VariantArray;
 use crate::guard;
 
 /// A type that the model knows by name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray)]
 pub enum Builtin {
     Namespace,
     Crd,
@@ -17,6 +17,7 @@ pub enum Builtin {
     Claim,
     Volume,
     Secret,
+    ConfigMap,
     Event,
     ServiceAccount,
     Service,
@@ -24,6 +25,12 @@ pub enum Builtin {
     Deployment,
     StatefulSet,
     DaemonSet,
+    CronJob,
+    ReplicaSet,
+    PriorityClass,
+    StorageClass,
+    CsiDriver,
+    VolumeAttachment,
     Role,
     RoleBinding,
     ClusterRole,
@@ -47,7 +54,12 @@ impl Builtin {
 
     /// Whether its going can make Kubernetes delete an object that has no reference to it.
     pub(crate) fn acts_beyond_dependents(self) -> bool {
-        matches!(self, Namespace | Self::Crd | Claim | Service | ServiceAccount)
+        matches!(self, Namespace | Self::Crd | Node | Claim | Service | ServiceAccount)
+    }
+
+    /// Whether a webhook or an aggregated API can depend on an object of this type.
+    pub(crate) fn may_serve(self) -> bool {
+        self == Service || Self::WORKLOADS.contains(&self)
     }
 
     pub fn is(self, resource: &Resource) -> bool {
@@ -80,6 +92,13 @@ impl Builtin {
             Deployment => ("apps/v1", "Deployment", true),
             StatefulSet => ("apps/v1", "StatefulSet", true),
             DaemonSet => ("apps/v1", "DaemonSet", true),
+            ConfigMap => ("v1", "ConfigMap", true),
+            CronJob => ("batch/v1", "CronJob", true),
+            ReplicaSet => ("apps/v1", "ReplicaSet", true),
+            PriorityClass => ("scheduling.k8s.io/v1", "PriorityClass", false),
+            StorageClass => ("storage.k8s.io/v1", "StorageClass", false),
+            CsiDriver => ("storage.k8s.io/v1", "CSIDriver", false),
+            VolumeAttachment => ("storage.k8s.io/v1", "VolumeAttachment", false),
             Role => (RBAC, "Role", true),
             RoleBinding => (RBAC, "RoleBinding", true),
             ClusterRole => (RBAC, "ClusterRole", false),
@@ -88,7 +107,8 @@ impl Builtin {
             ValidatingWebhooks => (ADMISSION, "ValidatingWebhookConfiguration", false),
             MutatingWebhooks => (ADMISSION, "MutatingWebhookConfiguration", false),
         };
-        Resource::new(api_version, kind, &format!("{}s", kind.to_lowercase()), namespaced)
+        let ending = if kind.ends_with('s') { "es" } else { "s" };
+        Resource::new(api_version, kind, &(kind.to_lowercase() + ending), namespaced)
     }
 }
 

@@ -25,6 +25,7 @@ pub enum Command {
     Finalize(Target, Value),
     /// A JSON Patch that sets a volume's reclaim policy to `Retain`.
     Retain(Target, Value),
+    CreateNamespace(String),
     /// Scales a workload from zero to one.
     ScaleUp(Target),
     /// Runs `fix` on these types, in one namespace or in all. With `collect`, it may delete so many

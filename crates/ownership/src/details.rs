@@ -3,19 +3,25 @@
 
 mod admission;
 mod custom;
+mod pods;
 mod rbac;
+mod services;
 mod storage;
-mod workloads;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 pub(crate) use admission::{ApiService, Webhook};
 use api_types::{Condition, Error, Meta, Name, Query, Resource, Result};
-pub(crate) use rbac::Rbac;
+pub use pods::NodeFault;
+pub(crate) use pods::{Pod, Template, Workload};
+pub(crate) use rbac::{Grant, Rbac};
 use serde::{Deserialize, de::DeserializeOwned};
-pub(crate) use storage::{Claim, Volume};
-pub use workloads::{NodeFault, ServiceFault};
-pub(crate) use workloads::{Pod, Service, Workload};
+pub(crate) use services::Service;
+pub use services::ServiceFault;
+pub(crate) use storage::{Attachment, Claim, Reclaim, Volume};
 
 use crate::{
     admission::Labels,
@@ -36,13 +42,17 @@ pub struct Details {
     /// The UIDs of the whole objects that have been added.
     added: HashSet<String>,
     /// By UID.
-    metadata: HashMap<String, Metadata>,
+    pub(crate) metadata: HashMap<String, Metadata>,
     pub(crate) namespaces: HashMap<String, Namespace>,
-    /// Whether each is ready.
-    nodes: HashMap<String, bool>,
+    nodes: HashMap<String, pods::Node>,
     /// By UID.
     pub(crate) pods: HashMap<String, Pod>,
-    pub(crate) workloads: Vec<Workload>,
+    /// The UIDs of the pods in each namespace.
+    pub(crate) pods_in: HashMap<String, Vec<String>>,
+    /// By namespace.
+    pub(crate) workloads: HashMap<String, Vec<Workload>>,
+    /// Each distinct template once, as the pods of one workload share theirs.
+    templates: HashSet<Arc<Template>>,
     pub(crate) services: HashMap<Name, Service>,
     /// Whether each Service has a ready endpoint.
     endpoints: HashMap<Name, bool>,
@@ -50,6 +60,8 @@ pub struct Details {
     pub(crate) claims: HashMap<String, Claim>,
     /// By name.
     pub(crate) volumes: HashMap<String, Volume>,
+    /// By the name of their volume.
+    pub(crate) attachments: HashMap<String, Vec<Attachment>>,
     pub(crate) webhooks: Vec<Webhook>,
     pub(crate) api_services: Vec<ApiService>,
     pub(crate) policies: Vec<Specified<PolicySpec>>,
@@ -68,7 +80,7 @@ pub(crate) struct Metadata {
     pub managers: BTreeMap<String, String>,
     /// The one that wrote each reference, by the owner's UID.
     pub writers: BTreeMap<String, FieldManager>,
-    /// Only ours, and those that pause an object.
+    /// Only those that [`Details::reads_annotation`] accepts.
     pub annotations: BTreeMap<String, String>,
 }
 
@@ -108,14 +120,26 @@ impl Details {
     /// Whether the model ever asks for a whole object of this type.
     pub fn reads_whole(resource: &Resource) -> bool {
         match Builtin::of(resource) {
-            Some(Builtin::Crd | Builtin::Secret | Builtin::ServiceAccount) => false,
+            Some(
+                Builtin::Crd
+                | Builtin::Secret
+                | Builtin::ConfigMap
+                | Builtin::ServiceAccount
+                | Builtin::ReplicaSet
+                | Builtin::PriorityClass
+                | Builtin::StorageClass
+                | Builtin::CsiDriver,
+            ) => false,
             Some(_) => true,
             None => !resource.is_built_in(),
         }
     }
 
     pub fn reads_annotation(key: &str) -> bool {
-        key.starts_with("kinship.dev/") || key.ends_with("/paused") || key == TOKEN_OF
+        key.starts_with("kinship.dev/")
+            || key.ends_with("/paused")
+            || key == TOKEN_OF
+            || crate::operators::reads_annotation(key)
     }
 
     /// Takes what the model needs from a whole object, in JSON.
@@ -128,7 +152,9 @@ impl Details {
         if !self.added.insert(uid.into()) {
             return Ok(());
         }
-        let Some(builtin) = Builtin::of(resource) else { return self.add_custom(uid, json) };
+        let Some(builtin) = Builtin::of(resource) else {
+            return self.add_custom(resource, uid, json);
+        };
         match builtin {
             Builtin::Namespace => {
                 let Specified::<NamespaceSpec, Conditions> { metadata, spec, status } =
@@ -146,14 +172,10 @@ impl Details {
                 };
                 self.namespaces.insert(metadata.name, namespace);
             }
-            Builtin::Node => {
-                let node: Specified<serde::de::IgnoredAny, Conditions> = parse(json)?;
-                let ready = Condition::find(&node.status.conditions, "Ready");
-                self.nodes.insert(node.metadata.name, ready.is_some_and(Condition::is_true));
-            }
+            Builtin::Node => self.add_node(json)?,
             Builtin::Event => self.add_event(json)?,
             Builtin::Pod => self.add_pod(json)?,
-            Builtin::Deployment | Builtin::StatefulSet | Builtin::DaemonSet => {
+            Builtin::Deployment | Builtin::StatefulSet | Builtin::DaemonSet | Builtin::CronJob => {
                 self.add_workload(json)?;
             }
             Builtin::Service => self.add_service(json)?,
@@ -164,14 +186,12 @@ impl Details {
                 self.add_webhooks(builtin, json)?;
             }
             Builtin::ApiService => self.add_api_service(json)?,
-            Builtin::Policy => {
-                let is_guard = |it: &Specified<_>| it.metadata.labels.contains(guard::LABEL);
-                self.policies.extend(Some(parse(json)?).filter(is_guard));
-            }
+            Builtin::Policy => self.policies.push(parse(json)?),
             Builtin::PolicyBinding => self.bindings.push(parse(json)?),
             Builtin::Role | Builtin::ClusterRole => self.rbac.add_role(json)?,
             Builtin::RoleBinding | Builtin::ClusterRoleBinding => self.rbac.add_binding(json)?,
-            Builtin::Crd | Builtin::Secret | Builtin::ServiceAccount => {}
+            Builtin::VolumeAttachment => self.add_attachment(json)?,
+            _ => {}
         }
         Ok(())
     }
@@ -213,11 +233,6 @@ impl Details {
     /// Records that some of them have, and that no more can be read.
     pub fn cover_in_part(&mut self, query: &Query) {
         self.covered_in_part.add(query);
-    }
-
-    /// Whether the type was read in this namespace, though perhaps not all of it.
-    pub(crate) fn has_read(&self, builtin: Builtin, namespace: &str) -> bool {
-        self.has_asked(&Query::all(builtin.resource(), namespace))
     }
 
     /// Whether this query was answered, though perhaps by a dump that has only some of its objects.

@@ -14,11 +14,7 @@ pub(crate) const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 pub(crate) const VOLUME_PROTECTION: &str = "kubernetes.io/pv-protection";
 
 /// Those whose controllers the simulator does not play. It takes them to come off by themselves.
-const UNPLAYED: [&str; 3] = [
-    "batch.kubernetes.io/job-tracking",
-    "kubernetes.io/pv-controller",
-    "service.kubernetes.io/load-balancer-cleanup",
-];
+const UNPLAYED: [&str; 2] = ["batch.kubernetes.io/job-tracking", "kubernetes.io/pv-controller"];
 
 /// Those that it does not play either, and that stay while something uses the object.
 const WHILE_IN_USE: [&str; 3] = [

@@ -51,7 +51,7 @@ pub struct PolicySpec {
     failure_policy: Option<String>,
     param_kind: Option<IgnoredAny>,
     pub(crate) match_constraints: Matching,
-    match_conditions: Vec<IgnoredAny>,
+    match_conditions: Vec<Validation>,
     validations: Vec<Validation>,
 }
 
@@ -71,6 +71,22 @@ impl PolicySpec {
         } else {
             self.doubt()
         }
+    }
+
+    /// Whether it refuses every request that it matches.
+    pub(crate) fn always_fails(&self) -> bool {
+        self.match_conditions.is_empty()
+            && self.param_kind.is_none()
+            && self.validations.iter().any(|it| it.expression.trim() == "false")
+    }
+
+    /// Whether it applies only to the requests of one named user, as a policy that confines an account does.
+    pub(crate) fn is_for_one_user(&self) -> bool {
+        let is_user = |it: &Validation| {
+            it.expression.trim_start().starts_with("request.userInfo.username ==")
+                && !it.expression.contains("||")
+        };
+        self.match_conditions.iter().any(|it| is_user(it) && !it.expression.contains("kube-system"))
     }
 
     /// Why it might let the collector through even where it matches. Its CEL is not evaluated.

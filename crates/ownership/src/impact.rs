@@ -2,22 +2,32 @@
 //! has done its part.
 
 mod causes;
+pub mod gate;
 mod reach;
+pub mod recreated;
 mod tally;
+mod unforeseen;
 mod waits;
 mod warnings;
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt,
+    sync::Arc,
+};
 
-use api_types::Query;
+use api_types::{Query, Resource, Target};
 pub use causes::{Cause, Circumstance};
 use serde::Serialize;
 use tally::Tally;
-pub use warnings::{ControllerEnd, ServiceUser, Warning};
+pub use unforeseen::{Unchecked, Unforeseen};
+pub(crate) use warnings::losses;
+pub use warnings::{ControllerEnd, Outlived, ServiceUser, Takes, Warning};
 
 use crate::{
     ClusterState,
     collector::Propagation,
+    controllers::Controllers,
     graph::{Id, Node},
     needs,
     simulator::{Assume, Order, Relations, World},
@@ -29,6 +39,8 @@ use crate::{
 pub enum Trigger<'a> {
     /// These objects are deleted, one after the other.
     Delete(&'a [Id], Propagation),
+    /// These objects are deleted with a grace period of zero, so no pod waits for its kubelet.
+    Force(&'a [Id], Propagation),
     /// These objects have references that the garbage collector could not resolve until now.
     Resolvable(&'a [Id]),
 }
@@ -53,15 +65,23 @@ impl fmt::Display for Outcome {
     }
 }
 
+#[derive(Default)]
 pub struct Impact {
     /// The named objects and all that they reach, in the order of the graph.
     pub entries: Vec<Entry>,
+    /// This list and the next three are filled only by [`assess`].
     pub warnings: Vec<Warning>,
+    pub unforeseen: Vec<Unforeseen>,
+    pub unchecked: Vec<Unchecked>,
+    /// The policies and the configurations of working webhooks that see the user's own requests.
+    pub reviewers: Vec<Target>,
     /// Reads that could change the answer. Add what they find to the cluster state, and ask again.
     pub wants: Vec<Query>,
     /// Whether an object in any namespace could take part, and not only one in those of the
     /// named objects.
     pub reaches_far: bool,
+    /// The types that the model has asked for.
+    asked_for: BTreeSet<Arc<Resource>>,
 }
 
 /// There can be a million, so what few of them have is behind a thin pointer.
@@ -85,7 +105,7 @@ impl Entry {
         self.may_go || self.is_held_up
     }
 
-    /// The owner, Namespace, CRD or claim whose deletion takes this object along.
+    /// The object whose deletion takes this object along.
     pub fn goes_with(&self) -> Option<Id> {
         match self.cause {
             Cause::Owner(id) | Cause::Container(id) => Some(id),
@@ -107,6 +127,24 @@ impl Impact {
         Some(&self.entries[self.entries.binary_search_by_key(&id, |entry| entry.id).ok()?])
     }
 
+    /// Whether the delete may make this object terminate.
+    pub fn dooms(&self, id: Id) -> bool {
+        self.entry(id).is_some_and(Entry::is_doomed)
+    }
+
+    /// The objects that the delete may make terminate.
+    pub fn doomed(&self) -> impl Iterator<Item = Id> {
+        self.entries.iter().filter(|entry| entry.is_doomed()).map(|entry| entry.id)
+    }
+
+    /// Whether objects of this type that could not be read could change the answer. A namespaced
+    /// object cannot own a cluster-scoped one.
+    pub fn rests_on(&self, resource: &Resource) -> bool {
+        self.reaches_far
+            || resource.namespaced
+            || self.asked_for.iter().any(|it| it.same_type(resource))
+    }
+
     pub fn count(&self, outcome: Outcome) -> usize {
         self.entries.iter().filter(|entry| entry.outcome == outcome).count()
     }
@@ -121,16 +159,31 @@ pub fn first_wants(cluster: &ClusterState, objects: &[Id]) -> Vec<Query> {
     wants.queries(cluster)
 }
 
+/// The outcome for each object.
 pub fn predict(cluster: &ClusterState, trigger: Trigger<'_>) -> Impact {
-    predict_in_orders(cluster, trigger, None)
+    play(cluster, trigger, None, false)
 }
 
-/// With this many orders of events, for the test that the usual number is enough.
+/// The outcome for each object, with what the delete breaks or loses and what is not known of it.
+pub fn assess(cluster: &ClusterState, trigger: Trigger<'_>) -> Impact {
+    play(cluster, trigger, None, true)
+}
+
+/// Predicts with this many orders of events, for the test that the usual number is enough.
 #[doc(hidden)]
 pub fn predict_in_orders(
     cluster: &ClusterState,
     trigger: Trigger<'_>,
     orders: Option<u16>,
+) -> Impact {
+    play(cluster, trigger, orders, false)
+}
+
+fn play(
+    cluster: &ClusterState,
+    trigger: Trigger<'_>,
+    orders: Option<u16>,
+    is_assessed: bool,
 ) -> Impact {
     let relations = Relations::new(cluster);
     let mut world = World::new(&relations);
@@ -160,18 +213,35 @@ pub fn predict_in_orders(
     entries.extend(tally.affected().map(entry));
 
     let mut wants = Wants::default();
-    let mut impact =
-        Impact { entries, warnings: Vec::new(), wants: Vec::new(), reaches_far: false };
-    impact.reaches_far = reach::add(&world, &tally, &mut wants);
-    impact.warnings = warnings::of(&world, &impact, &mut wants);
+    let reaches_far = reach::add(&world, &tally, &mut wants);
+    let retained = reach::retained_claims(&world, &tally, &mut wants);
+    if !retained.is_empty() {
+        entries.extend(retained.into_iter().map(|(claim, set)| Entry {
+            cause: Cause::Other(Circumstance::RetainedBy(set).into()),
+            ..entry(claim)
+        }));
+        entries.sort_unstable_by_key(|it| it.id);
+        entries.dedup_by_key(|it| it.id);
+    }
+    let mut impact = Impact { entries, reaches_far, ..Impact::default() };
+    if is_assessed {
+        let mut controllers = Controllers::new(cluster);
+        unforeseen::add(&world, &mut controllers, &mut impact);
+        warnings::add(&world, &mut controllers, &mut impact);
+        wants.merge(controllers.wants);
+    }
+    impact.asked_for.extend(wants.types().cloned());
     impact.wants = wants.queries(cluster);
     impact
 }
 
 fn start<'a>(world: &mut World<'a>, trigger: Trigger<'a>, order: Order, assume: Assume) {
     world.restart(order, assume);
+    world.is_forced = matches!(trigger, Trigger::Force(..));
     match trigger {
-        Trigger::Delete(objects, policy) => world.request(objects, policy),
+        Trigger::Delete(objects, policy) | Trigger::Force(objects, policy) => {
+            world.request(objects, policy)
+        }
         Trigger::Resolvable(objects) => world.revisit(objects),
     }
     world.resume();

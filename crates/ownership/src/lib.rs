@@ -34,6 +34,7 @@ pub mod graph;
 pub mod guard;
 pub mod impact;
 mod needs;
+pub mod operators;
 pub mod remedy;
 pub mod repair;
 pub mod resolve;
@@ -42,5 +43,6 @@ mod simulator;
 pub mod snapshot;
 pub mod stall;
 mod wants;
+mod workloads;
 
 pub use cluster_state::ClusterState;

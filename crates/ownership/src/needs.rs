@@ -8,28 +8,29 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::{Id, Node},
-    guard,
-    simulator::{Reach, Relations},
+    simulator::{Life, Reach, World},
     wants::Wants,
 };
 
 /// The [`admission_checks`], and the labels by which they select namespaces.
-pub(crate) fn admission(relations: &Relations<'_>, wants: &mut Wants) {
-    admission_checks(relations.cluster, wants);
-    if relations.checks.iter().any(|check| check.selects_namespaces()) {
+pub(crate) fn admission(world: &World<'_>, wants: &mut Wants) {
+    admission_checks(world.relations.cluster, wants);
+    if world.relations.checks.iter().any(|check| check.selects_namespaces(world)) {
         wants.all(Builtin::Namespace, "");
     }
 }
 
-/// The guards, the webhooks, and whether those answer.
+/// The policies, the webhooks, and whether those answer.
 pub(crate) fn admission_checks(ClusterState { details, .. }: &ClusterState, wants: &mut Wants) {
-    wants.add(guard::query());
+    wants.all(Builtin::Policy, "");
     if !details.policies.is_empty() {
         wants.all(Builtin::PolicyBinding, "");
     }
     wants.all(Builtin::ValidatingWebhooks, "");
     wants.all(Builtin::MutatingWebhooks, "");
-    for service in details.webhooks.iter().filter_map(|webhook| webhook.service.as_ref()) {
+    for service in
+        details.webhooks.iter().filter(|it| it.fails_closed).filter_map(|it| it.service.as_ref())
+    {
         wants.service(service);
     }
 }
@@ -48,7 +49,8 @@ pub(crate) fn named(cluster: &ClusterState, objects: &[Id], wants: &mut Wants) {
     named.chain(content).for_each(|node| details(cluster, node, builtin(node), wants));
 }
 
-pub(crate) fn object(relations: &Relations<'_>, id: Id, wants: &mut Wants) {
+pub(crate) fn object(world: &World<'_>, id: Id, wants: &mut Wants) {
+    let relations = world.relations;
     let (cluster, node) = (relations.cluster, relations.node(id));
     // The owner may have been made after its type was listed, or be of a type that was not.
     for edge in node
@@ -61,10 +63,11 @@ pub(crate) fn object(relations: &Relations<'_>, id: Id, wants: &mut Wants) {
             wants.add(Query::one(ty.current(), node.namespace(), &reference.name).metadata())
         });
     }
-    let reads_labels =
-        |check: &crate::simulator::AdmissionCheck<'_>| check.reads_labels(cluster, node);
-    if relations.checks.iter().any(reads_labels) {
+    if relations.checks_for(id).any(|check| check.reads_labels(world)) {
         wants.add(node.query().metadata());
+    }
+    if let Some(teardown) = relations.teardown(id).filter(|_| world.state(id).life != Life::Alive) {
+        teardown.reads.iter().for_each(|query| wants.add(query.clone()));
     }
     details(cluster, node, relations.builtin(id), wants);
 }
@@ -85,6 +88,7 @@ fn details(cluster: &ClusterState, node: Node<'_>, builtin: Option<Builtin>, wan
             let bound = details.claims.get(node.uid()).filter(|it| !it.volume_name.is_empty());
             bound.inspect(|claim| wants.one(Builtin::Volume, "", &claim.volume_name));
         }
+        Builtin::Node => wants.all(Builtin::Pod, ""),
         Builtin::Volume => wants.one(Builtin::Volume, "", name),
         Builtin::ServiceAccount => {
             wants.add(Query::all(Builtin::Secret.resource(), namespace).metadata());

@@ -9,9 +9,9 @@
 //! | `namespace_controller` | the controller that empties a namespace |
 //! | `crd_finalizer` | the controller that deletes a CRD's objects |
 //! | `storage` | the protection finalizers, and the reclaiming of volumes |
-//! | `companions` | the deletes of a Service's Endpoints and of a ServiceAccount's tokens |
+//! | `companions` | what goes with an object although no reference ties the two |
 //! | `kubelet` | the stopping of pods |
-//! | `operators` | whoever takes the other finalizers off |
+//! | `operators` | every other controller, with the rules of the known ones |
 //! | `remedies` | a person who follows the advice of `why` |
 //!
 //! They act concurrently, so `order` chooses whose turn it is. Whatever is left terminating is
@@ -29,19 +29,22 @@ mod operators;
 mod order;
 mod relations;
 mod remedies;
+mod servers;
 mod storage;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
-pub(crate) use admission::AdmissionCheck;
+pub(crate) use admission::{AdmissionCheck, CheckKind, subject};
 pub use holds::Component;
 pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
 pub(crate) use relations::Relations;
+pub(crate) use servers::Server;
 
 pub(crate) use crate::resolve::Reach;
 use crate::{
+    admission::{Operation, Refusal},
     collector::{Propagation, ReferenceClass},
     graph::Id,
 };
@@ -64,6 +67,10 @@ pub(crate) enum Actor {
     Provisioner,
     TokenController,
     ApiServer,
+    PodCollector,
+    AttachDetachController,
+    /// The controller of a finalizer on the object's [`Relations::deleters`].
+    Operator,
 }
 
 /// What to make of an owner that was not seen, and of an admission check that may or may not refuse.
@@ -85,6 +92,14 @@ pub(crate) struct State {
     pub is_named: bool,
     /// Whether the collector has set its dependents free.
     pub has_orphaned: bool,
+    /// Whether its controllers have begun their teardown.
+    pub is_torn_down: bool,
+    /// Whether its controllers work, whatever the others do and whatever blocks them.
+    pub is_attended: bool,
+    /// It is a pod that has let go of its ephemeral claims.
+    has_released: bool,
+    /// How many of the objects that its teardown waits for are still there.
+    awaited: u32,
     /// It has the finalizer `orphan`.
     orphan: bool,
     /// It has the finalizer `foregroundDeletion`.
@@ -133,6 +148,7 @@ enum Task {
     DeleteCompanion(Id),
     StopPod(Id),
     Finalize(Id),
+    Prune(Id),
 }
 
 pub(crate) struct World<'a> {
@@ -142,11 +158,15 @@ pub(crate) struct World<'a> {
     /// The objects that this run has changed. Starting again costs only as much as the run did.
     touched: Vec<Id>,
     agenda: Agenda,
-    request: (&'a [Id], Propagation),
+    request: (Rc<[Id]>, Propagation),
+    /// Whether the user's delete has a grace period of zero.
+    pub is_forced: bool,
     assume: Assume,
     operators_work: bool,
     /// Tasks that a check has refused. They are tried again when an admission check goes.
     refused: Vec<Task>,
+    /// The user's deletes that were refused, or may have been. Nobody sends those again.
+    pub refused_requests: Vec<(Id, Refusal)>,
     /// What a person has mended: admission checks, objects' references, and discovery.
     opened: Vec<usize>,
     /// Each has the delete that the collector then owes it, if an owner waits for that.
@@ -168,10 +188,12 @@ impl<'a> World<'a> {
             edge_states: relations.edges.iter().map(relations::Edge::initial_state).collect(),
             touched: Vec::with_capacity(relations.cluster.graph.len()),
             agenda: Agenda::new(Order::AsTheyCome),
-            request: (&[], Propagation::Background),
+            request: (Rc::default(), Propagation::Background),
+            is_forced: false,
             assume: Assume::ThatItKeeps,
             operators_work: false,
             refused: Vec::new(),
+            refused_requests: Vec::new(),
             opened: Vec::new(),
             mended: HashMap::new(),
             discovery_works: relations.cluster.catalog.unavailable().next().is_none(),
@@ -189,6 +211,7 @@ impl<'a> World<'a> {
             }
         }
         self.refused.clear();
+        self.refused_requests.clear();
         (self.agenda, self.assume, self.operators_work) = (Agenda::new(order), assume, false);
     }
 
@@ -203,8 +226,8 @@ impl<'a> World<'a> {
     }
 
     /// The user deletes these objects, one after the other.
-    pub(crate) fn request(&mut self, objects: &'a [Id], policy: Propagation) {
-        self.request = (objects, policy);
+    pub(crate) fn request(&mut self, objects: &[Id], policy: Propagation) {
+        self.request = (objects.into(), policy);
         for &id in objects {
             let state = self.state_mut(id);
             (state.is_affected, state.is_named) = (true, true);
@@ -236,14 +259,22 @@ impl<'a> World<'a> {
                 Task::DeleteCompanion(id) => self.delete_companion(id),
                 Task::StopPod(id) => self.stop_pod(id),
                 Task::Finalize(id) => self.finalize(id),
+                Task::Prune(id) => self.prune(id),
             }
         }
     }
 
     fn send_request(&mut self, place: u32) {
-        let (objects, policy) = self.request;
-        if let Some(&id) = objects.get(place as usize) {
-            self.delete(id, Actor::User, Some(policy));
+        if let Some(&id) = self.request.0.get(place as usize) {
+            match self.refusal(id, Operation::Delete, Actor::User) {
+                Some((check, is_sure)) if self.state(id).life != Life::Gone => {
+                    self.refused_requests.push((id, check.refusal(Operation::Delete, is_sure)));
+                }
+                _ => {}
+            }
+            if self.delete(id, Actor::User, Some(self.request.1)) && self.is_forced {
+                self.force_pod_to_stop(id);
+            }
             self.agenda.push(Task::Request(place + 1));
         }
     }

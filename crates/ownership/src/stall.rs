@@ -8,7 +8,7 @@
 pub mod causes;
 mod found;
 mod search;
-mod volumes;
+mod stakes;
 
 use std::time::Duration;
 
@@ -16,11 +16,13 @@ use api_types::{Query, Target};
 pub use causes::Problem;
 use jiff::Timestamp;
 use search::{Phase, Search};
-pub use volumes::VolumesAtStake;
+use stakes::Stakes;
+pub use stakes::VolumesAtStake;
 
 use crate::{
     ClusterState,
     graph::Id,
+    impact::Warning,
     simulator::{Relations, World},
 };
 
@@ -65,6 +67,8 @@ pub struct Cause {
     pub holds: Vec<Id>,
     /// The data that is lost once it is mended.
     pub volumes: Option<VolumesAtStake>,
+    /// The servers that are wiped, and the things outside the cluster that are destroyed, once it is mended.
+    pub losses: Vec<Warning>,
 }
 
 pub fn explain(cluster: &ClusterState, subjects: &[Id], threshold: StuckAfter) -> Explanation {
@@ -80,7 +84,17 @@ pub fn explain(cluster: &ClusterState, subjects: &[Id], threshold: StuckAfter) -
             break;
         }
     }
-    let Search { found, mut wants, reaches_far, .. } = search;
-    let causes = found.into_causes(&world, &mut wants);
+    let Search { found, mut wants, mut reaches_far, controllers, .. } = search;
+    let mut causes = found.into_causes(&world);
+    // Whatever the remedies set going is played to its end, to see what is then lost.
+    world.let_operators_work();
+    world.run();
+    let stakes = Stakes::new(&world, &mut wants);
+    for cause in &mut causes {
+        let objects = || cause.held.iter().chain(&cause.holds).copied();
+        reaches_far |= objects().any(|id| relations.tears_down_elsewhere(id));
+        (cause.volumes, cause.losses) = stakes.of(objects());
+    }
+    wants.merge(controllers.wants);
     Explanation { causes, wants: wants.queries(cluster), reaches_far }
 }

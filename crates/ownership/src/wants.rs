@@ -42,6 +42,19 @@ impl Wants {
         names.entry(namespace).or_default().insert(name);
     }
 
+    pub(crate) fn types(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.0.keys().map(|(resource, ..)| resource)
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        for (key, places) in other.0 {
+            let known = self.0.entry(key).or_default();
+            places
+                .into_iter()
+                .for_each(|(namespace, names)| known.entry(namespace).or_default().extend(names));
+        }
+    }
+
     /// Leaves out the types that the cluster does not serve, and the details that are there.
     pub(crate) fn queries(
         self,

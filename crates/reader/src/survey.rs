@@ -131,22 +131,34 @@ impl Survey {
 
     /// What deleting these objects would do.
     pub async fn predict(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
-        self.impact(objects, |ids| Trigger::Delete(ids, policy)).await
+        self.impact(objects, |cluster, ids| impact::predict(cluster, Trigger::Delete(ids, policy)))
+            .await
+    }
+
+    /// What deleting these objects would do, break and lose.
+    pub async fn assess(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
+        self.impact(objects, |cluster, ids| impact::assess(cluster, Trigger::Delete(ids, policy)))
+            .await
     }
 
     /// What the garbage collector would do to these objects if the cluster served `catalog`.
     pub async fn predict_serving(&mut self, catalog: Catalog, objects: &[Seen]) -> Impact {
         self.cluster.catalog = Arc::new(catalog);
-        self.impact(objects, |ids| Trigger::Resolvable(ids)).await
+        self.impact(objects, |cluster, ids| impact::predict(cluster, Trigger::Resolvable(ids)))
+            .await
     }
 
-    async fn impact(&mut self, objects: &[Seen], trigger: impl Fn(&[Id]) -> Trigger<'_>) -> Impact {
+    async fn impact(
+        &mut self,
+        objects: &[Seen],
+        ask: impl Fn(&ClusterState, &[Id]) -> Impact,
+    ) -> Impact {
         loop {
             let ids = self.place(objects);
             if self.read(impact::first_wants(&self.cluster, &ids)).await {
                 continue;
             }
-            let mut impact = impact::predict(&self.cluster, trigger(&ids));
+            let mut impact = ask(&self.cluster, &ids);
             let has_widened = impact.reaches_far && self.widen().await;
             if !has_widened && !self.read(std::mem::take(&mut impact.wants)).await {
                 return impact;

@@ -1,6 +1,7 @@
 //! The wording of `why`'s causes, and the order of their steps. The safest step comes first.
 
 mod finalizers;
+mod operators;
 mod servers;
 mod stalled;
 
@@ -14,7 +15,7 @@ use ownership::{
     stall::{Cause, Problem, VolumesAtStake, causes::reference::FaultyReference},
 };
 
-use super::{findings, node_fault, refusal, several};
+use super::{findings, losses, node_fault, refusal, reviewers, several};
 
 pub struct Worded {
     /// One CamelCase word.
@@ -50,6 +51,15 @@ fn overdue(deletes: &[Command]) -> Option<Step> {
     )
 }
 
+/// The step that looks at the policies and webhooks which see the request that does not come through.
+fn suspect(all: &[api_types::Target]) -> Option<Step> {
+    let text = format!(
+        "{} may be refusing the request, or changing it so that it is not valid. Look there first",
+        reviewers(all)
+    );
+    step_if_any(text, &Vec::from_iter(all.iter().cloned().map(Command::Describe)))
+}
+
 pub fn all(graph: &Graph, causes: &[Cause]) -> Vec<Worded> {
     let mut started = HashSet::new();
     let word = |cause: &Cause| {
@@ -62,6 +72,10 @@ pub fn all(graph: &Graph, causes: &[Cause]) -> Vec<Worded> {
                 *each = step("Start it, as above.", &[]);
             }
         }
+        let lost = losses::summary(&cause.losses, Some(graph));
+        worded
+            .steps
+            .splice(..0, lost.map(|it| step(format!("Once this ends, the deletion {it}."), &[])));
         worded.steps.splice(..0, cause.volumes.as_ref().map(|it| keep_volumes(graph, it)));
         worded
     };
@@ -95,6 +109,34 @@ fn one(graph: &Graph, cause @ Cause { problem, object, held, .. }: &Cause) -> Wo
         Problem::FaultyReference(it) => reference(graph, cause, it),
         Problem::HostNotDeprovisioned(it) => finalizers::host(graph, cause, it),
         Problem::FinalizerPending(it) => finalizers::pending(graph, cause, it),
+        Problem::Blocked(it) => operators::blocked(graph, cause, it),
+        Problem::Awaited(it) => operators::awaited(graph, cause, it),
+        Problem::Paused { annotation, is_sure, unpause } => {
+            operators::paused(cause, annotation.as_deref(), *is_sure, unpause)
+        }
+        Problem::PolicyRefuses { is_sure } => worded(
+            "DeleteRefused",
+            format!(
+                "The ValidatingAdmissionPolicy {} {}refuses the requests for {those}.",
+                object.name,
+                if *is_sure { "" } else { "likely " }
+            ),
+            [step(
+                "Someone may have meant to protect that. If it may go, exempt it from the policy",
+                &describe,
+            )],
+        ),
+        Problem::NamespaceGone { create } => worded(
+            "NamespaceGone",
+            format!(
+                "The namespace {} does not exist, so the API server refuses every change to {those}.",
+                object.name
+            ),
+            [step(
+                "Create the namespace again, and delete it once the objects are gone",
+                std::slice::from_ref(create),
+            )],
+        ),
         Problem::Stalled(it) => stalled::stall(graph, cause, it),
         Problem::DeleteRefused { namespace, failure } => worded(
             "DeleteRefused",
@@ -106,17 +148,6 @@ fn one(graph: &Graph, cause @ Cause { problem, object, held, .. }: &Cause) -> Wo
             [step(
                 "That has to be allowed or mended first. The controller tries again within a minute",
                 &describe,
-            )],
-        ),
-        Problem::Paused { unpause } => worded(
-            "Paused",
-            format!(
-                "{} {} is paused, so no controller takes its finalizer off what belongs to it.",
-                object.resource.kind, object.name
-            ),
-            [step(
-                "If a `clusterctl move` is under way, let it finish instead. Otherwise unpause it",
-                std::slice::from_ref(unpause),
             )],
         ),
         Problem::DependentsRecreated { delete_in_background } => worded(
@@ -177,13 +208,13 @@ fn one(graph: &Graph, cause @ Cause { problem, object, held, .. }: &Cause) -> Wo
             );
             worded("NodeDown", message, look.into_iter().chain([force]))
         }
-        Problem::OwnFinalizer(name) => worded(
+        Problem::OwnFinalizer(name, all) => worded(
             "FinalizerPending",
             format!("Kubernetes' own finalizer {name} holds {those}."),
-            [step(
-                "See the object's Events, and the log of kube-controller-manager or of the cloud controller",
+            suspect(all).into_iter().chain([step(
+                "See the object's Events, and the log of kube-controller-manager",
                 &describe,
-            )],
+            )]),
         ),
         Problem::NotDeleted => worded(
             "NotDeleted",

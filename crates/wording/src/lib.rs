@@ -2,13 +2,15 @@
 
 pub mod causes;
 pub mod findings;
+pub mod losses;
 pub mod outcomes;
+pub mod unforeseen;
 pub mod warnings;
 
 use api_types::text::count;
 use ownership::{
     admission::{Operation, Refusal, Refuser},
-    controllers::{Evidence, Updaters},
+    controllers::{Controller, ControllerState, Evidence},
     details::{NodeFault, ServiceFault},
     graph::{Graph, Id},
 };
@@ -19,6 +21,28 @@ fn several(graph: &Graph, ids: &[Id]) -> String {
         0 => graph.node(ids[0]).to_string(),
         others => format!("{} and {}", graph.node(ids[0]), count(others, "other object")),
     }
+}
+
+/// "a", "a and b", "a, b and c", or the first three and how many more there are.
+fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    const NAMED: usize = 3;
+    let mut items = items.into_iter();
+    let mut names = Vec::from_iter(items.by_ref().take(NAMED).map(|it| it.to_string()));
+    names.extend(Some(items.count()).filter(|rest| *rest > 0).map(|rest| format!("{rest} more")));
+    match names.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+        None => String::new(),
+    }
+}
+
+fn nodes(graph: &Graph, ids: &[Id]) -> String {
+    list(ids.iter().map(|id| graph.node(*id)))
+}
+
+/// The policies and webhook configurations that see a request.
+pub fn reviewers(all: &[api_types::Target]) -> String {
+    list(all.iter().map(|it| format!("{} {}", it.resource.kind, it.name)))
 }
 
 fn node_fault(fault: NodeFault) -> &'static str {
@@ -33,6 +57,7 @@ fn service_fault(fault: ServiceFault) -> &'static str {
         ServiceFault::Gone => "is gone",
         ServiceFault::NoReadyEndpoint => "has no ready endpoint",
         ServiceFault::Unreachable => "does not answer",
+        ServiceFault::Deleted => "goes earlier in the same delete, or loses its pods",
     }
 }
 
@@ -53,6 +78,10 @@ fn refusal(Refusal { by, operation, is_sure }: &Refusal) -> String {
             return "a policy may guard it, and the policies could not be read".into();
         }
         Refuser::Guard(_) | Refuser::UnreadGuards => "a policy guards it".into(),
+        Refuser::Policy(policy) => format!("the policy {policy} refuses to {verb} it"),
+        Refuser::NamespaceGone => {
+            format!("the API server refuses to {verb} it, as its namespace does not exist")
+        }
         Refuser::ImmortalNamespace => "the API server refuses to delete this namespace".into(),
         Refuser::Webhook { name, service, fault } => {
             let server =
@@ -67,15 +96,22 @@ fn refusal(Refusal { by, operation, is_sure }: &Refusal) -> String {
 }
 
 /// A clause that says why a workload is taken for a finalizer's controller, or why none is.
-fn evidence(Evidence { manager, resource, updaters }: &Evidence) -> String {
-    let who = match updaters {
-        Updaters::Unread => return "the roles and workloads could not be read".into(),
-        Updaters::Account(name) => format!("its account {name}"),
-        Updaters::Broad => "only workloads with broad rights".into(),
-        Updaters::NoneSeen => "no workload in the dump".into(),
-        Updaters::None if manager.is_some() => "no workload that fits that name".into(),
-        Updaters::None => "no workload in the cluster".into(),
+fn evidence(graph: &Graph, Controller { state, evidence }: &Controller) -> String {
+    let Evidence { manager, resource, account, candidates } = evidence;
+    let (who, rest) = match (account, state) {
+        (_, ControllerState::Unread) => {
+            return "the roles and workloads could not all be read".into();
+        }
+        (Some(name), _) if candidates.is_empty() => (format!("its account {name}"), String::new()),
+        (Some(name), _) => (
+            format!("its account {name}"),
+            format!("; {} would fit as well", nodes(graph, candidates)),
+        ),
+        _ if !candidates.is_empty() => {
+            (format!("only {}", nodes(graph, candidates)), String::new())
+        }
+        _ => ("none of the running workloads that".into(), " fits".into()),
     };
     let manager = manager.as_ref().map(|name| format!("the field manager {name} set it, and "));
-    format!("{}{who} may update {resource}", manager.unwrap_or_default())
+    format!("{}{who} may update {resource}{rest}", manager.unwrap_or_default())
 }

@@ -3,8 +3,9 @@
 use api_types::OwnerRef;
 use ownership::{
     builtin::Builtin,
-    graph::Graph,
+    graph::{Graph, Id},
     impact::{Cause, Circumstance, Entry},
+    operators::Blocker,
 };
 
 use super::{node_fault, refusal};
@@ -19,13 +20,41 @@ pub fn cause(graph: &Graph, entry: &Entry) -> String {
             match Builtin::of(node.resource()) {
                 Some(Builtin::Namespace) => format!("its namespace {} is deleted", node.name()),
                 Some(Builtin::Crd) => format!("its CRD {} is deleted", node.name()),
-                Some(Builtin::Claim) => {
+                Some(Builtin::Claim) if Builtin::Volume.is(graph.node(entry.id).resource()) => {
                     format!("its claim {} is deleted, and its reclaim policy is Delete", node.key())
                 }
-                _ => format!("Kubernetes deletes it with {node}"),
+                Some(_) => format!("Kubernetes deletes it with {node}"),
+                None => format!("the controller of {node} deletes it"),
             }
         }
         Cause::Other(other) => circumstance(graph, other),
+    }
+}
+
+/// A clause that says why an object's controller cannot go on.
+pub(super) fn blocker(graph: &Graph, it: &Blocker) -> String {
+    match it {
+        Blocker::Paused(id, None) => format!("{} is paused", graph.node(*id)),
+        Blocker::Paused(id, Some(key)) => {
+            format!("{} is paused by the annotation {key}", graph.node(*id))
+        }
+        Blocker::Detached(id) => {
+            format!(
+                "{} has the annotation baremetalhost.metal3.io/detached, so nothing deprovisions it",
+                graph.node(*id)
+            )
+        }
+        Blocker::Missing(kind, name) => {
+            format!("its controller needs the {kind} {name}, which is gone")
+        }
+        Blocker::Unconfirmed(id) => {
+            format!("Argo CD waits for a person to confirm the deletion of {}", graph.node(*id))
+        }
+        Blocker::NamespaceTerminating => {
+            "cleaning it takes a new PreprovisioningImage, which its terminating namespace refuses"
+                .into()
+        }
+        Blocker::NoController(name) => format!("no controller takes the finalizer {name} off"),
     }
 }
 
@@ -42,6 +71,10 @@ fn circumstance(graph: &Graph, it: &Circumstance) -> String {
             format!("owned by {kind}/{name}, which is stuck; it is deleted once that is gone")
         }
         OrphanedBy(owner) => format!("orphaned by {}", node(owner)),
+        ReleasedBy(owner) => format!("the controller of {} sets it free", node(owner)),
+        RetainedBy(set) => format!("{} does not delete its claims", node(set)),
+        Blocked(it) => blocker(graph, it),
+        Awaits(other) => format!("its controller waits for {}, which stays", node(other)),
         NoOwner => "it has no owner".into(),
         Unresolvable(OwnerRef { api_version, kind, .. }) => format!("the collector cannot follow its reference to {api_version} {kind}"),
         TypeNotCollected => "the garbage collector does not work on its type".into(),
@@ -62,5 +95,23 @@ fn circumstance(graph: &Graph, it: &Circumstance) -> String {
         RaceToHang => "it may hang: a race in a foreground deletion decides whether it waits for an object that never goes".into(),
         RaceToReach => "a race decides whether the garbage collector reaches it while its owner is in foreground deletion, which then hangs or is cut short".into(),
         RaceToOrphan(owner) => format!("a race decides whether {} orphans it or the garbage collector deletes it", node(owner)),
+    }
+}
+
+/// A clause about an object that the controller of `maker` makes again.
+pub fn comeback(graph: &Graph, object: Id, maker: Id) -> String {
+    let (object, maker) = (graph.node(object), graph.node(maker));
+    let is_generated = object.references().any(|it| it.uid == maker.uid());
+    let content = match Builtin::of(object.resource()) {
+        Some(Builtin::Claim) => ", without its data",
+        Some(Builtin::Secret) if is_generated => ", and a generated password or key will differ",
+        _ => "",
+    };
+    match Builtin::of(maker.resource()) {
+        Some(Builtin::Namespace) => "Kubernetes makes it again in every namespace".into(),
+        None if is_generated && !maker.resource().is_built_in() => {
+            format!("{maker} likely makes it again{content}")
+        }
+        _ => format!("{maker} makes it again{content}"),
     }
 }

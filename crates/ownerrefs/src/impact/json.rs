@@ -2,11 +2,14 @@
 
 use api_types::Result;
 use common::output::{self, LINES_AT_ONCE};
-use ownership::{ClusterState, graph::Node, impact::Entry};
+use ownership::{
+    graph::{Id, Node},
+    impact::Entry,
+};
 use serde_json::{Value, json};
 
 use super::Answer;
-use wording::outcomes;
+use wording::{outcomes, unforeseen};
 
 pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print("{\"objects\": [")?;
@@ -14,12 +17,13 @@ pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     for chunk in answer.objects().chunks(LINES_AT_ONCE) {
         let mut text = String::new();
         for (node, entry) in chunk {
-            let object = object(answer.cluster, *node, entry);
+            let object = object(answer, *node, entry);
             text += &format!("{}  {object}", std::mem::replace(&mut separator, ",\n"));
         }
         output::print(&text)?;
     }
-    output::print(&format!("\n],\n\"warnings\": {:#}}}\n", json!(answer.warnings)))
+    let rest = rest(answer).map(|(key, list)| format!(",\n\"{key}\": {list:#}"));
+    output::print(&format!("\n]{}}}\n", rest.concat()))
 }
 
 /// The same document. Lists that are printed one after the other make one list.
@@ -27,24 +31,69 @@ pub(super) fn print_as_yaml(answer: &Answer<'_>) -> Result<()> {
     let objects = answer.objects();
     output::print(if objects.is_empty() { "objects: []\n" } else { "objects:\n" })?;
     for chunk in objects.chunks(LINES_AT_ONCE) {
-        let chunk = chunk.iter().map(|(node, entry)| object(answer.cluster, *node, entry));
+        let chunk = chunk.iter().map(|(node, entry)| object(answer, *node, entry));
         output::print(&output::yaml(&Value::from_iter(chunk))?)?;
     }
-    output::print(&output::yaml(&json!({"warnings": answer.warnings}))?)
+    output::print(&output::yaml(&Value::from_iter(rest(answer)))?)
 }
 
-fn object(cluster: &ClusterState, node: Node<'_>, entry: &Entry) -> Value {
-    let waits = entry.waits_for(cluster).into_iter();
-    let waits =
-        waits.map(|(holder, finalizer)| json!({"uid": holder.uid(), "finalizer": finalizer}));
+/// The lists that follow `objects`.
+fn rest(answer: &Answer<'_>) -> [(&'static str, Value); 4] {
+    let graph = &answer.cluster.graph;
+    let identities = |ids: &[Id]| Value::from_iter(ids.iter().map(|id| identity(graph.node(*id))));
+    let warnings = answer.warnings.iter().map(|judged| {
+        let mut warning = json!(judged.it);
+        warning["accepted"] = judged.is_accepted.into();
+        warning
+    });
+    let finalizers = answer.unforeseen.iter().map(|judged| {
+        let (it, threat) = judged.it;
+        json!({
+            "finalizer": it.finalizer,
+            "objects": identities(&it.objects),
+            "message": unforeseen::finalizer(graph, it, threat),
+            "controller": it.controller.state.workload().map(|id| identity(graph.node(id))),
+            "candidates": identities(&it.controller.evidence.candidates),
+            "mayDelete": Value::from_iter(it.may_delete.iter().map(ToString::to_string)),
+            "mayDeleteProtected": threat.is_some(),
+            "accepted": judged.is_accepted,
+        })
+    });
+    let reviewers = answer
+        .impact
+        .reviewers
+        .iter()
+        .map(|it| json!({"kind": it.resource.kind, "name": it.name.name()}));
+    let unchecked = answer.impact.unchecked.iter().map(|it| unforeseen::unchecked(graph, it));
+    [
+        ("warnings", warnings.collect()),
+        ("unforeseen", finalizers.collect()),
+        ("mayRefuse", reviewers.collect()),
+        ("unchecked", unchecked.collect()),
+    ]
+}
+
+fn identity(node: Node<'_>) -> Value {
     json!({
         "apiVersion": node.resource().api_version(),
         "kind": node.resource().kind,
         "namespace": node.namespace(),
         "name": node.name(),
         "uid": node.uid(),
-        "outcome": entry.outcome,
-        "cause": outcomes::cause(&cluster.graph, entry),
-        "waitsFor": waits.collect::<Vec<_>>(),
     })
+}
+
+fn object(answer: &Answer<'_>, node: Node<'_>, entry: &Entry) -> Value {
+    let cluster = answer.cluster;
+    let waits = entry.waits_for(cluster).into_iter();
+    let waits =
+        waits.map(|(holder, finalizer)| json!({"uid": holder.uid(), "finalizer": finalizer}));
+    let mut object = identity(node);
+    object["outcome"] = json!(entry.outcome);
+    object["cause"] = outcomes::cause(&cluster.graph, entry).into();
+    object["waitsFor"] = waits.collect();
+    if let Some(maker) = answer.recreated.get(&node.id) {
+        object["recreatedBy"] = identity(cluster.graph.node(*maker));
+    }
+    object
 }

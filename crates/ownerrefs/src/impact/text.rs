@@ -15,15 +15,12 @@ use ownership::{
 };
 
 use super::Answer;
-use wording::outcomes;
+use wording::{outcomes, unforeseen};
 
 /// How many kinds, names of one kind, and causes of one outcome the short form shows.
 const KINDS: usize = 10;
 const NAMES: usize = 3;
 const CAUSES: usize = 3;
-
-const CAVEAT: &str =
-    "Not foreseen: what controllers delete by their own logic, and what webhooks answer.";
 
 /// With `is_short`, long lists are cut.
 pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
@@ -55,12 +52,29 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
             entries.map(|it| (cluster.graph.node(it.id), outcomes::cause(&cluster.graph, it))),
         );
     }
+    let graph = &answer.cluster.graph;
+    let recreated = answer
+        .recreated
+        .iter()
+        .map(|(id, maker)| (graph.node(*id), outcomes::comeback(graph, *id, *maker)));
+    page.groups("Comes back:", recreated);
     page.warnings(answer);
+    let unforeseen = answer.unforeseen.iter().map(|judged| {
+        let accepted = if judged.is_accepted { " Accepted." } else { "" };
+        unforeseen::finalizer(graph, judged.it.0, judged.it.1) + accepted
+    });
+    let reviewers = &answer.impact.reviewers;
+    let reviewers = (!reviewers.is_empty())
+        .then(|| format!("{} may refuse the delete.", wording::reviewers(reviewers)));
+    page.sentences("Not foreseen:", unforeseen.chain(reviewers).collect());
+    page.sentences(
+        "Not checked:",
+        answer.impact.unchecked.iter().map(|it| unforeseen::unchecked(graph, it)).collect(),
+    );
     page.lines.push(String::new());
     if page.is_cut {
         page.lines.push("-o wide lists every object.".into());
     }
-    page.lines.push(CAVEAT.into());
     let paint = |line: &String| match line.ends_with(':') && !line.starts_with(' ') {
         true => Tone::Heading.paint(&printable(line)) + "\n",
         false => printable(line).into_owned() + "\n",
@@ -69,11 +83,11 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
 }
 
 fn headline(answer: &Answer<'_>) -> String {
-    let named = match answer.named {
+    let named = match &answer.question.named[..] {
         [one] => format!("{} {}", one.resource.kind, one.meta.key()),
         several => count(several.len(), "object"),
     };
-    let how = match answer.policy {
+    let how = match answer.question.policy {
         Propagation::Foreground => " in the foreground",
         Propagation::Orphan => " and orphaning dependents",
         Propagation::Background => "",
@@ -95,33 +109,6 @@ fn headline(answer: &Answer<'_>) -> String {
         "Deleting {named}{how} would delete {}{rest}{last}.",
         count(tally(|it| it.must_go), "object")
     )
-}
-
-/// The last line, which agrees with the exit status.
-pub(super) fn verdict(answer: &Answer<'_>) -> String {
-    let outcomes = |outcome| answer.impact.count(outcome);
-    let troubles = [
-        (answer.protected.len(), "protected object", " deleted"),
-        (outcomes(Outcome::Stuck), "object", " stuck"),
-        (outcomes(Outcome::Leaked), "object", " leaked"),
-        (if answer.alarms() > 0 { answer.warnings.len() } else { 0 }, "warning", ""),
-    ];
-    let troubles = troubles.iter().filter(|(number, ..)| *number > 0);
-    let troubles: Vec<_> =
-        troubles.map(|(number, noun, state)| count(*number, noun) + state).collect();
-    if !troubles.is_empty() {
-        format!("This delete is not clean: {}.", troubles.join(", "))
-    } else if !answer.is_complete {
-        "This answer may be incomplete, as not everything could be read.".into()
-    } else if outcomes(Outcome::Unknown) > 0 {
-        format!("The outcome for {} is not known.", count(outcomes(Outcome::Unknown), "object"))
-    } else if answer.is_narrowed {
-        "Nothing that was looked at would be stuck or leaked.".into()
-    } else if answer.is_partial_dump {
-        "Nothing that is in the dump would be stuck or leaked.".into()
-    } else {
-        "Nothing would be stuck or leaked.".into()
-    }
 }
 
 /// Every object.
@@ -221,11 +208,25 @@ impl Page {
         }
     }
 
+    fn sentences(&mut self, title: &str, all: Vec<String>) {
+        let (shown, rest) = all.split_at(self.shown(all.len(), CAUSES - 1));
+        if !shown.is_empty() {
+            self.title(title);
+        }
+        self.lines.extend(shown.iter().map(|it| format!("  {it}")));
+        self.lines.extend((!rest.is_empty()).then(|| format!("  and {} more", rest.len())));
+    }
+
     fn warnings(&mut self, answer: &Answer<'_>) {
-        for warnings in answer.warnings.chunk_by(|a, b| a.reason == b.reason) {
+        let mut all = Vec::from_iter(&answer.warnings);
+        all.sort_by_key(|it| (it.it.reason, it.is_accepted));
+        for warnings in
+            all.chunk_by(|a, b| (a.it.reason, a.is_accepted) == (b.it.reason, b.is_accepted))
+        {
             let (shown, rest) = warnings.split_at(self.shown(warnings.len(), CAUSES - 1));
-            self.title(&format!("Warning {}:", warnings[0].reason));
-            for warning in shown {
+            let accepted = if warnings[0].is_accepted { " (accepted)" } else { "" };
+            self.title(&format!("Warning {}{accepted}:", warnings[0].it.reason));
+            for warning in shown.iter().map(|it| &it.it) {
                 self.lines
                     .extend([format!("  {}.", warning.message), format!("    {}", warning.remedy)]);
             }

@@ -29,7 +29,11 @@ pub(super) fn digest(action: &Command) -> Option<String> {
             (object, patch.clone())
         }
         Command::ScaleUp(object) => (object, json!("scale")),
-        Command::Retain(..) | Command::Describe(_) | Command::Impact(_) | Command::Fix { .. } => {
+        Command::Retain(..)
+        | Command::CreateNamespace(_)
+        | Command::Describe(_)
+        | Command::Impact(_)
+        | Command::Fix { .. } => {
             return None;
         }
     };
@@ -94,6 +98,9 @@ impl Shell {
         match action {
             Command::Describe(object) if object.resource.is_secret() => kubectl("get", object, ""),
             Command::Describe(object) => kubectl("describe", object, ""),
+            Command::CreateNamespace(name) => {
+                format!("kubectl{connection} create namespace {}", quote(name))
+            }
             Command::ScaleUp(object) => {
                 kubectl("scale", object, " --current-replicas=0 --replicas=1")
             }

@@ -6,7 +6,6 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{Conditions, Details, Specified, parse};
 use crate::{admission::Matching, builtin::Builtin};
 
-/// A webhook that refuses every request which it cannot be asked about.
 pub(crate) struct Webhook {
     /// The type, name and UID of its configuration.
     pub configuration: (Builtin, String, String),
@@ -16,6 +15,8 @@ pub(crate) struct Webhook {
     pub matching: Matching,
     /// Its `matchConditions` are CEL, which is not evaluated.
     pub has_conditions: bool,
+    /// It refuses every request that it cannot be asked about.
+    pub fails_closed: bool,
 }
 
 /// An API that is served from behind a Service.
@@ -71,12 +72,12 @@ impl Details {
             matching: Matching,
         }
         let Configuration { metadata, webhooks } = parse(json)?;
-        let fails_closed =
-            |entry: &Entry| entry.failure_policy != "Ignore" && entry.matching.has_rules();
-        self.webhooks.extend(webhooks.into_iter().filter(fails_closed).map(|entry| Webhook {
+        let has_rules = |entry: &Entry| entry.matching.has_rules();
+        self.webhooks.extend(webhooks.into_iter().filter(has_rules).map(|entry| Webhook {
             configuration: (builtin, metadata.name.clone(), metadata.uid.clone()),
             service: entry.client_config.service(),
             has_conditions: !entry.match_conditions.is_empty(),
+            fails_closed: entry.failure_policy != "Ignore",
             name: entry.name,
             matching: entry.matching,
         }));

@@ -1,6 +1,6 @@
-//! The little that `why` knows of custom resources, and the Events about any object.
+//! The little that the model keeps of custom resources, and the Events about any object.
 
-use api_types::{Result, text::shorten};
+use api_types::{Resource, Result, text::shorten};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,10 +17,12 @@ pub(crate) struct Custom {
     /// A BareMetalHost's provisioning state.
     pub state: String,
     pub has_consumer: bool,
+    /// The fields that an operator's rules read, by their JSON Pointers.
+    pub fields: Vec<(&'static str, Value)>,
 }
 
 impl Details {
-    pub(super) fn add_custom(&mut self, uid: &str, json: &[u8]) -> Result<()> {
+    pub(super) fn add_custom(&mut self, resource: &Resource, uid: &str, json: &[u8]) -> Result<()> {
         // Any field of a custom resource can have any type.
         let object: Value = parse(json)?;
         let (spec, status) = (&object["spec"], &object["status"]);
@@ -40,6 +42,7 @@ impl Details {
             complaint: complaint.map(|text| shorten(&text, QUOTE).into()),
             state: status["provisioning"]["state"].as_str().unwrap_or_default().into(),
             has_consumer: spec["consumerRef"].is_object(),
+            fields: crate::operators::fields_of(resource, &object),
         };
         self.customs.insert(uid.into(), custom);
         Ok(())

@@ -1,34 +1,47 @@
-//! Which ServiceAccounts may update a type, and so could take a finalizer off its objects.
+//! What ServiceAccounts may do: who could take a finalizer off, and what that account may delete.
 
 use std::collections::HashMap;
 
 use api_types::{Meta, Name, Resource, Result};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
-use super::parse;
-use crate::admission::has;
+use super::{labels, parse};
+use crate::admission::{has, selects};
 
 #[derive(Default)]
 pub(crate) struct Rbac {
     /// A ClusterRole has an empty namespace.
     roles: HashMap<Name, Role>,
     bindings: Vec<Binding>,
+    /// The places of the bindings in each namespace, and of those with a subject in each.
+    by_namespace: HashMap<String, Vec<usize>>,
+    by_subject: HashMap<String, Vec<usize>>,
 }
 
 /// One account's right to update one type.
+#[derive(Clone)]
 pub(crate) struct Grant<'a> {
     /// An empty name stands for every account of the namespace, and an empty namespace for all.
     pub account: Name,
     /// Whether the rule names the type's API group, and not all groups.
     pub is_explicit: bool,
-    /// The UIDs of the role and the binding.
-    pub rests_on: [&'a str; 2],
+    /// The UIDs of the binding, of its role, and of the role from which that one has the rule.
+    pub rests_on: [&'a str; 3],
 }
 
 #[derive(Deserialize)]
 struct Role {
     metadata: Meta,
     rules: Option<Vec<Rule>>,
+    #[serde(rename = "aggregationRule")]
+    aggregation: Option<Aggregation>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Aggregation {
+    cluster_role_selectors: Option<Vec<LabelSelector>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,8 +91,42 @@ impl Subject {
 
 impl Grant<'_> {
     pub(crate) fn is_for(&self, account: &Name) -> bool {
-        ["", account.namespace()].contains(&self.account.namespace())
-            && ["", account.name()].contains(&self.account.name())
+        stands_for(&self.account, account)
+    }
+}
+
+fn stands_for(subject: &Name, account: &Name) -> bool {
+    ["", account.namespace()].contains(&subject.namespace())
+        && ["", account.name()].contains(&subject.name())
+}
+
+impl Rule {
+    fn allows(&self, verbs: [&str; 2], resource: &Resource) -> bool {
+        // A Namespace's own `spec.finalizers` come off through `finalize`, and a cloud controller
+        // takes its finalizer off a Service through `status`.
+        let below = |name: &String| {
+            name.strip_prefix(&resource.plural).is_some_and(|it| {
+                it == "/finalize" || it == "/status" && resource.plural == "services"
+            })
+        };
+        verbs.iter().any(|verb| has(&self.verbs, verb))
+            && has(&self.api_groups, &resource.group)
+            && (has(&self.resources, &resource.plural) || self.resources.iter().any(below))
+    }
+}
+
+impl Role {
+    /// Whether it lets its subjects update the type, and if so whether a rule names the API group.
+    fn allows_update(&self, resource: &Resource) -> Option<bool> {
+        let rules =
+            self.rules.iter().flatten().filter(|it| it.allows(["update", "patch"], resource));
+        rules.map(|rule| rule.api_groups.contains(&resource.group)).max()
+    }
+}
+
+impl Binding {
+    fn accounts(&self) -> impl Iterator<Item = Name> {
+        self.subjects.iter().filter_map(|it| it.accounts(&self.metadata.namespace))
     }
 }
 
@@ -91,39 +138,87 @@ impl Rbac {
     }
 
     pub(super) fn add_binding(&mut self, json: &[u8]) -> Result<()> {
-        self.bindings.push(parse(json)?);
+        let (binding, place): (Binding, _) = (parse(json)?, self.bindings.len());
+        self.by_namespace.entry(binding.metadata.namespace.clone()).or_default().push(place);
+        for account in binding.accounts() {
+            self.by_subject.entry(account.namespace().into()).or_default().push(place);
+        }
+        self.bindings.push(binding);
         Ok(())
     }
 
-    /// For objects in this namespace, which is empty for a cluster-scoped type.
+    fn role_of(&self, Binding { metadata, role_ref, .. }: &Binding) -> Option<&Role> {
+        let home = if role_ref.kind == "Role" { &*metadata.namespace } else { "" };
+        self.roles.get(&Name::new(home, &role_ref.name))
+    }
+
+    fn bindings_of(&self, account: &Name) -> impl Iterator<Item = &Binding> {
+        let places = ["", account.namespace()]
+            .into_iter()
+            .filter_map(|it| self.by_subject.get(it))
+            .flatten();
+        places
+            .map(|place| &self.bindings[*place])
+            .filter(|it| it.accounts().any(|subject| stands_for(&subject, account)))
+    }
+
+    /// The rights to update a type that the bindings in this namespace give. The empty namespace
+    /// stands for the ClusterRoleBindings.
     pub(crate) fn updaters(&self, resource: &Resource, namespace: &str) -> Vec<Grant<'_>> {
-        let allows = |rule: &&Rule| {
-            // A Namespace's own `spec.finalizers` come off through that subresource.
-            let resources = [resource.plural.clone(), format!("{}/finalize", resource.plural)];
-            has(&rule.api_groups, &resource.group)
-                && resources.iter().any(|name| has(&rule.resources, name))
-                && (has(&rule.verbs, "update") || has(&rule.verbs, "patch"))
-        };
         let mut grants = Vec::new();
-        for Binding { metadata, role_ref, subjects } in &self.bindings {
-            let home = if role_ref.kind == "Role" { &*metadata.namespace } else { "" };
-            let role = self.roles.get(&Name::new(home, &role_ref.name));
-            let Some(role) = role.filter(|_| ["", namespace].contains(&&*metadata.namespace))
-            else {
-                continue;
-            };
-            let rules = role.rules.iter().flatten().filter(allows);
-            let Some(is_explicit) = rules.map(|r| r.api_groups.contains(&resource.group)).max()
-            else {
-                continue;
-            };
-            let accounts = subjects.iter().filter_map(|it| it.accounts(&metadata.namespace));
-            grants.extend(accounts.map(|account| Grant {
-                account,
-                is_explicit,
-                rests_on: [&role.metadata.uid, &metadata.uid],
-            }));
+        for binding in
+            self.by_namespace.get(namespace).into_iter().flatten().map(|it| &self.bindings[*it])
+        {
+            let Some(role) = self.role_of(binding) else { continue };
+            let Some(is_explicit) = role.allows_update(resource) else { continue };
+            for source in self.sources(role, resource) {
+                let rests_on = [&*binding.metadata.uid, &role.metadata.uid, &source.metadata.uid];
+                grants.extend(binding.accounts().map(|account| Grant {
+                    account,
+                    is_explicit,
+                    rests_on,
+                }));
+            }
         }
         grants
+    }
+
+    /// The roles from which an aggregated ClusterRole has its right to update a type, or else the role itself.
+    fn sources<'a>(&'a self, role: &'a Role, resource: &Resource) -> Vec<&'a Role> {
+        let Some(selectors) =
+            role.aggregation.as_ref().and_then(|it| it.cluster_role_selectors.as_ref())
+        else {
+            return vec![role];
+        };
+        let is_source = |other: &&Role| {
+            other.metadata.namespace.is_empty()
+                && other.allows_update(resource).is_some()
+                && selectors
+                    .iter()
+                    .any(|it| selects(it, Some(&labels(&other.metadata))) == Some(true))
+        };
+        let sources = Vec::from_iter(self.roles.values().filter(is_source));
+        if sources.is_empty() { vec![role] } else { sources }
+    }
+
+    /// The namespaces in which the account may delete objects of this type. The empty one stands for all.
+    pub(crate) fn may_delete<'a>(
+        &'a self,
+        account: &'a Name,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = &'a str> {
+        let allows = move |binding: &&Binding| {
+            let mut rules =
+                self.role_of(binding).into_iter().flat_map(|role| role.rules.iter().flatten());
+            (resource.namespaced || binding.metadata.namespace.is_empty())
+                && rules.any(|rule| rule.allows(["delete", "deletecollection"], resource))
+        };
+        self.bindings_of(account).filter(allows).map(|it| &*it.metadata.namespace)
+    }
+
+    /// Whether a ClusterRoleBinding names this very account, so that it may work in any namespace.
+    pub(crate) fn is_bound_everywhere(&self, account: &Name) -> bool {
+        self.bindings_of(account)
+            .any(|it| it.metadata.namespace.is_empty() && it.accounts().any(|it| it == *account))
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     collector::Decision,
     details::NodeFault,
     graph::Id,
+    operators::Blocker,
     simulator::{Actor, Hold, Life, Reach, World},
 };
 
@@ -25,7 +26,7 @@ pub enum Cause {
     Named,
     /// This owner is deleted.
     Owner(Id),
-    /// This Namespace, CRD, claim, Service or ServiceAccount is deleted, and takes it along.
+    /// This object is deleted, and Kubernetes or its operator takes the other along.
     Container(Id),
     Other(Arc<Circumstance>),
 }
@@ -45,6 +46,10 @@ pub enum Circumstance {
         is_stuck: bool,
     },
     OrphanedBy(Id),
+    /// The controller of this owner removes the reference.
+    ReleasedBy(Id),
+    /// It is a claim that this StatefulSet has made, and leaves behind.
+    RetainedBy(Id),
     NoOwner,
     Unresolvable(OwnerRef),
     TypeNotCollected,
@@ -62,6 +67,10 @@ pub enum Circumstance {
     WaitsInCycle(Id),
     /// This dependent blocks its foreground deletion, and stays for this reason.
     BlockedBy(Id, Box<Self>),
+    /// Its controller cannot go on.
+    Blocked(Blocker),
+    /// Its controller waits for this object, which stays.
+    Awaits(Id),
     NamedByPod(Id),
     BoundTo(Id),
     /// It is a Namespace or a CRD, and this object in it stays for this reason.
@@ -109,6 +118,7 @@ impl<'a> Causes<'a> {
                 .chain(relations.namespace(id))
                 .chain(relations.crd(id))
                 .chain(relations.users(id).to_vec())
+                .chain(relations.deleters(id).to_vec())
         };
         causes.doubts = trace(&open, |id| causes.own_doubt(*id).is_some(), above);
         causes
@@ -134,7 +144,15 @@ impl<'a> Causes<'a> {
             Some(Actor::NamespaceController) => relations.namespace(id),
             Some(Actor::CrdFinalizer) => relations.crd(id),
             Some(Actor::Provisioner) => relations.users(id).first().copied(),
-            Some(Actor::ApiServer | Actor::TokenController) => relations.principal(id),
+            Some(
+                Actor::ApiServer
+                | Actor::TokenController
+                | Actor::PodCollector
+                | Actor::AttachDetachController,
+            ) => relations.principal(id),
+            Some(Actor::Operator) => {
+                relations.deleters(id).iter().copied().find(|it| world.state(*it).is_torn_down)
+            }
             Some(Actor::Collector) => None,
         };
         let is_going =
@@ -161,15 +179,22 @@ impl<'a> Causes<'a> {
         if let Some(namespace) = relations.namespace(id).filter(is_stuck) {
             return refused(Actor::NamespaceController).unwrap_or(AfterPods(namespace));
         }
+        if let Some(refused) =
+            refused(Actor::Operator).filter(|_| !relations.deleters(id).is_empty())
+        {
+            return refused;
+        }
         if let Some(edge) = keeper(world, id) {
             let is_stuck = relations.edges[edge].by_uid.as_ref().is_some_and(is_stuck);
             return OwnedBy { owner: relations.reference(edge).clone(), is_stuck };
         }
         let mut owners = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
-        match (world.decision(id), owners.find(|owner| world.state(*owner).has_orphaned)) {
+        let releases =
+            |owner: &Id| relations.teardown(*owner).is_some_and(|it| it.releases.contains(&id));
+        match (world.decision(id), owners.clone().find(|owner| world.state(*owner).has_orphaned)) {
             (Decision::Delete(_), _) => self.leak(id),
             (_, Some(owner)) => OrphanedBy(owner),
-            _ => NoOwner,
+            _ => owners.find(releases).map_or(NoOwner, ReleasedBy),
         }
     }
 
@@ -179,7 +204,7 @@ impl<'a> Causes<'a> {
         self.world.collector_holds(id, &mut holds);
         let otherwise =
             if self.world.relations.is_collected(id) { NothingDeletes } else { TypeNotCollected };
-        holds.into_iter().find_map(|hold| self.of_hold(hold)).unwrap_or(otherwise)
+        holds.into_iter().find_map(|hold| self.of_hold(id, hold)).unwrap_or(otherwise)
     }
 
     fn stall(&self, id: Id) -> Circumstance {
@@ -203,9 +228,10 @@ impl<'a> Causes<'a> {
     fn own_stall(&self, id: Id) -> Option<Circumstance> {
         let (world, relations) = (self.world, self.world.relations);
         world.holds(id).into_iter().find_map(|hold| {
-            let Some(next) = hold.next() else { return self.of_hold(hold) };
+            let Some(next) = hold.next() else { return self.of_hold(id, hold) };
             (world.state(next).life == Life::Alive).then(|| match (hold, relations.builtin(id)) {
                 (Hold::Dependent(_), _) => BlockedBy(next, self.leak(next).into()),
+                (Hold::Awaited(_), _) => Awaits(next),
                 (_, Some(Builtin::Claim)) => NamedByPod(next),
                 (_, Some(Builtin::Volume)) => BoundTo(next),
                 _ => StillHolds(next, self.survival(next).into()),
@@ -213,10 +239,16 @@ impl<'a> Causes<'a> {
         })
     }
 
-    fn of_hold(&self, hold: Hold<'_>) -> Option<Circumstance> {
+    fn of_hold(&self, id: Id, hold: Hold<'_>) -> Option<Circumstance> {
         Some(match hold {
             Hold::Unresolvable(edge) => Unresolvable(self.world.relations.reference(edge).clone()),
-            Hold::Refused(check, operation) => Refused(check.refusal(operation, true)),
+            Hold::Refused(check, operation, of) if of == id => {
+                Refused(check.refusal(operation, true))
+            }
+            Hold::Refused(check, operation, of) => {
+                BlockedBy(of, Refused(check.refusal(operation, true)).into())
+            }
+            Hold::Blocked => Blocked(self.world.blocker(id)?),
             Hold::Node(node, fault) => NodeDown(node.into(), fault),
             Hold::ApiDown(group) => ApiDown(group.into()),
             _ => return None,

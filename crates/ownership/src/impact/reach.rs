@@ -1,20 +1,20 @@
 //! Which objects bear on one delete, so that their details are read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::tally::Tally;
-use crate::{graph::Id, needs, simulator::World, wants::Wants};
+use crate::{builtin::Builtin, graph::Id, needs, simulator::World, wants::Wants, workloads};
 
 /// Returns whether objects in any namespace could take part.
 pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     let relations = world.relations;
-    needs::admission(relations, wants);
+    needs::admission(world, wants);
     // What becomes of an object also depends on its other owners, on a container that is going
     // anyway, and on whatever those wait for.
     let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::new());
     let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id);
     while let Some(id) = affected.next().or_else(|| others.pop()) {
-        needs::object(relations, id, wants);
+        needs::object(world, id, wants);
         let mut add = |id| {
             if !tally.is_affected(id) && known.insert(id) {
                 others.push(id);
@@ -33,13 +33,81 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
             .for_each(&mut add);
         if is_going(&id) {
             relations.dependents(id).for_each(|edge| add(relations.edges[edge].dependent));
-            relations.users(id).iter().copied().for_each(add);
+            relations.users(id).iter().copied().for_each(&mut add);
+            if let Some(teardown) = relations.teardown(id) {
+                teardown.reads.iter().for_each(|query| wants.add(query.clone()));
+                teardown.waits_for.iter().copied().for_each(add);
+            }
         }
     }
+    servers(world, tally.affected().filter(is_going), wants);
     // A cluster-scoped owner can have dependents anywhere, and a reference from any namespace can
     // block a foreground deletion.
     let is_far = |id: Id| {
-        tally.has_waited(id) || tally.may_go(id) && !relations.node(id).resource().namespaced
+        tally.has_waited(id)
+            || tally.may_go(id) && !relations.node(id).resource().namespaced
+            || is_going(&id) && relations.tears_down_elsewhere(id)
     };
     tally.affected().any(is_far)
+}
+
+/// Asks for what stands behind the webhooks and APIs of the namespaces that lose a Service or a workload.
+fn servers(world: &World<'_>, going: impl Iterator<Item = Id>, wants: &mut Wants) {
+    let (relations, cluster) = (world.relations, world.relations.cluster);
+    let serving = going.filter(|id| relations.builtin(*id).is_some_and(Builtin::may_serve));
+    let hit = BTreeSet::from_iter(serving.map(|id| relations.node(id).namespace()));
+    if hit.is_empty() {
+        return;
+    }
+    wants.all(Builtin::ApiService, "");
+    let webhooks = cluster
+        .details
+        .webhooks
+        .iter()
+        .filter(|it| it.fails_closed)
+        .filter_map(|it| it.service.as_ref());
+    let apis = cluster.details.api_services.iter().map(|it| &it.service);
+    let conversions = cluster.catalog.types().filter_map(|ty| ty.conversion());
+    for service in webhooks.chain(apis).chain(conversions).filter(|it| hit.contains(it.namespace()))
+    {
+        wants.one(Builtin::Service, service.namespace(), service.name());
+        workloads::want(cluster, service.namespace(), wants);
+    }
+}
+
+/// The claims that a deleted StatefulSet has made and does not own, each with that StatefulSet.
+pub(super) fn retained_claims(
+    world: &World<'_>,
+    tally: &Tally,
+    wants: &mut Wants,
+) -> Vec<(Id, Id)> {
+    let (relations, cluster) = (world.relations, world.relations.cluster);
+    let is_set =
+        |id: &Id| relations.builtin(*id) == Some(Builtin::StatefulSet) && tally.may_go(*id);
+    let stays = |namespace| !tally.is_affected(namespace);
+    let sets =
+        tally.affected().filter(is_set).filter(|id| relations.namespace(*id).is_none_or(stays));
+    let sets =
+        HashMap::<_, _>::from_iter(sets.map(|id| (relations.node(id).uid(), relations.node(id))));
+    sets.values().for_each(|set| wants.one(Builtin::StatefulSet, set.namespace(), set.name()));
+    // A claim is named after its template, its StatefulSet and its pod's ordinal.
+    let mut stems = HashMap::new();
+    for workload in cluster.details.workloads.values().flatten() {
+        let Some(set) = sets.get(&*workload.uid) else { continue };
+        stems.extend(
+            workload
+                .claim_templates
+                .iter()
+                .map(|it| ((set.namespace(), format!("{it}-{}", set.name())), set.id)),
+        );
+    }
+    let claims = cluster.graph.nodes().take_while(|_| !stems.is_empty());
+    let claims = claims
+        .filter(|it| relations.builtin(it.id) == Some(Builtin::Claim) && !tally.is_affected(it.id));
+    let retained = claims.filter(|it| it.deleted_at().is_none()).filter_map(|claim| {
+        let (stem, _) =
+            claim.name().rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok())?;
+        Some((claim.id, *stems.get(&(claim.namespace(), stem.into()))?))
+    });
+    retained.collect()
 }

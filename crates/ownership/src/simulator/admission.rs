@@ -1,9 +1,11 @@
-//! Admission: the guards and the dead webhooks that refuse a request. What a live webhook or any
-//! other policy answers cannot be known.
+//! Admission: the guards, policies and dead webhooks that refuse a request. What a live webhook
+//! answers cannot be known, and no CEL is evaluated.
 
-use api_types::Query;
+use std::collections::HashSet;
 
-use super::{Actor, Assume, Life, World};
+use api_types::{Query, Resource};
+
+use super::{Actor, Assume, Life, Server, World};
 use crate::{
     ClusterState,
     admission::{Matching, Operation, Refusal, Refuser, Subject, all},
@@ -16,74 +18,121 @@ use crate::{
 /// The API server refuses to delete these.
 const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
 
-/// Something that refuses requests: a guard, a webhook that does not answer, or the API server.
+/// Something that refuses requests: a policy, a webhook that does not answer, or the API server.
 pub(crate) struct AdmissionCheck<'a> {
     /// Its place among the checks.
     pub place: usize,
-    kind: CheckKind<'a>,
+    pub kind: CheckKind<'a>,
     /// It refuses for as long as all of these are there.
     pub rests_on: Vec<Id>,
+    /// The server of a webhook that answers now. It refuses only once the delete has taken that.
+    pub server: Option<Server>,
     matching: Vec<&'a Matching>,
     /// Whether it is sure to refuse what it matches.
     pub is_sure: bool,
 }
 
-#[derive(Clone, Copy)]
-enum CheckKind<'a> {
+pub(crate) enum CheckKind<'a> {
     /// The policy's name, and the resource that its label names.
     Guard(&'a str, &'a str),
     /// The policies or their bindings could not be read.
     UnreadGuards,
+    /// Any other policy that always fails, or that is written for particular objects.
+    Policy(&'a str),
     /// The webhook, and what is wrong with its Service.
     Webhook(&'a Webhook, ServiceFault),
     ImmortalNamespace,
+    /// These namespaces have objects, and do not exist.
+    NamespacesGone(HashSet<&'a str>),
 }
 
 pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
-    let details = &cluster.details;
+    let ClusterState { details, graph, .. } = cluster;
     let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(cluster.find(uid)?.id)).collect();
     let plain = |kind, is_sure| AdmissionCheck {
         place: 0,
         kind,
         rests_on: Vec::new(),
+        server: None,
         matching: Vec::new(),
         is_sure,
     };
     let mut checks = vec![plain(CheckKind::ImmortalNamespace, true)];
 
+    let namespaces = Builtin::Namespace.resource();
+    let is_gone = |name: &&str| !name.is_empty() && graph.named(namespaces, "", name).is_none();
+    if graph.covers(&Query::all(namespaces, "")) {
+        let gone = HashSet::from_iter(graph.namespaces().filter(is_gone));
+        checks.extend((!gone.is_empty()).then(|| plain(CheckKind::NamespacesGone(gone), true)));
+    }
     let is_unread = |query: Query| {
         cluster.catalog.type_of(&query.resource).is_some() && !details.has_asked(&query)
     };
     let bindings = Query::all(Builtin::PolicyBinding.resource(), "");
-    if is_unread(guard::query()) || !details.policies.is_empty() && is_unread(bindings) {
+    let has_guards = details.policies.iter().any(|it| it.metadata.labels.contains(guard::LABEL));
+    if is_unread(guard::query()) || has_guards && is_unread(bindings) {
         checks.push(plain(CheckKind::UnreadGuards, false));
     }
     for policy in &details.policies {
         let (meta, spec) = (&policy.metadata, &policy.spec);
-        let Some(resource) = meta.labels.get(guard::LABEL) else { continue };
-        let bindings = details.bindings.iter().filter(|binding| binding.spec.denies(&meta.name));
-        checks.extend(bindings.map(|binding| AdmissionCheck {
-            place: 0,
-            kind: CheckKind::Guard(&meta.name, resource),
-            rests_on: ids(&[&meta.uid, &binding.metadata.uid]),
-            matching: vec![&spec.match_constraints, &binding.spec.match_resources],
-            is_sure: spec.doubt().is_none(),
-        }));
+        for binding in details.bindings.iter().filter(|binding| binding.spec.denies(&meta.name)) {
+            let matching = vec![&spec.match_constraints, &binding.spec.match_resources];
+            let (kind, is_sure) = match meta.labels.get(guard::LABEL) {
+                Some(resource) => (CheckKind::Guard(&meta.name, resource), spec.doubt().is_none()),
+                None if spec.always_fails() => (CheckKind::Policy(&meta.name), true),
+                None if matching.iter().any(|it| it.singles_out_objects())
+                    && !spec.is_for_one_user() =>
+                {
+                    (CheckKind::Policy(&meta.name), false)
+                }
+                None => continue,
+            };
+            checks.push(AdmissionCheck {
+                rests_on: ids(&[&meta.uid, &binding.metadata.uid]),
+                matching,
+                ..plain(kind, is_sure)
+            });
+        }
     }
-    for webhook in &details.webhooks {
+    for webhook in details.webhooks.iter().filter(|it| it.fails_closed) {
         let fault = webhook.service.as_ref().and_then(|service| details.service_fault(service));
-        let is_quoted =
-            || details.namespaces.values().any(|namespace| webhook.is_quoted(&namespace.failure));
+        let is_quoted = || {
+            details
+                .namespaces
+                .values()
+                .any(|it| !it.failure.is_empty() && webhook.is_quoted(&it.failure))
+        };
         let fault = fault.or_else(|| is_quoted().then_some(ServiceFault::Unreachable));
-        checks.extend(fault.map(|fault| AdmissionCheck {
-            place: 0,
-            kind: CheckKind::Webhook(webhook, fault),
-            rests_on: ids(&[&webhook.configuration.2]),
-            matching: vec![&webhook.matching],
-            is_sure: !webhook.has_conditions,
-        }));
+        let server =
+            webhook.service.as_ref().filter(|_| fault.is_none()).map(|it| Server::new(cluster, it));
+        if fault.is_some() || server.is_some() {
+            let kind = CheckKind::Webhook(webhook, fault.unwrap_or(ServiceFault::Deleted));
+            let (rests_on, matching) = (ids(&[&webhook.configuration.2]), vec![&webhook.matching]);
+            checks.push(AdmissionCheck {
+                rests_on,
+                matching,
+                server,
+                ..plain(kind, !webhook.has_conditions)
+            });
+        }
     }
     checks.into_iter().enumerate().map(|(place, check)| AdmissionCheck { place, ..check }).collect()
+}
+
+/// What is known of the object of a request, or `None` if its type is not served.
+pub(crate) fn subject<'a>(
+    cluster: &'a ClusterState,
+    node: Node<'a>,
+    operation: Operation,
+) -> Option<Subject<'a>> {
+    let home = if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() };
+    Some(Subject {
+        operation,
+        ty: cluster.catalog.type_of(node.resource())?,
+        name: node.name(),
+        labels: cluster.details.metadata(node.uid()).map(|metadata| &metadata.labels),
+        namespace_labels: cluster.details.namespaces.get(home).map(|found| &found.labels),
+    })
 }
 
 impl<'a> AdmissionCheck<'a> {
@@ -95,6 +144,28 @@ impl<'a> AdmissionCheck<'a> {
         }
     }
 
+    /// Whether it can refuse any request for an object of this type.
+    pub(super) fn may_apply(&self, cluster: &ClusterState, resource: &Resource) -> bool {
+        let may_match = |ty| {
+            let all = |operation| self.matching.iter().all(|it| it.may_match(operation, ty));
+            [Operation::Delete, Operation::Update, Operation::Finalize].into_iter().any(all)
+        };
+        let is_subject = match self.kind {
+            CheckKind::ImmortalNamespace => Builtin::Namespace.is(resource),
+            CheckKind::NamespacesGone(_) => resource.namespaced,
+            CheckKind::Guard(_, label) => {
+                guard::label_values(resource).iter().any(|name| name == label)
+            }
+            // Kinship guards no built-in type.
+            CheckKind::UnreadGuards => !resource.is_built_in(),
+            // Admission is not asked about webhooks or policies, lest it could not be removed.
+            CheckKind::Webhook(..) | CheckKind::Policy(_) => {
+                resource.group != "admissionregistration.k8s.io"
+            }
+        };
+        is_subject && cluster.catalog.type_of(resource).is_some_and(may_match)
+    }
+
     /// `None` if it may or may not.
     fn refuses(
         &self,
@@ -103,66 +174,53 @@ impl<'a> AdmissionCheck<'a> {
         operation: Operation,
         by: Actor,
     ) -> Option<bool> {
-        let (cluster, resource) = (world.relations.cluster, node.resource());
-        let builtin = world.relations.builtin(node.id);
-        let is_collected = operation == Operation::Delete && by == Actor::Collector;
-        let applies = match self.kind {
-            CheckKind::ImmortalNamespace => {
-                operation == Operation::Delete
-                    && builtin == Some(Builtin::Namespace)
-                    && IMMORTAL.contains(&node.name())
-            }
-            CheckKind::Guard(_, label) => {
-                is_collected && guard::label_values(resource).iter().any(|name| name == label)
-            }
-            // Kinship guards no built-in type.
-            CheckKind::UnreadGuards => is_collected && !resource.is_built_in(),
-            // No webhook is asked about webhooks or policies, lest it could not be removed.
-            CheckKind::Webhook(..) => {
-                !matches!(by, Actor::CrdFinalizer | Actor::ApiServer)
-                    && resource.group != "admissionregistration.k8s.io"
-            }
+        let is_delete = operation == Operation::Delete;
+        let is_admitted = !matches!(by, Actor::CrdFinalizer | Actor::ApiServer);
+        let applies = match &self.kind {
+            CheckKind::ImmortalNamespace => is_delete && IMMORTAL.contains(&node.name()),
+            CheckKind::NamespacesGone(names) => !is_delete && names.contains(node.namespace()),
+            CheckKind::Guard(..) | CheckKind::UnreadGuards => is_delete && by == Actor::Collector,
+            CheckKind::Policy(_) => is_admitted && (is_delete || self.is_sure),
+            CheckKind::Webhook(..) => is_admitted,
         };
         let is_gone = || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone);
-        if !applies || is_gone() || world.opened.contains(&self.place) {
+        let is_down = self.server.as_ref().map_or(Some(true), |it| it.is_lost(world));
+        if !applies || is_down == Some(false) || is_gone() || world.opened.contains(&self.place) {
             return Some(false);
         }
-        let home = if builtin == Some(Builtin::Namespace) { node.name() } else { node.namespace() };
-        let subject = Subject {
-            operation,
-            ty: cluster.catalog.type_of(resource)?,
-            name: node.name(),
-            labels: cluster.details.metadata(node.uid()).map(|metadata| &metadata.labels),
-            namespace_labels: cluster.details.namespaces.get(home).map(|found| &found.labels),
-        };
+        let subject = subject(world.relations.cluster, node, operation)?;
         let matches = self.matching.iter().map(|matching| matching.matches(&subject));
-        all(matches.chain([self.is_sure.then_some(true)]))
+        all(matches.chain([is_down, self.is_sure.then_some(true)]))
     }
 
     pub(crate) fn is_guard(&self) -> bool {
         matches!(self.kind, CheckKind::Guard(..) | CheckKind::UnreadGuards)
     }
 
-    /// Whether its answer could depend on this object's labels.
-    pub(crate) fn reads_labels(&self, cluster: &ClusterState, node: Node<'_>) -> bool {
-        let may_match = |ty| {
-            let all = |operation| self.matching.iter().all(|it| it.may_match(operation, ty));
-            [Operation::Delete, Operation::Update, Operation::Finalize].into_iter().any(all)
-        };
-        self.matching.iter().any(|matching| matching.selects_objects())
-            && cluster.catalog.type_of(node.resource()).is_some_and(may_match)
+    /// Whether its answer could depend on an object's labels in this run.
+    pub(crate) fn reads_labels(&self, world: &World<'_>) -> bool {
+        self.is_in_force(world) && self.matching.iter().any(|matching| matching.selects_objects())
     }
 
-    pub(crate) fn selects_namespaces(&self) -> bool {
-        self.matching.iter().any(|matching| matching.selects_namespaces())
+    pub(crate) fn selects_namespaces(&self, world: &World<'_>) -> bool {
+        self.is_in_force(world)
+            && self.matching.iter().any(|matching| matching.selects_namespaces())
+    }
+
+    fn is_in_force(&self, world: &World<'_>) -> bool {
+        self.server
+            .as_ref()
+            .is_none_or(|it| it.objects().any(|id| world.state(id).life != Life::Alive))
     }
 
     /// Its refusal of this operation, as a value that outlives the simulation.
     pub(crate) fn refusal(&self, operation: Operation, is_sure: bool) -> Refusal {
         let by = match self.kind {
             CheckKind::Guard(policy, _) => Refuser::Guard(policy.into()),
+            CheckKind::Policy(policy) => Refuser::Policy(policy.into()),
             CheckKind::UnreadGuards => Refuser::UnreadGuards,
             CheckKind::ImmortalNamespace => Refuser::ImmortalNamespace,
+            CheckKind::NamespacesGone(_) => Refuser::NamespaceGone,
             CheckKind::Webhook(Webhook { name, service, .. }, fault) => {
                 Refuser::Webhook { name: name.clone(), service: service.clone(), fault }
             }
@@ -172,7 +230,7 @@ impl<'a> AdmissionCheck<'a> {
 }
 
 impl<'a> World<'a> {
-    /// The check that refuses this request, and whether that is certain.
+    /// The admission check that refuses this request, and whether that is certain.
     pub(crate) fn refusal(
         &self,
         id: Id,
@@ -191,8 +249,7 @@ impl<'a> World<'a> {
         let node = self.relations.node(id);
         let answers = self
             .relations
-            .checks
-            .iter()
+            .checks_for(id)
             .map(move |check| (check, check.refuses(self, node, operation, by)));
         answers
             .filter(|(_, answer)| *answer != Some(false))

@@ -58,7 +58,10 @@ impl World<'_> {
         if state.running {
             self.agenda.push(Task::StopPod(id));
         }
-        if state.foreign && self.operators_work {
+        if !state.running && self.relations.builtin(id) == Some(Builtin::Pod) {
+            self.release_ephemeral_claims(id);
+        }
+        if state.foreign && (self.operators_work || state.is_attended) {
             self.agenda.push(Task::Finalize(id));
         }
         self.delete_content_again(id);
@@ -99,7 +102,11 @@ impl World<'_> {
         self.leave_crd(id);
         self.release_storage(id);
         self.release_companions(id);
-        if self.relations.checks.iter().any(|check| check.rests_on.contains(&id)) {
+        self.end_waits_for(id);
+        // Who comes first decides whether a request still finds this server, or this object.
+        self.can_race |=
+            self.relations.is_needed(id) && self.state(id).deleted_by != Some(Actor::User);
+        if self.relations.lifts_refusals.contains(&id) {
             for task in std::mem::take(&mut self.refused) {
                 task.object().into_iter().for_each(|object| self.affect(id, object));
                 self.agenda.push(task);
@@ -133,7 +140,8 @@ impl Task {
             | Self::Reclaim(id)
             | Self::DeleteCompanion(id)
             | Self::StopPod(id)
-            | Self::Finalize(id) => Some(id),
+            | Self::Finalize(id)
+            | Self::Prune(id) => Some(id),
         }
     }
 }

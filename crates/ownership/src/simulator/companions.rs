@@ -1,7 +1,7 @@
 //! What Kubernetes deletes along with an object, although no reference ties the two: a Service's
-//! Endpoints, and a ServiceAccount's token Secrets.
+//! Endpoints, a ServiceAccount's token Secrets, a Node's pods, and the attachments of a claim's volume.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Actor, Relations, Task, World};
 use crate::{
@@ -11,12 +11,22 @@ use crate::{
     graph::{Id, Node},
 };
 
-/// The companions of each object that has any.
-pub(super) fn of(cluster: &ClusterState) -> HashMap<Id, Vec<Id>> {
+/// The companions of each object that has any. `used` are the claims that a pod uses.
+pub(super) fn of(cluster: &ClusterState, used: &HashSet<Id>) -> HashMap<Id, Vec<Id>> {
     let mut companions = HashMap::<_, Vec<_>>::new();
     for node in cluster.graph.nodes() {
         if let Some(principal) = principal(cluster, node) {
             companions.entry(principal).or_default().push(node.id);
+        }
+    }
+    // A volume is detached once its pods are gone, and the claim goes only after those.
+    for (name, attachments) in &cluster.details.attachments {
+        let claim = cluster.details.volumes.get(name).and_then(|it| it.claim_ref.as_ref());
+        let claim = claim
+            .and_then(|it| cluster.graph.named(Builtin::Claim.resource(), &it.namespace, &it.name));
+        for claim in claim.filter(|it| used.contains(&it.id)).iter() {
+            let ids = attachments.iter().filter_map(|it| Some(cluster.find(&it.uid)?.id));
+            companions.entry(claim.id).or_default().extend(ids);
         }
     }
     companions
@@ -26,6 +36,7 @@ fn principal(cluster: &ClusterState, node: Node<'_>) -> Option<Id> {
     let resource = node.resource();
     let (builtin, name) = match (&*resource.group, &*resource.plural) {
         ("", "endpoints") => (Builtin::Service, node.name()),
+        ("", "pods") => (Builtin::Node, &*cluster.details.pods.get(node.uid())?.node),
         ("", "secrets") => {
             let annotations = &cluster.details.metadata(node.uid())?.annotations;
             (Builtin::ServiceAccount, annotations.get(TOKEN_OF)?.as_str())
@@ -38,7 +49,13 @@ fn principal(cluster: &ClusterState, node: Node<'_>) -> Option<Id> {
 impl Relations<'_> {
     /// The object that this one is a companion of.
     pub(crate) fn principal(&self, id: Id) -> Option<Id> {
-        principal(self.cluster, self.node(id))
+        let pairs = || {
+            self.companions
+                .iter()
+                .flat_map(|(principal, all)| all.iter().map(|it| (*it, *principal)))
+                .collect()
+        };
+        self.principals.get_or_init(pairs).get(&id).copied()
     }
 }
 
@@ -52,7 +69,14 @@ impl World<'_> {
     }
 
     pub(super) fn delete_companion(&mut self, id: Id) {
-        let is_token = self.relations.builtin(id) == Some(Builtin::Secret);
-        self.delete(id, if is_token { Actor::TokenController } else { Actor::ApiServer }, None);
+        let actor = match self.relations.builtin(id) {
+            Some(Builtin::Secret) => Actor::TokenController,
+            Some(Builtin::Pod) => Actor::PodCollector,
+            Some(Builtin::VolumeAttachment) => Actor::AttachDetachController,
+            _ => Actor::ApiServer,
+        };
+        if self.delete(id, actor, None) && actor == Actor::PodCollector {
+            self.force_pod_to_stop(id);
+        }
     }
 }

@@ -24,8 +24,12 @@ pub(crate) enum Hold<'a> {
     Finalizer,
     /// The collector cannot resolve this reference.
     Unresolvable(usize),
-    /// An admission check refuses this operation.
-    Refused(&'a AdmissionCheck<'a>, Operation),
+    /// Its controller waits for this object to go.
+    Awaited(Id),
+    /// Its controller cannot go on, as [`World::blocker`] says.
+    Blocked,
+    /// An admission check refuses this operation on this object, which may be a dependent.
+    Refused(&'a AdmissionCheck<'a>, Operation, Id),
     /// Its node, and what is wrong with that.
     Node(&'a str, NodeFault),
     /// The namespace controller cannot discover this API group.
@@ -52,9 +56,11 @@ impl Hold<'_> {
     /// The object that it leads on to.
     pub(crate) fn next(self) -> Option<Id> {
         match self {
-            Self::Dependent(id) | Self::User(id) | Self::Owner(id) | Self::Container(id) => {
-                Some(id)
-            }
+            Self::Dependent(id)
+            | Self::User(id)
+            | Self::Owner(id)
+            | Self::Container(id)
+            | Self::Awaited(id) => Some(id),
             _ => None,
         }
     }
@@ -75,7 +81,7 @@ impl<'a> World<'a> {
     }
 
     fn refused(&self, id: Id, operation: Operation, by: Actor) -> Option<Hold<'a>> {
-        self.refusal(id, operation, by).map(|(check, _)| Hold::Refused(check, operation))
+        self.refusal(id, operation, by).map(|(check, _)| Hold::Refused(check, operation, id))
     }
 
     fn finalizer_holds(&self, id: Id, holds: &mut Vec<Hold<'a>>) {
@@ -118,11 +124,7 @@ impl<'a> World<'a> {
                     && (!is_namespace || self.is_due_in(id, **user))
             };
             let users = relations.users(id).iter().filter(is_awaited).map(|user| Hold::User(*user));
-            let apis = relations
-                .cluster
-                .catalog
-                .unavailable()
-                .filter(|_| is_namespace && !self.discovery_works);
+            let apis = self.dead_apis().filter(|_| is_namespace);
             let component = match builtin {
                 Some(Builtin::Namespace) => Component::NamespaceController,
                 Some(Builtin::Crd) => Component::CrdFinalizer,
@@ -138,6 +140,14 @@ impl<'a> World<'a> {
             holds.push(dead.unwrap_or(Hold::Stalled(Component::Kubelet)));
         }
         holds.extend(state.foreign.then_some(Hold::Finalizer).into_iter().chain(refusal));
+        if let Some(teardown) = relations.teardown(id).filter(|_| state.foreign) {
+            holds.extend(self.blocker(id).map(|_| Hold::Blocked));
+            let awaited = teardown
+                .waits_for
+                .iter()
+                .filter(|it| state.is_torn_down && self.state(**it).life != Life::Gone);
+            holds.extend(awaited.map(|it| Hold::Awaited(*it)));
+        }
         // Their controllers mostly wait for the others, as that of a Job does for its pod to stop.
         if holds.is_empty() {
             let unplayed = relations.node(id).finalizers().iter().filter(|name| is_unplayed(name));
@@ -179,6 +189,7 @@ impl<'a> World<'a> {
             }
         }));
         holds.extend(relations.crd(id).map(Hold::Container));
+        holds.extend(relations.deleters(id).iter().map(|deleter| Hold::Container(*deleter)));
         if relations.builtin(id) == Some(Builtin::Volume) && relations.reclaims(id) {
             holds.extend(relations.users(id).iter().map(|claim| Hold::Container(*claim)));
         }

@@ -13,7 +13,7 @@ impl World<'_> {
     pub(crate) fn force_pod_to_stop(&mut self, pod: Id) {
         if self.state(pod).running {
             self.state_mut(pod).running = false;
-            self.release_claims(pod, true);
+            self.release_ephemeral_claims(pod);
             self.delete_content_again(pod);
             self.remove_if_finalized(pod);
         }

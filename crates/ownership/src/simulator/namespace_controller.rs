@@ -4,7 +4,7 @@
 use super::{Actor, Life, Task, World};
 use crate::{builtin::Builtin, collector::Propagation, graph::Id};
 
-impl World<'_> {
+impl<'a> World<'a> {
     pub(super) fn empty_namespace(&mut self, namespace: Id) {
         for &id in self.relations.users(namespace) {
             if self.state(id).life != Life::Gone {
@@ -15,13 +15,28 @@ impl World<'_> {
             }
         }
         // It cannot call a namespace empty while any API does not answer discovery.
-        if self.state(namespace).users == 0
-            && self.discovery_works
-            && self.may_finalize(namespace, Task::EmptyNamespace(namespace))
-        {
+        let is_empty = self.state(namespace).users == 0;
+        if is_empty && self.dead_apis().next().is_some() {
+            self.refused.push(Task::EmptyNamespace(namespace));
+        } else if is_empty && self.may_finalize(namespace, Task::EmptyNamespace(namespace)) {
             self.state_mut(namespace).protected = false;
             self.remove_if_finalized(namespace);
         }
+    }
+
+    /// The API groups that do not answer discovery now.
+    pub(super) fn dead_apis(&self) -> impl Iterator<Item = &'a str> {
+        let is_gone = |id: Id| self.state(id).life == Life::Gone;
+        let (relations, works) = (self.relations, self.discovery_works);
+        let is_removed =
+            move |group: &str| relations.apis.iter().any(|it| it.group == group && is_gone(it.api));
+        let down =
+            relations.cluster.catalog.unavailable().filter(move |it| !works && !is_removed(it));
+        let lost = relations
+            .apis
+            .iter()
+            .filter(move |it| !is_gone(it.api) && it.server.is_lost(self) != Some(false));
+        down.chain(lost.map(|it| it.group))
     }
 
     /// Pods go first, and nothing else until they are gone.

@@ -1,7 +1,82 @@
-//! Every other controller. All that is known of them is that they take their finalizers off.
+//! Every other controller. Each takes its finalizer off, after whatever `operators` knows it to do.
 
-use super::{Life, Task, World};
-use crate::graph::Id;
+use std::collections::HashMap;
+
+use super::{Actor, EdgeState, Life, Relations, Task, World};
+use crate::{
+    ClusterState,
+    builtin::Builtin,
+    collector::Propagation,
+    graph::Id,
+    operators::{self, Blocker, Context, Teardown},
+};
+
+/// The teardown of each object that has a known finalizer, and the same relations from the other end.
+#[derive(Default)]
+pub(super) struct Teardowns {
+    of: HashMap<Id, Teardown>,
+    deleters: HashMap<Id, Vec<Id>>,
+    waiters: HashMap<Id, Vec<Id>>,
+}
+
+impl Teardowns {
+    pub(super) fn new(cluster: &ClusterState) -> Self {
+        let (mut all, mut context) = (Self::default(), Context::new(cluster));
+        for node in cluster.objects().filter(|it| !it.finalizers().is_empty()) {
+            let Some(teardown) = operators::teardown(&mut context, node) else { continue };
+            teardown
+                .deletes
+                .iter()
+                .for_each(|it| all.deleters.entry(*it).or_default().push(node.id));
+            teardown
+                .waits_for
+                .iter()
+                .for_each(|it| all.waiters.entry(*it).or_default().push(node.id));
+            all.of.insert(node.id, teardown);
+        }
+        all
+    }
+
+    /// The objects that any teardown cannot do without.
+    pub(super) fn needed(&self) -> impl Iterator<Item = Id> {
+        self.of.values().flat_map(|it| it.needs.iter().copied())
+    }
+}
+
+impl Relations<'_> {
+    pub(crate) fn teardown(&self, id: Id) -> Option<&Teardown> {
+        self.teardowns.of.get(&id)
+    }
+
+    /// Whether the object's teardown can delete objects outside its own namespace.
+    pub(crate) fn tears_down_elsewhere(&self, id: Id) -> bool {
+        let node = self.node(id);
+        self.teardown(id).is_some_and(|teardown| {
+            operators::recreators().any(|rule| rule.is_for(node.resource()))
+                || teardown.deletes.iter().any(|it| self.node(*it).namespace() != node.namespace())
+        })
+    }
+
+    /// Each object that has a teardown.
+    pub(crate) fn all_teardowns(&self) -> impl Iterator<Item = (Id, &Teardown)> {
+        self.teardowns.of.iter().map(|(id, teardown)| (*id, teardown))
+    }
+
+    /// The objects whose deletion can take this one along.
+    pub(crate) fn takers(&self, id: Id) -> impl Iterator<Item = Id> {
+        let owners = self.node(id).edges().filter_map(|edge| self.edges[edge].by_uid);
+        let is_volume = self.builtin(id) == Some(Builtin::Volume) && self.reclaims(id);
+        let claims = self.users(id).iter().filter(move |_| is_volume);
+        let containers =
+            [self.namespace(id), self.crd(id), self.principal(id)].into_iter().flatten();
+        owners.chain(containers).chain(self.deleters(id).iter().chain(claims).copied())
+    }
+
+    /// The objects whose controllers delete this one when they are deleted.
+    pub(crate) fn deleters(&self, id: Id) -> &[Id] {
+        self.teardowns.deleters.get(&id).map_or(&[], Vec::as_slice)
+    }
+}
 
 impl World<'_> {
     /// Until this is called, no finalizer comes off but Kubernetes' own.
@@ -16,9 +91,81 @@ impl World<'_> {
     }
 
     pub(super) fn finalize(&mut self, id: Id) {
+        let Some(teardown) = self.relations.teardown(id).filter(|_| self.state(id).foreign) else {
+            return self.remove_foreign_finalizers(id);
+        };
+        let blocker = self.blocker(id);
+        // The other controllers of an object do not wait for a finalizer that has none.
+        if blocker.as_ref().is_none_or(|it| matches!(it, Blocker::NoController(_)))
+            && !std::mem::replace(&mut self.state_mut(id).is_torn_down, true)
+        {
+            for &other in &teardown.deletes {
+                self.affect(id, other);
+                self.agenda.push(Task::Prune(other));
+            }
+        }
+        if blocker.is_none() && self.state(id).awaited == 0 {
+            teardown.releases.iter().for_each(|dependent| self.release(*dependent, id));
+            self.remove_foreign_finalizers(id);
+        }
+    }
+
+    /// An operator deletes an object for one of its [`Relations::deleters`].
+    pub(super) fn prune(&mut self, id: Id) {
+        let relations = self.relations;
+        let deleter = relations.deleters(id).iter().find(|it| self.state(**it).is_torn_down);
+        let policy = deleter
+            .and_then(|it| relations.teardown(*it)?.policy)
+            .unwrap_or(Propagation::Background);
+        if self.state(id).life == Life::Alive && !self.delete(id, Actor::Operator, Some(policy)) {
+            self.refused.push(Task::Prune(id));
+        }
+    }
+
+    /// Why the object's controllers cannot go on with its teardown.
+    pub(crate) fn blocker(&self, id: Id) -> Option<Blocker> {
+        let teardown = self.relations.teardown(id).filter(|_| !self.state(id).is_attended)?;
+        let lost = teardown
+            .needs
+            .iter()
+            .find(|it| self.state(**it).life == Life::Gone)
+            .map(|it| self.relations.node(*it));
+        let is_going = |namespace: Id| self.state(namespace).life != Life::Alive;
+        let is_shut_out =
+            teardown.needs_live_namespace && self.relations.namespace(id).is_some_and(is_going);
+        (teardown.blocker.clone())
+            .or(lost.map(|it| Blocker::Missing(it.resource().kind.clone(), it.key())))
+            .or(is_shut_out.then_some(Blocker::NamespaceTerminating))
+    }
+
+    fn release(&mut self, dependent: Id, owner: Id) {
+        let relations = self.relations;
+        for edge in relations
+            .node(dependent)
+            .edges()
+            .filter(|it| relations.edges[*it].by_uid == Some(owner))
+        {
+            self.affect(owner, dependent);
+            self.set_edge_state(edge, EdgeState::Removed);
+        }
+    }
+
+    fn remove_foreign_finalizers(&mut self, id: Id) {
         if self.update(id, Task::Finalize(id)) {
             self.state_mut(id).foreign = false;
             self.remove_if_finalized(id);
+        }
+    }
+
+    /// An object is gone.
+    pub(super) fn end_waits_for(&mut self, id: Id) {
+        for &waiter in self.relations.teardowns.waiters.get(&id).into_iter().flatten() {
+            let state = self.state_mut(waiter);
+            state.awaited -= 1;
+            if state.awaited == 0 && state.is_torn_down {
+                self.affect(id, waiter);
+                self.agenda.push(Task::Finalize(waiter));
+            }
         }
     }
 }

@@ -73,7 +73,8 @@ impl Act {
             | Task::Reclaim(_)
             | Task::DeleteCompanion(_)
             | Task::StopPod(_)
-            | Task::Finalize(_) => Self::Finalize,
+            | Task::Finalize(_)
+            | Task::Prune(_) => Self::Finalize,
         }
     }
 }

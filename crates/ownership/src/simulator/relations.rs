@@ -1,8 +1,15 @@
 //! What no run changes: who names whom, what contains what, and each object's state at the start.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+};
 
-use super::{AdmissionCheck, EdgeState, Life, State, admission, companions};
+use super::{
+    AdmissionCheck, EdgeState, Life, State, admission, companions,
+    operators::Teardowns,
+    servers::{self, Api},
+};
 use crate::{
     ClusterState,
     builtin::Builtin,
@@ -63,11 +70,20 @@ pub(crate) struct Relations<'a> {
     /// In the order of [`Node::edges`].
     pub edges: Vec<Edge>,
     pub checks: Vec<AdmissionCheck<'a>>,
+    /// The places of the checks that can apply to each of the graph's types.
+    checks_by_type: Vec<Vec<usize>>,
+    pub(super) apis: Vec<Api<'a>>,
+    /// The objects with whose removal a refused request may pass.
+    pub(super) lifts_refusals: HashSet<Id>,
+    /// The objects that a webhook, an API or a teardown cannot do without.
+    needed: HashSet<Id>,
+    pub(super) teardowns: Teardowns,
     /// Kept only once a world has started again, as most deletes are played once.
     states: OnceCell<Vec<State>>,
     /// The objects that are terminating, or have a reference that is not solid.
     pub(super) unfinished: Vec<Id>,
     pub(super) companions: HashMap<Id, Vec<Id>>,
+    pub(super) principals: OnceCell<HashMap<Id, Id>>,
     types: Vec<TypeInfo>,
     /// The Namespace of each of the graph's namespaces.
     namespaces: Vec<Option<Id>>,
@@ -98,18 +114,44 @@ impl<'a> Relations<'a> {
             crd: crds.get(&*resource.to_string()).copied(),
         });
         let empty = || Lists { starts: Vec::new(), values: Vec::new() };
+        let (checks, apis) = (admission::checks(cluster), servers::apis(cluster));
+        let (teardowns, claims) = (Teardowns::new(cluster), claims(cluster));
+        let of_type = |resource| {
+            checks
+                .iter()
+                .filter(move |it| it.may_apply(cluster, resource))
+                .map(|it| it.place)
+                .collect()
+        };
+        let checks_by_type: Vec<Vec<_>> = graph.resources().map(|it| of_type(&**it)).collect();
+        let servers =
+            checks_by_type.iter().flatten().filter_map(|place| checks[*place].server.as_ref());
+        let servers = servers.chain(apis.iter().map(|it| &it.server));
         let mut relations = Self {
+            needed: servers.flat_map(|it| it.objects()).chain(teardowns.needed()).collect(),
+            lifts_refusals: checks
+                .iter()
+                .flat_map(|it| it.rests_on.iter().copied())
+                .chain(apis.iter().map(|it| it.api))
+                .collect(),
+            checks_by_type,
+            apis,
+            teardowns,
             cluster,
             edges: edges(cluster),
-            checks: admission::checks(cluster),
+            checks,
             states: OnceCell::new(),
             unfinished: Vec::new(),
-            companions: companions::of(cluster),
+            companions: companions::of(
+                cluster,
+                &claims.values().flatten().map(|(claim, _)| *claim).collect(),
+            ),
+            principals: OnceCell::new(),
             types: types.collect(),
             namespaces: graph.namespaces().map(|name| namespaces.get(name).copied()).collect(),
             dependents: empty(),
             users: empty(),
-            claims: claims(cluster),
+            claims,
             volumes: volumes(cluster),
         };
         let originals = || graph.nodes().map(|node| node.id).filter(|id| !copies.contains(id));
@@ -164,6 +206,7 @@ impl<'a> Relations<'a> {
             deletes_dependents: is_terminating && has(finalizers::FOREGROUND),
             users: self.users(id).len() as u32,
             pods: self.users(id).iter().filter(is_pod).count() as u32,
+            awaited: self.teardown(id).map_or(0, |it| it.waits_for.len() as u32),
             dependents: known().count() as u32,
             blockers: known().filter(|edge| self.edges[*edge].blocks).count() as u32,
             ..State::default()
@@ -177,6 +220,17 @@ impl<'a> Relations<'a> {
 
     pub(crate) fn node(&self, id: Id) -> Node<'a> {
         self.cluster.graph.node(id)
+    }
+
+    /// The admission checks that can apply to the object's type.
+    pub(crate) fn checks_for(&self, id: Id) -> impl Iterator<Item = &AdmissionCheck<'a>> {
+        self.checks_by_type[self.node(id).resource_id() as usize]
+            .iter()
+            .map(|place| &self.checks[*place])
+    }
+
+    pub(super) fn is_needed(&self, id: Id) -> bool {
+        !self.needed.is_empty() && self.needed.contains(&id)
     }
 
     fn type_info(&self, id: Id) -> &TypeInfo {
@@ -250,11 +304,11 @@ fn claims(cluster: &ClusterState) -> HashMap<Id, Vec<(Id, bool)>> {
     let mut claims = HashMap::<_, Vec<_>>::new();
     for (uid, pod) in cluster.details.pods.iter().filter(|(_, pod)| !pod.node.is_empty()) {
         let Some(node) = cluster.find(uid) else { continue };
-        let ephemeral = pod.ephemeral_claims.iter().filter(|_| pod.is_running);
+        let ephemeral = pod.ephemeral_claims.iter();
         let names =
             pod.claims.iter().map(|name| (name, false)).chain(ephemeral.map(|name| (name, true)));
         for (name, is_ephemeral) in names {
-            let claim = cluster.graph.named(Builtin::Claim.resource(), &pod.namespace, name);
+            let claim = cluster.graph.named(Builtin::Claim.resource(), node.namespace(), name);
             claims.entry(node.id).or_default().extend(claim.map(|claim| (claim.id, is_ephemeral)));
         }
     }

@@ -1,6 +1,6 @@
 //! A person's remedies. `why` plays each one that it advises, to see what holds the deletion next.
 
-use super::{Actor, AdmissionCheck, EdgeState, Task, World};
+use super::{Actor, AdmissionCheck, EdgeState, Life, Task, World};
 use crate::{
     admission::Operation,
     collector::{Decision, Propagation, ReferenceClass},
@@ -8,9 +8,12 @@ use crate::{
 };
 
 impl World<'_> {
-    pub(crate) fn take_foreign_finalizers_off(&mut self, id: Id) {
-        self.state_mut(id).foreign = false;
-        self.remove_if_finalized(id);
+    /// The object's controllers are started or unblocked, and do their work.
+    pub(crate) fn attend(&mut self, id: Id) {
+        self.state_mut(id).is_attended = true;
+        if self.state(id).life == Life::Terminating {
+            self.agenda.push(Task::Finalize(id));
+        }
     }
 
     /// Deletes in the background. Of an object in foreground deletion, that ends the wait.

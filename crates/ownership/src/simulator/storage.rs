@@ -27,7 +27,14 @@ impl World<'_> {
         }
     }
 
-    pub(super) fn release_claims(&mut self, pod: Id, ephemeral: bool) {
+    /// A pod that is being deleted has stopped.
+    pub(super) fn release_ephemeral_claims(&mut self, pod: Id) {
+        if !std::mem::replace(&mut self.state_mut(pod).has_released, true) {
+            self.release_claims(pod, true);
+        }
+    }
+
+    fn release_claims(&mut self, pod: Id, ephemeral: bool) {
         for &(claim, _) in self.relations.claims(pod).iter().filter(|claim| claim.1 == ephemeral) {
             if self.leave(pod, claim) {
                 self.agenda.push(Task::Unprotect(claim));

@@ -2,16 +2,20 @@
 //! what is reported of it.
 
 pub mod api_service;
+pub mod awaited;
+pub mod blocked;
 pub mod conversion;
 pub(super) mod deadlock;
 pub mod finalizer;
 pub(super) mod guarded;
 pub mod host;
 pub(super) mod in_use;
+pub(super) mod namespace_gone;
 pub(super) mod node;
 pub(super) mod not_deleted;
 pub(super) mod own_finalizer;
 pub(super) mod paused;
+pub(super) mod policy;
 pub(super) mod recreated;
 pub mod reference;
 pub(super) mod refusal;
@@ -41,9 +45,23 @@ pub enum Problem {
         namespace: Id,
         failure: String,
     },
+    /// A ValidatingAdmissionPolicy refuses the requests, or is written for just such objects.
+    PolicyRefuses {
+        is_sure: bool,
+    },
+    /// The objects' namespace does not exist, so the API server refuses every change to them.
+    NamespaceGone {
+        create: Command,
+    },
     Paused {
+        /// The annotation that pauses it. With none, `spec.paused` does.
+        annotation: Option<String>,
+        /// Whether its controller is known to stop for that.
+        is_sure: bool,
         unpause: Command,
     },
+    Blocked(blocked::Blocked),
+    Awaited(awaited::StillThere),
     DependentsRecreated {
         delete_in_background: Vec<Command>,
     },
@@ -68,8 +86,9 @@ pub enum Problem {
     },
     HostNotDeprovisioned(host::HostNotDeprovisioned),
     FinalizerPending(finalizer::FinalizerPending),
-    /// One of Kubernetes' own finalizers, whose controller is not simulated.
-    OwnFinalizer(String),
+    /// One of Kubernetes' own finalizers, whose controller is not simulated, with the policies and
+    /// webhook configurations that see its removal.
+    OwnFinalizer(String, Vec<Target>),
     Stalled(stalled::Stall),
     NotDeleted,
     OwnerCycle,
@@ -149,16 +168,20 @@ macro_rules! obstacles {
 // They are listed in the order in which to mend them: first what would refuse the other remedies,
 // and last the finalizers and the components that have only to catch up.
 obstacles! {
+    NamespaceGone(namespace_gone::NamespaceGone<'a>),
     Webhook(webhook::DeadWebhook),
     Conversion(conversion::DeadConversion),
     Api(api_service::ApiDown<'a>),
     Refusal(refusal::QuotedFailure),
+    Policy(policy::Policy<'a>),
     Paused(paused::Paused),
+    Blocked(blocked::Block),
     Recreated(recreated::Recreated),
     Reference(reference::Fault<'a>),
     Guard(guarded::Guard),
     Deadlock(deadlock::Deadlock),
     User(in_use::User),
+    Awaited(awaited::Awaited),
     Node(node::DeadNode<'a>),
     Host(host::BusyHost),
     Finalizer(finalizer::Finalizer<'a>),

@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
     Cause, StuckAfter,
-    causes::{Context, Obstacle, stalled::Stalled},
-    volumes::Claims,
+    causes::{Context, Obstacle, Problem, stalled::Stalled},
 };
 use crate::{
+    admission::Operation,
     graph::Id,
-    simulator::{Component, Relations, World},
-    wants::Wants,
+    simulator::{Actor, Component, Relations, World},
 };
 
 pub(super) struct Found<'a> {
@@ -59,19 +58,35 @@ impl<'a> Found<'a> {
     }
 
     /// `world` is as the last run has left it, with every remedy applied.
-    pub(super) fn into_causes(mut self, world: &World<'a>, wants: &mut Wants) -> Vec<Cause> {
+    pub(super) fn into_causes(mut self, world: &World<'a>) -> Vec<Cause> {
         self.drop_symptoms();
-        let (claims, seen) = (Claims::new(world, wants), World::new(self.relations));
+        let seen = World::new(self.relations);
         let context =
             Context { relations: self.relations, seen: &seen, mended: world, found: &self };
         let cause = |(obstacle, held): (&Obstacle<'a>, &BTreeSet<Id>)| {
             let held = Vec::from_iter(held.iter().copied());
             let (object, problem) = obstacle.rule().explain(&context, &held);
             let holds = self.held_up(&held);
-            let volumes = claims.at_stake(held.iter().chain(&holds).copied());
-            Cause { problem, object, held, holds, volumes }
+            Cause { problem, object, held, holds, volumes: None, losses: Vec::new() }
         };
-        self.obstacles.iter().map(cause).collect()
+        let mut causes = Vec::from_iter(self.obstacles.iter().map(cause));
+        // While a dead webhook keeps the collector from deleting an object, its references can still be mended.
+        let mut endangered = HashSet::<Id>::new();
+        for cause in &causes {
+            if let Problem::WebhookDown(webhook) = &cause.problem {
+                endangered.extend(
+                    webhook
+                        .endangered
+                        .iter()
+                        .filter(|id| seen.refusal(**id, Operation::Update, Actor::User).is_none()),
+                );
+            }
+        }
+        causes.sort_by_key(|it| {
+            !(matches!(it.problem, Problem::FaultyReference(_))
+                && it.held.iter().any(|id| endangered.contains(id)))
+        });
+        causes
     }
 
     /// Drops the obstacles that are only symptoms of others.
@@ -82,6 +97,10 @@ impl<'a> Found<'a> {
         let hosts: HashSet<_> = obstacles.keys().filter_map(host).collect();
         let is_refused =
             obstacles.keys().any(|it| matches!(it, Obstacle::Conversion(_) | Obstacle::Refusal(_)));
+        let quoted = obstacles.keys().filter_map(|it| {
+            if let Obstacle::Refusal(it) = it { Some(it.text(self.relations)) } else { None }
+        });
+        let quoted = Vec::from_iter(quoted);
         let has_other = obstacles.keys().any(|it| !matches!(it, Obstacle::Stalled(_)));
         let is_overdue = |id: &Id| {
             let waiting =
@@ -93,6 +112,11 @@ impl<'a> Found<'a> {
             match obstacle {
                 // A host that a machine waits for is reported with that machine.
                 Obstacle::Finalizer(_) => held.retain(|id| !hosts.contains(id)),
+                Obstacle::Policy(policy)
+                    if quoted.iter().any(|it| it.contains(&format!("'{}'", policy.name))) =>
+                {
+                    held.clear()
+                }
                 Obstacle::Stalled(Stalled(Component::Kubelet)) => {}
                 Obstacle::Stalled(_) if is_refused => held.clear(),
                 // A component that has only just been given work is not to blame for the others.

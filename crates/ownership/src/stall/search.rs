@@ -10,12 +10,15 @@ use super::{
     causes::{
         Obstacle,
         api_service::ApiDown,
+        awaited::Awaited,
         conversion, deadlock, finalizer,
         guarded::Guard,
         in_use::User,
+        namespace_gone::NamespaceGone,
         node::DeadNode,
         not_deleted::{Ring, Root},
         own_finalizer::OwnFinalizer,
+        policy::Policy,
         recreated, reference, refusal,
         stalled::Stalled,
         webhook::DeadWebhook,
@@ -26,9 +29,10 @@ use crate::{
     admission::Operation,
     builtin::Builtin,
     collector::{Decision, ReferenceClass},
+    controllers::Controllers,
     graph::Id,
     needs,
-    simulator::{Actor, AdmissionCheck, Component, Hold, Life, Relations, World},
+    simulator::{Actor, AdmissionCheck, CheckKind, Component, Hold, Life, Relations, World},
     wants::Wants,
 };
 
@@ -50,6 +54,8 @@ enum Role {
     Blocker,
     /// Kubernetes' own finalizer on this object waits for it.
     UserOf(Id),
+    /// The controller of this object waits for it.
+    AwaitedBy(Id),
 }
 
 pub(super) struct Search<'a> {
@@ -57,7 +63,7 @@ pub(super) struct Search<'a> {
     pub found: Found<'a>,
     pub wants: Wants,
     pub reaches_far: bool,
-    pub controllers: finalizer::Controllers<'a>,
+    pub controllers: Controllers<'a>,
     /// One member of the cycle of owners that each object is on.
     rings: OnceCell<HashMap<Id, Id>>,
     /// The objects whose details have been asked for.
@@ -82,9 +88,8 @@ impl<'a> Search<'a> {
         subjects: &'a [Id],
         threshold: StuckAfter,
     ) -> Self {
-        let mut wants = Wants::default();
-        needs::admission(relations, &mut wants);
-        let (pending, queued, fresh, finalizing, controllers, rings, visited) = Default::default();
+        let (pending, queued, fresh, finalizing, wants, rings, visited) = Default::default();
+        let controllers = Controllers::new(relations.cluster);
         let walk = Walk { phase: Phase::AsSeen, pending, queued, fresh, finalizing };
         let found = Found::new(relations, subjects, threshold);
         Self { relations, found, wants, reaches_far: false, controllers, rings, visited, walk }
@@ -95,15 +100,17 @@ impl<'a> Search<'a> {
         (self.walk.phase, self.walk.queued, self.walk.pending) =
             (phase, subjects().collect(), subjects().collect());
         let mut terminating = HashSet::new();
+        needs::admission(world, &mut self.wants);
         while let Some((id, role)) = self.walk.pending.pop_front() {
             if self.visited.insert(id) {
-                needs::object(self.relations, id, &mut self.wants);
+                needs::object(world, id, &mut self.wants);
             }
             match (world.state(id).life, role) {
                 (Life::Gone, _) => {}
                 (Life::Terminating, _) if terminating.insert(id) => self.terminating(world, id),
                 (Life::Terminating, _) => {}
                 (Life::Alive, Role::UserOf(holder)) => self.user(world, id, holder),
+                (Life::Alive, Role::AwaitedBy(waiter)) => self.awaited(world, id, waiter),
                 (Life::Alive, role) => self.dependent(world, id, role),
             }
         }
@@ -118,7 +125,7 @@ impl<'a> Search<'a> {
         let finalizing = std::mem::take(&mut self.walk.finalizing);
         fresh.sort();
         fresh.iter().for_each(|(obstacle, id)| obstacle.rule().apply_remedy(world, *id));
-        finalizing.iter().for_each(|id| world.take_foreign_finalizers_off(*id));
+        finalizing.iter().for_each(|id| world.attend(*id));
         !fresh.is_empty() || !finalizing.is_empty()
     }
 
@@ -135,9 +142,9 @@ impl<'a> Search<'a> {
         self.walk.finalizing.push(id);
     }
 
-    /// Records that `id` waits for `next`, which is terminating, and goes on there.
+    /// Records that the controller of `id` waits for `next`, and goes on there.
     pub(super) fn waits(&mut self, id: Id, next: Id) {
-        self.follow(id, next, Role::Blocker);
+        self.follow(id, next, Role::AwaitedBy(id));
     }
 
     fn follow(&mut self, id: Id, next: Id, role: Role) {
@@ -161,8 +168,9 @@ impl<'a> Search<'a> {
 
     fn terminating(&mut self, world: &World<'a>, id: Id) {
         let (relations, node) = (self.relations, self.relations.node(id));
-        self.reaches_far |=
-            node.is_in_foreground_deletion() || relations.builtin(id) == Some(Builtin::Crd);
+        self.reaches_far |= node.is_in_foreground_deletion()
+            || relations.builtin(id) == Some(Builtin::Crd)
+            || relations.tears_down_elsewhere(id);
         self.unreadable_types(id);
         // The namespace controller would end a foreground or orphan deletion there.
         let is_swept =
@@ -172,6 +180,8 @@ impl<'a> Search<'a> {
                 Hold::Dependent(next) if !is_swept && recreated::find(self, id, next) => {}
                 Hold::Dependent(next) => self.follow(id, next, Role::Blocker),
                 Hold::User(next) => self.follow(id, next, Role::UserOf(id)),
+                Hold::Awaited(next) => self.waits(id, next),
+                Hold::Finalizer if world.state(id).is_attended => {}
                 Hold::Finalizer => finalizer::find(self, world, id),
                 Hold::Node(name, fault) => {
                     self.report(DeadNode(name, fault), id);
@@ -200,11 +210,16 @@ impl<'a> Search<'a> {
 
     fn report_hold(&mut self, world: &World<'a>, id: Id, hold: Hold<'a>) {
         match hold {
-            Hold::Refused(check, _) if check.is_guard() => {
+            Hold::Refused(check, ..) if check.is_guard() => {
                 self.report(Guard(check.place), id);
                 self.needs_admission(world, id, Operation::Update);
             }
-            Hold::Refused(check, _) => self.refused(check, id),
+            Hold::Refused(check, _, object) => {
+                if object != id {
+                    self.found.add_wait(id, object);
+                }
+                self.refused(check, object);
+            }
             Hold::ApiDown(group) => self.report(ApiDown(group), id),
             Hold::Stalled(component) => self.report(Stalled(component), id),
             Hold::OwnFinalizer(name) => self.report(OwnFinalizer(name), id),
@@ -213,9 +228,34 @@ impl<'a> Search<'a> {
     }
 
     fn refused(&mut self, check: &AdmissionCheck<'a>, id: Id) {
-        match check.webhook() {
-            Some(_) => self.report(DeadWebhook(check.place), id),
-            None => self.report(Root(id), id),
+        match check.kind {
+            CheckKind::Webhook(..) => self.report(DeadWebhook(check.place), id),
+            CheckKind::Policy(name) => self.report(Policy { name, place: check.place }, id),
+            CheckKind::NamespacesGone(_) => {
+                self.report(
+                    NamespaceGone { name: self.relations.node(id).namespace(), place: check.place },
+                    id,
+                );
+            }
+            _ => self.report(Root(id), id),
+        }
+    }
+
+    /// Visits a living object that the controller of `waiter` waits for.
+    fn awaited(&mut self, world: &World<'a>, id: Id, waiter: Id) {
+        let is_going = |container: &Id| world.state(*container).life == Life::Terminating;
+        let is_due = self.relations.deleters(id).iter().any(|it| world.state(*it).is_torn_down);
+        match (
+            self.relations.namespace(id).filter(is_going),
+            world.refusal(id, Operation::Delete, Actor::Operator),
+        ) {
+            (Some(namespace), _) => self.content(world, id, namespace),
+            (None, Some((check, _))) if is_due => self.refused(check, id),
+            (None, _) => {
+                self.wants
+                    .all(Builtin::Event, finalizer::event_namespace(self.relations.node(waiter)));
+                self.report(Awaited { object: id, waiter }, id);
+            }
         }
     }
 

@@ -2,11 +2,12 @@
 
 use ownership::{
     command::Command,
+    controllers::ControllerState,
     graph::Graph,
     stall::{
         Cause,
         causes::{
-            finalizer::{ControllerState, FinalizerPending, LastReport},
+            finalizer::{FinalizerPending, LastReport},
             host::{self, HostNotDeprovisioned},
         },
     },
@@ -15,7 +16,7 @@ use ownership::{
 use super::{Worded, step, step_if_any, worded};
 use crate::{evidence, several};
 
-fn quoted(LastReport { status, event }: &LastReport) -> String {
+pub(super) fn quoted(LastReport { status, event }: &LastReport) -> String {
     let status = status.as_ref().map(|text| format!(" Its status says: {text:?}."));
     let event = event.as_ref().map(|text| format!(" Its last Event says: {text:?}."));
     status.unwrap_or_default() + &event.unwrap_or_default()
@@ -43,7 +44,7 @@ pub(super) fn pending(
     Cause { object, held, .. }: &Cause,
     it: &FinalizerPending,
 ) -> Worded {
-    let (name, evidence) = (&it.name, evidence(&it.controller.evidence));
+    let (name, evidence) = (&it.name, evidence(graph, &it.controller));
     let describe = || Command::Describe(object.clone());
     let (reason, about, first_step) = match it.controller.state {
         ControllerState::Installed(id) => (
@@ -54,12 +55,22 @@ pub(super) fn pending(
                 &[describe(), Command::Describe(graph.node(id).target())],
             ),
         ),
+        ControllerState::Down(id, why) => (
+            "ControllerDown",
+            format!("Its likely controller, {}, is down with {why} ({evidence}).", graph.node(id)),
+            step("Mend that controller's pods", &[Command::Describe(graph.node(id).target())]),
+        ),
+        ControllerState::None => (
+            "NoController",
+            "A command set it, and no controller takes it off.".into(),
+            step("Run that command again, so that it finishes its work.", &[]),
+        ),
         ControllerState::ScaledToZero(id) => (
             "ControllerScaledDown",
             format!("Its likely controller, {}, is scaled to zero ({evidence}).", graph.node(id)),
             step("Start it", &[Command::ScaleUp(graph.node(id).target())]),
         ),
-        ControllerState::Unknown | ControllerState::Gone if it.is_reserved => (
+        _ if it.is_reserved => (
             "FinalizerPending",
             "It belongs to Kubernetes or to one of its add-ons.".into(),
             step(
@@ -67,7 +78,7 @@ pub(super) fn pending(
                 &[describe()],
             ),
         ),
-        ControllerState::Unknown => (
+        ControllerState::Outside | ControllerState::Unread | ControllerState::Doubtful => (
             "FinalizerPending",
             format!("Its controller is not known: {evidence}."),
             step(
@@ -87,8 +98,19 @@ pub(super) fn pending(
             )
         }
     };
+    let when = match it.controller.state {
+        ControllerState::None => "that command cannot be run again",
+        _ => "that controller is gone for good",
+    };
+    let released = match it.released.is_empty() {
+        true => String::new(),
+        false => format!(
+            ". {} would be garbage collected then, so its reference is removed first",
+            several(graph, &it.released)
+        ),
+    };
     let strip = step_if_any(
-        format!("Only if that controller is gone for good, take the finalizer off. {}", loss(name)),
+        format!("Only if {when}, take the finalizer off. {}{released}", loss(name)),
         &it.strip,
     );
     let again = (strip.is_some() && it.has_finalizers_above)
@@ -105,7 +127,7 @@ pub(super) fn pending(
 /// What is lost if the finalizer is taken off by hand.
 fn loss(finalizer: &str) -> &'static str {
     match finalizer {
-        host::FINALIZER => "A host may then keep its reference to the machine",
+        host::FINALIZER => "Nothing then waits for the host to be deprovisioned",
         "kinship.dev/guestoptions-gc" => {
             "The VirtualMachineGuestOptions then keep their entries for this hardware version, or are garbage collected with it"
         }

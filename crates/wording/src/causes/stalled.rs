@@ -9,7 +9,7 @@ use ownership::{
     },
 };
 
-use super::{Step, Worded, step, step_if_any, worded};
+use super::{Step, Worded, step, step_if_any, suspect, worded};
 use crate::several;
 
 fn name(component: Component) -> &'static str {
@@ -53,8 +53,16 @@ pub(super) fn stall(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Stal
             ),
             [step("Run this again on the cluster.", &[])],
         ),
-        &Stall::Component { component, is_sure, ref by_hand } => {
-            let nothing = if is_sure { "Nothing" } else { "Nothing that could be read" };
+        &Stall::Component { component, is_sure, ref reviewers, ref by_hand } => {
+            let nothing = match (is_sure, reviewers.is_empty()) {
+                (true, true) => "Nothing",
+                (true, false) => "Nothing that Kinship can evaluate",
+                (false, _) => "Nothing that could be read",
+            };
+            let check = match is_sure && reviewers.is_empty() {
+                true => "runs, read its log, and restart it",
+                false => "runs, and read its log",
+            };
             let message = format!(
                 "{nothing} keeps {} from dealing with {those}, so it is likely behind or has stalled.",
                 name(component)
@@ -63,8 +71,9 @@ pub(super) fn stall(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Stal
             let is_api_server = component == Component::CrdFinalizer;
             let program = if is_api_server { "kube-apiserver" } else { "kube-controller-manager" };
             let steps = [
+                suspect(reviewers),
                 is_api_server.then(|| step("The API server empties five CRDs at a time, so first fix the other CRDs that are stuck terminating.", &[])),
-                Some(step(format!("If this lasts, check that {program} runs, read its log, and restart it."), &[])),
+                Some(step(format!("If this lasts, check that {program} {check}."), &[])),
                 by_hand.as_ref().map(|it| collection(graph, it)),
             ];
             worded(

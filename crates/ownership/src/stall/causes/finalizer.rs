@@ -1,19 +1,17 @@
 //! A finalizer that is not Kubernetes' own has not come off.
 
-use std::collections::HashMap;
-
 use api_types::Target;
 use serde_json::json;
 
-use super::{Context, Obstacle, Problem, Rule, host, paused};
+use super::{Context, Obstacle, Problem, Rule, blocked, host};
 use crate::{
     builtin::Builtin,
     command::{Command, PatchForm},
-    controllers::{self, Evidence, Updaters},
+    controllers::{Controller, ControllerState},
     details::Details,
     finalizers::{is_reserved, marks_attachment},
     graph::{Id, Node},
-    simulator::{Relations, World},
+    simulator::{Life, World},
     stall::search::Search,
     wants::Wants,
 };
@@ -26,24 +24,10 @@ pub struct FinalizerPending {
     pub report: LastReport,
     /// Takes the finalizer off the objects on which no controller seems to be at work.
     pub strip: Vec<Command>,
+    /// The dependents that the controller would have set free, and that `strip` therefore unlinks first.
+    pub released: Vec<Id>,
     /// An object that waits for these has such a finalizer too.
     pub has_finalizers_above: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Controller {
-    pub state: ControllerState,
-    pub evidence: Evidence,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ControllerState {
-    /// This workload is there.
-    Installed(Id),
-    ScaledToZero(Id),
-    /// What it takes to tell could not be read, or many workloads fit.
-    Unknown,
-    Gone,
 }
 
 /// What an object's status says of a failure, and its last Event since its deletion.
@@ -73,21 +57,26 @@ pub(in crate::stall) struct Finalizer<'a> {
 pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id: Id) {
     let (relations, node) = (search.relations, search.relations.node(id));
     read_whole(&mut search.wants, node);
-    if paused::find(search, world, node) {
-        return;
-    }
-    let waits_for_host = host::find(search, node);
+    let teardown = relations.teardown(id);
+    teardown.into_iter().flat_map(|it| &it.reads).for_each(|query| search.wants.add(query.clone()));
+    let is_blocked = blocked::find(search, world, node);
+    let waits_for_host = !is_blocked && host::find(search, node);
     // An operator takes its finalizer off last, when the dependents that it deleted are gone.
     let is_awaited = |other: &Id| {
         relations.node(*other).deleted_at().is_some()
             && search.ring(id).is_none_or(|ring| Some(ring) != search.ring(*other))
     };
     let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
-    let awaited: Vec<_> = dependents.filter(is_awaited).collect();
+    let mut awaited: Vec<_> = dependents.filter(is_awaited).collect();
+    // What a known controller has yet to delete is no excuse for it.
+    awaited.extend(teardown.into_iter().flat_map(|it| {
+        it.waits_for.iter().filter(|other| match world.state(**other).life {
+            Life::Alive => it.deletes.binary_search(other).is_err(),
+            Life::Terminating => true,
+            Life::Gone => relations.node(**other).deleted_at().is_some(),
+        })
+    }));
     awaited.iter().for_each(|next| search.waits(id, *next));
-    if waits_for_host {
-        return search.expect_finalizing(id);
-    }
     for name in relations.cluster.foreign_finalizers(node) {
         let has_it = |other: &Id| {
             let other = relations.node(*other);
@@ -95,19 +84,16 @@ pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id:
                 && other.finalizers().iter().any(|it| it == name)
         };
         // Above a deeper cause, the finalizer is one too only if it is sure to have the same controller.
-        if !awaited.is_empty() && !awaited.iter().any(has_it) {
-            search.expect_finalizing(id);
-            continue;
-        }
-        let controller = search.controllers.of(relations, node, name, &mut search.wants);
-        let is_sure_to_hang =
-            matches!(controller.state, ControllerState::Gone | ControllerState::ScaledToZero(_));
-        if node.deleted_at().is_some() && awaited.is_empty() || is_sure_to_hang {
-            let home = if node.namespace().is_empty() { "default" } else { node.namespace() };
-            search.wants.all(Builtin::Event, home);
-            search.report(Finalizer { resource_id: node.resource_id(), name, controller }, id);
-        } else {
-            search.expect_finalizing(id);
+        let is_excused = waits_for_host || !awaited.is_empty() && !awaited.iter().any(has_it);
+        let controller =
+            (!is_excused).then(|| search.controllers.of(node, name).controller.clone());
+        let is_overdue = node.deleted_at().is_some() && awaited.is_empty() && !is_blocked;
+        match controller.filter(|it| is_overdue || it.state.is_out_of_action()) {
+            Some(controller) => {
+                search.wants.all(Builtin::Event, event_namespace(node));
+                search.report(Finalizer { resource_id: node.resource_id(), name, controller }, id);
+            }
+            None => search.expect_finalizing(id),
         }
     }
 }
@@ -119,64 +105,36 @@ pub(super) fn read_whole(wants: &mut Wants, node: Node<'_>) {
     }
 }
 
-/// The controllers that have been inferred so far.
-#[derive(Default)]
-pub(in crate::stall) struct Controllers<'a> {
-    /// By type, finalizer and namespace.
-    known: HashMap<(u32, &'a str, u32), Controller>,
-    /// By type and finalizer, the object whose field managers stand for those of the others.
-    samples: HashMap<(u32, &'a str), Id>,
-}
-
-impl<'a> Controllers<'a> {
-    fn of(
-        &mut self,
-        relations: &Relations<'a>,
-        node: Node<'a>,
-        finalizer: &'a str,
-        wants: &mut Wants,
-    ) -> Controller {
-        let key = (node.resource_id(), finalizer, node.namespace_id());
-        let sample = relations.node(*self.samples.entry((key.0, finalizer)).or_insert(node.id));
-        let unknown = |updaters| Controller {
-            state: ControllerState::Unknown,
-            evidence: Evidence::without_manager(node, updaters),
-        };
-        let infer = || {
-            let Some(mut found) =
-                controllers::infer(relations.cluster, (node, sample), finalizer, wants)
-            else {
-                return unknown(Updaters::Unread);
-            };
-            // A workload that is being deleted, with its namespace or by itself, is as good as gone.
-            let is_going = |id: Id| relations.node(id).deleted_at().is_some();
-            found.suspects.retain(|it| {
-                !is_going(it.node.id) && !relations.namespace(it.node.id).is_some_and(is_going)
-            });
-            found.suspects.sort_by_key(|suspect| suspect.workload.is_scaled_to_zero);
-            let state = match found.suspects.first() {
-                None if found.is_complete => ControllerState::Gone,
-                None => ControllerState::Unknown,
-                Some(_) if !found.is_likely => return unknown(Updaters::Broad),
-                Some(it) if it.workload.is_scaled_to_zero => {
-                    ControllerState::ScaledToZero(it.node.id)
-                }
-                Some(it) => ControllerState::Installed(it.node.id),
-            };
-            Controller { state, evidence: found.evidence(node) }
-        };
-        self.known.entry(key).or_insert_with(infer).clone()
-    }
+/// The namespace in which the Events about this object are.
+pub(in crate::stall) fn event_namespace(node: Node<'_>) -> &str {
+    if node.namespace().is_empty() { "default" } else { node.namespace() }
 }
 
 impl<'a> Rule<'a> for Finalizer<'a> {
     fn apply_remedy(&self, world: &mut World<'a>, held: Id) {
-        world.take_foreign_finalizers_off(held);
+        world.attend(held);
     }
 
     fn explain(&self, context: &Context<'_, 'a>, held: &[Id]) -> (Target, Problem) {
         let (cluster, first) = (context.relations.cluster, context.relations.node(held[0]));
-        let abandoned = context.nodes(held).filter(|node| self.may_strip(context, *node));
+        let abandoned =
+            Vec::from_iter(context.nodes(held).filter(|node| self.may_strip(context, *node)));
+        let (mut released, mut strip) = (Vec::new(), Vec::new());
+        for owner in &abandoned {
+            let releases = context.relations.teardown(owner.id).map_or(&[][..], |it| &it.releases);
+            for dependent in
+                context.nodes(releases).filter(|it| it.references().any(|it| it.uid == owner.uid()))
+            {
+                let is_owner = |index| {
+                    dependent.references().nth(index).is_some_and(|it| it.uid == owner.uid())
+                };
+                if released.last() != Some(&dependent.id) {
+                    released.push(dependent.id);
+                    strip.push(Command::remove_references(dependent, is_owner));
+                }
+            }
+            strip.extend(self.strip(context, *owner));
+        }
         let has_finalizer = |id: &Id| {
             held.binary_search(id).is_err()
                 && cluster.foreign_finalizers(context.relations.node(*id)).next().is_some()
@@ -186,7 +144,8 @@ impl<'a> Rule<'a> for Finalizer<'a> {
             controller: self.controller.clone(),
             is_reserved: is_reserved(self.name),
             report: LastReport::of(&cluster.details, first),
-            strip: abandoned.flat_map(|node| self.strip(context, node)).collect(),
+            strip,
+            released,
             has_finalizers_above: context.found.held_up(held).iter().any(has_finalizer),
         };
         (first.target(), Problem::FinalizerPending(problem))
@@ -205,8 +164,9 @@ impl<'a> Finalizer<'a> {
         let event = event.filter(|time| node.deleted_at().is_some_and(|since| *time >= since));
         let is_abandoned = match self.controller.state {
             ControllerState::Gone => event.is_none() || context.found.threshold.is_over(event),
-            ControllerState::Unknown => event.is_none(),
-            ControllerState::Installed(_) | ControllerState::ScaledToZero(_) => false,
+            ControllerState::Doubtful => event.is_none(),
+            ControllerState::None => true,
+            _ => false,
         };
         is_abandoned && !(is_reserved(self.name) || marks_attachment(self.name) || is_volume_in_use)
     }

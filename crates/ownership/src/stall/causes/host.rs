@@ -51,7 +51,7 @@ pub(super) fn find<'a>(search: &mut Search<'a>, machine: Node<'a>) -> bool {
 
 impl<'a> Rule<'a> for BusyHost {
     fn apply_remedy(&self, world: &mut World<'a>, host: Id) {
-        world.take_foreign_finalizers_off(host);
+        world.attend(host);
     }
 
     fn explain(&self, context: &Context<'_, 'a>, _: &[Id]) -> (Target, Problem) {

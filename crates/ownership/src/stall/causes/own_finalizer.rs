@@ -3,7 +3,11 @@
 use api_types::Target;
 
 use super::{Context, Problem, Rule};
-use crate::{graph::Id, stall::search::Phase};
+use crate::{
+    admission::{Operation, reviewers},
+    graph::Id,
+    stall::search::Phase,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::stall) struct OwnFinalizer<'a>(pub &'a str);
@@ -15,6 +19,13 @@ impl<'a> Rule<'a> for OwnFinalizer<'a> {
     }
 
     fn explain(&self, context: &Context<'_, 'a>, held: &[Id]) -> (Target, Problem) {
-        (context.target(held[0]), Problem::OwnFinalizer(self.0.into()))
+        let first = context.relations.node(held[0]);
+        (
+            first.target(),
+            Problem::OwnFinalizer(
+                self.0.into(),
+                reviewers(context.relations.cluster, first, Operation::Update),
+            ),
+        )
     }
 }

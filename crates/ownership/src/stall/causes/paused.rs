@@ -14,21 +14,34 @@ use crate::{
     stall::search::Search,
 };
 
-/// The object that is paused.
+/// The object that is paused, and whether its controller is known to stop for that.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::stall) struct Paused(Id);
+pub(in crate::stall) struct Paused(Id, bool);
 
-/// Returns whether the object or its Cluster is paused.
+/// Looks for a pause that no operator's rules speak of. Returns whether it is sure to stop the
+/// object's controller: many operators have a `spec.paused` that does not stop a deletion.
 pub(super) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, node: Node<'a>) -> bool {
     let state = search.relations.cluster;
     let cluster = cluster_of(state, node).inspect(|it| read_whole(&mut search.wants, *it));
     let is_paused = |node: &Node<'_>| annotation(state, *node).is_some() || has_field(state, *node);
-    let paused = [Some(node), cluster].into_iter().flatten().find(is_paused);
-    if let Some(paused) = paused {
-        search.needs_admission(world, paused.id, Operation::Update);
-        search.report(Paused(paused.id), node.id);
-    }
-    paused.is_some()
+    let Some(paused) = [Some(node), cluster].into_iter().flatten().find(is_paused) else {
+        return false;
+    };
+    let is_sure = annotation(state, paused).is_some() || paused.resource().group == GROUP;
+    report(search, world, paused.id, is_sure, node.id);
+    is_sure
+}
+
+pub(super) fn report<'a>(
+    search: &mut Search<'a>,
+    world: &World<'a>,
+    paused: Id,
+    is_sure: bool,
+    held: Id,
+) {
+    read_whole(&mut search.wants, search.relations.node(paused));
+    search.needs_admission(world, paused, Operation::Update);
+    search.report(Paused(paused, is_sure), held);
 }
 
 /// The Cluster API Cluster that the object's label names, or that is among its nearest owners.
@@ -56,7 +69,7 @@ fn annotation<'a>(state: &'a ClusterState, node: Node<'_>) -> Option<&'a String>
 
 impl<'a> Rule<'a> for Paused {
     fn apply_remedy(&self, world: &mut World<'a>, held: Id) {
-        world.take_foreign_finalizers_off(held);
+        world.attend(held);
     }
 
     fn explain(&self, context: &Context<'_, 'a>, _: &[Id]) -> (Target, Problem) {
@@ -66,6 +79,8 @@ impl<'a> Rule<'a> for Paused {
             Some(key) => json!({"metadata": {"annotations": {key: null}}, "spec": spec}),
             None => json!({"spec": spec}),
         };
-        (node.target(), Problem::Paused { unpause: Command::patch(node, PatchForm::Merge, patch) })
+        let (annotation, unpause) =
+            (annotation(state, node).cloned(), Command::patch(node, PatchForm::Merge, patch));
+        (node.target(), Problem::Paused { annotation, is_sure: self.1, unpause })
     }
 }

@@ -9,6 +9,12 @@ use crate::{builtin::Builtin, graph::Id, simulator::Relations, stall::search::Se
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::stall) struct QuotedFailure(Id);
 
+impl QuotedFailure {
+    pub(in crate::stall) fn text<'a>(&self, relations: &Relations<'a>) -> &'a str {
+        failure(relations, self.0)
+    }
+}
+
 /// What the namespace controller says has failed, if the object is a Namespace.
 pub(super) fn failure<'a>(relations: &Relations<'a>, id: Id) -> &'a str {
     let namespace = relations.cluster.details.namespaces.get(relations.node(id).name());

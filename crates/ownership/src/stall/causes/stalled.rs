@@ -8,6 +8,7 @@ use super::{Context, Problem, Rule};
 pub use crate::simulator::Component;
 use crate::{
     ClusterState,
+    admission::{Operation, reviewers},
     builtin::Builtin,
     collector::{Decision, Propagation, ReferenceClass},
     command::Command,
@@ -29,6 +30,8 @@ pub enum Stall {
         component: Component,
         /// Whether everything could be read.
         is_sure: bool,
+        /// The policies and webhook configurations that see its request, and may be refusing that.
+        reviewers: Vec<Target>,
         by_hand: Option<Collection>,
     },
 }
@@ -76,7 +79,10 @@ impl<'a> Rule<'a> for Stalled {
         } else {
             let by_hand =
                 (component == Component::Collector).then(|| collection(context, held)).flatten();
-            Stall::Component { component, is_sure: graph.unseen.is_empty(), by_hand }
+            let operation =
+                if first.deleted_at().is_some() { Operation::Update } else { Operation::Delete };
+            let reviewers = reviewers(relations.cluster, first, operation);
+            Stall::Component { component, is_sure: graph.unseen.is_empty(), reviewers, by_hand }
         };
         (first.target(), Problem::Stalled(stall))
     }

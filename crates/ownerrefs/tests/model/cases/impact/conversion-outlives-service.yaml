@@ -1,4 +1,3 @@
-# Known fault: the advice to remove the CRD would delete all of its objects.
 run: [impact ns/hooks]
 with: [server]
 objects:

@@ -1,4 +1,3 @@
-# Known fault: the exit status is 0, although the controller could not be looked for.
 run: [impact widget/a]
 unread: [ClusterRole]
 objects:

@@ -1,5 +1,4 @@
 # A controller whose namespace is terminating counts as gone.
-# Known fault: the answer says that no workload may update the type, although one still may.
 run: [why widget/a -n shop]
 with: [operator]
 objects:

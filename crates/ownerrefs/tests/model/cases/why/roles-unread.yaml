@@ -1,4 +1,3 @@
-# Known fault: the removal of the finalizer is offered, although its controller runs.
 run: [why widget/a -n shop]
 with: [operator]
 unread: [ClusterRole]

@@ -1,4 +1,3 @@
-# Known fault: the refused request is for the ConfigMap, and not for the Widget.
 run: [why]
 with: [webhook]
 objects:

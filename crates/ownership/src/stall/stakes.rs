@@ -1,4 +1,5 @@
-//! The data that is lost when a stall ends. Whatever holds up a claim also keeps its volume.
+//! What is lost when a stall ends. Whatever holds up a claim also keeps its volume, and whatever
+//! holds up a machine keeps its server running.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -9,6 +10,7 @@ use crate::{
     builtin::Builtin,
     command::Command,
     graph::Id,
+    impact::{self, Warning},
     needs,
     simulator::{Life, Relations, World},
     wants::Wants,
@@ -24,42 +26,56 @@ pub struct VolumesAtStake {
     pub retain: Vec<Command>,
 }
 
-/// The claims that go once every remedy has been applied, and whose data is not known to stay.
-pub(super) struct Claims<'a> {
+/// The objects that go once every remedy has been applied, and cost something: the claims whose data
+/// is not known to stay, and the objects whose controllers destroy something outside the cluster.
+pub(super) struct Stakes<'a> {
     relations: &'a Relations<'a>,
     /// Each is listed under itself, and under every object that takes it along.
     by_object: HashMap<Id, Vec<Id>>,
 }
 
-impl<'a> Claims<'a> {
+impl<'a> Stakes<'a> {
     pub(super) fn new(world: &World<'a>, wants: &mut Wants) -> Self {
         let (relations, details) = (world.relations, &world.relations.cluster.details);
         let is_going = |id: &Id| world.state(*id).life != Life::Alive;
-        let is_claim = |id: &&Id| relations.builtin(**id) == Some(Builtin::Claim);
         let mut by_object = HashMap::<_, Vec<_>>::new();
-        for claim in world.touched().iter().filter(is_claim).copied().filter(is_going) {
-            needs::object(relations, claim, wants);
-            let Some(name) = volume_name(relations, claim) else { continue };
-            if details.volumes.get(name).is_some_and(|volume| volume.is_retained()) {
+        for stake in world.touched().iter().copied().filter(is_going) {
+            let (is_claim, teardown) =
+                (relations.builtin(stake) == Some(Builtin::Claim), relations.teardown(stake));
+            if is_claim || teardown.is_some() {
+                needs::object(world, stake, wants);
+            }
+            let volume = volume_name(relations, stake)
+                .filter(|it| !details.volumes.get(*it).is_some_and(|it| it.is_retained()));
+            if volume.is_none() && teardown.is_none_or(|it| it.destroys.is_empty()) {
                 continue;
             }
-            let (mut pending, mut above) = (vec![claim], HashSet::from([claim]));
+            let (mut pending, mut above) = (vec![stake], HashSet::from([stake]));
             while let Some(id) = pending.pop() {
-                by_object.entry(id).or_default().push(claim);
-                let owners =
-                    relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);
-                let next = owners.chain(relations.namespace(id)).chain(relations.crd(id));
-                pending.extend(next.filter(is_going).filter(|it| above.insert(*it)));
+                by_object.entry(id).or_default().push(stake);
+                pending
+                    .extend(relations.takers(id).filter(is_going).filter(|it| above.insert(*it)));
             }
         }
         Self { relations, by_object }
     }
 
-    /// The data that would go if these objects were no longer held up.
-    pub(super) fn at_stake(&self, objects: impl Iterator<Item = Id>) -> Option<VolumesAtStake> {
+    /// The data, and all else, that would go if these objects were no longer held up.
+    pub(super) fn of(
+        &self,
+        objects: impl Iterator<Item = Id>,
+    ) -> (Option<VolumesAtStake>, Vec<Warning>) {
+        let stakes = BTreeSet::from_iter(
+            objects.filter_map(|id| self.by_object.get(&id)).flatten().copied(),
+        );
+        let (claims, others): (Vec<_>, Vec<_>) =
+            stakes.into_iter().partition(|id| self.relations.builtin(*id) == Some(Builtin::Claim));
+        (self.volumes(&claims), impact::losses(self.relations, others.into_iter()))
+    }
+
+    fn volumes(&self, claims: &[Id]) -> Option<VolumesAtStake> {
         let (relations, cluster) = (self.relations, self.relations.cluster);
-        let claims = objects.filter_map(|id| self.by_object.get(&id)).flatten();
-        let claims = BTreeSet::from_iter(claims.map(|id| (relations.node(*id).key(), *id)));
+        let claims = BTreeSet::from_iter(claims.iter().map(|id| (relations.node(*id).key(), *id)));
         let retain = |(_, claim): &(Name, Id)| {
             let volume =
                 cluster.target(Builtin::Volume, &Name::new("", volume_name(relations, *claim)?));

@@ -1,0 +1,118 @@
+//! What `--protect` makes of a delete. The gate fails closed: a controller for which Kinship has no
+//! rules is taken to delete whatever its rights allow.
+
+use std::collections::{BTreeMap, HashMap};
+
+use api_types::{Query, Resource};
+
+use super::{Impact, Unforeseen, Warning};
+use crate::{
+    ClusterState,
+    builtin::Builtin,
+    graph::{Id, Node},
+    operators::Destruction,
+    simulator::Relations,
+    wants::Wants,
+};
+
+/// How an unforeseen finalizer could cost a protected object.
+#[derive(Debug, Clone, Copy)]
+pub enum Threat {
+    UnknownController,
+    /// Its controller may delete `object`, which is `protected` or would take that along.
+    MayDelete {
+        object: Id,
+        protected: Id,
+    },
+}
+
+/// The protected objects that the delete may take. A host or a volume that is wiped counts as deleted.
+pub fn lost(
+    cluster: &ClusterState,
+    impact: &Impact,
+    is_protected: impl Fn(&Resource) -> bool,
+) -> Vec<Id> {
+    let wiped = impact.warnings.iter().flat_map(|warning| match warning {
+        Warning::HostDeprovisioned(hosts) => &hosts[..],
+        Warning::VolumeDeleted { volume, .. } => std::slice::from_ref(volume),
+        _ => &[],
+    });
+    let lost = impact.doomed().chain(wiped.copied());
+    let mut lost =
+        Vec::from_iter(lost.filter(|id| is_protected(cluster.graph.node(*id).resource())));
+    lost.sort_unstable();
+    lost.dedup();
+    lost
+}
+
+/// The reads that [`threats`] needs, beside a scan of the whole cluster.
+pub fn wants(cluster: &ClusterState) -> Vec<Query> {
+    let mut wants = Wants::default();
+    for builtin in [Builtin::Role, Builtin::RoleBinding, Builtin::Volume, Builtin::Pod] {
+        wants.all(builtin, "");
+    }
+    let relations = Relations::new(cluster);
+    relations
+        .all_teardowns()
+        .flat_map(|(_, it)| &it.reads)
+        .for_each(|query| wants.add(query.clone()));
+    wants.queries(cluster)
+}
+
+/// The threat of each of the delete's unforeseen finalizers, in their order.
+pub fn threats(
+    cluster: &ClusterState,
+    impact: &Impact,
+    is_protected: impl Fn(&Resource) -> bool,
+) -> Vec<Option<Threat>> {
+    if impact.unforeseen.is_empty() {
+        return Vec::new();
+    }
+    let relations = Relations::new(cluster);
+    let protected_types = Vec::from_iter(cluster.graph.resources().map(|it| is_protected(it)));
+    let protected = cluster.objects().filter(|it| protected_types[it.resource_id() as usize]);
+    let exposed = exposed(&relations, protected);
+    let threat = |Unforeseen { accounts, .. }: &Unforeseen| {
+        if accounts.is_empty() {
+            return Some(Threat::UnknownController);
+        }
+        let reachable = exposed.iter().filter(|((resource, namespace), _)| {
+            let mut allowed =
+                accounts.iter().flat_map(|it| cluster.details.rbac.may_delete(it, resource));
+            allowed.any(|it| ["", *namespace].contains(&it))
+        });
+        let (object, protected) = reachable
+            .map(|(_, pair)| *pair)
+            .min_by_key(|(object, protected)| object != protected)?;
+        Some(Threat::MayDelete { object, protected })
+    };
+    impact.unforeseen.iter().map(threat).collect()
+}
+
+/// By type and namespace, an object whose deletion would cost a protected one, and that one.
+fn exposed<'a>(
+    relations: &Relations<'a>,
+    protected: impl Iterator<Item = Node<'a>>,
+) -> BTreeMap<(&'a Resource, &'a str), (Id, Id)> {
+    let mut wipers = HashMap::<_, Vec<_>>::new();
+    for (id, teardown) in relations.all_teardowns() {
+        for destruction in &teardown.destroys {
+            if let Destruction::Host(host) = destruction {
+                wipers.entry(*host).or_default().push(id);
+            }
+        }
+    }
+    let mut found = Vec::from_iter(protected.map(|it| (it.id, it.id)));
+    let (mut known, mut places) =
+        (HashMap::<_, _>::from_iter(found.iter().copied()), BTreeMap::new());
+    let mut place = 0;
+    while let Some(&(id, protected)) = found.get(place) {
+        let node = relations.node(id);
+        places.entry((&**node.resource(), node.namespace())).or_insert((id, protected));
+        for taker in relations.takers(id).chain(wipers.get(&id).into_iter().flatten().copied()) {
+            found.extend(known.insert(taker, protected).is_none().then_some((taker, protected)));
+        }
+        place += 1;
+    }
+    places
+}

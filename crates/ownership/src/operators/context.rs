@@ -1,0 +1,231 @@
+//! How a rule looks at the cluster. Each look records the read on which it rests.
+
+use std::{cell::OnceCell, collections::HashMap, sync::Arc};
+
+use api_types::{Query, Resource, split_api_version};
+use serde_json::Value;
+
+use super::Blocker;
+use crate::{
+    ClusterState,
+    details::Metadata,
+    graph::{Id, Node},
+};
+
+/// What objects are looked up by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Label(&'static str),
+    /// The text of the field at this JSON Pointer.
+    Field(&'static str),
+    /// The UID of any of its owners.
+    Owner,
+}
+
+type Index = HashMap<String, Vec<Id>>;
+
+pub(crate) struct Context<'a> {
+    pub(super) cluster: &'a ClusterState,
+    reads: Vec<Query>,
+    /// Whether any of those reads has not been answered.
+    has_gap: bool,
+    /// The objects of each type in each namespace.
+    places: OnceCell<HashMap<(&'a Resource, &'a str), Vec<Id>>>,
+    indices: HashMap<(Arc<Resource>, String, Key), (Index, bool)>,
+    annotated: HashMap<&'static str, Index>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(cluster: &'a ClusterState) -> Self {
+        let (reads, places, indices, annotated) = Default::default();
+        Self { cluster, reads, has_gap: false, places, indices, annotated }
+    }
+
+    /// The reads since the last call, and whether all of them have been answered.
+    pub(crate) fn take_reads(&mut self) -> (Vec<Query>, bool) {
+        (std::mem::take(&mut self.reads), !std::mem::take(&mut self.has_gap))
+    }
+
+    fn rests_on(&mut self, query: Query, is_answered: bool) -> bool {
+        self.reads.push(query);
+        self.has_gap |= !is_answered;
+        is_answered
+    }
+
+    /// Asks for the object's fields, and returns whether they are there.
+    pub(super) fn read(&mut self, object: Node<'_>) -> bool {
+        self.rests_on(object.query(), self.cluster.details.customs.contains_key(object.uid()))
+    }
+
+    /// One of the rule's fields. It is null if the object lacks it.
+    pub(super) fn field(&self, object: Node<'_>, pointer: &str) -> &'a Value {
+        let fields =
+            self.cluster.details.customs.get(object.uid()).into_iter().flat_map(|it| &it.fields);
+        fields
+            .into_iter()
+            .find(|(known, _)| *known == pointer)
+            .map_or(&Value::Null, |(_, value)| value)
+    }
+
+    /// A field that holds text. It is empty if the object lacks it.
+    pub(super) fn text(&self, object: Node<'_>, pointer: &str) -> &'a str {
+        self.field(object, pointer).as_str().unwrap_or_default()
+    }
+
+    fn metadata(&mut self, object: Node<'_>) -> Option<&'a Metadata> {
+        let found = self.cluster.details.metadata(object.uid());
+        self.rests_on(object.query().metadata(), found.is_some());
+        found
+    }
+
+    pub(super) fn label(&mut self, object: Node<'_>, key: &str) -> Option<&'a str> {
+        self.metadata(object)?.labels.get(key).map(String::as_str)
+    }
+
+    pub(super) fn annotation(&mut self, object: Node<'_>, key: &str) -> Option<&'a str> {
+        self.metadata(object)?.annotations.get(key).map(String::as_str)
+    }
+
+    /// The object as a blocker, if it has this annotation with any value.
+    pub(super) fn paused_by(&mut self, object: Node<'_>, key: &str) -> Option<Blocker> {
+        self.annotation(object, key).map(|_| Blocker::Paused(object.id, Some(key.into())))
+    }
+
+    pub(super) fn serves(&self, (group, kind): (&str, &str)) -> bool {
+        self.cluster.catalog.find(group, kind).is_some()
+    }
+
+    /// The object of this API group, kind and name. Not finding it counts as a gap unless it is known to be gone.
+    pub(super) fn get(
+        &mut self,
+        (group, kind): (&str, &str),
+        namespace: &str,
+        name: &str,
+    ) -> Option<Node<'a>> {
+        let ClusterState { catalog, graph, .. } = self.cluster;
+        let Some(resource) =
+            catalog.find(group, kind).map(|ty| ty.current()).filter(|_| !name.is_empty())
+        else {
+            self.has_gap |= catalog.unavailable().any(|it| it == group);
+            return None;
+        };
+        let found = graph.named(resource, namespace, name);
+        if found.is_none() {
+            let query = Query::one(resource, namespace, name).metadata();
+            let is_gone = graph.covers(&query);
+            self.rests_on(query, is_gone);
+        }
+        found
+    }
+
+    /// Whether every look so far has been answered, so that what was not found does not exist.
+    pub(super) fn is_sure(&self) -> bool {
+        !self.has_gap
+    }
+
+    /// The object that a reference in one of the fields names, by `apiGroup` or by `apiVersion`.
+    pub(super) fn referred(&mut self, object: Node<'_>, reference: &Value) -> Option<Node<'a>> {
+        let text = |key| reference[key].as_str().unwrap_or_default();
+        let group =
+            reference["apiGroup"].as_str().unwrap_or(split_api_version(text("apiVersion")).0);
+        let namespace = reference["namespace"].as_str().unwrap_or(object.namespace());
+        self.get((group, text("kind")), namespace, text("name"))
+    }
+
+    /// The objects of one type in a namespace whose `key` has this value.
+    pub(super) fn find(
+        &mut self,
+        (group, kind): (&str, &str),
+        namespace: &str,
+        key: Key,
+        value: &str,
+    ) -> Vec<Node<'a>> {
+        let Some(resource) = self.cluster.catalog.find(group, kind).map(|ty| ty.current()) else {
+            return Vec::new();
+        };
+        let place = (resource.clone(), namespace.to_owned(), key);
+        if !self.indices.contains_key(&place) {
+            self.indices.insert(place.clone(), self.index(resource, namespace, key));
+        }
+        let (index, is_read) = &self.indices[&place];
+        let (found, is_read) = (self.nodes(index.get(value)), *is_read);
+        let list = Query::all(resource, namespace);
+        let is_answered = is_read && self.cluster.graph.covers(&list);
+        self.rests_on(
+            if matches!(key, Key::Field(_)) { list } else { list.metadata() },
+            is_answered,
+        );
+        found
+    }
+
+    /// The objects by the values of their `key`, and whether that could be read of each.
+    fn index(&self, resource: &Resource, namespace: &str, key: Key) -> (Index, bool) {
+        let (details, mut index, mut is_read) = (&self.cluster.details, Index::new(), true);
+        for node in self.objects(resource, namespace) {
+            let values = match key {
+                Key::Owner => Some(node.references().map(|it| &*it.uid).collect()),
+                Key::Label(key) => details
+                    .metadata(node.uid())
+                    .map(|it| Vec::from_iter(it.labels.get(key).map(String::as_str))),
+                Key::Field(pointer) => {
+                    details.customs.get(node.uid()).map(|_| vec![self.text(node, pointer)])
+                }
+            };
+            is_read &= values.is_some();
+            values
+                .into_iter()
+                .flatten()
+                .for_each(|it| index.entry(it.into()).or_default().push(node.id));
+        }
+        (index, is_read)
+    }
+
+    fn objects(&self, resource: &Resource, namespace: &str) -> Vec<Node<'a>> {
+        self.nodes(self.places().get(&(resource, namespace)))
+    }
+
+    fn places(&self) -> &HashMap<(&'a Resource, &'a str), Vec<Id>> {
+        self.places.get_or_init(|| {
+            let mut places = HashMap::<_, Vec<_>>::new();
+            for node in self.cluster.objects() {
+                places.entry((&**node.resource(), node.namespace())).or_default().push(node.id);
+            }
+            places
+        })
+    }
+
+    fn nodes(&self, ids: Option<&Vec<Id>>) -> Vec<Node<'a>> {
+        ids.into_iter().flatten().map(|id| self.cluster.graph.node(*id)).collect()
+    }
+
+    /// The objects of any type whose annotation `key` has this text before its first colon. It asks
+    /// for the metadata of everything in these namespaces, and of what is cluster-scoped.
+    pub(super) fn annotated(
+        &mut self,
+        key: &'static str,
+        start: &str,
+        namespaces: &[&str],
+    ) -> Vec<Node<'a>> {
+        let cluster = self.cluster;
+        for resource in cluster.graph.resources() {
+            let places = if resource.namespaced { namespaces } else { &[""] };
+            let has_objects =
+                |namespace: &&&str| self.places().contains_key(&(&**resource, **namespace));
+            let lists = Vec::from_iter(
+                places.iter().filter(has_objects).map(|it| Query::all(resource, it).metadata()),
+            );
+            self.reads.extend(lists);
+        }
+        self.annotated.entry(key).or_insert_with(|| {
+            let mut index = Index::new();
+            for (uid, metadata) in &cluster.details.metadata {
+                let start = metadata.annotations.get(key).and_then(|it| it.split(':').next());
+                if let Some((start, node)) = start.zip(cluster.find(uid)) {
+                    index.entry(start.into()).or_default().push(node.id);
+                }
+            }
+            index
+        });
+        self.nodes(self.annotated[key].get(start))
+    }
+}

@@ -1,0 +1,193 @@
+//! Flux's kustomize-controller and helm-controller.
+
+use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown};
+use crate::{
+    collector::Propagation,
+    graph::{Id, Node},
+};
+
+const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
+const INVENTORY: &str = "/status/inventory";
+
+/// Flux gives all of its controllers the same rights on all of its types.
+pub(super) const SIBLINGS: &[&str] = &[
+    "source-controller",
+    "source-watcher",
+    "notification-controller",
+    "image-reflector",
+    "image-automation",
+    "flux-operator",
+];
+
+pub(super) const RULES: &[Rule] = &[
+    Rule {
+        of: (KUSTOMIZE, "Kustomization"),
+        versions: &["v1", "v1beta2"],
+        finalizers: &["finalizers.fluxcd.io"],
+        controller: Runs::As(&["kustomize-controller"]),
+        fields: &[
+            "/spec/prune",
+            "/spec/deletionPolicy",
+            "/spec/suspend",
+            "/spec/kubeConfig",
+            INVENTORY,
+            "/metadata/generation",
+            "/status/observedGeneration",
+        ],
+        teardown: prune,
+        recreates: Some(reapply),
+    },
+    Rule {
+        of: ("helm.toolkit.fluxcd.io", "HelmRelease"),
+        versions: &["v2", "v2beta2"],
+        finalizers: &["finalizers.fluxcd.io"],
+        controller: Runs::As(&["helm-controller"]),
+        fields: &[
+            "/spec/suspend",
+            "/spec/kubeConfig",
+            "/spec/uninstall/deletionPropagation",
+            INVENTORY,
+            "/metadata/generation",
+            "/status/observedGeneration",
+            "/status/history/0/name",
+            "/status/storageNamespace",
+        ],
+        teardown: uninstall,
+        ..Rule::PLAIN
+    },
+];
+
+fn prune<'a>(
+    context: &mut Context<'a>,
+    kustomization: Node<'a>,
+    finalizer: &str,
+    teardown: &mut Teardown,
+) {
+    let prunes = match context.text(kustomization, "/spec/deletionPolicy") {
+        "" | "MirrorPrune" => context.field(kustomization, "/spec/prune") == true,
+        "Delete" | "WaitForTermination" => true,
+        "Orphan" => false,
+        _ => return teardown.doubt(finalizer, Doubt::UnknownValue("/spec/deletionPolicy")),
+    };
+    if !prunes || context.field(kustomization, "/spec/suspend") == true {
+        return;
+    }
+    for object in listed(context, kustomization, finalizer, teardown) {
+        let [name, namespace] =
+            ["name", "namespace"].map(|it| context.label(object, &format!("{KUSTOMIZE}/{it}")));
+        let exemptions = [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")];
+        let is_exempt = exemptions.into_iter().any(|(key, value)| {
+            let key = format!("{KUSTOMIZE}/{key}");
+            [context.label(object, &key), context.annotation(object, &key)]
+                .into_iter()
+                .flatten()
+                .any(|it| it.eq_ignore_ascii_case(value))
+        });
+        if (name, namespace) == (Some(kustomization.name()), Some(kustomization.namespace()))
+            && !is_exempt
+        {
+            teardown.deletes.push(object.id);
+        }
+    }
+}
+
+fn uninstall<'a>(
+    context: &mut Context<'a>,
+    release: Node<'a>,
+    finalizer: &str,
+    teardown: &mut Teardown,
+) {
+    if context.field(release, "/spec/suspend") == true {
+        return;
+    }
+    teardown.policy = match context.text(release, "/spec/uninstall/deletionPropagation") {
+        "" | "background" => None,
+        "foreground" => Some(Propagation::Foreground),
+        "orphan" => Some(Propagation::Orphan),
+        _ => {
+            return teardown
+                .doubt(finalizer, Doubt::UnknownValue("/spec/uninstall/deletionPropagation"));
+        }
+    };
+    for object in listed(context, release, finalizer, teardown) {
+        // The CRDs of a chart's `crds` folder are listed too, but Helm does not mark or delete them.
+        let is_helms = context.annotation(object, "meta.helm.sh/release-name").is_some();
+        if is_helms && context.annotation(object, "helm.sh/resource-policy") != Some("keep") {
+            teardown.deletes.push(object.id);
+        }
+    }
+    let (name, namespace) = (
+        context.text(release, "/status/history/0/name"),
+        context.text(release, "/status/storageNamespace"),
+    );
+    if !namespace.is_empty() && context.field(release, "/spec/kubeConfig").is_null() {
+        let records =
+            context.find(("", "Secret"), namespace, super::context::Key::Label("name"), name);
+        teardown.deletes.extend(
+            records
+                .iter()
+                .filter(|it| it.name().starts_with("sh.helm.release.v1."))
+                .map(|it| it.id),
+        );
+    }
+}
+
+/// The objects of this cluster that are in the inventory. Those of another cluster are a loss there.
+fn listed<'a>(
+    context: &mut Context<'a>,
+    object: Node<'a>,
+    finalizer: &str,
+    teardown: &mut Teardown,
+) -> Vec<Node<'a>> {
+    let observed = context.field(object, "/status/observedGeneration");
+    if !observed.is_null() && observed != context.field(object, "/metadata/generation") {
+        teardown.doubt(finalizer, Doubt::StaleInventory);
+    }
+    let Some(entries) = entries(context, object) else {
+        teardown.doubt(finalizer, Doubt::UnknownValue(INVENTORY));
+        return Vec::new();
+    };
+    if !context.field(object, "/spec/kubeConfig").is_null() {
+        let names = Vec::from_iter(
+            entries
+                .iter()
+                .map(|it| format!("{} {}", it.kind, api_types::Name::new(it.namespace, &it.name))),
+        );
+        teardown.destroys.extend(
+            (!names.is_empty()).then_some(Destruction::External(External::RemoteObject, names)),
+        );
+        return Vec::new();
+    }
+    entries
+        .iter()
+        .filter_map(|it| context.get((it.group, it.kind), it.namespace, &it.name))
+        .collect()
+}
+
+fn reapply<'a>(context: &mut Context<'a>, kustomization: Node<'a>) -> Vec<Id> {
+    let is_active = context.field(kustomization, "/spec/suspend") != true
+        && context.field(kustomization, "/spec/kubeConfig").is_null();
+    let entries = entries(context, kustomization).filter(|_| is_active).unwrap_or_default();
+    entries
+        .iter()
+        .filter_map(|it| Some(context.get((it.group, it.kind), it.namespace, &it.name)?.id))
+        .collect()
+}
+
+struct Entry<'a> {
+    namespace: &'a str,
+    name: String,
+    group: &'a str,
+    kind: &'a str,
+}
+
+/// Each ID reads `NAMESPACE_NAME_GROUP_KIND`, with `__` for a colon in the name.
+fn entries<'a>(context: &Context<'a>, object: Node<'a>) -> Option<Vec<Entry<'a>>> {
+    let entry = |entry: &'a serde_json::Value| {
+        let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
+        let (rest, kind) = rest.rsplit_once('_')?;
+        let (name, group) = rest.rsplit_once('_')?;
+        Some(Entry { namespace, name: name.replace("__", ":"), group, kind })
+    };
+    context.field(object, INVENTORY)["entries"].as_array()?.iter().map(entry).collect()
+}
