@@ -4,7 +4,10 @@ mod dependents;
 mod draw;
 mod owners;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
 
 use api_types::{OwnerRef, Result, Target};
 use clap::Args;
@@ -112,8 +115,8 @@ struct Entry {
 /// Between two UIDs. A Namespace or a CRD counts as the owner of what is in it.
 #[derive(Debug, Serialize)]
 struct Edge {
-    owner: String,
-    dependent: String,
+    owner: Arc<str>,
+    dependent: Arc<str>,
 }
 
 impl Entry {
@@ -174,7 +177,7 @@ impl Tree {
                 beyond.get(&*entry.uid).into_iter().flatten().filter(|it| !kept.contains(**it));
             entry.not_shown = Some(cut.count()).filter(|number| *number > 0);
         }
-        self.edges.retain(|edge| kept.contains(&edge.owner) && kept.contains(&edge.dependent));
+        self.edges.retain(|edge| kept.contains(&*edge.owner) && kept.contains(&*edge.dependent));
     }
 
     async fn read_readiness(&mut self, source: &Source) {

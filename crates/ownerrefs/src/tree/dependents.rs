@@ -1,6 +1,9 @@
 //! Arranges the objects of a simulated delete under their owners.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
 
 use ownership::{
     ClusterState,
@@ -17,6 +20,9 @@ pub(super) fn tree(cluster: &ClusterState, impact: &Impact, roots: &[Id]) -> Tre
     let mut pending = VecDeque::from(roots.to_vec());
     let mut known: HashSet<_> = roots.iter().copied().collect();
     let mut unplaced = impact.entries.iter();
+    // An object can have many edges, which share its UID.
+    let mut uids = HashMap::<_, Arc<str>>::new();
+    let mut uid = |id: Id| uids.entry(id).or_insert_with(|| graph.node(id).uid().into()).clone();
     loop {
         while let Some(id) = pending.pop_front() {
             let owner = graph.node(id);
@@ -32,16 +38,14 @@ pub(super) fn tree(cluster: &ClusterState, impact: &Impact, roots: &[Id]) -> Tre
             children.sort_by_key(|child| (&child.resource().kind, child.namespace(), child.name()));
             children.dedup_by_key(|child| child.id);
             for child in children {
-                tree.edges.push(Edge { owner: owner.uid().into(), dependent: child.uid().into() });
+                tree.edges.push(Edge { owner: uid(id), dependent: uid(child.id) });
                 pending.extend(known.insert(child.id).then_some(child.id));
             }
         }
         // What the delete reaches in some other way, such as a claim that waited for a pod.
         let Some(entry) = unplaced.find(|entry| known.insert(entry.id)) else { return tree };
         let above = entry.goes_with().filter(|id| fates.contains_key(graph.node(*id).uid()));
-        let [owner, dependent] =
-            [above.unwrap_or(roots[0]), entry.id].map(|id| graph.node(id).uid().into());
-        tree.edges.push(Edge { owner, dependent });
+        tree.edges.push(Edge { owner: uid(above.unwrap_or(roots[0])), dependent: uid(entry.id) });
         pending.push_back(entry.id);
     }
 }

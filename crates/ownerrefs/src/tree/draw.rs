@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use api_types::{Result, text::printable};
+use api_types::{Error, Result, text::printable};
 use common::output::{self, Tone};
 use jiff::Timestamp;
 use ownership::impact::Outcome;
+use serde::{Serialize, Serializer};
 
 use super::{Edge, Entry, Fate, Tree};
 
@@ -22,10 +23,37 @@ pub enum Format {
     Mermaid,
 }
 
+/// Lines are indented up to this level. Deeper ones give their level as a number, or else the text
+/// of a long chain would grow with the square of its length.
+const MAX_INDENT: usize = 32;
+/// The output is written in parts of this many bytes.
+const PART: usize = 1 << 16;
+
+/// Takes the output a line or two at a time.
+type Write<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+
+/// Serializes each item with its keys in alphabetical order.
+struct Sorted<'a, T>(&'a [T]);
+
+impl<T: Serialize> Serialize for Sorted<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(|item| serde_json::json!(item)))
+    }
+}
+
 /// Ages count up to `now`.
 pub(super) fn print(tree: &Tree, format: Format, up: bool, now: Timestamp) -> Result<()> {
     match format {
-        Format::Json => output::print(&format!("{:#}\n", serde_json::json!(tree))),
+        Format::Json => {
+            #[derive(Serialize)]
+            struct Json<'a> {
+                edges: Sorted<'a, Edge>,
+                nodes: Sorted<'a, Entry>,
+            }
+            let json = Json { edges: Sorted(&tree.edges), nodes: Sorted(&tree.nodes) };
+            let text = serde_json::to_string_pretty(&json);
+            output::print(&(text.map_err(|error| Error::from_chain("Output", &error))? + "\n"))
+        }
         Format::Yaml => output::print(&output::yaml(tree)?),
         Format::Name => {
             let there = tree.nodes.iter().filter(|entry| entry.target.is_some());
@@ -33,11 +61,18 @@ pub(super) fn print(tree: &Tree, format: Format, up: bool, now: Timestamp) -> Re
                 there.map(|it| (output::name(&it.api_version, &it.kind, &it.name), &*it.uid)),
             )
         }
-        _ => output::print(&draw(tree, format, up, now)),
+        _ => {
+            let mut part = String::new();
+            draw(tree, format, up, now, &mut |lines| {
+                part += lines;
+                if part.len() < PART { Ok(()) } else { output::print(&std::mem::take(&mut part)) }
+            })?;
+            output::print(&part)
+        }
     }
 }
 
-fn draw(tree: &Tree, format: Format, up: bool, now: Timestamp) -> String {
+fn draw(tree: &Tree, format: Format, up: bool, now: Timestamp, write: Write<'_>) -> Result<()> {
     let places: HashMap<_, _> =
         tree.nodes.iter().enumerate().map(|(place, entry)| (&*entry.uid, place)).collect();
     let mut drawn = HashSet::new();
@@ -55,10 +90,9 @@ fn draw(tree: &Tree, format: Format, up: bool, now: Timestamp) -> String {
             });
             let edges =
                 edges.iter().map(|(owner, dependent)| format!("  n{owner} -> n{dependent};\n"));
-            format!(
-                "digraph owners {{\n  rankdir=LR;\n  node [shape=box];\n{}}}\n",
-                nodes.chain(edges).collect::<String>()
-            )
+            write("digraph owners {\n  rankdir=LR;\n  node [shape=box];\n")?;
+            nodes.chain(edges).try_for_each(|line| write(&line))?;
+            write("}\n")
         }
         Format::Mermaid => {
             let code = |c: char| {
@@ -74,36 +108,49 @@ fn draw(tree: &Tree, format: Format, up: bool, now: Timestamp) -> String {
             });
             let edges =
                 edges.iter().map(|(owner, dependent)| format!("  n{owner} --> n{dependent}\n"));
-            format!("flowchart LR\n{}", nodes.chain(edges).collect::<String>())
+            write("flowchart LR\n")?;
+            nodes.chain(edges).try_for_each(|lines| write(&lines))
         }
-        Format::Wide => text(tree, &edges, up, Some(now)),
-        _ => text(tree, &edges, up, None),
+        Format::Wide => text(tree, &edges, up, Some(now), write),
+        _ => text(tree, &edges, up, None, write),
     }
 }
 
-fn text(tree: &Tree, edges: &[(usize, usize)], up: bool, now: Option<Timestamp>) -> String {
+fn text(
+    tree: &Tree,
+    edges: &[(usize, usize)],
+    up: bool,
+    now: Option<Timestamp>,
+    write: Write<'_>,
+) -> Result<()> {
     let mut branches = HashMap::<usize, Vec<usize>>::new();
     for (owner, dependent) in edges.iter().copied() {
         let (from, to) = if up { (dependent, owner) } else { (owner, dependent) };
         branches.entry(from).or_default().push(to);
     }
-    let (mut text, mut drawn) = (String::new(), HashSet::new());
-    let roots = (0..tree.roots().count()).rev();
-    let mut stack: Vec<_> = roots.map(|root| (root, String::new(), String::new())).collect();
-    while let Some((place, twig, trunk)) = stack.pop() {
-        let is_first = drawn.insert(place);
-        text += &format!(
-            "{twig}{}{}\n",
-            label(&tree.nodes[place], &tree.nodes[0], now, Tone::paint),
-            if is_first { "" } else { " (see above)" }
-        );
-        let next = branches.get(&place).filter(|_| is_first).into_iter().flatten().rev();
-        for (index, next) in next.enumerate() {
-            let (twig, bark) = if index == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            stack.push((*next, format!("{trunk}{twig}"), format!("{trunk}{bark}")));
+    // For each level above the current line, what its column shows.
+    let (mut trunk, mut drawn) = (Vec::<&str>::new(), HashSet::new());
+    let mut stack: Vec<_> = (0..tree.roots().count()).rev().map(|root| (root, 0, true)).collect();
+    while let Some((place, level, is_last)) = stack.pop() {
+        let (twig, column) = match (level, is_last) {
+            (0, _) => ("", ""),
+            (_, true) => ("└─ ", "   "),
+            (_, false) => ("├─ ", "│  "),
+        };
+        trunk.truncate(level);
+        let mut line = trunk[..level.min(MAX_INDENT)].concat();
+        if level > MAX_INDENT {
+            line += &format!("(level {level}) ");
         }
+        let is_first = drawn.insert(place);
+        let label = label(&tree.nodes[place], &tree.nodes[0], now, Tone::paint);
+        line.extend([twig, &label, if is_first { "\n" } else { " (see above)\n" }]);
+        write(&line)?;
+        trunk.push(column);
+        let next = branches.get(&place).filter(|_| is_first).into_iter().flatten().rev();
+        stack.extend(next.enumerate().map(|(index, next)| (*next, level + 1, index == 0)));
     }
-    text
+    Ok(())
 }
 
 /// The closing line, which counts the fates.
@@ -199,13 +246,39 @@ fn colour(fate: Fate) -> &'static str {
 mod tests {
     use super::*;
 
+    fn parts(tree: &Tree, format: Format, up: bool) -> Vec<String> {
+        let mut parts = Vec::new();
+        let write = &mut |part: &str| {
+            parts.push(part.to_owned());
+            Ok(())
+        };
+        draw(tree, format, up, Timestamp::UNIX_EPOCH, write).unwrap();
+        parts
+    }
+
+    #[test]
+    fn a_long_chain_is_written_a_short_line_at_a_time() {
+        let entry = |number: usize| {
+            let (kind, name, uid) = ("K".into(), number.to_string(), number.to_string());
+            let fate = if number == 0 { Fate::Root } else { Fate::Collect };
+            let reference = api_types::OwnerRef { kind, name, uid, ..Default::default() };
+            Entry::named(&reference, "", fate, String::new())
+        };
+        let uid = |number: usize| number.to_string().into();
+        let edges = (1..1000).map(|number| Edge { owner: uid(number - 1), dependent: uid(number) });
+        let tree = Tree { nodes: (0..1000).map(entry).collect(), edges: edges.collect() };
+        let (lines, indent) = (parts(&tree, Format::Text, false), "   ".repeat(MAX_INDENT - 1));
+        assert!(lines[MAX_INDENT].starts_with(&format!("{indent}└─ K/32 ")));
+        assert!(lines[999].starts_with(&format!("{indent}(level 999) └─ K/999 ")));
+    }
+
     #[test]
     fn a_name_cannot_break_out_of_its_label() {
         let (kind, name) = ("Role".into(), "a\\\"];\n<b>".into());
         let reference = api_types::OwnerRef { kind, name, ..Default::default() };
         let root = Entry::named(&reference, "", Fate::Root, String::new());
         let tree = Tree { nodes: vec![root], edges: Vec::new() };
-        let draw = |tree, format, up| draw(tree, format, up, Timestamp::UNIX_EPOCH);
+        let draw = |tree, format, up| parts(tree, format, up).concat();
         assert!(draw(&tree, Format::Dot, false).contains(r#"label="Role/a\\\"];\\n<b>","#));
         assert!(
             draw(&tree, Format::Mermaid, false)

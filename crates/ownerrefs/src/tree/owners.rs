@@ -23,7 +23,7 @@ pub(super) async fn tree(place: &Place, roots: &[Seen]) -> (Tree, Vec<Error>) {
         let namespace = &child.meta.namespace;
         for reference in &child.meta.owner_references {
             tree.edges
-                .push(Edge { owner: reference.uid.clone(), dependent: child.meta.uid.clone() });
+                .push(Edge { owner: (*reference.uid).into(), dependent: (*child.meta.uid).into() });
             if !known.insert(reference.uid.clone()) {
                 continue;
             }
