@@ -73,7 +73,12 @@ impl Controller for Restorer {
 
     async fn start(Job { backup, filter }: Job, context: Context<Key>) -> Result<Self> {
         let keep = Keep::References(Default::default());
-        let dump = Dump::read(&backup.restore_from, keep, Absence::FromAnyObject)?;
+        let dump = Dump::read(
+            &backup.restore_from,
+            keep,
+            Absence::FromAnyObject,
+            &ownerrefs::progress_bar(),
+        )?;
         // What a damaged file hides could be the very fault that makes a record wrong.
         if let Some(problem) = dump.problems.first() {
             return Err(problem

@@ -20,7 +20,7 @@ const UNPACED_BURST: u32 = 2000;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceArgs {
-    /// Read a dump or a backup instead of a cluster: a file, a folder, a .tar.gz, or - for standard input (repeatable)
+    /// Read a dump or a backup instead of a cluster: a file, a folder, an archive, or - for standard input (repeatable)
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
 
@@ -51,7 +51,8 @@ impl SourceArgs {
         if !self.from.is_empty() {
             let absence =
                 if self.whole_lists { Absence::FromAnyObject } else { Absence::FromWholeLists };
-            return Ok(Source::Dump(Arc::new(Dump::read(&self.from, keep, absence)?)));
+            let dump = Dump::read(&self.from, keep, absence, &crate::progress_bar())?;
+            return Ok(Source::Dump(Arc::new(dump)));
         }
         let cluster = program.global.connect(program.about).await?;
         let is_default =

@@ -87,7 +87,7 @@ pub(crate) fn is_risky_to_delete(cluster: &ClusterState, node: Node<'_>) -> bool
 pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     let mut wants = Wants::default();
     wants.add(guard::query());
-    let may_go = |node: &Node<'_>| node.edges().len() > 0 || node.deleted_at().is_some();
+    let may_go = |node: &Node<'_>| !node.edges().is_empty() || node.deleted_at().is_some();
     let of_type = |builtin: Builtin| cluster.objects().filter(move |it| builtin.is(it.resource()));
     let namespaces: HashSet<_> =
         of_type(Builtin::Namespace).filter(may_go).map(Node::name).collect();

@@ -1,11 +1,13 @@
 //! A cluster as a dump or a backup shows it.
 //!
 //! `objects` takes in what the reader finds, `extras` keeps what the graph leaves out, `types` works
-//! out what the cluster served, and `gathered` where the dump holds every object.
+//! out what the cluster served, and `gathered` where the dump holds every object. `layout` knows the
+//! habits of the tools that write dumps.
 
 mod builtin;
 mod extras;
 mod gathered;
+mod layout;
 mod objects;
 #[cfg(test)]
 mod tests;
@@ -30,7 +32,7 @@ use ownership::{
 };
 use parking_lot::Mutex;
 
-use crate::{files, filter::Filter, readiness::Readiness, scan};
+use crate::{Progress, files, filter::Filter, readiness::Readiness, scan};
 
 /// How much of each object to keep. A Secret's data is never kept.
 #[derive(Debug, Clone)]
@@ -61,6 +63,7 @@ pub struct Dump {
     pub(crate) taken_at: Timestamp,
     /// The cluster's minor version of Kubernetes, if the dump records it.
     pub(crate) minor: Option<u32>,
+    absence: Absence,
     extras: Extras,
     /// Until a survey takes them.
     details: Mutex<Details>,
@@ -73,23 +76,26 @@ pub struct Dump {
 impl Dump {
     /// Reads these files, folders and archives. A damaged archive is an error, as is input with no
     /// object. Any other file that cannot be read is one of the [`Dump::problems`].
-    pub fn read(paths: &[PathBuf], keep: Keep, absence: Absence) -> Result<Self> {
-        files::with_deep_stack(|| {
-            let mut objects = Objects::new(keep);
-            files::each_file(paths, true, &mut |file, content| objects.read(file, content))?;
-            objects.finish(paths, absence)
-        })?
+    pub fn read(
+        paths: &[PathBuf],
+        keep: Keep,
+        absence: Absence,
+        progress: &Progress,
+    ) -> Result<Self> {
+        progress.start("reading files", 0);
+        let mut objects = Objects::new(keep, progress.clone());
+        let dump =
+            files::read(paths, true, &mut objects).and_then(|()| objects.finish(paths, absence));
+        progress.finish();
+        dump
     }
 
-    /// The same of one file's content, for the fuzzer.
+    /// Reads one file's content, for the fuzzer.
     #[doc(hidden)]
     pub fn parse(content: &[u8], keep: Keep) -> Result<Self> {
-        files::with_deep_stack(|| {
-            let (mut objects, path) = (Objects::new(keep), PathBuf::from("-"));
-            let file = files::File { path: path.clone(), modified: None };
-            files::unpack(file, content, &mut |file, content| objects.read(file, content))?;
-            objects.finish(&[path], Absence::FromAnyObject)
-        })?
+        let mut objects = Objects::new(keep, Progress::default());
+        files::read_from(content, &mut objects)?;
+        objects.finish(&["-".into()], Absence::FromAnyObject)
     }
 
     /// A list gives what there is. Only a read by name fails where the type was not gathered, as its
@@ -118,6 +124,9 @@ impl Dump {
     pub fn gap(&self, list: &Query) -> Error {
         match self.list(&list.resource, &list.namespace).next() {
             None => not_gathered(list),
+            Some(_) if self.absence == Absence::FromAnyObject => {
+                Error::new(NOT_SEEN, format!("the dump may have only some {list}"))
+            }
             Some(_) => Error::new(
                 NOT_SEEN,
                 format!(

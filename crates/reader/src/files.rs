@@ -1,30 +1,30 @@
 //! The one reader of files: manifests, dumps and backups. It streams, and unpacks nothing to disk.
 //! Such files can hold Secrets, so no message quotes one.
 //!
-//! `walk` and `archive` find the files, `text` cuts one into documents, `json` and `yaml` take a
-//! long list an item at a time, and `lists` opens what is left.
+//! `walk` and `archive` find the files, and `text` cuts one into documents. `json` and `yaml` cut a
+//! long list into its items. `queue` passes those pieces through `to_json`, and `lists` opens them.
 
 mod archive;
 mod json;
 mod lists;
+mod queue;
 #[cfg(test)]
 mod tests;
 mod text;
+mod to_json;
 mod walk;
 mod yaml;
 
 use std::{
+    io::Read,
     path::{Path, PathBuf},
-    thread,
 };
 
 use api_types::{Error, Result};
-pub(crate) use archive::unpack;
 use jiff::Timestamp;
 pub(crate) use json::{fields, string};
+use queue::Queue;
 use serde_json::value::RawValue;
-pub(crate) use text::each_in;
-pub(crate) use walk::each_file;
 
 /// Of one object. A list may be of any size.
 const MAX_MIB: usize = 64;
@@ -37,6 +37,7 @@ const LONG: usize = 1 << 20;
 pub(crate) type Problem = (Option<u64>, String);
 
 /// A file on disk or in an archive.
+#[derive(Clone, Default)]
 pub(crate) struct File {
     /// For one in an archive, the archive's path and then its own. It is never opened again.
     pub path: PathBuf,
@@ -71,13 +72,53 @@ pub(crate) struct List<'a> {
 
 type Visit<'v> = &'v mut dyn FnMut(Found<'_>) -> Result<(), String>;
 
-/// The YAML parser recurses, so reading gets a stack that is sure to hold [`MAX_DEPTH`] levels.
-pub(crate) fn with_deep_stack<T: Send>(read: impl FnOnce() -> T + Send) -> Result<T> {
-    thread::scope(|scope| {
-        let reader = thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, read);
-        let read = reader.map_err(|error| Error::from_chain("Runtime", &error))?.join();
-        read.map_err(|_| Error::new("BadInput", "the parser failed on the input"))
-    })
+/// Is shown each file, and what is in it, in the order of the input.
+pub(crate) trait Visitor {
+    fn start_file(&mut self, _file: &File) {}
+
+    /// An error skips the rest of the file, and becomes its problem.
+    fn found(&mut self, file: &File, found: Found<'_>) -> Result<(), String>;
+
+    /// An error ends all reading.
+    fn end_file(&mut self, file: &File, read: Result<(), Problem>) -> Result<()>;
+}
+
+/// Visits these files, and those in these folders and archives. `-` is standard input.
+pub(crate) fn read(paths: &[PathBuf], is_recursive: bool, visitor: &mut dyn Visitor) -> Result<()> {
+    let mut queue = Queue::new(visitor);
+    let walked =
+        walk::each_file(paths, is_recursive, &mut |file, content| queue.add_file(file, content));
+    queue.finish().and(walked)
+}
+
+/// Visits one file's content, which may be an archive, as if it were standard input.
+pub(crate) fn read_from(content: impl Read, visitor: &mut dyn Visitor) -> Result<()> {
+    let (mut queue, file) = (Queue::new(visitor), File { path: "-".into(), modified: None });
+    let unpacked =
+        archive::unpack(file, content, &mut |file, content| queue.add_file(file, content));
+    queue.finish().and(unpacked)
+}
+
+/// Visits the documents in one text, up to its first problem.
+pub(crate) fn each_in(mut content: impl Read, visit: Visit<'_>) -> Result<(), Problem> {
+    struct One<'v>(Visit<'v>, Result<(), Problem>);
+
+    impl Visitor for One<'_> {
+        fn found(&mut self, _: &File, found: Found<'_>) -> Result<(), String> {
+            self.0(found)
+        }
+
+        fn end_file(&mut self, _: &File, read: Result<(), Problem>) -> Result<()> {
+            self.1 = read;
+            Ok(())
+        }
+    }
+
+    let mut one = One(visit, Ok(()));
+    let mut queue = Queue::new(&mut one);
+    let added = queue.add_file(&File::default(), Ok(&mut content));
+    added.and(queue.finish()).map_err(|error| (None, error.message))?;
+    one.1
 }
 
 fn too_deep() -> String {

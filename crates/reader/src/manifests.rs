@@ -3,15 +3,12 @@
 pub mod crds;
 pub mod objects;
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use api_types::Result;
 use serde_json::Value;
 
-use crate::files::{self, Found, Problem, failure};
+use crate::files::{self, File, Found, Problem, Visitor, failure};
 
 /// One object of a manifest, or any other value that stands where one could.
 struct Document<'a> {
@@ -26,35 +23,39 @@ struct Document<'a> {
 fn each(
     paths: &[PathBuf],
     is_recursive: bool,
-    mut visit: impl FnMut(&Path, Document<'_>) -> Result<(), String> + Send,
+    visit: impl FnMut(&Path, Document<'_>) -> Result<(), String>,
 ) -> Result<()> {
-    files::with_deep_stack(|| {
-        files::each_file(paths, is_recursive, &mut |file, content| {
-            let visited = content.and_then(|it| documents(it, |found| visit(&file.path, found)));
-            visited.map_err(|problem| failure(&file.path, problem))
-        })
-    })?
+    struct Each<F>(F);
+
+    impl<F: FnMut(&Path, Document<'_>) -> Result<(), String>> Visitor for Each<F> {
+        fn found(&mut self, file: &File, found: Found<'_>) -> Result<(), String> {
+            parse(found, |document| self.0(&file.path, document))
+        }
+
+        fn end_file(&mut self, file: &File, read: Result<(), Problem>) -> Result<()> {
+            read.map_err(|problem| failure(&file.path, problem))
+        }
+    }
+
+    files::read(paths, is_recursive, &mut Each(visit))
 }
 
 /// Visits every document in one file's content.
 fn each_in(
-    mut bytes: &[u8],
-    visit: impl FnMut(Document<'_>) -> Result<(), String> + Send,
-) -> Result<(), Problem> {
-    files::with_deep_stack(|| documents(&mut bytes, visit))
-        .map_err(|error| (None, error.message))?
-}
-
-fn documents(
-    content: &mut dyn Read,
+    bytes: &[u8],
     mut visit: impl FnMut(Document<'_>) -> Result<(), String>,
 ) -> Result<(), Problem> {
-    files::each_in(content, &mut |found| {
-        let Found::Document(files::Document { json, kind, api_version, line, .. }) = found else {
-            return Ok(());
-        };
-        let value = serde_json::from_str(json)
-            .map_err(|_| "invalid JSON: a number or an escape in it is out of range")?;
-        visit(Document { value: &value, kind, api_version, line })
-    })
+    files::each_in(bytes, &mut |found| parse(found, &mut visit))
+}
+
+fn parse(
+    found: Found<'_>,
+    visit: impl FnOnce(Document<'_>) -> Result<(), String>,
+) -> Result<(), String> {
+    let Found::Document(files::Document { json, kind, api_version, line, .. }) = found else {
+        return Ok(());
+    };
+    let value = serde_json::from_str(json)
+        .map_err(|_| "invalid JSON: a number or an escape in it is out of range")?;
+    visit(Document { value: &value, kind, api_version, line })
 }

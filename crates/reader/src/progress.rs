@@ -10,6 +10,8 @@ pub enum Update {
     Advance(u64),
     /// The lists have given this many objects so far.
     Listed(usize),
+    /// The files have given this many objects so far.
+    Read(usize),
     Finish,
 }
 

@@ -106,7 +106,7 @@ fn made_up(kind: Kind, name: &str, owners: &[Value]) -> Value {
 fn a_broken_file_is_named_and_the_others_are_still_judged() {
     let (folder, lost) = (Scratch::default(), made_up(Kind::CONFIG_MAP, "lost", &[]));
     folder.write("good.json", made_up(Kind::CONFIG_MAP, "child", &[lost.reference()]).to_string());
-    folder.write("redacted.yaml", "kind: Secret\ndata:\n  password: ***hunter2***\n");
+    folder.write("redacted.yaml", "kind: Secret\ndata:\n  password: *hunter2\n");
     for line in [
         "check -o json",
         "tree cm/child",
@@ -159,4 +159,27 @@ fn an_object_is_stuck_by_the_time_of_the_dump() {
         std::fs::File::open(&dump).unwrap().set_modified(taken.into()).unwrap();
         assert_eq!(from(&dump, "check -o json").expect(0).json().len(), expected);
     }
+}
+
+#[test]
+fn the_many_objects_of_a_manifest_are_found_with_a_list() {
+    let (plane, folder) = (STILL.get(), Scratch::default());
+    let namespace = plane.namespace("manifest");
+    let named = |number| child(&namespace, &format!("c{number}"), &[]);
+    plane.create_all((0..40).map(named));
+    let everything = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]);
+    plane.account(&namespace, "reader", everything);
+    plane.settle_rbac();
+    let manifest = folder.write("all.json", json!(Vec::from_iter((10..41).map(named))).to_string());
+
+    let arguments = ["impact", "-o", "json", "-f", manifest.to_str().unwrap()];
+    let impact = super::account_binary(&plane, &namespace, "reader").exec(&arguments).expect(0);
+    let mut names = Vec::from_iter(
+        impact.json()[0].items("/objects").iter().map(|it| it.text("/name").to_owned()),
+    );
+    names.sort();
+    assert_eq!(names, Vec::from_iter((10..40).map(|number| format!("c{number}"))));
+    assert_has(&impact.stderr, &[&format!("passed over: ConfigMap {namespace}/c40\n")]);
+    let requests = plane.requests(&format!("system:serviceaccount:{namespace}:reader"));
+    assert_eq!(requests.iter().filter(|it| it.resource == "configmaps").count(), 2);
 }

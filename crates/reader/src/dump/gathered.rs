@@ -15,14 +15,30 @@ use std::{
 use api_types::Resource;
 use ownership::graph::Graph;
 
+use super::layout::{KitList, Layout};
+
 /// A type and a namespace.
 type Place = (Arc<Resource>, String);
+
+/// How many of the objects that the cluster had in a place are in the dump.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    Whole,
+    /// All of them, unless the user gave a selector or names.
+    Unknown,
+    /// The tool that wrote the dump picks some by itself.
+    Picked,
+}
 
 #[derive(Default)]
 pub(super) struct Gathered {
     file: InFile,
     gathered: HashSet<Place>,
     whole: HashSet<Place>,
+    picked: HashSet<Place>,
+    /// The empty lists of support-bundle-kit, whose kinds are not known until all files are read.
+    empty_kit_lists: Vec<KitList>,
+    kit_namespaces: BTreeSet<String>,
     /// What a file had begun to give when it broke off.
     broken: HashSet<Place>,
     /// Each with its file, and the namespaces of the objects in that.
@@ -67,6 +83,26 @@ impl Gathered {
         self.file.empty_lists.insert(resource);
     }
 
+    pub(super) fn add_empty_kit_list(&mut self, list: KitList) {
+        self.empty_kit_lists.push(list);
+    }
+
+    /// `find` gives the type of an `apiVersion` and a plural.
+    pub(super) fn name_kit_lists(
+        &mut self,
+        mut find: impl FnMut(&str, &str) -> Option<Arc<Resource>>,
+    ) {
+        for KitList { namespace, api_version, plural } in take(&mut self.empty_kit_lists) {
+            let resource = find(&api_version, &plural).filter(|it| !it.is_secret());
+            self.whole.extend(resource.map(|resource| (resource, namespace)));
+        }
+    }
+
+    /// The namespaces that support-bundle-kit has gathered.
+    pub(super) fn kit_namespaces(&self) -> impl Iterator<Item = &String> {
+        self.kit_namespaces.iter().filter(|namespace| !namespace.is_empty())
+    }
+
     /// The file has only a part of some list.
     pub(super) fn spoil_file(&mut self) {
         self.file.is_spoilt = true;
@@ -76,7 +112,7 @@ impl Gathered {
         self.doubts.insert(name.into());
     }
 
-    pub(super) fn end_file(&mut self, path: &Path, is_whole: bool) {
+    pub(super) fn end_file(&mut self, path: &Path, layout: &Layout, is_whole: bool) {
         let InFile { places, whole, empty_lists, is_spoilt, .. } = take(&mut self.file);
         if !is_whole {
             // A file with one object is called NAME, or by clusterctl KIND_NAMESPACE_NAME.
@@ -92,9 +128,19 @@ impl Gathered {
         self.empty_lists
             .extend(empty_lists.into_iter().map(|it| (it, path.into(), in_file.clone())));
         self.folders.entry(folder(path).into()).or_default().extend(namespaces);
-        // A support bundle saves each type of custom resource as a bare array.
-        let is_bundle = path.iter().any(|part| part == "cluster-resources");
-        self.whole.extend(if is_bundle { places.clone() } else { whole });
+        match layout {
+            Layout::Unknown => self.whole.extend(whole),
+            Layout::Troubleshoot(_) => self.whole.extend(places.iter().cloned()),
+            Layout::VeleroClusterScoped => self.picked.extend(places.iter().cloned()),
+            Layout::BundleKit(list) => {
+                self.kit_namespaces.insert(list.namespace.clone());
+                // It saves only the Secrets of a few types.
+                for place in places.iter().cloned() {
+                    if place.0.is_secret() { &mut self.picked } else { &mut self.whole }
+                        .insert(place);
+                }
+            }
+        }
         self.gathered.extend(places);
     }
 
@@ -111,15 +157,17 @@ impl Gathered {
                     && !path.iter().any(|part| part == "namespaces")
                     && !candidates(path).any(|it| known.contains(it))
         });
-        lists.map(|(resource, ..)| resource.clone()).collect()
+        let whole = self.whole.iter().filter(|(_, namespace)| namespace.is_empty());
+        lists.map(|(resource, ..)| resource).chain(whole.map(|it| &it.0)).cloned().collect()
     }
 
-    /// Each place that was gathered, and whether it is known to be whole. `real` gives the type under which the graph has each of those that were added here.
+    /// Each place that was gathered. `real` gives the type under which the graph has each of those
+    /// that were added here.
     pub(super) fn places(
         mut self,
         graph: &Graph,
         real: impl Fn(&Arc<Resource>) -> Arc<Resource>,
-    ) -> Vec<(Place, bool)> {
+    ) -> Vec<(Place, Extent)> {
         let known = namespaces(graph);
         for (resource, path, in_file) in &self.empty_lists {
             // An empty list does not say of which namespace it is, but its path may.
@@ -147,7 +195,12 @@ impl Gathered {
                 && !doubted.contains(&(&*resource.group, &*resource.kind, &**namespace))
         };
         let places = self.gathered.union(&self.whole).filter(|place| is_sure(place));
-        places.map(|place| (place.clone(), self.whole.contains(place))).collect()
+        let extent = |place| match (self.whole.contains(place), self.picked.contains(place)) {
+            (true, _) => Extent::Whole,
+            (false, false) => Extent::Unknown,
+            (false, true) => Extent::Picked,
+        };
+        places.map(|place| (place.clone(), extent(place))).collect()
     }
 }
 

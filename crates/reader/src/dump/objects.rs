@@ -3,28 +3,33 @@
 use std::{
     collections::{HashMap, HashSet},
     hash::{BuildHasher, RandomState},
-    io::Read,
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
 use api_types::{Error, Meta, Query, Resource, Result, text::count};
 use jiff::Timestamp;
-use ownership::{builtin::is_event, catalog::Type, details::Details, graph::Graph};
+use ownership::{
+    builtin::{Builtin, is_event},
+    catalog::Type,
+    details::Details,
+    graph::Graph,
+};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Absence, Dump, Keep,
     extras::{Extras, Raw},
-    gathered::Gathered,
+    gathered::{Extent, Gathered},
+    layout::{Layout, undo_kit_nulls},
     not_gathered,
     types::Types,
 };
 use crate::{
-    RESTORE_LABEL,
-    files::{self, Document, File, Found, Problem, failure, fields, string},
+    Progress, RESTORE_LABEL, Update,
+    files::{self, Document, File, Found, Problem, Visitor, failure, fields, string},
     version::Version,
 };
 
@@ -32,9 +37,23 @@ use crate::{
 const MAX_OBJECTS: usize = 10_000_000;
 /// Of a UID and a name together.
 const MAX_IDENTITY: usize = 420;
+/// The namespaced types that the search for a finalizer's controller reads.
+const OF_CONTROLLERS: [Builtin; 6] = [
+    Builtin::Role,
+    Builtin::RoleBinding,
+    Builtin::Deployment,
+    Builtin::StatefulSet,
+    Builtin::DaemonSet,
+    Builtin::Pod,
+];
+/// The progress is reported each time that this many more objects have been read.
+const REPORT_EVERY: usize = 256;
 
 pub(super) struct Objects {
     keep: Keep,
+    progress: Progress,
+    /// The layout of the file that is being read.
+    layout: Layout,
     graph: Graph,
     extras: Extras,
     details: Details,
@@ -53,10 +72,48 @@ pub(super) struct Objects {
     minor: Option<u32>,
 }
 
+impl Visitor for Objects {
+    fn start_file(&mut self, file: &File) {
+        self.modified = self.modified.max(file.modified);
+        self.layout = Layout::of(&file.path);
+    }
+
+    fn found(&mut self, _: &File, found: Found<'_>) -> Result<(), String> {
+        match (found, &self.layout) {
+            (Found::Document(document), &Layout::Troubleshoot(Some((api_version, kind))))
+                if document.kind.is_empty() =>
+            {
+                self.add(Found::Document(Document { api_version, kind, ..document }))
+            }
+            (Found::Document(document), Layout::BundleKit(_))
+                if document.json.contains("\"null\"")
+                    && let Ok(mut value) = serde_json::from_str::<Value>(document.json) =>
+            {
+                undo_kit_nulls(&mut value, false);
+                let json = &value.to_string();
+                let [metadata] = fields(json, ["metadata"]).unwrap_or_default();
+                self.add(Found::Document(Document { json, metadata, ..document }))
+            }
+            (found, _) => self.add(found),
+        }
+    }
+
+    fn end_file(&mut self, file: &File, read: Result<(), Problem>) -> Result<()> {
+        self.gathered.end_file(&file.path, &self.layout, read.is_ok());
+        match read.err().map(|problem| failure(&file.path, problem)) {
+            Some(error) if self.known.len() > MAX_OBJECTS => return Err(error),
+            problem => self.problems.extend(problem),
+        }
+        Ok(())
+    }
+}
+
 impl Objects {
-    pub(super) fn new(keep: Keep) -> Self {
+    pub(super) fn new(keep: Keep, progress: Progress) -> Self {
         Self {
             keep,
+            progress,
+            layout: Layout::Unknown,
             graph: Graph::default(),
             extras: Extras::default(),
             details: Details::default(),
@@ -73,23 +130,6 @@ impl Objects {
         }
     }
 
-    pub(super) fn read(
-        &mut self,
-        file: &File,
-        content: Result<&mut dyn Read, Problem>,
-    ) -> Result<()> {
-        self.modified = self.modified.max(file.modified);
-        let read =
-            content.and_then(|content| files::each_in(content, &mut |found| self.add(found)));
-        self.gathered.end_file(&file.path, read.is_ok());
-        let problem = read.err().map(|problem| failure(&file.path, problem));
-        match problem {
-            Some(error) if self.known.len() > MAX_OBJECTS => return Err(error),
-            problem => self.problems.extend(problem),
-        }
-        Ok(())
-    }
-
     fn add(&mut self, found: Found<'_>) -> Result<(), String> {
         match found {
             Found::Document(document) if document.kind == "APIGroupDiscovery" => {
@@ -104,6 +144,13 @@ impl Objects {
                 }
             },
             Found::List(list) if list.is_partial => self.gathered.spoil_file(),
+            Found::List(list)
+                if list.is_empty
+                    && list.kind.is_empty()
+                    && let Layout::BundleKit(of) = &self.layout =>
+            {
+                self.gathered.add_empty_kit_list(of.clone());
+            }
             Found::List(list) if list.is_empty => {
                 let resource = self.types.resource(list.api_version, list.kind, None);
                 resource.into_iter().for_each(|resource| self.gathered.add_empty_list(resource));
@@ -178,6 +225,9 @@ impl Objects {
         if self.known.len() > MAX_OBJECTS {
             return Err(format!("the dump is past the limit of {MAX_OBJECTS} objects"));
         }
+        if self.known.len().is_multiple_of(REPORT_EVERY) {
+            self.progress.send(Update::Read(self.known.len()));
+        }
         self.newest = self.newest.max(meta.creation_timestamp);
         if matches!(self.keep, Keep::Details)
             && Details::reads_whole(&resource)
@@ -200,22 +250,41 @@ impl Objects {
     }
 
     pub(super) fn finish(self, paths: &[PathBuf], absence: Absence) -> Result<Dump> {
-        let Self { mut graph, mut details, mut problems, known, gathered, garbled, .. } = self;
+        let Self {
+            mut graph,
+            mut details,
+            mut problems,
+            known,
+            mut gathered,
+            garbled,
+            mut types,
+            ..
+        } = self;
         drop(known);
         if graph.is_empty() {
             return Err(nothing(paths, &problems, self.manifests));
         }
+        gathered.name_kit_lists(types.by_plural(&graph));
         let (catalog, categories, has_discovery) =
-            self.types.catalog(&graph, &gathered.cluster_scoped(&graph));
+            types.catalog(&graph, &gathered.cluster_scoped(&graph));
         let real = |resource: &Arc<Resource>| {
             let ty = catalog.find(&resource.group, &resource.kind);
             ty.map_or(resource, |ty| ty.current()).clone()
         };
         graph.retype(real);
         graph = graph.indexed();
-        for ((resource, namespace), is_whole) in gathered.places(&graph, real) {
+        // Newer versions of support-bundle-kit write no file for a type that has no objects.
+        for namespace in gathered.kit_namespaces() {
+            for resource in OF_CONTROLLERS.map(Builtin::resource) {
+                if !garbled.keys().any(|garbled| garbled.same_type(resource)) {
+                    details.cover_in_part(&Query::all(resource, namespace));
+                }
+            }
+        }
+        for ((resource, namespace), extent) in gathered.places(&graph, real) {
             let query = Query::all(&real(&resource), &namespace);
-            let is_whole = is_whole || absence == Absence::FromAnyObject;
+            let is_whole = extent == Extent::Whole
+                || extent == Extent::Unknown && absence == Absence::FromAnyObject;
             if is_whole {
                 graph.cover(&query);
             }
@@ -248,6 +317,7 @@ impl Objects {
             problems,
             taken_at: taken_at.unwrap_or_else(Timestamp::now),
             minor: self.minor,
+            absence,
             extras: self.extras,
             details: Mutex::new(details),
             categories,

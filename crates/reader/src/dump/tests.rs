@@ -38,7 +38,7 @@ fn read_with(files: &[(&str, &str)], absence: Absence) -> Result<Dump> {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
-    Dump::read(&[folder.path().into()], Keep::Details, absence)
+    Dump::read(&[folder.path().into()], Keep::Details, absence, &Progress::default())
 }
 
 /// The namespaces, of `a` and `b`, in which the lost Widget is known to be gone.
@@ -197,4 +197,69 @@ fn input_with_no_object_says_what_it_had() {
         error("metadata: {uid: b, finalizers: hunter2}")
             .ends_with("metadata.finalizers is not valid")
     );
+}
+
+#[test]
+fn a_velero_backup_has_only_some_cluster_scoped_objects() {
+    let is_gone = |path| {
+        let dump = read(&[(path, &widget("")), ("child.json", &child("a"))]).unwrap();
+        matches!(dump.graph.link(&dump.catalog, "a", &lost()).owner, Owner::Gone(_))
+    };
+    assert!(is_gone("widgets/other.json"));
+    assert!(!is_gone("resources/widgets.x.io/cluster/other.json"));
+    assert!(!is_gone("resources/widgets.x.io/v1-preferredversion/cluster/other.json"));
+    assert_eq!(judged(&[("resources/widgets.x.io/namespaces/cluster/w.json", &widget("a"))]), "a");
+}
+
+#[test]
+fn an_old_support_bundle_s_objects_get_their_kind_from_its_paths() {
+    let untyped = |name| json!({"metadata": {"name": name, "uid": name}});
+    let crds = json!({"metadata": {"resourceVersion": "1"}, "items": [untyped("widgets.x.io")]});
+    let dump = read(&[
+        ("cluster-resources/custom-resource-definitions.json", &crds.to_string()),
+        ("cluster-resources/nodes.json", &json!([untyped("node")]).to_string()),
+    ]);
+    let dump = dump.unwrap();
+    let kinds = Vec::from_iter(dump.graph.nodes().map(|node| &*node.resource().kind));
+    assert_eq!((kinds, &dump.problems[..]), (vec!["CustomResourceDefinition", "Node"], &[][..]));
+}
+
+#[test]
+fn the_lists_of_support_bundle_kit_are_whole_even_when_empty() {
+    let list = |items: &str| {
+        format!("apiVersion: v1\nitems: [{items}]\nkind: List\nmetadata:\n  continue: \"null\"\n")
+    };
+    let judged = |path, items| judged_with(&[(path, &list(items))], Absence::FromWholeLists);
+    let in_b = widget("b");
+    assert_eq!(judged("yamls/namespaced/a/x.io/v1/widgets.yaml", ""), "a");
+    assert_eq!(judged("yamls/namespaced/b/x.io/v1/widgets.yaml", &in_b), "b");
+    assert_eq!(judged("yamls/cluster/x.io/v1/widgets.yaml", ""), "ab");
+    assert_eq!(judged("yamls/namespaced/a/x.io/v1/gadgets.yaml", ""), "");
+
+    let mut role = object("rbac.authorization.k8s.io/v1", "Role", "a", "r");
+    role["rules"] = "null".into();
+    role["metadata"]["creationTimestamp"] = "null".into();
+    role["metadata"]["labels"] = json!({"empty": "null"});
+    let secret = object("v1", "Secret", "a", "s").to_string();
+    let dump = read(&[
+        ("yamls/namespaced/a/rbac.authorization.k8s.io/v1/roles.yaml", &list(&role.to_string())),
+        ("yamls/namespaced/a/v1/secrets.yaml", &list(&secret)),
+    ]);
+    let dump = dump.unwrap();
+    assert_eq!(dump.problems, []);
+    assert!(dump.matches(dump.graph.node(0), &"empty=".parse().unwrap()));
+    assert!(!dump.graph.covers(&Query::all(dump.graph.node(1).resource(), "a")));
+}
+
+#[test]
+fn progress_is_reported_while_the_files_are_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, String::from_iter((0..600).map(|number| widget(&number.to_string()))))
+        .unwrap();
+    let (sender, updates) = std::sync::mpsc::channel();
+    let progress = Progress::new(move |update| sender.send(update).unwrap());
+    Dump::read(&[file.path().into()], Keep::Details, Absence::FromAnyObject, &progress).unwrap();
+    use crate::Update::*;
+    let expected = [Start("reading files", 0), Read(256), Read(512), Finish];
+    assert_eq!(Vec::from_iter(updates.try_iter()), expected);
 }

@@ -85,6 +85,37 @@ impl Types {
         Some(resource.clone())
     }
 
+    /// Finds a type by its `apiVersion` and plural, among those that have a CRD or an object, that a
+    /// reference names, or that the model knows.
+    pub(super) fn by_plural(
+        &mut self,
+        graph: &Graph,
+    ) -> impl FnMut(&str, &str) -> Option<Arc<Resource>> {
+        let mut kinds = None;
+        move |api_version, plural| {
+            let kinds = kinds.get_or_insert_with(|| {
+                let named = graph.references().map(|it| (it.group(), &*it.kind));
+                let named = HashSet::<_>::from_iter(named).into_iter();
+                let named = named.filter(|(_, kind)| kind.starts_with(char::is_uppercase));
+                let seen = self.seen.keys().map(|(group, kind)| (&**group, &**kind));
+                let guessed =
+                    named.chain(seen).map(|(group, kind)| (group, builtin::plural(kind), kind));
+                let defined = self
+                    .crds
+                    .iter()
+                    .map(|(crd, it)| (&*crd.spec.group, it.name.clone(), &*it.kind));
+                let entry = |(group, plural, kind): (&str, _, &str)| {
+                    ((group.to_owned(), plural), kind.to_owned())
+                };
+                HashMap::<_, _>::from_iter(guessed.chain(defined).map(entry))
+            });
+            let unnamed = Resource::namespaced(api_version, "", plural);
+            let known = Builtin::of(&unnamed).map(|builtin| &builtin.resource().kind);
+            let kind = known.or(kinds.get(&(unnamed.group.clone(), plural.into())))?;
+            self.resource(api_version, kind, None)
+        }
+    }
+
     /// Takes what a CRD or an APIService says of the types.
     pub(super) fn add_object(&mut self, resource: &Resource, json: &str) {
         #[derive(Deserialize)]

@@ -1,4 +1,5 @@
-//! One JSON document. serde_json parses it; this only finds where a long list's items end.
+//! One document in brackets: JSON, or YAML in the flow style that `kubectl get -o kyaml` writes.
+//! This only finds where the document ends, and where a long list's items do.
 
 use std::{borrow::Cow, fmt};
 
@@ -10,105 +11,143 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    LONG, MAX_DEPTH, MAX_MIB, Problem, Visit,
-    lists::{self, LongList},
+    LONG, MAX_DEPTH, MAX_MIB, Problem,
+    queue::{Part, Queue, Syntax},
     text::{Text, utf8},
     too_deep, too_large, yaml,
 };
 
-/// Reads the object or array that starts here.
-pub(super) fn document(text: &mut Text<'_>, visit: Visit<'_>) -> Result<(), Problem> {
-    let length = extent(text, LONG)?;
-    if length > LONG {
-        return long_document(text, visit);
-    }
-    let (json, line) = (utf8(&text.rest()[..length], text.line)?, text.line);
-    match lists::Head::parse(json) {
-        Ok(head) => lists::open(&head, line, ("", ""), visit).map(|()| text.skip(length)),
-        // YAML can start like this too, but if neither reading works it was meant as JSON.
-        Err(error) => {
-            yaml::document(text, visit).map_err(|other| match other.1.starts_with("invalid YAML") {
-                true => invalid(line, &error),
-                false => other,
-            })
+/// Queues the object or array that starts here.
+pub(super) fn document(text: &mut Text<'_>, queue: &mut Queue<'_>) -> Result<(), Problem> {
+    match (syntax(text)?, extent(text, LONG)) {
+        (syntax, Ok(length)) if length > LONG => long_document(text, syntax, queue),
+        // Comments and single quotes can hide brackets, so YAML is cut by its lines where it can be.
+        (Syntax::Yaml, _) => yaml::document(text, queue),
+        (Syntax::Json, length) => {
+            let length = length?;
+            let json = utf8(&text.rest()[..length], text.line)?;
+            queue.add(Part::Document, Syntax::Json, json.into(), text.line)?;
+            text.skip(length);
+            Ok(())
         }
     }
 }
 
-fn long_document(text: &mut Text<'_>, visit: Visit<'_>) -> Result<(), Problem> {
-    let (mut list, line) = (LongList::default(), text.line);
+/// The document is YAML if its first key has no double quotes, or a comment comes before that.
+fn syntax(text: &mut Text<'_>) -> Result<Syntax, Problem> {
+    let mut brackets = 0;
+    let first = text.find(|part| {
+        part.iter().position(|byte| {
+            brackets += usize::from(matches!(byte, b'{' | b'['));
+            brackets > MAX_DEPTH || !matches!(byte, b'{' | b'[') && !byte.is_ascii_whitespace()
+        })
+    })?;
+    let (before, after) = text.rest().split_at(first);
+    Ok(match (before.trim_ascii_end().last(), after.first()) {
+        (_, Some(b'#')) => Syntax::Yaml,
+        (Some(b'{'), Some(byte)) if byte.is_ascii_alphabetic() || *byte == b'\'' => Syntax::Yaml,
+        _ => Syntax::Json,
+    })
+}
+
+fn long_document(
+    text: &mut Text<'_>,
+    syntax: Syntax,
+    queue: &mut Queue<'_>,
+) -> Result<(), Problem> {
+    let line = text.line;
     if text.rest()[0] == b'[' {
-        items(text, &mut list, visit)?;
-        return list.end("{}", line, visit);
+        items(text, syntax, queue)?;
+        return queue.add(Part::End, syntax, "{}".into(), line);
     }
-    // All of it but its items.
-    let mut others = String::from("{");
-    members(text, b'}', |text| {
-        let key = value(text, |key, line| {
-            serde_json::from_str::<String>(key).map_err(|error| invalid(line, &error))
-        })?;
-        expect(text, b":")?;
-        if key == "items" && peek(text)? == b'[' {
-            return items(text, &mut list, visit);
+    // The members that are not its items.
+    let mut others = String::new();
+    let checked = |member: &str, line| match syntax {
+        Syntax::Json => {
+            serde_json::from_str::<IgnoredAny>(member).map(drop).map_err(|it| invalid(line, &it))
         }
-        value(text, |json, line| {
-            serde_json::from_str::<IgnoredAny>(json).map_err(|error| invalid(line, &error))?;
-            list.learn(&key, &string(serde_json::from_str(json).ok()));
-            let comma = if others.len() > 1 { "," } else { "" };
-            others += &format!("{comma}{}:{json}", serde_json::Value::from(&*key));
+        Syntax::Yaml => Ok(()),
+    };
+    members(text, syntax, b'}', |text| {
+        let key =
+            value(text, syntax, b":", |key, line| checked(key, line).map(|()| key.to_owned()))?;
+        expect(text, syntax, b":")?;
+        if key.trim_end().trim_matches('"') == "items" && peek(text, syntax)? == b'[' {
+            queue.add(Part::Head, syntax, format!("{{{others}}}").into(), line)?;
+            return items(text, syntax, queue);
+        }
+        value(text, syntax, b",]}", |value, line| {
+            checked(value, line)?;
+            let comma = if others.is_empty() { "" } else { "," };
+            others.extend([comma, &key, ": ", value]);
             if others.len() > MAX_MIB << 20 { Err((Some(line), too_large())) } else { Ok(()) }
         })
     })?;
-    list.end(&(others + "}"), line, visit)
+    queue.add(Part::End, syntax, format!("{{{others}}}").into(), line)
 }
 
-fn items(text: &mut Text<'_>, list: &mut LongList, visit: Visit<'_>) -> Result<(), Problem> {
-    members(text, b']', |text| value(text, |json, line| list.item(json, line, visit)))
+fn items(text: &mut Text<'_>, syntax: Syntax, queue: &mut Queue<'_>) -> Result<(), Problem> {
+    members(text, syntax, b']', |text| {
+        value(text, syntax, b",]}", |item, line| queue.add(Part::Item, syntax, item.into(), line))
+    })
 }
 
 /// Steps over the bracket that is here, and calls `read` at each member up to `close`.
 fn members(
     text: &mut Text<'_>,
+    syntax: Syntax,
     close: u8,
     mut read: impl FnMut(&mut Text<'_>) -> Result<(), Problem>,
 ) -> Result<(), Problem> {
     text.skip(1);
-    if peek(text)? == close {
-        text.skip(1);
-        return Ok(());
-    }
+    let mut may_close = true;
     loop {
-        read(text)?;
-        if expect(text, &[b',', close])? == close {
+        if may_close && peek(text, syntax)? == close {
+            text.skip(1);
             return Ok(());
         }
+        read(text)?;
+        if expect(text, syntax, &[b',', close])? == close {
+            return Ok(());
+        }
+        may_close = syntax == Syntax::Yaml;
     }
 }
 
+/// Passes the key or value that is here. Without brackets or quotes, it reaches up to one of `ends`.
 fn value<T>(
     text: &mut Text<'_>,
+    syntax: Syntax,
+    ends: &[u8],
     read: impl FnOnce(&str, u64) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let length = match peek(text)? {
+    let length = match peek(text, syntax)? {
         b'{' | b'[' | b'"' => extent(text, usize::MAX)?,
-        _ => text.span(|byte| !b",]}".contains(&byte))?,
+        _ => text.span(|byte| !ends.contains(&byte))?,
     };
     let read = read(utf8(&text.rest()[..length], text.line)?, text.line)?;
     text.skip(length);
     Ok(read)
 }
 
-/// Goes to the next byte that is not white space.
-fn peek(text: &mut Text<'_>) -> Result<u8, Problem> {
-    let space = text.span(|byte| byte.is_ascii_whitespace())?;
-    text.skip(space);
-    text.rest().first().copied().ok_or_else(|| (Some(text.line), truncated()))
+/// Goes to the next byte that is neither white space nor in a comment.
+fn peek(text: &mut Text<'_>, syntax: Syntax) -> Result<u8, Problem> {
+    loop {
+        let space = text.span(|byte| byte.is_ascii_whitespace())?;
+        text.skip(space);
+        match text.rest().first() {
+            Some(b'#') if syntax == Syntax::Yaml => text.skip_line()?,
+            Some(byte) => return Ok(*byte),
+            None => return Err((Some(text.line), truncated(syntax))),
+        }
+    }
 }
 
-fn expect(text: &mut Text<'_>, allowed: &[u8]) -> Result<u8, Problem> {
-    let found = peek(text)?;
+fn expect(text: &mut Text<'_>, syntax: Syntax, allowed: &[u8]) -> Result<u8, Problem> {
+    let found = peek(text, syntax)?;
     if !allowed.contains(&found) {
-        return Err((Some(text.line), format!("invalid JSON: expected `{}`", allowed[0] as char)));
+        let cause = format!("invalid {syntax}: expected `{}`", allowed[0] as char);
+        return Err((Some(text.line), cause));
     }
     text.skip(1);
     Ok(found)
@@ -144,14 +183,14 @@ fn extent(text: &mut Text<'_>, limit: usize) -> Result<usize, Problem> {
     if depth > MAX_DEPTH { Err((Some(text.line), too_deep())) } else { Ok(length) }
 }
 
-fn truncated() -> String {
-    "invalid JSON: it is truncated".into()
+fn truncated(syntax: Syntax) -> String {
+    format!("invalid {syntax}: it is truncated")
 }
 
 /// `line` is the one on which the parsed text starts.
 pub(super) fn invalid(line: u64, error: &serde_json::Error) -> Problem {
     let cause = match error.to_string().split(" at line ").next() {
-        _ if error.is_eof() => truncated(),
+        _ if error.is_eof() => truncated(Syntax::Json),
         Some(cause) if error.is_syntax() => format!("invalid JSON: {cause}"),
         // Any other message quotes the value.
         _ => "invalid JSON: a key is not a string".into(),

@@ -1,6 +1,6 @@
 //! Opens Lists, typed lists and arrays, down to the documents in them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -8,14 +8,82 @@ use serde_json::value::RawValue;
 use super::{
     Document, Found, List, MAX_MIB, Problem, Visit,
     json::{fields, invalid, string},
+    queue::Part,
+    to_json,
 };
 
 /// The kind and the `apiVersion` that a typed list gives to its items.
 type Listed<'a> = (&'a str, &'a str);
 
+/// Opens the pieces of one file.
+#[derive(Default)]
+pub(super) struct Opener {
+    list: LongList,
+}
+
+impl Opener {
+    pub(super) fn json(
+        &mut self,
+        part: Part,
+        json: &str,
+        line: u64,
+        visit: Visit<'_>,
+    ) -> Result<(), Problem> {
+        match part {
+            Part::Document => match Head::parse(json) {
+                Ok(head) => open(&head, line, ("", ""), visit),
+                // YAML can start like this too, but if neither reading works it was meant as JSON.
+                Err(error) => match to_json::documents(json, line) {
+                    Ok(documents) => self.yaml(part, &documents, line, visit),
+                    Err(_) => Err(invalid(line, &error)),
+                },
+            },
+            Part::Head => {
+                let head = Head::parse(json).map_err(|error| invalid(line, &error))?;
+                (self.list.kind, self.list.api_version) =
+                    (head.kind.into(), head.api_version.into());
+                Ok(())
+            }
+            Part::Item => self.list.item(json, line, visit),
+            Part::Items => {
+                let items: Vec<&RawValue> =
+                    serde_json::from_str(json).map_err(|error| invalid(line, &error))?;
+                items.iter().try_for_each(|item| self.list.item(item.get(), line, visit))
+            }
+            Part::End => std::mem::take(&mut self.list).end(json, line, visit),
+        }
+    }
+
+    /// `documents` are the JSON of the piece of YAML that starts on this line.
+    pub(super) fn yaml(
+        &mut self,
+        part: Part,
+        documents: &[(u64, String)],
+        line: u64,
+        visit: Visit<'_>,
+    ) -> Result<(), Problem> {
+        if part == Part::End && documents.is_empty() {
+            return self.json(part, "{}", line, visit);
+        }
+        documents.iter().try_for_each(|(line, json)| {
+            if !matches!(part, Part::Document | Part::End) {
+                return self.json(part, json, *line, visit);
+            }
+            let head = Head::parse(json).map_err(|error| invalid(*line, &error))?;
+            match part {
+                _ if head.is_cut_short() => {
+                    Err((Some(*line), "it is truncated: this list has no `kind`".into()))
+                }
+                Part::End => self.json(part, json, *line, visit),
+                _ => open(&head, *line, ("", ""), visit),
+            }
+        })
+    }
+}
+
 /// What it takes to tell a list from an object. Parsing it checks all of the JSON.
 #[derive(Default)]
-pub(super) struct Head<'a> {
+struct Head<'a> {
     json: &'a str,
     kind: Cow<'a, str>,
     api_version: Cow<'a, str>,
@@ -24,7 +92,7 @@ pub(super) struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
-    pub(super) fn parse(json: &'a str) -> serde_json::Result<Self> {
+    fn parse(json: &'a str) -> serde_json::Result<Self> {
         let plain = Self { json, ..Self::default() };
         match json.as_bytes().first() {
             Some(b'{') => {
@@ -38,15 +106,19 @@ impl<'a> Head<'a> {
             _ => serde_json::from_str::<IgnoredAny>(json).map(|_| plain),
         }
     }
+
+    /// kubectl writes a list's kind after its items, and YAML that is cut short still parses.
+    fn is_cut_short(&self) -> bool {
+        let keys = || serde_json::from_str::<BTreeMap<String, IgnoredAny>>(self.json);
+        !self.kind.ends_with("List")
+            && !self.api_version.is_empty()
+            && !self.metadata.is_some_and(|metadata| metadata.get().starts_with('{'))
+            && keys().is_ok_and(|keys| keys.contains_key("items"))
+    }
 }
 
 /// Visits a document, or the documents in it if it is a list.
-pub(super) fn open(
-    head: &Head<'_>,
-    line: u64,
-    listed: Listed<'_>,
-    visit: Visit<'_>,
-) -> Result<(), Problem> {
+fn open(head: &Head<'_>, line: u64, listed: Listed<'_>, visit: Visit<'_>) -> Result<(), Problem> {
     open_after(0, head, line, listed, visit)
 }
 
@@ -65,7 +137,9 @@ fn open_after(
         kind.ends_with("List") && !is_discovery || kind.is_empty() && head.items.is_some();
     let about = may_be_list.then(|| {
         let found = metadata.and_then(|it| fields(it.get(), ["name", "continue"]).ok());
-        found.unwrap_or_default().map(|field| !string(field).is_empty())
+        let [name, token] = found.unwrap_or_default().map(string);
+        // support-bundle-kit writes "null" for an empty string.
+        [!name.is_empty(), !matches!(&*token, "" | "null")]
     });
     // An object's kind can end in `List` too, but a list has no name.
     let Some([false, is_partial]) = about else {
@@ -94,7 +168,7 @@ fn of_items<'a>(kind: &'a str, api_version: &'a str) -> Listed<'a> {
 
 /// A list that is given an item at a time.
 #[derive(Default)]
-pub(super) struct LongList {
+struct LongList {
     kind: String,
     api_version: String,
     items: usize,
@@ -104,16 +178,7 @@ pub(super) struct LongList {
 }
 
 impl LongList {
-    /// Takes one of the list's own fields.
-    pub(super) fn learn(&mut self, key: &str, value: &str) {
-        match key {
-            "kind" => self.kind = value.into(),
-            "apiVersion" => self.api_version = value.into(),
-            _ => {}
-        }
-    }
-
-    pub(super) fn item(&mut self, json: &str, line: u64, visit: Visit<'_>) -> Result<(), Problem> {
+    fn item(&mut self, json: &str, line: u64, visit: Visit<'_>) -> Result<(), Problem> {
         self.items += 1;
         let head = Head::parse(json).map_err(|error| invalid(line, &error))?;
         let is_typed = |kind: &str, api_version: &str| !kind.is_empty() && !api_version.is_empty();
@@ -135,7 +200,7 @@ impl LongList {
     }
 
     /// `others` is the list without its items, as a JSON object.
-    pub(super) fn end(self, others: &str, line: u64, visit: Visit<'_>) -> Result<(), Problem> {
+    fn end(self, others: &str, line: u64, visit: Visit<'_>) -> Result<(), Problem> {
         let head = Head::parse(others).map_err(|error| invalid(line, &error))?;
         for (json, line) in &self.held {
             let item = Head::parse(json).map_err(|error| invalid(*line, &error))?;

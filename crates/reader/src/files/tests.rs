@@ -3,7 +3,7 @@ use std::{fs, io::Write};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use super::*;
+use super::{archive::unpack, *};
 
 /// `kind name` of each document, and `kind[]` of each empty list.
 fn note(found: Found<'_>) -> Option<String> {
@@ -17,28 +17,32 @@ fn note(found: Found<'_>) -> Option<String> {
 }
 
 fn read(content: impl AsRef<[u8]>) -> Result<Vec<String>, Problem> {
-    let (mut content, mut notes) = (content.as_ref(), Vec::new());
-    let read = with_deep_stack(|| {
-        each_in(&mut content, &mut |found| {
-            notes.extend(note(found));
-            Ok(())
-        })
+    let mut notes = Vec::new();
+    let read = each_in(content.as_ref(), &mut |found| {
+        notes.extend(note(found));
+        Ok(())
     });
-    read.unwrap().map(|()| notes)
+    read.map(|()| notes)
 }
 
 /// The files in a packed file, each with its documents.
 fn unpacked(content: &[u8]) -> Result<Vec<(String, Vec<String>)>> {
-    let mut files = Vec::new();
-    unpack(File { path: "a.tgz".into(), modified: None }, content, &mut |file, content| {
-        let mut bytes = Vec::new();
-        let is_read = content.is_ok_and(|it| it.read_to_end(&mut bytes).is_ok());
-        files.push((
-            place(&file.path, None),
-            read(bytes).ok().filter(|_| is_read).unwrap_or_default(),
-        ));
-        Ok(())
-    })?;
+    let (mut files, folder) = (Vec::new(), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("a"), content).unwrap();
+    let content = fs::File::open(folder.path().join("a")).unwrap();
+    archive::unpack_file(
+        File { path: "a.tgz".into(), modified: None },
+        content,
+        &mut |file, content| {
+            let mut bytes = Vec::new();
+            let is_read = content.is_ok_and(|it| it.read_to_end(&mut bytes).is_ok());
+            files.push((
+                place(&file.path, None),
+                read(bytes).ok().filter(|_| is_read).unwrap_or_default(),
+            ));
+            Ok(())
+        },
+    )?;
     Ok(files)
 }
 
@@ -50,6 +54,34 @@ fn pod(name: impl ToString) -> Value {
 
 fn yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).unwrap()
+}
+
+/// As `kubectl get -o kyaml` writes it.
+fn kyaml(value: &Value) -> String {
+    match value {
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| format!("  {key}: {},\n", kyaml(value)));
+            format!("{{\n{}}}", String::from_iter(fields))
+        }
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(kyaml)).join(", ")),
+        scalar => scalar.to_string().replace("\\n", "\\n\\\n    "),
+    }
+}
+
+fn xz(content: &[u8]) -> Vec<u8> {
+    let options = lzma_rust2::XzOptions::with_preset(0);
+    let mut packer = lzma_rust2::XzWriter::new(Vec::new(), options).unwrap();
+    packer.write_all(content).unwrap();
+    packer.finish().unwrap()
+}
+
+fn zip(entries: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new_stream(Vec::new());
+    for (path, content) in entries {
+        archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 fn gzip(content: &[u8]) -> Vec<u8> {
@@ -97,6 +129,8 @@ fn a_long_list_gives_what_a_short_one_does_in_every_form() {
             format!("\u{feff}%YAML 1.2\n--- # all\n{}", yaml(&typed)).replace('\n', "\r\n").into(),
             format!("kind: List\nitems:\n  {indented}\nmetadata: {{}}\n").into(),
             yaml(&json!(pods)).into(),
+            format!("---\n{}\n", kyaml(&list)).into(),
+            kyaml(&typed).replacen("{\n", "{ # all\n", 1).replace('\n', "\r\n").into(),
         ];
         let expected: Vec<_> = (0..length).map(|name| format!("v1 Pod {name}")).collect();
         for (number, form) in forms.iter().enumerate() {
@@ -136,7 +170,7 @@ fn an_object_is_no_list_for_its_kind_or_its_fields() {
 fn a_list_that_is_cut_short_is_never_taken_for_whole() {
     for length in [3, 1200] {
         let list = json!({"apiVersion": "v1", "items": Vec::from_iter((0..length).map(pod)), "kind": "List"});
-        for text in [format!("{list:#}"), yaml(&list)] {
+        for text in [format!("{list:#}"), yaml(&list), kyaml(&list)] {
             for twelfths in 1..12 {
                 let cut = &text.as_bytes()[..text.len() * twelfths / 12];
                 assert!(read(cut).is_err(), "{twelfths}/12 of {}", &text[..20]);
@@ -148,9 +182,11 @@ fn a_list_that_is_cut_short_is_never_taken_for_whole() {
 #[test]
 fn an_error_far_into_a_long_list_has_its_line() {
     let list = json!({"items": Vec::from_iter((0..1200).map(pod)), "kind": "List"});
-    for (text, good, bad) in
-        [(format!("{list:#}"), "\"1100\"", "hunter2"), (yaml(&list), "\"1100\"", "hunter2: x")]
-    {
+    for (text, good, bad) in [
+        (format!("{list:#}"), "\"1100\"", "hunter2"),
+        (kyaml(&list), "\"1100\"", "*hunter2"),
+        (yaml(&list), "\"1100\"", "hunter2: x"),
+    ] {
         let line = text[..text.find(good).unwrap()].lines().count() as u64;
         let (found, cause) = read(text.replace(good, bad)).unwrap_err();
         assert!(found == Some(line) && !cause.contains("hunter2"), "{found:?} {line} {cause}");
@@ -159,12 +195,9 @@ fn an_error_far_into_a_long_list_has_its_line() {
 
 #[test]
 fn input_past_a_limit_is_refused_before_its_end() {
-    use std::io::{Read, repeat};
+    use std::io::repeat;
     let endless = |start: &'static str, filler: u8| {
-        let read = with_deep_stack(|| {
-            each_in(&mut start.as_bytes().chain(repeat(filler)), &mut |_| Ok(()))
-        });
-        read.unwrap().unwrap_err().1
+        each_in(start.as_bytes().chain(repeat(filler)), &mut |_| Ok(())).unwrap_err().1
     };
     assert!(endless("{\"items\": [{\"a\": ", b'[').contains("nested deeper"));
     assert!(endless("{\"items\": [{\"a\": \"", b'x').contains("64 MiB"));
@@ -198,7 +231,8 @@ fn only_the_regular_files_of_an_archive_are_read() {
         ("a.log", tar::EntryType::Regular, &inside),
         ("/../../a.JSON", tar::EntryType::Regular, &inside),
     ]);
-    for packed in [gzip(&archive), archive] {
+    let zipped = zip(&[("a.log", &inside), ("..\\a.JSON", &inside)]);
+    for packed in [gzip(&archive), xz(&archive), zipped, archive] {
         assert_eq!(unpacked(&packed).unwrap(), [("a.tgz/a.JSON".into(), vec!["v1 Pod a".into()])]);
     }
 }
@@ -216,8 +250,51 @@ fn an_archive_that_is_cut_short_or_damaged_anywhere_is_refused() {
         damaged[place] ^= 0x55;
         damaged
     });
-    for content in cut.chain(damaged) {
+    let (xz, mut zip) = (xz(&archive), zip(&[("a.json", &a), ("b.json", &b)]));
+    let cut = cut.chain((6..xz.len()).step_by(5).map(|length| xz[..length].to_vec()));
+    let cut = cut.chain([zip[..zip.len() / 2].to_vec()]);
+    zip[100] ^= 0x55;
+    for content in cut.chain(damaged).chain([zip]) {
         let error = unpacked(&content).unwrap_err().message;
         assert!(error.starts_with("a.tgz: the archive is "), "{error}");
     }
+}
+
+#[test]
+fn a_format_that_is_not_read_is_named() {
+    for (head, name) in [(&b"\x28\xb5\x2f\xfd"[..], "zstd"), (b"BZh91AY&SY", "bzip2")] {
+        assert!(unpacked(head).unwrap_err().message.contains(name));
+    }
+    let piped = unpack(File::default(), &zip(&[("a.json", "{}")])[..], &mut |_, _| Ok(()));
+    assert!(piped.unwrap_err().message.ends_with("give its path"));
+}
+
+#[test]
+fn files_that_are_converted_ahead_keep_their_order_and_their_own_problems() {
+    struct Notes(Vec<String>);
+
+    impl Visitor for Notes {
+        fn found(&mut self, _: &File, found: Found<'_>) -> Result<(), String> {
+            self.0.extend(note(found));
+            Ok(())
+        }
+
+        fn end_file(&mut self, file: &File, read: Result<(), Problem>) -> Result<()> {
+            self.0.push(format!("{} {}", file.path.display(), read.is_ok()));
+            Ok(())
+        }
+    }
+
+    let (mut files, mut expected) = (Vec::new(), Vec::new());
+    for number in 0..600 {
+        let (object, is_broken) = (pod(number), number % 7 == 0);
+        let text = if number % 200 < 150 { yaml(&object) } else { object.to_string() };
+        let rest = if is_broken { format!("\n---\na: b: c\n---\n{text}") } else { String::new() };
+        files.push((format!("{number}.yaml"), text + &rest));
+        expected.extend([format!("v1 Pod {number}"), format!("-/{number}.yaml {}", !is_broken)]);
+    }
+    let entries = files.iter().map(|(path, text)| (&**path, tar::EntryType::Regular, &**text));
+    let mut notes = Notes(Vec::new());
+    read_from(&tar(&Vec::from_iter(entries))[..], &mut notes).unwrap();
+    assert_eq!(notes.0, expected);
 }

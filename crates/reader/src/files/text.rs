@@ -5,7 +5,7 @@ use std::io::Read;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memmem};
 
-use super::{MAX_MIB, Problem, Visit, json, too_large, yaml};
+use super::{MAX_MIB, Problem, json, queue::Queue, too_large, yaml};
 
 const CHUNK: u64 = 1 << 17;
 
@@ -15,8 +15,8 @@ pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 pub(super) const LOG_START: &[u8] = b"==== START logs for ";
 const LOG_END: &[u8] = b"==== END logs for ";
 
-/// Visits every document in one file's content. Lists are opened.
-pub(crate) fn each_in(content: &mut dyn Read, visit: Visit<'_>) -> Result<(), Problem> {
+/// Queues every document in one file's content.
+pub(super) fn cut(content: &mut dyn Read, queue: &mut Queue<'_>) -> Result<(), Problem> {
     let mut decoded =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
     let text = &mut Text { reader: &mut decoded, buffer: Vec::new(), start: 0, line: 1 };
@@ -37,9 +37,9 @@ pub(crate) fn each_in(content: &mut dyn Read, visit: Visit<'_>) -> Result<(), Pr
             ([b'%', ..], _) => text.skip_line()?,
             (_, Some(b'{' | b'[')) => {
                 text.skip(indent);
-                json::document(text, visit)?;
+                json::document(text, queue)?;
             }
-            _ => yaml::document(text, visit)?,
+            _ => yaml::document(text, queue)?,
         }
     }
 }
@@ -105,7 +105,7 @@ impl Text<'_> {
         }
     }
 
-    fn skip_line(&mut self) -> Result<(), Problem> {
+    pub(super) fn skip_line(&mut self) -> Result<(), Problem> {
         self.line_length().map(|length| self.skip(length))
     }
 

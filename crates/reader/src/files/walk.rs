@@ -16,7 +16,7 @@ use super::{File, Problem, archive, failure};
 pub(super) type Visit<'v> = &'v mut dyn FnMut(&File, Result<&mut dyn Read, Problem>) -> Result<()>;
 
 /// Visits these files, and those in these folders and archives. `-` is standard input.
-pub(crate) fn each_file(paths: &[PathBuf], is_recursive: bool, visit: Visit<'_>) -> Result<()> {
+pub(super) fn each_file(paths: &[PathBuf], is_recursive: bool, visit: Visit<'_>) -> Result<()> {
     let (mut pending, mut folders) = (Vec::from_iter(paths.iter().rev().cloned()), HashSet::new());
     while let Some(path) = pending.pop() {
         if path == Path::new("-") {
@@ -31,7 +31,7 @@ pub(crate) fn each_file(paths: &[PathBuf], is_recursive: bool, visit: Visit<'_>)
                 Ok(content) => {
                     let modified = content.metadata().and_then(|it| it.modified()).ok();
                     let modified = modified.and_then(|time| time.try_into().ok());
-                    archive::unpack(File { path, modified }, content, visit)?;
+                    archive::unpack_file(File { path, modified }, content, visit)?;
                 }
                 Err(error) if paths.contains(&path) => {
                     return Err(failure(&path, (None, error.to_string())));
