@@ -7,7 +7,6 @@
 //! The rules are in `plan.rs`.
 
 pub mod api;
-mod dry_run;
 mod guard;
 mod key;
 mod metrics;
@@ -21,9 +20,7 @@ use api_types::Result;
 use common::{About, Context, Controller, Mode, Plan, ScopeArgs, cli};
 use jiff::Timestamp;
 
-use crate::{
-    api::Consumer, dry_run::DryRun, key::Key, observe::Observer, plan::Settings, snapshot::Snapshot,
-};
+use crate::{api::Consumer, key::Key, observe::Observer, plan::Settings, snapshot::Snapshot};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hosts and machines")]
@@ -48,9 +45,6 @@ pub struct Args {
 
     #[command(flatten)]
     scope: ScopeArgs,
-
-    #[command(flatten)]
-    dry_run: DryRun,
 }
 
 pub struct BmhOwnerRef {
@@ -79,8 +73,7 @@ impl Controller for BmhOwnerRef {
             references: !args.no_references,
             uninstall: context.mode == Mode::Uninstall,
         };
-        let dry_run = args.dry_run.0 || context.mode == Mode::Plan;
-        let observer = Observer::start(context, settings.scope.clone(), args.consumers, dry_run);
+        let observer = Observer::start(context, settings.scope.clone(), args.consumers);
         Ok(Self { observer, settings })
     }
 

@@ -54,12 +54,7 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(
-        context: Context<Key>,
-        scope: Scope,
-        consumers: Vec<Consumer>,
-        dry_run: bool,
-    ) -> Self {
+    pub fn start(context: Context<Key>, scope: Scope, consumers: Vec<Consumer>) -> Self {
         context.cluster.expect_crds(&[
             "metal3.io",
             "cluster.x-k8s.io",
@@ -106,7 +101,7 @@ impl Observer {
                 change.name().map(id).map(Key::Machine)
             });
         }
-        let mut guard = GuardWatch::new(dry_run);
+        let mut guard = GuardWatch::new(context.is_dry_run);
         // The rest only decides what may be added. Hosts are protected even while it is unreadable.
         if context.mode != Mode::Uninstall {
             let all = caches.clone();

@@ -36,6 +36,8 @@ type FirstSeen<K> = HashMap<K, Vec<(u64, Instant)>>;
 #[derive(Clone)]
 pub struct Context<K> {
     pub mode: Mode,
+    /// Whether no write will be stored, as in `plan` and under `--dry-run`.
+    pub is_dry_run: bool,
     pub cluster: Cluster,
     /// Drops keys while this process is not working; [`Controller::keys`](super::Controller::keys)
     /// makes up for that.
@@ -53,13 +55,26 @@ impl<K: Key> Context<K> {
     pub(super) fn new(
         about: About,
         mode: Mode,
+        is_dry_run: bool,
         cluster: Cluster,
         release: &str,
         gate: Gate,
     ) -> Self {
         let (queue, sources, first_seen, tasks, obstacles) = Default::default();
         let release = release.into();
-        Self { mode, cluster, queue, sources, gate, about, release, first_seen, tasks, obstacles }
+        Self {
+            mode,
+            is_dry_run,
+            cluster,
+            queue,
+            sources,
+            gate,
+            about,
+            release,
+            first_seen,
+            tasks,
+            obstacles,
+        }
     }
 
     /// This release's scope.

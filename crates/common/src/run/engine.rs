@@ -270,7 +270,8 @@ mod tests {
         }
         let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
         let cluster = Cluster::new(config, "test", Duration::from_secs(1)).unwrap();
-        let context = Context::new(Fragile::ABOUT, Mode::Run, cluster, "test", Gate::unelected());
+        let context =
+            Context::new(Fragile::ABOUT, Mode::Run, false, cluster, "test", Gate::unelected());
         let engine = Engine::new(Fragile, context, "test", &Flags::parse_from(["test"]).write);
 
         let mut delays = Vec::new();

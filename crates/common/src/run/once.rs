@@ -54,7 +54,8 @@ impl<C: Controller> Once<C> {
         write: &WriteArgs,
         start: impl AsyncFnOnce(Context<C::Key>) -> Result<C>,
     ) -> Result<Self> {
-        let context = Context::new(C::ABOUT, mode, cluster, release, Gate::unelected());
+        let context =
+            Context::new(C::ABOUT, mode, write.is_dry_run(), cluster, release, Gate::unelected());
         let controller = start(context.clone()).await?;
         context.sources.settled().await;
         let engine = Engine::new(controller, context, &identity(), write);

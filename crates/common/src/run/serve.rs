@@ -27,7 +27,14 @@ pub async fn serve<C: Controller>(
     // A dry run must not take the Lease from a process that does the work.
     let elect = run.leader_elect && !write.is_dry_run();
     let gate = if elect { Gate::standby() } else { Gate::unelected() };
-    let context = Context::new(C::ABOUT, Mode::Run, cluster.clone(), release, gate.clone());
+    let context = Context::new(
+        C::ABOUT,
+        Mode::Run,
+        write.is_dry_run(),
+        cluster.clone(),
+        release,
+        gate.clone(),
+    );
     tracing::info!(
         version = C::ABOUT.version,
         dry_run = write.is_dry_run(),
