@@ -23,6 +23,9 @@ pub struct Manager {
     pub manager: String,
     /// `Apply` or `Update`.
     pub operation: String,
+    /// The version at which it wrote.
+    #[serde(rename = "apiVersion")]
+    pub api_version: String,
     /// When it last changed one of its fields.
     pub time: Option<jiff::Timestamp>,
     #[serde(rename = "fieldsV1")]

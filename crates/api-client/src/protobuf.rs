@@ -201,6 +201,7 @@ pub fn managers(bytes: &[u8]) -> Result<Vec<Manager>> {
         Ok(Manager {
             manager: text(field(entry, 1)?),
             operation: text(field(entry, 2)?),
+            api_version: text(field(entry, 3)?),
             time: Some(field(entry, 4)?).filter(|it| !it.is_empty()).map(timestamp).transpose()?,
             fields: serde_json::from_slice(field(field(entry, 7)?, 1)?).unwrap_or_default(),
         })

@@ -47,11 +47,13 @@ pub struct Rules {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Rewrite {
-    /// Broken references, and those that name an older version that is still served
+    /// Broken references, and those that name an older version that is still served, unless an operator still works at that version
     #[default]
     All,
     /// Only references whose API version or kind is not served
     Broken,
+    /// As `all`, without waiting for an operator that seems to work at the older version
+    Force,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

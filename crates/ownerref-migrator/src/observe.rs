@@ -3,7 +3,9 @@
 mod audited;
 mod feed;
 mod fights;
+mod operators;
 mod periodic;
+mod replacements;
 mod search;
 mod watches;
 
@@ -30,7 +32,7 @@ use search::{Searches, Whereabouts};
 use watches::Watches;
 
 use crate::{
-    args::{Collect, ControllerArgs, Rules},
+    args::{Collect, ControllerArgs, Rewrite, Rules},
     key::Key,
     plan::collect,
 };
@@ -109,6 +111,15 @@ impl Migrator {
     }
 
     pub(crate) async fn look_at(&self, key: &Key) -> Result<Option<Snapshot>> {
+        let State { context, rules, watches, .. } = &*self.0;
+        let mut snapshot = self.look_at_owners(key).await?;
+        if let Some(snapshot) = snapshot.as_mut().filter(|_| rules.rewrite == Rewrite::All) {
+            watches.operators.look_for(&context.cluster, key, snapshot).await;
+        }
+        Ok(snapshot)
+    }
+
+    async fn look_at_owners(&self, key: &Key) -> Result<Option<Snapshot>> {
         let audited = self.0.audited.lock().get_mut(key).map(Audited::take);
         if let Some((searched, fresh)) = audited {
             let snapshot = match fresh {
@@ -248,5 +259,5 @@ fn has_mangled_kind(Snapshot { object, links, .. }: &Snapshot) -> bool {
 
 /// Whether a reference of this verdict may need a rewrite.
 fn is_suspect(verdict: Verdict, rules: &Rules) -> bool {
-    !verdict.resolves() || verdict == Verdict::Behind && rules.rewrite == crate::args::Rewrite::All
+    !verdict.resolves() || verdict == Verdict::Behind && rules.rewrite != Rewrite::Broken
 }

@@ -4,6 +4,7 @@
 //! facts that it rests on, and each reference that stays its note.
 
 pub mod collect;
+pub mod old_operator;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,8 @@ use crate::args::{Rewrite, Rules};
 /// No watch tells us when an owner becomes readable, or its namesake goes.
 const RETRY_UNKNOWN: Duration = Duration::from_secs(30);
 const RETRY_NAMESAKE: Duration = Duration::from_secs(600);
+/// A watch reports an operator's upgrade only if the owner is in scope.
+pub(crate) const RETRY_OLD_OPERATOR: Duration = Duration::from_secs(600);
 
 /// What to do with one reference.
 enum Ruling {
@@ -107,6 +110,14 @@ fn rule(snapshot: &Snapshot, link: &Link, repair: Repair<'_>) -> Ruling {
             let why = format!("{} applies it, and its next apply would conflict", writer.name);
             Ruling::Leave("Applied", stays(link, &why))
         }
+        Repair::OldOperator(operator) => {
+            let why = format!(
+                "the field manager {operator} still works at that version, and could lose sight of \
+                 this object after a rewrite; upgrade that operator, or use --rewrite=force if it \
+                 is upgraded or gone"
+            );
+            Ruling::Leave("OldOperator", stays(link, &why))
+        }
         Repair::Contested => {
             let rival = link.writer.as_ref().map_or("another controller", |writer| &writer.name);
             let (label, api_version) = (link.label(), &link.reference.api_version);
@@ -188,7 +199,12 @@ fn assemble(
     for (index, link, ruling) in rulings {
         match ruling {
             Ruling::Keep => {}
-            Ruling::Leave(reason, message) => plan.note(Note::info(&target, reason, message)),
+            Ruling::Leave(reason, message) => {
+                plan.note(Note::info(&target, reason, message));
+                if link.old_operator.is_some() {
+                    plan.wake_in(RETRY_OLD_OPERATOR);
+                }
+            }
             Ruling::Report(reason, message) => {
                 let is_unknown = matches!(link.owner, Owner::Unknown(_));
                 // One dead API would otherwise put an Event on each of its children.

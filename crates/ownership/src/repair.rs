@@ -39,6 +39,8 @@ pub enum Repair<'a> {
     Rewrite(Rewrite<'a>),
     /// It resolves, and a rewrite would make this manager's next apply conflict.
     Applied(&'a FieldManager),
+    /// It resolves, and the operator with this field manager might not find the object afterwards.
+    OldOperator(&'a str),
     /// Another controller keeps putting the old version back.
     Contested,
     /// This object has the owner's name, but is being deleted or is named by another reference.
@@ -120,6 +122,9 @@ impl<'a> Repairs<'a> {
 fn of_outdated<'a>(child: &Seen, link: &'a Link, keeper: Option<&'a Seen>) -> Repair<'a> {
     if let Some(writer) = link.writer.as_ref().filter(|writer| works(link) && writer.applies) {
         return Repair::Applied(writer);
+    }
+    if let Some(operator) = link.old_operator.as_ref().filter(|_| works(link)) {
+        return Repair::OldOperator(operator);
     }
     if link.back_off.is_some() {
         return Repair::Contested;

@@ -58,6 +58,8 @@ pub struct Link {
     pub writer: Option<FieldManager>,
     /// Somebody keeps putting this reference back, so it is left alone for this much longer.
     pub back_off: Option<Duration>,
+    /// The field manager of an operator that still works at the reference's older version.
+    pub old_operator: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,7 +111,14 @@ pub struct Search {
 impl Link {
     /// A reference of which only the verdict and the owner are known.
     pub fn new(reference: &OwnerRef, verdict: Verdict, owner: Owner) -> Self {
-        Self { reference: reference.clone(), verdict, owner, writer: None, back_off: None }
+        Self {
+            reference: reference.clone(),
+            verdict,
+            owner,
+            writer: None,
+            back_off: None,
+            old_operator: None,
+        }
     }
 
     /// The owner, if the reference leads to it now or would after a rewrite.

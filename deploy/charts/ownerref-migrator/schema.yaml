@@ -11,7 +11,7 @@ properties:
   exclude: { $ref: "#/definitions/globs" }
   ownerGroups: { $ref: "#/definitions/groups" }
   clusterOwners: { $ref: "#/definitions/resources" }
-  rewrite: { enum: ["", all, broken] }
+  rewrite: { enum: ["", all, broken, force] }
   auditInterval: { $ref: "#/definitions/optionalDuration" }
   collect:
     properties:

@@ -11,7 +11,7 @@ exclude: []
 ownerGroups: []
 # With `namespaces`: the cluster-scoped owners that it may list, as resource.group ("nodes.core").
 clusterOwners: []
-# `broken` leaves alone every reference that still resolves. Empty means the controller's default.
+# `broken` leaves alone every reference that still resolves, and `force` does not wait for an operator that uses the older version. Empty means the controller's default.
 rewrite: ""
 # How often to count the cluster's findings for the metrics. Empty means the controller's default.
 auditInterval: ""

@@ -11,6 +11,7 @@ mod impact;
 mod lists;
 mod manners;
 mod moves;
+mod old_operator;
 mod plugin;
 mod preflight;
 mod progress;

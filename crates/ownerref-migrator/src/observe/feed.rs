@@ -52,6 +52,7 @@ pub struct Feed {
     /// Until its first list has ended, that list's part in the first audit.
     share: Option<Share>,
     has_begun: bool,
+    is_listing: bool,
 }
 
 impl Feed {
@@ -62,13 +63,14 @@ impl Feed {
         part: Arc<Mutex<Part>>,
         share: Option<Share>,
     ) -> Self {
-        Self { watches, rules, query, part, share, has_begun: false }
+        Self { watches, rules, query, part, share, has_begun: false, is_listing: false }
     }
 
     fn apply(&mut self, item: &Item) -> Result<()> {
         // The audit has to say that it could not read this list.
         let meta = item.outline().inspect_err(|_| self.share = None)?;
         self.share.iter_mut().for_each(|share| share.add(item, &meta));
+        self.watches.context.queue.extend(self.watches.operators.changed(&meta.uid, item));
         let (catalog, resource) = (self.watches.catalog(), &self.query.resource);
         let mut part = self.part.lock();
         part.named
@@ -93,6 +95,10 @@ impl Feed {
         if let Some((former, _)) = &former {
             self.count_mended(&former.unpack(resource, &meta.namespace, &meta.name), &meta);
         }
+        if former.is_none() && !self.is_listing {
+            let replacements = &self.watches.operators.replacements;
+            meta.owner_references.iter().for_each(|reference| replacements.created(reference));
+        }
         if child.is_some() || former.is_some() {
             self.queue(name);
         }
@@ -104,6 +110,7 @@ impl Feed {
             let moved = |new: &OwnerRef| new.uid == old.uid && new.api_version != old.api_version;
             if !now.owner_references.contains(old) && now.owner_references.iter().any(moved) {
                 self.watches.fights.mended(&now.uid, old);
+                self.watches.operators.replacements.rewritten(old);
             }
         }
     }
@@ -126,6 +133,7 @@ impl Sink for Feed {
     fn handle(&mut self, event: Event<'_>) {
         match event {
             Event::Listing => {
+                self.is_listing = true;
                 self.share.take_if(|_| std::mem::replace(&mut self.has_begun, true));
                 let mut part = self.part.lock();
                 part.round = part.round.wrapping_add(1);
@@ -147,6 +155,7 @@ impl Sink for Feed {
                 flagged.into_iter().for_each(|name| self.queue(name));
             }
             Event::Listed => {
+                self.is_listing = false;
                 self.share.take().into_iter().for_each(Share::finish);
                 let part = &mut *self.part.lock();
                 let vanished = part.flagged.extract_if(|_, (_, round)| *round != part.round);

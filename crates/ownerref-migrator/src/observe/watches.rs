@@ -24,6 +24,7 @@ use super::{
     feed::{Feed, Part},
     fights::Fights,
     is_suspect,
+    operators::Operators,
 };
 use crate::args::Rules;
 
@@ -35,6 +36,7 @@ pub struct Watches {
     pub context: Context<Key>,
     pub filter: Filter,
     pub fights: Fights,
+    pub operators: Operators,
     catalog: Mutex<Arc<Catalog>>,
     parts: Mutex<HashMap<Query, Arc<Mutex<Part>>>>,
     /// Makes it read discovery again.
@@ -43,8 +45,8 @@ pub struct Watches {
 
 impl Watches {
     pub fn new(context: Context<Key>, filter: Filter) -> Self {
-        let (fights, catalog, parts, changed) = Default::default();
-        Self { context, filter, fights, catalog, parts, changed }
+        let (fights, operators, catalog, parts, changed) = Default::default();
+        Self { context, filter, fights, operators, catalog, parts, changed }
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -129,6 +131,7 @@ impl Watches {
                 refreshes + 1
             };
             self.fights.forget_old();
+            self.operators.forget_old();
             let read = match crds.list("") {
                 Ok(crds) => {
                     discover(&self.context.cluster).await.map(|groups| Catalog::new(groups, &crds))

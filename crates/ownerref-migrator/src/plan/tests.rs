@@ -62,7 +62,7 @@ fn link(index: usize, verdict: Verdict, is: Is) -> Link {
         controller: Some(index == 0),
         ..OwnerRef::to(&widgets(), &seen(&name).meta)
     };
-    Link { reference, verdict, owner, writer: None, back_off: None }
+    Link::new(&reference, verdict, owner)
 }
 
 fn snapshot(links: &[(Verdict, Is)]) -> Snapshot {
@@ -156,6 +156,15 @@ fn an_applier_keeps_only_a_reference_that_resolves() {
     for (verdict, expected) in [(Behind, "Applied"), (Unserved, "UnservedVersion")] {
         let mut snapshot = snapshot(&[(verdict, Alive)]);
         snapshot.links[0].writer = Some(FieldManager { name: "gitops".into(), applies: true });
+        assert_eq!(reasons(&snapshot, &Rules::default()), expected);
+    }
+}
+
+#[test]
+fn an_old_operator_keeps_only_a_reference_that_resolves() {
+    for (verdict, expected) in [(Behind, "OldOperator"), (Unserved, "UnservedVersion")] {
+        let mut snapshot = snapshot(&[(verdict, Alive)]);
+        snapshot.links[0].old_operator = Some("manager".into());
         assert_eq!(reasons(&snapshot, &Rules::default()), expected);
     }
 }
