@@ -41,6 +41,7 @@ pub mod yaml;
 // Fakes and fixtures that a controller's tests, demo scene and benchmark share.
 pub mod guestoptions;
 pub mod hypershift;
+pub mod managers;
 pub mod metal3;
 pub mod migrator;
 pub mod openshift;

@@ -30,9 +30,9 @@ enum Verb {
     Released,
     /// Run a local control plane until Ctrl-C
     Up,
-    /// Try the controllers against real peers from PATH: clusterctl and vcsim
+    /// Try the controllers beside the real operators and tools that are on PATH
     Interop {
-        /// Only this controller
+        /// Only this controller, or this trial
         controller: Option<String>,
     },
     /// Measure release builds

@@ -9,7 +9,7 @@ use crate::narrate::{act, fault, ok, say};
 
 pub fn trial() -> Result<()> {
     let planes = [metal3::plane(), metal3::plane()];
-    let clusterctl = super::clusterctl(&planes[0])?;
+    let clusterctl = harness::managers::cluster_api::clusterctl(&planes[0])?;
     let [here, there] = &planes;
 
     act("Without the controller");

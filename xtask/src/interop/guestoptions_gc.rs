@@ -11,7 +11,6 @@ use harness::{
 use crate::narrate::{act, ok};
 
 pub fn trial() -> Result<()> {
-    super::peer("vcsim", "github.com/vmware/govmomi")?;
     let vcsim = Vcsim::start()?;
     act("The vCenter client");
     for (name, check) in checks::ALL {

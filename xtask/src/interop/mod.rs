@@ -1,49 +1,167 @@
-//! `cargo xtask interop`: the controllers against real peers, which must be on `PATH`.
+//! `cargo xtask interop`: the controllers beside the real programs that are on `PATH`.
 
 mod bmh_ownerref;
+mod cluster_api_upgrade;
 mod guestoptions_gc;
+mod metal3;
 mod ownerref_migrator;
 mod publish_controller;
+mod vm_operator;
 
-use anyhow::{Context, Result, ensure};
-use harness::{Binary, Plane};
+use anyhow::{Result, ensure};
+use harness::managers::{
+    BAREMETAL_OPERATOR, CAPM3_1_13, CAPM3_1_14, CLUSTER_API, CLUSTERCTL, OLD_CLUSTER_API, Program,
+    VCSIM, VM_OPERATOR, enter_own_network,
+};
+use harness::{Controller, Object, Release};
 
 use crate::{narrate, workspace};
 
-type Trial = fn() -> Result<()>;
+struct Trial {
+    controller: &'static str,
+    name: &'static str,
+    needs: &'static [&'static Program],
+    run: fn() -> Result<()>,
+}
 
-#[rustfmt::skip]
-const TRIALS: &[(&str, Trial)] = &[
-    ("ownerref-migrator", ownerref_migrator::trial),
-    ("bmh-ownerref", bmh_ownerref::trial),
-    ("guestoptions-gc", guestoptions_gc::trial),
-    ("publish-controller", publish_controller::trial),
+static TRIALS: &[Trial] = &[
+    Trial {
+        controller: "ownerref-migrator",
+        name: "move-preflight",
+        needs: &[&CLUSTERCTL],
+        run: ownerref_migrator::trial,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "cluster-api-upgrade",
+        needs: &[&OLD_CLUSTER_API, &CLUSTER_API],
+        run: cluster_api_upgrade::trial,
+    },
+    Trial {
+        controller: "bmh-ownerref",
+        name: "move-hosts",
+        needs: &[&CLUSTERCTL],
+        run: bmh_ownerref::trial,
+    },
+    Trial {
+        controller: "bmh-ownerref",
+        name: "capm3-1.13",
+        needs: &[&CLUSTERCTL, &CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_13],
+        run: || metal3::life(&CAPM3_1_13),
+    },
+    Trial {
+        controller: "bmh-ownerref",
+        name: "capm3-1.14",
+        needs: &[&CLUSTERCTL, &CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_14],
+        run: || metal3::life(&CAPM3_1_14),
+    },
+    Trial {
+        controller: "bmh-ownerref",
+        name: "capm3-upgrade",
+        needs: &[&CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_13, &CAPM3_1_14],
+        run: metal3::upgrade,
+    },
+    Trial {
+        controller: "guestoptions-gc",
+        name: "guests-from-vcsim",
+        needs: &[&VCSIM],
+        run: guestoptions_gc::trial,
+    },
+    Trial {
+        controller: "publish-controller",
+        name: "publish-to-vcsim",
+        needs: &[&VCSIM],
+        run: publish_controller::trial,
+    },
+    Trial {
+        controller: "publish-controller",
+        name: "vm-operator",
+        needs: &[&VCSIM, &VM_OPERATOR],
+        run: vm_operator::trial,
+    },
 ];
 
-/// Runs one controller's trial, or all. One that cannot run fails, and the others still run.
-pub fn run(controller: Option<&str>) -> Result<()> {
-    let trials = workspace::select(TRIALS, controller)?;
-    let (mut binaries, mut failed) = (workspace::controllers(), Vec::new());
-    binaries.retain(|binary| trials.iter().any(|(name, _)| name == binary));
-    workspace::build(&binaries.iter().map(String::as_str).collect::<Vec<_>>())?;
-    for (name, trial) in trials {
-        narrate::title(name);
-        if let Err(error) = trial() {
-            eprintln!("error: {error:#}");
-            failed.push(name);
+/// The controllers whose upstream operator no trial runs, and that operator.
+const UNTRIED: [(&str, &str); 2] = [
+    ("guestoptions-gc", "VM Operator's config-options controller"),
+    ("nodepool-mirror-cleaner", "HyperShift's NodePool and mirroring controllers"),
+];
+
+/// Runs the trials of one controller, one trial, or all. A trial whose programs are absent is
+/// reported, and the others still run. It is an error if a trial fails, or if none can run.
+pub fn run(choice: Option<&str>) -> Result<()> {
+    let trials = select(choice)?;
+    let absences =
+        |trial: &Trial| Vec::from_iter(trial.needs.iter().filter_map(|it| it.find().err()));
+    let runnable = Vec::from_iter(trials.iter().filter(|trial| absences(trial).is_empty()));
+    if !runnable.is_empty() {
+        let mut programs = Vec::from_iter(runnable.iter().map(|trial| trial.controller));
+        programs.push(harness::migrator::NAME);
+        workspace::build(&Vec::from_iter(programs.into_iter().flat_map(workspace::programs)))?;
+    }
+    if runnable.iter().flat_map(|trial| trial.needs).any(|program| program.is_operator()) {
+        enter_own_network()?;
+    }
+    let failed = Vec::from_iter(runnable.iter().filter(|it| !passes(it)).map(|it| it.name));
+
+    narrate::title("Summary");
+    for trial in &trials {
+        match &absences(trial)[..] {
+            [] if failed.contains(&trial.name) => narrate::fault(format!("{} failed", trial.name)),
+            [] => narrate::ok(trial.name),
+            absences => {
+                narrate::say(format!("NOT RUN  {}", trial.name));
+                narrate::show(absences.join("\n"));
+            }
         }
     }
+    for (controller, operator) in UNTRIED.iter().filter(|it| choice.is_none_or(|c| c == it.0)) {
+        narrate::say(format!("NO TRIAL  {controller} beside {operator}"));
+    }
     ensure!(failed.is_empty(), "interop failed for {}", failed.join(", "));
+    ensure!(!runnable.is_empty(), "no trial could run; docs/interop.md lists the programs");
     Ok(())
 }
 
-/// The peer `name` from `PATH`; `source` tells the user where to get it.
-pub fn peer(name: &str, source: &str) -> Result<Binary> {
-    let path = harness::assets::on_path(name);
-    path.map(Binary::at).with_context(|| format!("{name} is not on PATH; it comes from {source}"))
+fn select(choice: Option<&str>) -> Result<Vec<&'static Trial>> {
+    let is_chosen =
+        |trial: &&Trial| choice.is_none_or(|it| it == trial.controller || it == trial.name);
+    let trials = Vec::from_iter(TRIALS.iter().filter(is_chosen));
+    let names = Vec::from_iter(TRIALS.iter().map(|trial| trial.name)).join(", ");
+    ensure!(
+        !trials.is_empty() || UNTRIED.iter().any(|it| choice == Some(it.0)),
+        "there is no trial for {:?}; name a controller, or one of: {names}",
+        choice.unwrap_or_default(),
+    );
+    Ok(trials)
 }
 
-fn clusterctl(plane: &Plane) -> Result<Binary> {
-    let clusterctl = peer("clusterctl", "kubernetes-sigs/cluster-api, v1.11 or later")?;
-    Ok(clusterctl.home(plane.folder()).env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true"))
+fn passes(trial: &Trial) -> bool {
+    narrate::title(format!("{}: {}", trial.controller, trial.name));
+    // The harness panics where it cannot go on, and the panic has printed its cause.
+    let outcome = std::panic::catch_unwind(trial.run);
+    outcome.is_ok_and(|result| result.inspect_err(|error| eprintln!("error: {error:#}")).is_ok())
+}
+
+/// Stops a controller, and checks that its chart gave it every right that it needed and that it
+/// logged no error. Its warnings are shown.
+fn stop(release: &Release, controller: Controller) -> Result<()> {
+    ensure!(controller.terminate().success(), "the controller did not stop cleanly");
+    let refused = release.requests().into_iter().find(|request| request.code == 403);
+    ensure!(refused.is_none(), "the chart's account was refused: {refused:?}");
+    let logs = controller.logs();
+    let at = |level| logs.iter().filter(move |it| it.text("/level").eq_ignore_ascii_case(level));
+    at("warn").for_each(|line| narrate::show(format!("warning: {}", line.text("/message"))));
+    ensure!(at("error").next().is_none(), "the controller logged {:?}", at("error").next());
+    Ok(())
+}
+
+/// Checks that a controller writes nothing for a while, as it would in a fight with an operator.
+fn assert_at_rest(release: &Release) {
+    let writes = || release.writes().iter().filter(|write| write.resource != "events").count();
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let before = writes();
+    harness::throughout(std::time::Duration::from_secs(5), "it writes nothing", || {
+        writes() == before
+    });
 }

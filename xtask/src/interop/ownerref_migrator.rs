@@ -30,7 +30,7 @@ const CUSTOM: [(Kind, &[&str]); 8] = [
 pub fn trial() -> Result<()> {
     // No collector runs, so that faulty references stay.
     let [here, there] = &[(); 2].map(|()| plane());
-    let clusterctl = super::clusterctl(here)?;
+    let clusterctl = harness::managers::cluster_api::clusterctl(here)?;
     let ours = Binary::new(NAME).kubeconfig(here.kubeconfig());
     let predict = |namespace: &str| {
         moves::left_behind(

@@ -8,7 +8,6 @@ use harness::{Object, Value, json};
 use crate::narrate::{act, ok};
 
 pub fn trial() -> Result<()> {
-    super::peer("vcsim", "github.com/vmware/govmomi")?;
     let plane = publish::plane();
     let studio = Studio::with(&plane, Vcsim::start()?);
     let namespace = &studio.namespace;
