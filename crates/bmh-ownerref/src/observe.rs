@@ -9,12 +9,15 @@ use api_client::{Cache, Change, Need};
 use api_types::{Category, Crd, Error, Kind, Name, OwnerRef, Partial, Query, Result};
 use common::{Context, Mode, Scope};
 use ownership::catalog::Catalog;
+use parking_lot::Mutex;
 use reader::Source;
 use tokio::sync::OnceCell;
 
 use self::guard_watch::GuardWatch;
 use crate::{
-    api::{CLUSTER_NAME, CLUSTERCTL, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId},
+    api::{
+        CLUSTER_NAME, CLUSTERCTL, Cluster, Consumer, HOST_CRD, Host, Machine, MachineId, is_ours,
+    },
     guard::Guard,
     key::Key,
     snapshot::{ClusterState, Family, Member, Move, Snapshot},
@@ -42,6 +45,8 @@ struct Caches {
     machines: Vec<Machines>,
     clusters: Cache<Cluster>,
     host_crd: Cache<Partial>,
+    /// In `uninstall`: the UIDs of the hosts on which a provider has set a reference meanwhile.
+    kept_by_provider: Mutex<BTreeSet<String>>,
 }
 
 pub struct Observer {
@@ -90,10 +95,15 @@ impl Observer {
             machines: BTreeSet::from_iter(consumers).into_iter().map(machines).collect(),
             clusters: Cache::new(Cluster::kind()).namespaces(namespaces).reads(Cluster::fields()),
             host_crd: Cache::new(Crd::resource()).named(HOST_CRD).metadata(),
+            kept_by_provider: Mutex::default(),
         });
 
         let all = caches.clone();
-        context.watch(&caches.hosts, move |change| all.after_host(&change));
+        if context.mode == Mode::Uninstall {
+            context.follow(Need::Required, &caches.hosts, move |it| all.notice_provider(&it));
+        } else {
+            context.watch(&caches.hosts, move |change| all.after_host(&change));
+        }
         for Machines { consumer, cache, .. } in &caches.machines {
             let consumer = consumer.clone();
             context.watch(cache, move |change| {
@@ -217,7 +227,11 @@ impl Observer {
             hosts => hosts?,
         };
         hosts.retain(|host| host.consumer_like(id).is_some() || host.references(id).count() > 0);
-        let member = |host: Arc<Host>| Member { dead: caches.dead_owners(&host, id), host };
+        let member = |host: Arc<Host>| Member {
+            dead: caches.dead_owners(&host, id),
+            is_kept_by_provider: caches.kept_by_provider.lock().contains(&host.metadata.uid),
+            host,
+        };
         Ok(Some(Family {
             id: id.clone(),
             cluster: caches.cluster_of(machine.as_deref()),
@@ -274,6 +288,20 @@ impl Caches {
         let mut keys = self.machines_of(host);
         keys.extend(self.has_only_other_owners(host).then(|| Key::Host(host.metadata.key())));
         keys
+    }
+
+    fn notice_provider(&self, change: &Change<'_, Host>) {
+        let Change::Object { old: Some(old), new: Some(new), .. } = change else { return };
+        let has_one = |host: &Host| {
+            !host
+                .metadata
+                .owner_references
+                .iter()
+                .all(|it| is_ours(it) || self.kind(&it.api_version, &it.kind).is_none())
+        };
+        if !has_one(old) && has_one(new) {
+            self.kept_by_provider.lock().insert(new.metadata.uid.clone());
+        }
     }
 
     fn after_host(&self, change: &Change<'_, Host>) -> Vec<Key> {

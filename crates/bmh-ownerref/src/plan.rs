@@ -75,7 +75,7 @@ fn for_machine(family: &Family, settings: &Settings, now: Timestamp) -> Plan {
         // Letting it go with CAPM3's reference still on would hand the host to the collector.
         Standing::Out if holding => steps.disown(any, "OutOfScope", "it is out of scope"),
         Standing::Out => steps.disown(is_ours, "OutOfScope", "it is out of scope"),
-        Standing::In if settings.uninstall => steps.disown(any, "Uninstall", "uninstalling"),
+        Standing::In if settings.uninstall => uninstalling(&mut steps, family, machine),
         Standing::In if meta.is_deleting() => deleting(&mut steps, family, machine, settings, now),
         Standing::In => living(&mut steps, family, machine, settings),
     }
@@ -91,6 +91,32 @@ fn gone(steps: &mut Steps, family: &Family) {
         steps.unlink(member, any, "MachineGone", "it is gone");
         steps.plan.notes.extend(in_another_namespace(family, &member.host));
     }
+}
+
+/// Every reference to the machine comes off, because CAPM3 1.14 never removes those that earlier
+/// versions set. CAPM3 up to 1.13 puts its own back at once, and removes it when the machine is
+/// deleted, so a reference that has come back stays.
+fn uninstalling(steps: &mut Steps, family: &Family, machine: &Machine) {
+    let (id, mut awaited): (_, fn(&OwnerRef) -> bool) = (&family.id, any);
+    for member in &family.hosts {
+        let host = &*member.host;
+        let is_current = |owner: &OwnerRef| machine.lives_as(&owner.uid);
+        if !(member.is_kept_by_provider
+            && host.is_consumed_by(id)
+            && host.references(id).all(is_current))
+        {
+            steps.unlink(member, any, "Uninstall", "uninstalling");
+            continue;
+        }
+        steps.unlink(member, is_ours, "Uninstall", "uninstalling");
+        awaited = is_ours;
+        let message = format!(
+            "its provider has put its own reference to {id} back; keep the guard, or a foreground delete of the machine deletes this host"
+        );
+        let on = Target::new(&family.host_type, &host.metadata);
+        steps.plan.note(Note::warning(on, "ProviderOwns", message));
+    }
+    steps.let_go(awaited, nothing, "Uninstall", "uninstalling");
 }
 
 /// A deleted machine loses its references at once, and is held while a host is still provisioned.

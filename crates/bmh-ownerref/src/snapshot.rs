@@ -55,6 +55,8 @@ pub struct Member {
     pub host: Arc<Host>,
     /// Its references to other machines that are gone or being deleted, and how to read each.
     pub dead: Vec<(OwnerRef, Query)>,
+    /// In `uninstall`: its provider has been seen to set a reference on it since the command began.
+    pub is_kept_by_provider: bool,
 }
 
 /// Whether the machine's Cluster is paused.

@@ -117,6 +117,33 @@ fn uninstall_leaves_no_reference_and_holds_no_machine() {
 }
 
 #[test]
+fn uninstall_ends_beside_a_provider_that_puts_its_reference_back() {
+    let (plane, namespace) = site("capm3");
+    let release = install(&plane, &namespace, json!({}));
+    let node = Node::create(&plane, &namespace, "a");
+    let theirs = [controller_reference(&node.metal3_machine)];
+    node.set_owners(&plane, &theirs);
+    let controller = release.run(&[]);
+    node.wait_linked(&plane);
+    controller.terminate();
+
+    let (output, restored) = std::thread::scope(|scope| {
+        let (uninstall, mut restored) = (scope.spawn(|| release.uninstall()), 0);
+        while !uninstall.is_finished() {
+            if plane.get(&node.host).owners().is_empty() {
+                node.set_owners(&plane, &theirs);
+                restored += 1;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        (uninstall.join().unwrap(), restored)
+    });
+    assert!(output.expect(0).stderr.contains("keep the guard"));
+    assert_eq!(restored, 1);
+    node.wait_held(&plane, false);
+}
+
+#[test]
 fn a_bad_consumer_is_wrong_usage() {
     let output = Binary::new(CONTROLLER).exec(&["plan", "--consumer=metal3machines"]).expect(2);
     assert!(output.stderr.contains("write a kind and its group"), "{}", output.stderr);

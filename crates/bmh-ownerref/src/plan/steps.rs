@@ -148,7 +148,7 @@ impl<'a> Steps<'a> {
         reason: &'static str,
         why: &str,
     ) -> Option<Step> {
-        let (Member { host, dead }, Family { id, machine_type, .. }) = (member, self.family);
+        let (Member { host, dead, .. }, Family { id, machine_type, .. }) = (member, self.family);
         host.references(id).find(|owner| pick(owner))?;
         // A live owner, or one that does not resolve, may be all that keeps the collector from
         // acting on a dead one. So the dead ones come off in the same write.

@@ -137,6 +137,9 @@ fn a_linked_host() {
         ("not selected", |w| w.settings.scope = scope("a", "shard=a"), "h:OutOfScope m:OutOfScope"),
         ("another release's", |w| { w.settings.scope = scope("a", "shard=a"); annotate(w, MARK) }, ""),
         ("uninstall", |w| { by_capm3(w); w.paused = Some(true); w.settings.uninstall = true }, "h:Uninstall m:Uninstall"),
+        ("uninstall, CAPM3's reference is back", |w| { by_capm3(w); uninstall_beside_capm3(w) }, "m:Uninstall (ProviderOwns)"),
+        ("uninstall, it is back on a released host", |w| { by_capm3(w); release(w); uninstall_beside_capm3(w) }, "h:Uninstall m:Uninstall"),
+        ("uninstall, it is back and the machine deleted", |w| { by_capm3(w); delete(w); uninstall_beside_capm3(w) }, "h:Uninstall m:Uninstall"),
     ]);
 }
 
@@ -196,6 +199,10 @@ fn a_release_removes_only_its_own() {
         ("unmarked, not selected", |w| { unmark(w); edge(w) }, "h:OutOfScope m:OutOfScope"),
         ("unmarked, uninstall", |w| { unmark(w); w.settings.uninstall = true }, "h:Uninstall m:Uninstall"),
     ]);
+}
+
+fn uninstall_beside_capm3(world: &mut World) {
+    (world.settings.uninstall, world.provider_restores) = (true, true);
 }
 
 /// The host's references after the plan for `m`.

@@ -28,6 +28,7 @@ pub struct World {
     pub paused: Option<bool>,
     pub guarded: Option<bool>,
     pub abandoned_for: Duration,
+    pub provider_restores: bool,
     pub settings: Settings,
 }
 
@@ -90,7 +91,7 @@ impl World {
             uninstall: false,
         };
         let (paused, guarded, abandoned_for) = (Some(false), Some(true), Duration::ZERO);
-        Self { machines, hosts, paused, guarded, abandoned_for, settings }
+        Self { machines, hosts, paused, guarded, abandoned_for, provider_restores: false, settings }
     }
 
     pub fn machine(&self, name: &str) -> Option<Arc<Machine>> {
@@ -114,7 +115,7 @@ impl World {
                 owner.group() == GROUP && owner.name != name && !lives
             });
             let dead = dead.into_iter().map(|o| (o.clone(), Query::one(&machines, "ns", &o.name)));
-            Member { dead: dead.collect(), host }
+            Member { dead: dead.collect(), host, is_kept_by_provider: self.provider_restores }
         };
         let hosts = self.hosts.iter().map(cached::<Host>);
         let hosts =
