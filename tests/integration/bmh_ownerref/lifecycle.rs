@@ -125,6 +125,25 @@ fn pause_and_move_are_respected() {
 }
 
 #[test]
+fn beside_capm3s_own_reference_it_writes_to_no_host() {
+    let (plane, namespace) = site("capm3s");
+    let release = install(&plane, &namespace, json!({}));
+    let node = Node::create(&plane, &namespace, "a");
+    let theirs = [harness::metal3::controller_reference(&node.metal3_machine)];
+    node.set_owners(&plane, &theirs);
+    let _controller = release.run(&[]);
+    node.wait_linked(&plane);
+
+    // CAPM3 releases the host and removes its reference in one write.
+    let released = json!({"metadata": {"ownerReferences": null}, "spec": {"consumerRef": null}});
+    plane.merge(&node.host, released);
+    node.wait_held(&plane, false);
+    harness::eventually_eq("it only held the machine and let go", ["metal3machines"; 2], || {
+        super::written(&release, "a")
+    });
+}
+
+#[test]
 fn another_consumer_kind_works() {
     let (plane, namespace) = site("kinds");
     let consumers = json!({"consumers": ["BareMetalMachine.infrastructure.cluster.x-k8s.io"]});

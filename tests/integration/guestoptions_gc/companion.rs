@@ -60,6 +60,31 @@ fn prunes_the_entry_then_the_reference_and_deletes_with_the_last() {
     assert!(plane.wait_event(&doomed, "Unreported").text("/note").contains("vmx-21"));
 }
 
+/// VM Operator prunes guests by itself, and a proposed change makes it set their owners too.
+#[test]
+fn where_vm_operator_owns_and_prunes_the_guests_it_writes_to_none() {
+    let plane = turn();
+    let upstream = Upstream(&plane);
+    let old = upstream.version("vmx-20", &["shared", "old"]);
+    let new = upstream.version("vmx-21", &["shared"]);
+    let own = |id, versions: &[&Value]| {
+        let owners = Vec::from_iter(versions.iter().map(|it| it.reference()));
+        plane.merge(&guest(id), json!({"metadata": {"ownerReferences": owners}}))
+    };
+    let (shared, doomed) = (own("shared", &[&old, &new]), own("old", &[&old]));
+    let release = companion(&plane);
+    let controller = release.run(&["--grace=1h"]);
+    plane.wait(&old, "it has our finalizer", |it| it.finalizers().contains(&FINALIZER));
+    wait_idle(&controller, 4);
+
+    plane.delete(&doomed);
+    upstream.list(&old, &["shared"]);
+    assert!(release.exec(&["plan", "--grace=0s"]).expect(0).stdout.contains("0 writes"));
+    wait_idle(&controller, 5);
+    assert_eq!(plane.list(GUEST, ""), [shared]);
+    assert!(release.writes().iter().all(|it| it.resource == "virtualmachineconfigoptions"));
+}
+
 #[test]
 fn keeps_what_upstream_is_still_writing() {
     let plane = turn();

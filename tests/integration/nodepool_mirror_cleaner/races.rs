@@ -120,3 +120,32 @@ fn a_mirror_that_changes_under_the_delete_is_judged_again() {
     decided(&controller, &hosted, "orphan", "Ignored");
     assert!(planes.guests.exists(&orphan));
 }
+
+/// From OpenShift 4.23 on, the control plane deletes a mirror once its pool has no source.
+#[test]
+fn beside_hypershifts_own_clean_up_it_deletes_no_mirror_that_was_made_again() {
+    let planes = PLANES.get();
+    let (hosted, release) = planes.site(json!({}));
+    let blue = hosted.add_pool("blue");
+    let controller = release.run(&[]);
+    decided(&controller, &hosted, "kubelet-blue", "SourcePresent");
+
+    // HyperShift deletes the mirror first, and makes a new pool's, while our delete is on its way.
+    let delete = hosted.proxy.trap(Call::is_write);
+    hosted.remove_pool(&blue);
+    delete.wait();
+    planes.guests.delete(&blue.mirror);
+    let again = hosted.add_pool("blue");
+    drop(delete);
+    wait_for_a_stale_plan(&controller);
+    assert_eq!(planes.guests.get(&again.mirror), again.mirror);
+
+    // It deletes the mirror before the NodePool has gone, which leaves nothing to do.
+    planes.management.delete(&again.source);
+    planes.guests.delete(&again.mirror);
+    planes.management.delete(&again.pool);
+    let orphan = hosted.add_orphan("orphan");
+    planes.guests.wait_gone(&orphan);
+    assert_eq!(written(&hosted), ["kubelet-blue", "orphan"]);
+    assert_eq!(controller.metric("kinship_writes_total", &[("outcome", "failed")]), 0.0);
+}

@@ -50,6 +50,38 @@ fn a_companion_waits_out_the_grace_unless_a_ttl_is_about_to_strike() {
 }
 
 #[test]
+fn a_status_that_vm_operator_writes_in_one_patch_is_left_alone() {
+    let plane = PLANE.get();
+    let s = Studio::new(&plane);
+    let release = s.companion();
+    let _controller = release.run(&["--grace=0s"]);
+    let complete = |object: &Value, status: Value| {
+        let times =
+            json!({"startTime": "2026-01-01T10:00:00Z", "completionTime": "2026-01-01T10:05:00Z"});
+        let conditions = json!({"conditions": [publish::condition("Complete")]});
+        plane.status(&plane.create(object), status.with(times).with(conditions))
+    };
+    image(&s, "ovf", "whole", "whole");
+    let request = publish::request(&s.namespace, "whole", "web", "ovf").with(ttl(0));
+    let request = complete(&request, json!({"ready": true, "imageName": "vmi-whole"}));
+    let spec = json!({"spec": {"source": "shop", "target": "ovf", "virtualMachines": ["web"]}});
+    let images = json!({"images": [{"source": "web", "publishRequestName": "whole", "imageName": "vmi-whole"}]});
+    let group = complete(&publish::group(&s.namespace, "shop").with(spec), images);
+
+    // A status that an earlier VM Operator left half-written shows that the controller is at work.
+    image(&s, "ovf", "earlier", "earlier");
+    healed(&s, &torn(&s, "earlier", json!({})));
+    assert!(
+        release
+            .exec(&["plan", "-n", &s.namespace, "--grace=0s"])
+            .expect(0)
+            .stdout
+            .contains("0 writes")
+    );
+    assert_eq!([plane.get(&request), plane.get(&group)], [request, group]);
+}
+
+#[test]
 fn without_exactly_one_image_nothing_is_guessed() {
     let plane = PLANE.get();
     let s = Studio::new(&plane);
