@@ -98,6 +98,11 @@ impl<'a> Auditor<'a> {
         Self { source, filter, progress, owners, children, cyclic: HashSet::new(), unseen }
     }
 
+    /// The objects in scope, as the scan saw them.
+    pub fn graph(&self) -> Arc<Graph> {
+        self.owners.graph.clone()
+    }
+
     /// See [`scan::require_scope`].
     pub async fn require_scope(&self) -> Result<()> {
         let Owners { catalog, graph, .. } = &self.owners;

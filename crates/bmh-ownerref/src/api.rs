@@ -15,7 +15,7 @@ pub const CLUSTERCTL: &str = clusterctl::LABEL;
 /// With either label on their CRD, objects move whoever owns them.
 pub const MOVE_LABELS: [&str; 2] = [clusterctl::MOVE, clusterctl::MOVE_HIERARCHY];
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
-pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub const PAUSED: &str = clusterctl::PAUSED;
 pub const CLUSTER_NAME: &str = clusterctl::CLUSTER_NAME;
 
 /// On a held machine: the hosts that may have a reference to it. It is written before any such

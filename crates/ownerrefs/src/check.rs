@@ -1,5 +1,7 @@
 //! `check`: reports every fault in the cluster's ownership.
 
+mod controllers;
+
 use std::time::Duration;
 
 use api_types::{
@@ -61,13 +63,17 @@ pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
     if source.dump().is_none() {
         say_scope(&filter, program.matches);
     }
-    let auditor = Auditor::scan(source, &filter, catalog, crate::progress_bar()).await;
+    let auditor = Auditor::scan(source.clone(), &filter, catalog, crate::progress_bar()).await;
     auditor.require_scope().await?;
-    let audit = auditor.settled(flags.stuck_after).await?;
+    let graph = auditor.graph();
+    let mut audit = auditor.settled(flags.stuck_after).await?;
     let mut report = Report::new(program.global.printer(flags.output));
     for Case { snapshot, findings, .. } in audit.cases.iter() {
         findings.iter().try_for_each(|finding| report.add(&snapshot.object, finding))?;
     }
+    let more = controllers::check(&source, &audit.catalog, &filter, &graph).await;
+    more.findings.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
+    audit.unseen = reader::unseen::distinct([audit.unseen, more.unseen].concat());
     let at = |level| report.count(level);
     let (errors, warnings) = (at(Level::Error), at(Level::Warning));
     let total = format!(
@@ -78,6 +84,9 @@ pub async fn run(program: Program<'_>, mut flags: Flags) -> Result<Exit> {
     );
     report.finish()?;
     remark(&audit, program);
+    more.unjudged
+        .iter()
+        .for_each(|question| output::say(&printable(&format!("Not judged: {question}."))));
     let failing = match flags.fail_on {
         FailOn::Error => errors,
         FailOn::Warning => errors + warnings,

@@ -1,6 +1,7 @@
 //! `preflight`: what would an upgrade or an install of CRDs break or delete?
 
 mod moves;
+mod target;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry},
@@ -52,9 +53,12 @@ pub struct Flags {
     #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',', value_parser = group_version)]
     remove: Vec<(String, String)>,
 
-    /// List the Clusters' objects that `clusterctl move` would leave behind, in the namespace of -n or of the context
+    /// List what would stop `clusterctl move`, and the Clusters' objects that it would leave behind, in the namespace of -n or of the context
     #[arg(long = "move", id = "move", conflicts_with_all = ["filename", "remove"])]
     is_move: bool,
+
+    #[command(flatten)]
+    target: target::TargetArgs,
 
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
@@ -260,7 +264,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         upgrade.require_groups(&catalog)?;
     }
     if flags.is_move {
-        return moves::run(program.global, &source, &catalog, &filter, flags.output).await;
+        let target = flags.target.open(program).await?;
+        return moves::run(program, &source, &catalog, &filter, target, flags.output).await;
     }
     let progress = crate::progress_bar();
     let graph = scan::scope(&source, &catalog, &filter, &progress).await;

@@ -1,6 +1,6 @@
 //! How `check` and `preflight` print their findings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use api_types::{OwnerRef, Result, text::printable};
 use common::{
@@ -30,21 +30,28 @@ struct Line<'a> {
     finding: String,
     consequence: &'a str,
     remedy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
 }
 
 impl<'a> Line<'a> {
-    fn new(Seen { resource, meta }: &'a Seen, finding: &'a Finding) -> Self {
+    fn new(
+        Seen { resource, meta }: &'a Seen,
+        finding: &'a Finding,
+        command: Option<String>,
+    ) -> Self {
         Self {
             resource: json!({"group": resource.group, "version": resource.version, "resource": resource.plural}),
             kind: json!({"group": resource.group, "version": resource.version, "kind": resource.kind}),
             namespace: &meta.namespace,
             name: &meta.name,
             owner_reference: &finding.reference,
-            level: finding.code().level(),
+            level: finding.level(),
             message: words::message(finding),
             finding: finding.code().to_string(),
             consequence: words::consequence(finding.consequence),
             remedy: words::remedy(finding.remedy),
+            command,
         }
     }
 }
@@ -69,7 +76,7 @@ fn cell(Seen { resource, meta }: &Seen, finding: &Finding, column: &str) -> Stri
         "OWNER" if owner.uid == meta.uid => String::new(),
         "OWNER" => format!("{}/{}", owner.kind, owner.name),
         "OWNER_UID" => owner.uid.clone(),
-        "LEVEL" => format!("{:?}", finding.code().level()),
+        "LEVEL" => format!("{:?}", finding.level()),
         "FINDING" => finding.code().to_string(),
         _ => words::message(finding),
     }
@@ -78,14 +85,21 @@ fn cell(Seen { resource, meta }: &Seen, finding: &Finding, column: &str) -> Stri
 /// A finding's level, code, consequence and remedy.
 type Cause = (Level, Code, &'static str, String);
 
+/// The findings that share a cause.
+#[derive(Default)]
+struct Group {
+    /// How many findings each pair of child and owner types has.
+    types: BTreeMap<String, usize>,
+    commands: BTreeSet<String>,
+}
+
 /// Takes the findings one at a time, as there can be very many.
 pub struct Report {
     printer: Printer,
     header: &'static [&'static str],
     table: Columns,
     names: Names,
-    /// How many findings each pair of child and owner types has.
-    causes: BTreeMap<Cause, BTreeMap<String, usize>>,
+    causes: BTreeMap<Cause, Group>,
 }
 
 impl Report {
@@ -100,19 +114,31 @@ impl Report {
     }
 
     pub fn add(&mut self, object: &Seen, finding: &Finding) -> Result<()> {
+        self.add_with(object, finding, None)
+    }
+
+    /// Adds a finding with the command that carries out its remedy.
+    pub fn add_with(
+        &mut self,
+        object: &Seen,
+        finding: &Finding,
+        command: Option<String>,
+    ) -> Result<()> {
         let (Seen { resource, meta }, Finding { reference, .. }) = (object, finding);
         let code = finding.code();
-        let types = match reference.uid == meta.uid {
+        let types = match reference.uid == meta.uid || code == Code::MissingConsumer {
             true => resource.to_string(),
             false => format!("{resource} owned by {} {}", reference.api_version, reference.kind),
         };
         let cause = (
-            code.level(),
+            finding.level(),
             code,
             words::consequence(finding.consequence),
             words::remedy(finding.remedy),
         );
-        *self.causes.entry(cause).or_default().entry(types).or_default() += 1;
+        let group = self.causes.entry(cause).or_default();
+        *group.types.entry(types).or_default() += 1;
+        group.commands.extend(command.clone());
         match self.printer.style {
             Style::Table | Style::Wide => {
                 self.table.add(self.header.iter().map(|column| cell(object, finding, column)));
@@ -122,14 +148,14 @@ impl Report {
                 let name = output::name(&resource.api_version(), &resource.kind, &meta.name);
                 self.names.print([(name, &*meta.uid)])
             }
-            _ => self.printer.style.values([Line::new(object, finding)]),
+            _ => self.printer.style.values([Line::new(object, finding, command)]),
         }
     }
 
     /// How many findings of this level it has been given.
     pub fn count(&self, level: Level) -> usize {
         let causes = self.causes.iter().filter(|(cause, _)| cause.0 == level);
-        causes.flat_map(|(_, types)| types.values()).sum()
+        causes.flat_map(|(_, group)| group.types.values()).sum()
     }
 
     /// Prints the table, and then the summary, where it stays on the screen.
@@ -150,12 +176,14 @@ impl Report {
     /// One paragraph for each cause, errors first.
     fn summary(&self) -> String {
         let mut text = String::new();
-        for ((level, code, consequence, remedy), types) in &self.causes {
+        for ((level, code, consequence, remedy), Group { types, commands }) in &self.causes {
             text += &format!("{level:?} {code}: {}\n", types.values().sum::<usize>());
             for (types, count) in types {
                 text += &format!("  {count:>11}  {}\n", printable(types));
             }
-            text += &format!("  Consequence: {consequence}.\n  Remedy:      {remedy}.\n\n");
+            text += &format!("  Consequence: {consequence}.\n  Remedy:      {remedy}.\n");
+            text.extend(commands.iter().map(|command| format!("    {command}\n")));
+            text += "\n";
         }
         text
     }

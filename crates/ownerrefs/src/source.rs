@@ -3,9 +3,10 @@
 use std::{path::PathBuf, sync::Arc};
 
 use api_client::RateLimit;
-use api_types::{Error, Result};
+use api_types::{Crd, Error, Query, Result};
 use clap::{Args, parser::ValueSource};
 use common::{cli, output};
+use ownership::catalog::Catalog;
 use reader::{
     Source,
     dump::{Absence, Dump, Keep},
@@ -68,6 +69,13 @@ pub fn say_reach(source: &Source) {
     if source.dump().is_some_and(Dump::is_partial) {
         output::say("The dump may lack some types. This answer is only about the objects in it.");
     }
+}
+
+/// Every CRD of the cluster. `None` if they could not be listed, or a dump may lack some.
+pub fn all_crds(source: &Source, catalog: &Catalog) -> Option<Vec<Arc<Crd>>> {
+    let Some(dump) = source.dump() else { return catalog.listed_crds().map(Vec::from) };
+    let is_whole = dump.graph.covers(&Query::all(&Crd::resource(), ""));
+    is_whole.then(|| catalog.types().filter_map(|ty| ty.crd.clone()).collect())
 }
 
 /// What to call it in a message.

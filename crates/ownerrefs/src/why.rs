@@ -1,6 +1,6 @@
 //! `why`: the root cause of whatever is stuck terminating, and the commands that end it.
 
-mod commands;
+pub(crate) mod commands;
 mod print;
 
 use std::time::Duration;

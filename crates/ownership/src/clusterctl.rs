@@ -4,6 +4,7 @@
 //! such as Clusters, with all that they own. It then moves an object only once every owner of it
 //! has moved, and says nothing of the rest.
 
+mod blocks;
 mod causes;
 mod spec;
 
@@ -11,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 
 use api_types::{Name, Pairs, Resource};
 pub use causes::{LeftBehind, Obstacle};
-pub use spec::{Spec, reads_spec};
+pub use spec::{Spec, is_host, pool_prefix, reads_spec};
 
 use crate::{builtin::Builtin, findings::Finding, snapshot::Seen};
 
@@ -22,8 +23,25 @@ pub const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
 /// On an object or its CRD: it is picked, and so is all that it owns.
 pub const MOVE_HIERARCHY: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+/// On an object: clusterctl pauses the Clusters, and then waits until this annotation is gone.
+pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+/// The annotation that pauses an object of Cluster API.
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+/// On a released host: CAPM3 keeps it for the MachineDeployment or control plane that this names.
+pub const NODE_REUSE: &str = "infrastructure.cluster.x-k8s.io/node-reuse";
+pub const METAL3: &str = "metal3.io";
 pub const GROUP: &str = "cluster.x-k8s.io";
 const ADDONS: &str = "addons.cluster.x-k8s.io";
+const CONTROL_PLANES: &str = "controlplane.cluster.x-k8s.io";
+
+/// The bare-metal operator finds a host's object of each of these kinds by the host's name.
+const NAMED_AFTER_HOST: [&str; 5] = [
+    "DataImage",
+    "HardwareData",
+    "HostFirmwareComponents",
+    "HostFirmwareSettings",
+    "HostUpdatePolicy",
+];
 
 /// A Cluster's Secrets are called CLUSTER-PURPOSE. clusterctl splits a name at its last dash, so it
 /// does not know the last of these.
@@ -69,7 +87,7 @@ impl Treatment {
 /// An object of the namespace, or one that they depend on.
 #[derive(Debug, Clone)]
 pub struct Object {
-    /// With its labels.
+    /// With its labels, and the annotations that can stop a move.
     pub seen: Seen,
     pub spec: Spec,
     pub treatment: Treatment,
@@ -82,7 +100,7 @@ impl Object {
         Self { treatment: of_type.with_labels(&seen.meta.labels), seen, spec, is_assumed: false }
     }
 
-    /// An owner that could not be read. Nothing is said to stay on its account.
+    /// An owner or a consumer that could not be read. Nothing is said to stay on its account.
     pub fn assumed(seen: Seen) -> Self {
         Self { is_assumed: true, ..Self::new(seen, Spec::default(), Treatment::Root) }
     }
@@ -101,6 +119,8 @@ pub enum Membership {
     Named,
     /// A host, by its `consumerRef`.
     Consumed,
+    /// A host that CAPM3 keeps for reuse, by its `consumerRef` or by its label.
+    Reserved,
     /// A Secret, by a host's `spec.bmc`.
     Credentials,
 }
@@ -110,19 +130,38 @@ struct Move<'a> {
     objects: &'a [Object],
     by_uid: HashMap<&'a str, usize>,
     by_name: HashMap<(&'a str, &'a str, Name), usize>,
+    /// The MachineDeployments and control planes, by the value of [`NODE_REUSE`] that names each.
+    pools: HashMap<Name, usize>,
 }
 
-/// The Clusters' objects that would stay, each with its cause.
-pub fn left_behind(objects: &[Object]) -> Vec<(&Seen, Finding)> {
+/// What a move of one namespace would do.
+pub struct Forecast<'a> {
+    /// The objects that would reach the target cluster.
+    pub moved: Vec<&'a Object>,
+    /// What would stop the move, and then the Clusters' objects that would stay.
+    pub findings: Vec<(&'a Seen, Finding)>,
+}
+
+pub fn forecast(objects: &[Object]) -> Forecast<'_> {
     let places = || objects.iter().map(|object| &object.seen).zip(0..);
     let by_uid = places().map(|(seen, place)| (&*seen.meta.uid, place)).collect();
     let by_name = places()
         .map(|(it, place)| ((&*it.resource.group, &*it.resource.kind, it.meta.key()), place));
-    let this = Move { objects, by_uid, by_name: by_name.collect() };
-    let (moved, members) = (this.moved(), this.members());
+    let pools = places().filter_map(|(Seen { resource, meta }, place)| {
+        let value = format!("{}{}", pool_prefix(resource)?, meta.name);
+        Some((Name::new(&meta.namespace, &value), place))
+    });
+    let this = Move { objects, by_uid, by_name: by_name.collect(), pools: pools.collect() };
+    let (picked, moved) = this.picked_and_moved();
+    let members = this.members(&moved);
     let stays = |place: &usize| members.contains_key(place) && !moved.contains(place);
     let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &members));
-    (0..objects.len()).filter(stays).map(explain).collect()
+    let left_behind = (0..objects.len()).filter(stays).map(explain);
+    let arrives = |place: &usize| moved.contains(place) && !objects[*place].is_assumed;
+    Forecast {
+        moved: (0..objects.len()).filter(arrives).map(|place| &objects[place]).collect(),
+        findings: this.blocks(&picked).into_iter().chain(left_behind).collect(),
+    }
 }
 
 impl Move<'_> {
@@ -153,7 +192,21 @@ impl Move<'_> {
         owner.filter(|owner| self.objects[*owner].treatment != Treatment::Unseen)
     }
 
-    fn moved(&self) -> HashSet<usize> {
+    /// The object that has a host in use or in reserve, if it is in the host's namespace.
+    fn claimant(&self, place: usize) -> Option<(usize, Membership)> {
+        let Object { seen: Seen { meta, .. }, spec, .. } = &self.objects[place];
+        let Some(consumer) = &spec.consumer else {
+            let pool = Name::new(&meta.namespace, meta.labels.get(NODE_REUSE)?);
+            return Some((*self.pools.get(&pool)?, Membership::Reserved));
+        };
+        let found =
+            self.named(consumer.group(), &consumer.kind, &spec.consumer_namespace, &consumer.name);
+        let is_reserved = consumer.is(GROUP, "Cluster");
+        Some((found?, if is_reserved { Membership::Reserved } else { Membership::Consumed }))
+    }
+
+    /// The objects that clusterctl sets out to move, and those of them whose owners all move.
+    fn picked_and_moved(&self) -> (HashSet<usize>, HashSet<usize>) {
         let with =
             |least| (0..self.objects.len()).filter(move |it| self.objects[*it].treatment >= least);
         let mut dependents = HashMap::<_, Vec<_>>::new();
@@ -184,11 +237,12 @@ impl Move<'_> {
                 }
             }
         }
-        moved
+        (picked, moved)
     }
 
-    /// A Cluster's objects, each with the object that makes it one, and how.
-    fn members(&self) -> HashMap<usize, (usize, Membership)> {
+    /// The objects of a Cluster or of a host that moves, each with the object that makes it one,
+    /// and how.
+    fn members(&self, moved: &HashSet<usize>) -> HashMap<usize, (usize, Membership)> {
         let mut next = HashMap::<_, Vec<_>>::new();
         for (place, Object { seen: Seen { resource, meta }, spec, .. }) in
             self.objects.iter().enumerate()
@@ -198,22 +252,22 @@ impl Move<'_> {
             let by_purpose =
                 by_purpose.filter_map(|it| meta.name.strip_suffix(it)?.strip_suffix('-'));
             let clusters = meta.labels.get(CLUSTER_NAME).into_iter().chain(by_purpose);
-            let consumer =
-                spec.consumer.as_ref().and_then(|it| here(it.group(), &it.kind, &it.name));
-            let above = (consumer.map(|it| (it, Membership::Consumed)).into_iter())
+            let is_hosts = resource.group == METAL3 && NAMED_AFTER_HOST.contains(&&*resource.kind);
+            let host = is_hosts.then(|| here(METAL3, "BareMetalHost", &meta.name)).flatten();
+            let named = clusters.filter_map(|name| here(GROUP, "Cluster", name)).chain(host);
+            let above = (self.claimant(place).into_iter())
                 .chain(self.owners(place).flatten().map(|it| (it, Membership::Owned)))
-                .chain(
-                    clusters
-                        .filter_map(|name| here(GROUP, "Cluster", name))
-                        .map(|it| (it, Membership::Named)),
-                );
+                .chain(named.map(|it| (it, Membership::Named)));
             above.for_each(|(above, how)| next.entry(above).or_default().push((place, how)));
             let secret = here("", "Secret", &spec.credentials);
             next.entry(place).or_default().extend(secret.map(|it| (it, Membership::Credentials)));
         }
         let is_start = |place: &usize| {
             let object = &self.objects[*place];
-            object.is(GROUP, "Cluster") || object.is_assumed && object.seen.resource.group == GROUP
+            object.is(GROUP, "Cluster")
+                || object.is_assumed
+                    && [GROUP, CONTROL_PLANES].contains(&&*object.seen.resource.group)
+                || is_host(&object.seen.resource) && moved.contains(place)
         };
         let mut pending: Vec<_> = (0..self.objects.len()).filter(is_start).collect();
         let mut members: HashMap<_, _> =
@@ -224,7 +278,7 @@ impl Move<'_> {
                     pending.push(place);
                     (above, how)
                 });
-                if matches!(how, Membership::Consumed | Membership::Credentials) {
+                if !matches!(how, Membership::Owned | Membership::Named) {
                     *known = (above, how);
                 }
             }

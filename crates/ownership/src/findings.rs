@@ -1,5 +1,10 @@
 //! What is wrong with a reference or an object, and what follows from it.
 
+mod commands;
+pub mod controllers;
+pub mod hosts;
+pub mod target;
+
 use std::{collections::HashSet, sync::Arc};
 
 use api_types::OwnerRef;
@@ -35,10 +40,15 @@ pub enum Code {
     Duplicate,
     Cycle,
     StuckOwner,
-    DeletedOnInstall,
     StuckTerminating,
+    DeletedOnInstall,
     LeftBehind,
     UpgradeRefused,
+    MoveBlocked,
+    TargetNotReady,
+    MissingConsumer,
+    UnguardedHost,
+    NoController,
 }
 
 impl Code {
@@ -51,12 +61,9 @@ impl Code {
         }
     }
 
-    /// The codes that an audit of the cluster can give. The others are those of `preflight`.
+    /// The codes that the migrator's audit can give. The others take more than objects' metadata.
     pub fn of_audits() -> impl Iterator<Item = Self> {
-        let all = Self::VARIANTS.iter().copied();
-        all.filter(|it| {
-            !matches!(it, Self::DeletedOnInstall | Self::LeftBehind | Self::UpgradeRefused)
-        })
+        Self::VARIANTS.iter().copied().filter(|it| *it <= Self::StuckTerminating)
     }
 }
 
@@ -104,6 +111,23 @@ pub enum Fault {
     GoesOnInstall(String),
     LeftBehind(LeftBehind),
     UpgradeRefused(CrdChange),
+    /// A Cluster or a ClusterClass is paused, by `spec.paused` or else by the annotation alone.
+    Paused {
+        by_spec: bool,
+    },
+    /// A host that no machine uses has clusterctl's `block-move` annotation.
+    StaleBlockMove,
+    Target(target::Lack),
+    /// The host's `consumerRef`, which is the finding's reference, names nothing in this namespace.
+    ConsumerGone {
+        namespace: String,
+    },
+    /// The host's `consumerRef` names a type that the cluster does not have.
+    ConsumerTypeGone,
+    /// No guard keeps the garbage collector from deleting the host with its machine.
+    Unguarded,
+    /// No running workload is the controller of this finalizer of Kinship.
+    NoController(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,6 +150,14 @@ pub enum Consequence {
     DeletedOnInstall,
     MissingOnTarget,
     UpgradeStops,
+    MoveRefused,
+    MoveTimesOut,
+    MoveStops,
+    StaysInNextMove,
+    ManagedTwice,
+    HostGoesWithMachine,
+    HostStaysClaimed,
+    DeleteHangs,
 }
 
 impl Finding {
@@ -146,6 +178,23 @@ impl Finding {
             Fault::DanglesOnInstall | Fault::GoesOnInstall(_) => Code::DeletedOnInstall,
             Fault::LeftBehind(_) => Code::LeftBehind,
             Fault::UpgradeRefused(_) => Code::UpgradeRefused,
+            Fault::Paused { .. } | Fault::StaleBlockMove => Code::MoveBlocked,
+            Fault::Target(_) => Code::TargetNotReady,
+            Fault::ConsumerGone { .. } | Fault::ConsumerTypeGone => Code::MissingConsumer,
+            Fault::Unguarded => Code::UnguardedHost,
+            Fault::NoController(_) => Code::NoController,
+        }
+    }
+
+    /// The level of its code, or a warning where the state may be as its makers intended.
+    pub fn level(&self) -> Level {
+        match &self.fault {
+            // People reserve a host with a `consumerRef` of a made-up kind.
+            Fault::ConsumerTypeGone => Level::Warning,
+            // CAPM3 up to 1.13 sets such a reference on every host, and removes it in time.
+            Fault::Unguarded if self.reference.controller == Some(true) => Level::Warning,
+            Fault::Target(target::Lack::Controller { is_sure: false, .. }) => Level::Warning,
+            _ => self.code().level(),
         }
     }
 

@@ -54,6 +54,21 @@ pub enum Remedy {
     SeparateSecret,
     Adopt,
     LinkHost,
+    LabelHost,
+    // These let `clusterctl move` start.
+    RemoveBlockMove,
+    Unpause,
+    /// Unpausing would let deletes go on that the pause has held back.
+    SettleDeletes,
+    // These prepare the target cluster of a move.
+    InstallCrd,
+    CopyCrdLabels,
+    ChooseOneCopy,
+    InstallGuard,
+    InstallController,
+    /// Install a controller of Kinship again, or run its `uninstall`.
+    InstallOrUninstall,
+    ReleaseHost,
 }
 
 /// The remedy for each of an object's references. `is_guarded` says that a policy protects its

@@ -20,11 +20,12 @@ use std::{
 };
 
 use api_client::Item;
-use api_types::{Error, Query, Resource, Result, Selector};
+use api_types::{Error, Meta, Query, Resource, Result, Selector};
 use extras::Extras;
 use jiff::Timestamp;
 use objects::Objects;
 use ownership::{
+    builtin::Builtin,
     catalog::Catalog,
     details::Details,
     graph::{Graph, Id, Node},
@@ -37,10 +38,26 @@ use crate::{Progress, files, filter::Filter, readiness::Readiness, scan};
 /// How much of each object to keep. A Secret's data is never kept.
 #[derive(Debug, Clone)]
 pub enum Keep {
-    /// What it takes to judge references, and the labels that this selector reads.
+    /// What it takes to judge references, hosts and finalizers, and the labels that this selector
+    /// reads.
     References(Selector),
     /// Also what it takes to play a delete or a move.
     Details,
+}
+
+impl Keep {
+    fn takes_details(&self, resource: &Resource, meta: &Meta) -> bool {
+        use Builtin::*;
+        match (self, Builtin::of(resource)) {
+            (Self::Details, _) => Details::reads_whole(resource),
+            // These show whether a guard is enforced, and whether a finalizer's controller runs.
+            (_, Some(Policy | PolicyBinding | Role | RoleBinding)) => true,
+            (_, Some(ClusterRole | ClusterRoleBinding)) => true,
+            (_, Some(Deployment | StatefulSet | DaemonSet)) => true,
+            (_, Some(Pod)) => meta.owner_references.is_empty(),
+            _ => false,
+        }
+    }
 }
 
 /// Where an object that a dump lacks counts as gone.

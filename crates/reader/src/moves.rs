@@ -6,16 +6,17 @@ use std::{
 };
 
 use api_client::Item;
-use api_types::{Error, Meta, OwnerRef, Query, Resource, Result};
+use api_types::{Error, Meta, Name, OwnerRef, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use ownership::{
+    builtin::is_event,
     catalog::{Catalog, Type},
-    clusterctl::{self, GROUP, Object, Spec, Treatment},
+    clusterctl::{self, BLOCK_MOVE, GROUP, NODE_REUSE, Object, PAUSED, Spec, Treatment},
     snapshot::Seen,
 };
 use serde::Deserialize;
 
-use crate::Source;
+use crate::{Source, filter::Filter};
 
 const LISTS_AT_ONCE: usize = 4;
 
@@ -31,6 +32,17 @@ pub struct Site {
 pub fn treatment(ty: &Type) -> Option<Treatment> {
     let (resource, crd) = (ty.current(), ty.crd.as_ref().map(|crd| &crd.metadata.labels));
     (ty.has_known_versions() || resource.is_built_in()).then(|| Treatment::of_type(resource, crd))
+}
+
+/// The types that clusterctl sees, and those in scope whose objects it could leave behind.
+pub fn types<'a>(catalog: &'a Catalog, filter: &Filter) -> Vec<(&'a Type, Treatment)> {
+    let types =
+        catalog.types().filter(|ty| ty.supports(&["list", "delete"]) && !is_event(ty.current()));
+    let types = types.map(|ty| (ty, treatment(ty).unwrap_or(Treatment::Root)));
+    let is_wanted = |(ty, treatment): &(&Type, Treatment)| {
+        *treatment != Treatment::Unseen || ty.current().namespaced && filter.covers(ty.current())
+    };
+    types.filter(is_wanted).collect()
 }
 
 impl Site {
@@ -87,8 +99,8 @@ impl Site {
         self.whole.contains(resource)
     }
 
-    /// Takes those owners to move that have not been read, and that `is_likely` accepts. Returns
-    /// how many they are.
+    /// Takes those owners to move that have not been read, and that `is_likely` accepts, and so too
+    /// what has a host in use or in reserve. Returns how many they are.
     pub fn assume_owners(&mut self, catalog: &Catalog, is_likely: impl Fn(&Type) -> bool) -> usize {
         let mut uids: HashSet<_> = self.objects.iter().map(|it| &it.seen.meta.uid).collect();
         let mut owners = Vec::new();
@@ -104,13 +116,52 @@ impl Site {
                 }
             }
         }
-        let count = owners.len();
+        let known = self.objects.len();
         self.objects.extend(owners);
-        count
+        self.assume_claimants(catalog, is_likely);
+        self.objects.len() - known
+    }
+
+    fn assume_claimants(&mut self, catalog: &Catalog, is_likely: impl Fn(&Type) -> bool) {
+        let is_unread = |ty: &&Type| !self.has_all(ty.current()) && is_likely(ty);
+        let pools = catalog.types().filter(is_unread).map(Type::current);
+        let pools = Vec::from_iter(pools.filter_map(|it| Some((it, clusterctl::pool_prefix(it)?))));
+        let mut claimants = BTreeSet::new();
+        for Object { seen: Seen { meta, .. }, spec, .. } in &self.objects {
+            let mut add = |resource: &Arc<Resource>, name: &str| {
+                claimants.insert((resource.clone(), Name::new(&meta.namespace, name)));
+            };
+            match (&spec.consumer, meta.labels.get(NODE_REUSE)) {
+                (Some(consumer), _) if spec.consumer_namespace == meta.namespace => {
+                    let ty = catalog.find(consumer.group(), &consumer.kind).filter(is_unread);
+                    ty.inspect(|ty| add(ty.current(), &consumer.name));
+                }
+                (None, Some(pool)) => {
+                    for (resource, prefix) in &pools {
+                        pool.strip_prefix(prefix).inspect(|name| add(resource, name));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for Seen { resource, meta } in self.objects.iter().map(|object| &object.seen) {
+            claimants.remove(&(resource.clone(), meta.key()));
+        }
+        self.objects.extend(claimants.into_iter().map(|(resource, name)| {
+            let meta = placeholder(&resource, &name);
+            Object::assumed(Seen { resource, meta })
+        }));
     }
 }
 
-async fn list(source: &Source, query: &Query, treatment: Treatment) -> Result<Vec<Object>> {
+/// The metadata of an object that could not be read, and of which only the name is known.
+pub fn placeholder(resource: &Resource, name: &Name) -> Meta {
+    let (uid, namespace) = (format!("{resource} {name}"), name.namespace().into());
+    Meta { uid, namespace, name: name.name().into(), ..Meta::default() }
+}
+
+/// The objects that a query finds, with as much of each as a move depends on.
+pub async fn list(source: &Source, query: &Query, treatment: Treatment) -> Result<Vec<Object>> {
     #[derive(Deserialize)]
     struct Whole {
         #[serde(default)]
@@ -120,7 +171,8 @@ async fn list(source: &Source, query: &Query, treatment: Treatment) -> Result<Ve
     let query = if has_spec { query.clone() } else { query.clone().metadata() };
     let mut objects = Vec::new();
     let add = |item: &Item| {
-        let meta = Meta { annotations: Default::default(), ..item.meta()? };
+        let mut meta = item.meta()?;
+        meta.annotations.retain(|key| [BLOCK_MOVE, PAUSED].contains(&key));
         let spec = match has_spec {
             true => Spec::new(&meta.namespace, &item.parse::<Whole>()?.spec),
             false => Spec::default(),

@@ -85,6 +85,24 @@ impl Survey {
         survey
     }
 
+    /// It scans nothing of a cluster, and reads only what it is asked to. A dump is taken whole.
+    pub async fn on_demand(source: &Source, catalog: Arc<Catalog>) -> Self {
+        let mut survey = Self {
+            types: Filter::default(),
+            cluster: ClusterState::new(catalog.clone(), Graph::default()),
+            source: source.clone(),
+            served: catalog,
+            namespaces: Vec::new(),
+            is_whole_cluster: false,
+            asked: HashSet::new(),
+            progress: Progress::default(),
+        };
+        if source.dump().is_some() {
+            survey.widen().await;
+        }
+        survey
+    }
+
     /// Scans the whole cluster, and reports no progress.
     pub async fn quiet(cluster: &Cluster, catalog: Arc<Catalog>) -> Self {
         Self::new(&cluster.into(), catalog, Vec::new(), true, Progress::default()).await

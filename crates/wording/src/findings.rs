@@ -1,10 +1,10 @@
 //! The wording of the findings of `check` and `preflight`, which `why` and `fix` repeat.
 
-use api_types::OwnerRef;
+use api_types::{OwnerRef, text::count};
 use ownership::{
-    clusterctl::{GROUP, LABEL, LeftBehind, Membership, Obstacle},
+    clusterctl::{BLOCK_MOVE, LABEL, LeftBehind, Membership, Obstacle, PAUSED},
     crd_update::CrdChange,
-    findings::{Code, Consequence, Fault, Finding},
+    findings::{Code, Consequence, Fault, Finding, target::Lack},
     remedy::Remedy,
     side_effects::Loss,
     snapshot::Owner,
@@ -27,6 +27,11 @@ pub fn reason(code: Code) -> &'static str {
         Code::StuckTerminating => "StuckTerminating",
         Code::LeftBehind => "LeftBehind",
         Code::UpgradeRefused => "UpgradeRefused",
+        Code::MoveBlocked => "MoveBlocked",
+        Code::TargetNotReady => "TargetNotReady",
+        Code::MissingConsumer => "MissingConsumer",
+        Code::UnguardedHost => "UnguardedHost",
+        Code::NoController => "NoController",
     }
 }
 
@@ -97,6 +102,51 @@ pub fn message(Finding { fault, reference, .. }: &Finding) -> String {
         Fault::UpgradeRefused(CrdChange::Immutable(field)) => {
             format!("the new CRD changes {field}, which is immutable")
         }
+        Fault::Paused { by_spec: true } => "it is paused by spec.paused".into(),
+        Fault::Paused { by_spec: false } => format!("it is paused by the annotation {PAUSED}"),
+        Fault::StaleBlockMove => {
+            format!("it has the annotation {BLOCK_MOVE}, and no machine here that would lift it")
+        }
+        Fault::Target(lack) => on_target(lack),
+        Fault::ConsumerGone { namespace } => {
+            format!("its consumerRef names {label}, and there is none in {namespace}")
+        }
+        Fault::ConsumerTypeGone => {
+            format!("its consumerRef names {label}, and the cluster has no such type")
+        }
+        Fault::Unguarded => format!("{label} owns it, and no guard is enforced in its namespace"),
+        Fault::NoController(finalizer) => {
+            format!(
+                "it has the finalizer {finalizer}, whose controller does not run in the cluster"
+            )
+        }
+    }
+}
+
+fn on_target(lack: &Lack) -> String {
+    let these = |all: usize, noun| match all - 1 {
+        0 => "it".into(),
+        others => format!("it and {}", count(others, noun)),
+    };
+    match lack {
+        Lack::Crd => "the target cluster does not have this CRD".into(),
+        Lack::Version(version) => format!("the target cluster's CRD does not serve {version}"),
+        Lack::Labels(labels) => {
+            format!("the target cluster's CRD is not labelled {}", labels.join(", "))
+        }
+        Lack::FreeName => "the target cluster has a Cluster of this name already".into(),
+        Lack::Guard { hosts } => format!(
+            "{} would arrive owned by a machine, and the target cluster enforces no guard in this namespace",
+            these(*hosts, "other host")
+        ),
+        Lack::Controller { finalizer, objects, is_sure } => format!(
+            "{} would arrive with the finalizer {finalizer}, and {}",
+            these(*objects, "other object"),
+            match is_sure {
+                true => "no controller for that runs in the target cluster",
+                false => "no controller for that was found in either cluster",
+            }
+        ),
     }
 }
 
@@ -109,9 +159,7 @@ fn left_behind(LeftBehind { membership, through, obstacle }: &LeftBehind, owner:
     let role = match membership {
         Membership::Owned => String::new(),
         Membership::Named => format!("its name or label ties it to {above}, but "),
-        Membership::Consumed if through.is(GROUP, "Cluster") => {
-            format!("it is reserved for reuse by {above}, but ")
-        }
+        Membership::Reserved => format!("it is reserved for reuse by {above}, but "),
         Membership::Consumed => format!("{above} consumes it, but "),
         Membership::Credentials => format!("it has the BMC credentials of {above}, but "),
     };
@@ -164,6 +212,28 @@ pub fn consequence(consequence: Consequence) -> &'static str {
         Consequence::UpgradeStops => {
             "the API server refuses this CRD, and the upgrade stops half done"
         }
+        Consequence::MoveRefused => {
+            "clusterctl 1.12 and later refuse to move, and earlier versions unpause it in the target cluster"
+        }
+        Consequence::MoveTimesOut => {
+            "clusterctl waits for the annotation to go, gives up, and leaves the Clusters paused"
+        }
+        Consequence::MoveStops => {
+            "clusterctl cannot create these objects, and stops with the Clusters paused and partly copied"
+        }
+        Consequence::StaysInNextMove => {
+            "the objects arrive, but a move out of the target cluster can leave them behind"
+        }
+        Consequence::ManagedTwice => {
+            "clusterctl overwrites that Cluster, and while neither is paused two management clusters act on the same machines"
+        }
+        Consequence::HostGoesWithMachine => {
+            "the garbage collector can delete the host with its machine, which wipes the server and drops it from the inventory"
+        }
+        Consequence::HostStaysClaimed => {
+            "no machine can claim the host, and nothing deprovisions it"
+        }
+        Consequence::DeleteHangs => "once deleted, the object stays terminating",
     }
 }
 
@@ -260,6 +330,35 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         }
         Remedy::LinkHost => {
             "run bmh-ownerref, which gives a consumed host a reference to its machine"
+        }
+        Remedy::LabelHost => "label the host clusterctl.cluster.x-k8s.io/move-hierarchy=\"\"",
+        Remedy::RemoveBlockMove => {
+            "remove the annotation, which CAPM3 1.14 leaves on a host that it has released"
+        }
+        Remedy::Unpause => {
+            "unpause it, unless another management cluster runs a copy of it, as after a move that stopped half way"
+        }
+        Remedy::SettleDeletes => {
+            "first see with `why` what is being deleted in this namespace: unpausing lets those deletes go on, which can wipe servers"
+        }
+        Remedy::InstallCrd => {
+            "install the provider or operator of this type in the target cluster, at the source's version"
+        }
+        Remedy::CopyCrdLabels => "label the CRD in the target cluster as it is in the source",
+        Remedy::ChooseOneCopy => {
+            "if an earlier move left that copy, keep it paused and move again; otherwise choose another target"
+        }
+        Remedy::InstallGuard => {
+            "install the chart of bmh-ownerref in that cluster, with its guard and for this namespace"
+        }
+        Remedy::InstallController => {
+            "install that controller in the target cluster, unless it runs outside of it"
+        }
+        Remedy::InstallOrUninstall => {
+            "install the controller again, or run its `uninstall` command, which also takes its references off"
+        }
+        Remedy::ReleaseHost => {
+            "if the consumer was moved or is yet to be restored, bring the two together; otherwise deprovision the host, which wipes the server, and clear its spec.consumerRef and node-reuse label"
         }
     }
 }

@@ -40,6 +40,7 @@ clusterRules:
     resources: [customresourcedefinitions]
     resourceNames:
       - baremetalhosts.metal3.io
+      - hardwaredata.metal3.io
       - clusters.cluster.x-k8s.io
       {{- range $machines }}
       - {{ .plural }}.{{ .group }}
@@ -80,11 +81,12 @@ alerts:
 
 needs: Metal3 and its Cluster API provider
 notes: |
-  Before `clusterctl move`, install this chart on the target cluster too, and label the hosts' CRD,
-  or clusterctl moves no host:
+  Before `clusterctl move`, install this chart on the target cluster too, and label these CRDs in
+  both clusters, or clusterctl leaves the hosts or their inventory behind:
 
     kubectl label crd baremetalhosts.metal3.io clusterctl.cluster.x-k8s.io=
     {{- if .Values.noReferences }} clusterctl.cluster.x-k8s.io/move= clusterctl.cluster.x-k8s.io/move-hierarchy={{ end }}
+    kubectl label crd hardwaredata.metal3.io hostfirmwaresettings.metal3.io hostfirmwarecomponents.metal3.io firmwareschemas.metal3.io clusterctl.cluster.x-k8s.io=
   {{- if and .Values.guard.enabled .Values.dryRun }}
 
   The guard of a dry run only warns: it does not stop the garbage collector from deleting a host.

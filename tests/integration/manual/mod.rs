@@ -170,22 +170,35 @@ fn after_a_restore() {
 
 #[test]
 fn moving_a_management_cluster() {
-    let plane = metal3::plane();
-    plane.merge(&metal3::host_crd(), json!({"metadata": {"labels": null}}));
+    let [plane, target] = [(); 2].map(|()| {
+        let plane = Plane::start();
+        metal3::install(&plane);
+        metal3::install_host_objects(&plane);
+        plane.merge(&metal3::host_crd(), json!({"metadata": {"labels": null}}));
+        plane
+    });
+    std::fs::copy(target.kubeconfig(), plane.folder().join("target.yaml")).unwrap();
     plane.create(&Kind::NAMESPACE.named("", "fleet"));
     let edge = plane.create_with_status(&metal3::cluster("fleet", "edge"));
-    let nodes = ["node-1", "node-2"].map(|name| Node::join(&plane, &edge, name));
-    let reserved = json!({"spec": {"consumerRef": metal3::consumer_ref(&edge)}});
-    let reserved = plane.create(&metal3::host(&HOST.named("fleet", "node-3")).with(reserved));
-    for host in nodes.iter().map(|node| &node.host).chain([&reserved]) {
-        let secret = format!("{}-bmc", host.name());
+    let node = Node::join(&plane, &edge, "node-1");
+    let reserved = json!({
+        "metadata": {"annotations": {"clusterctl.cluster.x-k8s.io/block-move": ""}},
+        "spec": {"consumerRef": metal3::consumer_ref(&edge)},
+    });
+    let reserved = plane.create(&metal3::host(&HOST.named("fleet", "node-2")).with(reserved));
+    for host in [&node.host, &reserved] {
+        let (secret, owner) = (format!("{}-bmc", host.name()), [host.reference()]);
         plane.merge(host, json!({"spec": {"bmc": {"credentialsName": secret}}}));
-        plane.create(&owned(Kind::SECRET.named("fleet", &secret), &[host.reference()]));
+        plane.create(&owned(Kind::SECRET.named("fleet", &secret), &owner));
+        plane.create(&owned(metal3::HARDWARE_DATA.named("fleet", host.name()), &owner));
     }
     let mut page = guide("moving-a-management-cluster", &plane);
-    assert_eq!(page.run_through("preflight"), 3);
+    assert_eq!(page.run_through("kubectl label crd"), 0);
     let _controller = plane.release(metal3::CONTROLLER).name(metal3::CONTROLLER).install().run(&[]);
-    nodes.iter().for_each(|node| node.wait_linked(&plane));
+    node.wait_linked(&plane);
+    assert_eq!(["preflight"; 3].map(|it| page.run_through(it)), [3, 3, 3]);
+    let release = target.release(metal3::CONTROLLER).install();
+    target.create(release.object("Deployment"));
     assert_eq!(page.run_through("preflight"), 0);
     page.finish();
 }

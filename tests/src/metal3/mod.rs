@@ -13,6 +13,7 @@ pub const CAPM3_FINALIZER: &str = "metal3machine.infrastructure.cluster.x-k8s.io
 pub const MACHINE_CRD: &str = "metal3machines.infrastructure.cluster.x-k8s.io";
 
 pub const HOST: Kind = Kind("metal3.io/v1alpha1", "BareMetalHost");
+pub const HARDWARE_DATA: Kind = Kind(HOST.0, "HardwareData");
 pub const METAL3_MACHINE: Kind = Kind("infrastructure.cluster.x-k8s.io/v1beta2", "Metal3Machine");
 pub const MACHINE: Kind = Kind("cluster.x-k8s.io/v1beta2", "Machine");
 pub const CLUSTER: Kind = Kind("cluster.x-k8s.io/v1beta2", "Cluster");
@@ -44,6 +45,19 @@ pub fn install(client: &Client) {
             json!({"metadata": {"labels": {CLUSTERCTL: ""}}}),
         );
     }
+}
+
+/// Installs the CRDs of what the bare-metal operator keeps for each host. They have no label.
+pub fn install_host_objects(client: &Client) {
+    let kinds = [
+        (HARDWARE_DATA.1, "hardwaredata"),
+        ("HostFirmwareSettings", "hostfirmwaresettings"),
+        ("HostFirmwareComponents", "hostfirmwarecomponents"),
+        ("FirmwareSchema", "firmwareschemas"),
+    ];
+    client.install(
+        &kinds.map(|(kind, plural)| Crd::new("metal3.io", kind, plural).versions(&["v1alpha1"])),
+    );
 }
 
 /// A new plane with [`crds`] and a running garbage collector.

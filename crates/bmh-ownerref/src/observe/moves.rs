@@ -3,16 +3,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use api_types::{Meta, OwnerRef, Pairs};
+use api_types::{Meta, Name, OwnerRef, Pairs, Query};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
-    clusterctl::{GROUP, Object, Spec, Treatment},
+    clusterctl::{GROUP, METAL3, Object, Spec, Treatment, is_host},
     snapshot::Seen,
 };
 use reader::{
     Source,
-    moves::{Site, treatment},
+    filter::Filter,
+    moves::{self, Site, placeholder, treatment},
 };
 
 use crate::api::{Consumer, Host};
@@ -28,8 +29,7 @@ pub async fn read(
     let (hosts, clusters) = (Host::kind(), catalog.find(GROUP, "Cluster"));
     let knows_crds = clusters.is_some_and(|ty| ty.crd.is_some());
     let types: Vec<_> = if knows_crds {
-        let seen = catalog.types().filter_map(|ty| Some((ty, treatment(ty)?)));
-        seen.filter(|(_, treatment)| *treatment != Treatment::Unseen).collect()
+        moves::types(catalog, &Filter::default())
     } else {
         let machines = consumers.iter().filter_map(|it| catalog.find(&it.group, &it.kind));
         let hosts = catalog.find(&hosts.group, &hosts.kind);
@@ -47,7 +47,29 @@ pub async fn read(
     if !site.has_all(Builtin::Secret.resource()) {
         site.objects.extend(credentials(&site.objects, namespace));
     }
+    if let Some(ty) = catalog.find(METAL3, "HardwareData").filter(|it| !site.has_all(it.current()))
+    {
+        site.objects.extend(hardware_data(source, ty, &site.objects).await);
+    }
     (site.objects, is_exact)
+}
+
+/// The bare-metal operator makes one for each host that it has inspected.
+async fn hardware_data(source: &Source, ty: &Type, objects: &[Object]) -> Vec<Object> {
+    let resource = ty.current();
+    let crd = Query::one(Builtin::Crd.resource(), "", &resource.to_string());
+    let Ok(Some(crd)) =
+        source.one(&crd.metadata()).await.and_then(|it| it.map(|it| it.meta()).transpose())
+    else {
+        return Vec::new();
+    };
+    let data = |host: &Seen| {
+        let owner_references = [OwnerRef::to(&host.resource, &host.meta)].into();
+        let meta = Meta { owner_references, ..placeholder(resource, &host.meta.key()) };
+        let treatment = Treatment::of_type(resource, Some(&crd.labels));
+        Object::new(Seen { resource: resource.clone(), meta }, Spec::default(), treatment)
+    };
+    objects.iter().map(|it| &it.seen).filter(|it| is_host(&it.resource)).map(data).collect()
 }
 
 /// The bare-metal operator makes every host that uses a Secret an owner of it.
@@ -57,9 +79,8 @@ fn credentials(objects: &[Object], namespace: &str) -> Vec<Object> {
         users.entry(&spec.credentials).or_default().push(OwnerRef::to(&seen.resource, &seen.meta));
     }
     let secret = |(name, owners): (&String, Vec<_>)| {
-        let (uid, name, namespace) = (format!("Secret {name}"), name.clone(), namespace.into());
-        let meta =
-            Meta { uid, name, namespace, owner_references: owners.into(), ..Meta::default() };
+        let meta = placeholder(Builtin::Secret.resource(), &Name::new(namespace, name));
+        let meta = Meta { owner_references: owners.into(), ..meta };
         Object::new(
             Seen { resource: Builtin::Secret.resource().clone(), meta },
             Spec::default(),

@@ -1,14 +1,16 @@
-//! The warnings of `plan` about what `clusterctl move` would leave behind, once the plan is done.
+//! The warnings of `plan` about `clusterctl move`: the findings of `preflight --move`, once the plan
+//! is done.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use api_types::{OwnerRef, Target};
 use common::{Note, Plan};
 use jiff::Timestamp;
-use ownership::clusterctl::{self, Object};
+use ownership::{clusterctl, findings::Code};
+use wording::findings as words;
 
 use super::{Settings, for_machine};
-use crate::{api::Host, snapshot::Move};
+use crate::snapshot::Move;
 
 pub fn plan(
     Move { objects, is_exact, families }: &Move,
@@ -42,23 +44,20 @@ pub fn plan(
         }
     }
 
-    let hosts = Host::kind();
-    let hosts = || objects.iter().filter(|object| object.is(&hosts.group, &hosts.kind));
-    let uids: HashSet<_> = hosts().map(|host| &host.seen.meta.uid).collect();
-    let secrets: HashSet<_> = hosts().map(|Object { spec, .. }| &spec.credentials).collect();
     let verb = if *is_exact { "would" } else { "would likely" };
     let mut plan = Plan::new();
-    for (object, finding) in clusterctl::left_behind(&objects) {
-        if uids.contains(&object.meta.uid)
-            || object.resource.is_secret() && secrets.contains(&object.meta.name)
-        {
-            let message = format!(
-                "clusterctl move {verb} leave it behind: {}; {}",
-                wording::findings::message(&finding),
-                wording::findings::remedy(finding.remedy)
-            );
-            plan.note(Note::warning(object, "LeftBehind", message));
+    for (object, finding) in clusterctl::forecast(&objects).findings {
+        let code = finding.code();
+        let mut message = format!(
+            "clusterctl move {verb} {}: {}; {}",
+            if code == Code::LeftBehind { "leave it behind" } else { "stop" },
+            words::message(&finding),
+            words::remedy(finding.remedy)
+        );
+        if finding.command(object).is_some() {
+            message += "; `kubectl ownerrefs preflight --move` gives the command";
         }
+        plan.note(Note::warning(object, words::reason(code), message));
     }
     plan
 }

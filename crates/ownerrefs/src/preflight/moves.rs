@@ -1,33 +1,39 @@
-//! `preflight --move`: what would `clusterctl move` leave behind?
+//! `preflight --move`: would `clusterctl move` work, and what would it leave behind?
+
+use std::sync::Arc;
 
 use api_types::{Category, Error, Query, Result, text::count};
 use common::{
-    cli::{Exit, Global},
+    cli::Exit,
     output::{self, Style},
 };
 use ownership::{
-    builtin::is_event,
-    catalog::{Catalog, Type},
+    catalog::Catalog,
     clusterctl::{self, GROUP, Treatment},
+    findings::{Code, Fault, Finding, Level, target::Lack},
+    snapshot::Seen,
 };
 use reader::{
-    Source,
+    Source, Survey,
     filter::Filter,
-    moves::{Site, treatment},
+    moves::{self, Site, treatment},
     unseen,
 };
 
+use super::target::Target;
 use crate::{
-    conclude,
+    Program, conclude,
     report::{Report, verdict},
     source::{noun, say_reach},
+    why::commands::Shell,
 };
 
 pub async fn run(
-    global: &Global,
+    program: Program<'_>,
     source: &Source,
-    catalog: &Catalog,
+    catalog: &Arc<Catalog>,
     filter: &Filter,
+    target: Option<Target>,
     style: Style,
 ) -> Result<Exit> {
     let mut gaps = match source.dump() {
@@ -45,14 +51,11 @@ pub async fn run(
         };
         return Err(Error::new("NoSuchType", message));
     }
-    // A type that clusterctl sees bears on the others, even if it is out of scope.
-    let types =
-        catalog.types().filter(|ty| ty.supports(&["list", "delete"]) && !is_event(ty.current()));
-    let types = types.map(|ty| (ty, treatment(ty).unwrap_or(Treatment::Root)));
-    let is_wanted = |(ty, treatment): &(&Type, Treatment)| {
-        *treatment != Treatment::Unseen || ty.current().namespaced && filter.covers(ty.current())
+    let types = moves::types(catalog, filter);
+    let mut both = match target {
+        Some(target) => Some((Survey::on_demand(source, catalog.clone()).await, target)),
+        None => None,
     };
-    let types: Vec<_> = types.filter(is_wanted).collect();
 
     let (mut findings, mut clusters, mut assumed) = (Vec::new(), 0, 0);
     for namespace in Query::spread(&filter.scope.namespaces) {
@@ -68,19 +71,39 @@ pub async fn run(
         }
         clusters += found;
         assumed += site.assume_owners(catalog, |ty| treatment(ty) != Some(Treatment::Unseen));
-        let left = clusterctl::left_behind(&site.objects).into_iter().filter(|(object, _)| {
-            filter.covers(&object.resource) && filter.scope.selector.matches(&object.meta.labels)
+        let forecast = clusterctl::forecast(&site.objects);
+        // What stops the move stops it for every object, in scope or not.
+        let in_scope = forecast.findings.into_iter().filter(|(object, finding)| {
+            finding.code() != Code::LeftBehind
+                || filter.covers(&object.resource)
+                    && filter.scope.selector.matches(&object.meta.labels)
         });
-        findings.extend(left.map(|(object, finding)| (object.clone(), finding)));
+        findings.extend(in_scope.map(|(object, finding)| (object.clone(), finding)));
+        if let Some((survey, target)) = &mut both {
+            findings.extend(target.lacks(survey, &forecast.moved).await?);
+        }
         gaps.append(&mut site.unseen);
     }
-    let total = format!(
-        "A move of {} would leave {} behind.",
-        count(clusters, "Cluster"),
-        count(findings.len(), "object")
-    );
-    let mut report = Report::new(global.printer(style));
-    findings.iter().try_for_each(|(object, finding)| report.add(object, finding))?;
+    let target = both.map(|(_, target)| target);
+    gaps.extend(target.iter().flat_map(Target::unseen));
+
+    let (mut report, shell) =
+        (Report::new(program.global.printer(style)), Shell::new(program, None));
+    let is_copied =
+        findings.iter().any(|(_, it)| matches!(it.fault, Fault::Target(Lack::FreeName)));
+    for (object, finding) in &findings {
+        let shell = match finding.fault {
+            Fault::Target(_) => target.as_ref().and_then(|it| it.shell.as_ref()),
+            // Whether it is safe to unpause depends on the copy, and on all of the cluster as it is now.
+            Fault::Paused { .. } if is_copied || source.dump().is_some() || !gaps.is_empty() => {
+                None
+            }
+            _ => Some(&shell),
+        };
+        let command = shell.zip(finding.command(object)).map(|(shell, it)| shell.command(&it));
+        report.add_with(object, finding, command)?;
+    }
+    let exit = if report.count(Level::Error) == 0 { Exit::Success } else { Exit::Findings };
     report.finish()?;
     if assumed > 0 {
         output::say(&format!(
@@ -93,6 +116,27 @@ pub async fn run(
         gaps.push(Error::new("Incomplete", "the dump does not show whether those owners exist"));
     }
     say_reach(source);
-    let exit = if findings.is_empty() { Exit::Success } else { Exit::Findings };
-    verdict(&total, conclude(global, &unseen::distinct(gaps), exit), global.printer(style))
+    let exit = conclude(program.global, &unseen::distinct(gaps), exit);
+    let checks_target = target.is_some_and(|it| it.unseen().is_empty());
+    verdict(&total(clusters, &findings, checks_target), exit, program.global.printer(style))
+}
+
+fn total(clusters: usize, findings: &[(Seen, Finding)], has_read_target: bool) -> String {
+    let with = |code, level| {
+        findings.iter().filter(|(_, it)| (it.code(), it.level()) == (code, level)).count()
+    };
+    let mut text = format!(
+        "A move of {} would leave {} behind.",
+        count(clusters, "Cluster"),
+        count(with(Code::LeftBehind, Level::Error), "object")
+    );
+    if let blocks @ 1.. = with(Code::MoveBlocked, Level::Error) {
+        text += &format!(" {} would stop it.", count(blocks, "object"));
+    }
+    text + &match [Level::Error, Level::Warning].map(|level| with(Code::TargetNotReady, level)) {
+        [0, 0] if has_read_target => " The target is ready.".into(),
+        [0, 0] => String::new(),
+        [0, doubts] => format!(" No controller was found for {}.", count(doubts, "finalizer")),
+        _ => " The target is not ready.".into(),
+    }
 }

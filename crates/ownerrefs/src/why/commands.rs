@@ -12,7 +12,7 @@ use crate::{Program, program_name};
 /// The default of `fix --max-deletes`.
 const USUAL_DELETES: usize = 100;
 
-pub(super) struct Shell {
+pub(crate) struct Shell {
     /// The flags that make a pasted command reach the same cluster, as the same user.
     connection: String,
     program: &'static str,
@@ -55,7 +55,7 @@ fn for_uid(object: &Target, form: PatchForm, patch: &Value) -> String {
 }
 
 impl Shell {
-    pub(super) fn new(
+    pub(crate) fn new(
         Program { about, global, .. }: Program<'_>,
         question: Option<Vec<String>>,
     ) -> Self {
@@ -72,7 +72,7 @@ impl Shell {
         Self { connection, program: program_name(about), question }
     }
 
-    pub(super) fn command(&self, action: &Command) -> String {
+    pub(crate) fn command(&self, action: &Command) -> String {
         let Self { connection, program, question } = self;
         match question.as_ref().zip(digest(action)) {
             Some((question, digest)) => {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Case {
     /// The commands, without `kubectl ownerrefs` and `--from`.
+    #[serde(default)]
     pub run: Vec<String>,
     /// The files in `fixtures` whose objects the cluster has too.
     #[serde(default)]
@@ -31,6 +32,9 @@ pub struct Case {
     pub new_crds: BTreeMap<String, Vec<String>>,
     /// The minor version of Kubernetes, which is 34 if none is given.
     pub minor: Option<u32>,
+    /// Other clusters, each in a bundle of this name, for `preflight --move --to-dump`.
+    #[serde(default)]
+    pub targets: BTreeMap<String, Self>,
 }
 
 /// An object, with short forms for its metadata.
@@ -62,18 +66,24 @@ pub struct Shorthand {
 impl Case {
     pub fn read(path: &Path) -> Result<Self> {
         let mut case: Self = read_yaml(path)?;
+        case.add_fixtures()?;
+        case.targets.values_mut().try_for_each(Self::add_fixtures)?;
+        Ok(case)
+    }
+
+    fn add_fixtures(&mut self) -> Result<()> {
         let mut layers: Vec<BTreeMap<String, Value>> = Vec::new();
-        for name in &case.with {
+        for name in &self.with {
             layers.push(read_yaml(&crate::folder().join(format!("fixtures/{name}.yaml")))?);
         }
-        layers.push(std::mem::take(&mut case.objects));
+        layers.push(std::mem::take(&mut self.objects));
         for (key, fields) in layers.into_iter().flatten() {
-            let object = case.objects.entry(key).or_insert(json!({}));
+            let object = self.objects.entry(key).or_insert(json!({}));
             if !fields.is_null() {
                 json_patch::merge(object, &fields);
             }
         }
-        Ok(case)
+        Ok(())
     }
 }
 

@@ -100,6 +100,9 @@ fn transcript(case: &Case) -> Result<String> {
     let scratch = tempfile::tempdir()?;
     let (cluster, output) = (Cluster::new(case)?, scratch.path().join("output"));
     bundle::write(case, &cluster, &scratch.path().join("bundle"))?;
+    for (name, target) in &case.targets {
+        bundle::write(target, &Cluster::new(target)?, &scratch.path().join(name))?;
+    }
     fs::write(scratch.path().join("crds.json"), cluster.new_crds.to_string())?;
 
     let mut parts = Vec::new();

@@ -55,4 +55,8 @@ ClusterClass: {custom: true, group: cluster.x-k8s.io, versions: [v1beta2], plura
 Machine: {custom: true, group: cluster.x-k8s.io, versions: [v1beta2]}
 ClusterResourceSetBinding: {custom: true, group: addons.cluster.x-k8s.io, versions: [v1beta2]}
 Metal3Machine: {custom: true, group: infrastructure.cluster.x-k8s.io, versions: [v1beta1]}
+MachineDeployment: {custom: true, group: cluster.x-k8s.io, versions: [v1beta2]}
+KubeadmControlPlane: {custom: true, group: controlplane.cluster.x-k8s.io, versions: [v1beta2]}
+HardwareData: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hardwaredata}
+HostFirmwareSettings: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hostfirmwaresettings}
 BareMetalHost: {custom: true, group: metal3.io, versions: [v1alpha1], short: bmh}

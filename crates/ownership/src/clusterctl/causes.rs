@@ -7,7 +7,7 @@ use std::{
 
 use api_types::{OwnerRef, Resource};
 
-use super::{GROUP, Membership, Move, Treatment};
+use super::{Membership, Move, Treatment};
 use crate::{
     findings::{Consequence, Fault, Finding},
     remedy::Remedy,
@@ -77,14 +77,17 @@ impl Move<'_> {
                 (Obstacle::SoftOwnerStays(named(owner)), Remedy::MoveOwner)
             }
             _ => {
-                let is_consumed =
-                    membership == Membership::Consumed && !self.objects[above].is(GROUP, "Cluster");
+                let remedy = match membership {
+                    Membership::Consumed => Remedy::LinkHost,
+                    Membership::Reserved => Remedy::LabelHost,
+                    _ => Remedy::Adopt,
+                };
                 let obstacle = if meta.owner_references.is_empty() {
                     Obstacle::NoOwner
                 } else {
                     Obstacle::NoRoot
                 };
-                (obstacle, if is_consumed { Remedy::LinkHost } else { Remedy::Adopt })
+                (obstacle, remedy)
             }
         };
         Finding {

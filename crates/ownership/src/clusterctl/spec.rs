@@ -3,7 +3,7 @@
 use api_types::{Name, OwnerRef, Resource};
 use serde_json::Value;
 
-use super::{ADDONS, GROUP};
+use super::{ADDONS, CONTROL_PLANES, GROUP, METAL3};
 
 #[derive(Debug, Clone, Default)]
 pub struct Spec {
@@ -11,18 +11,32 @@ pub struct Spec {
     pub class: Option<Name>,
     /// A ClusterResourceSetBinding's Cluster.
     pub cluster: String,
-    /// A host's consumer, if that is in its namespace. It has no UID.
+    /// Whether a Cluster is paused.
+    pub is_paused: bool,
+    /// A host's consumer. It has no UID.
     pub consumer: Option<OwnerRef>,
+    pub consumer_namespace: String,
     /// A host's BMC Secret.
     pub credentials: String,
 }
 
 /// Whether objects of this type have any of those fields.
 pub fn reads_spec(resource: &Resource) -> bool {
-    matches!(
-        (&*resource.group, &*resource.kind),
-        (GROUP, "Cluster") | (ADDONS, "ClusterResourceSetBinding") | ("metal3.io", "BareMetalHost")
-    )
+    let kind = (&*resource.group, &*resource.kind);
+    is_host(resource) || matches!(kind, (GROUP, "Cluster") | (ADDONS, "ClusterResourceSetBinding"))
+}
+
+pub fn is_host(resource: &Resource) -> bool {
+    resource.group == METAL3 && resource.kind == "BareMetalHost"
+}
+
+/// What CAPM3 writes before the name of an object of this type when it reserves a host for it.
+pub fn pool_prefix(resource: &Resource) -> Option<&'static str> {
+    match (&*resource.group, &*resource.kind) {
+        (GROUP, "MachineDeployment") => Some("md-"),
+        (CONTROL_PLANES, kind) if kind.ends_with("ControlPlane") => Some("cp-"),
+        _ => None,
+    }
 }
 
 impl Spec {
@@ -32,11 +46,12 @@ impl Spec {
         // The second of each is v1beta1's.
         let class = text("/topology/classRef/name").or(text("/topology/class"));
         let home = text("/topology/classRef/namespace").or(text("/topology/classNamespace"));
-        let is_near = text("/consumerRef/namespace").is_none_or(|it| it == namespace);
         Self {
             class: class.map(|name| Name::new(home.unwrap_or(namespace), name)),
             cluster: owned("/clusterName"),
-            consumer: text("/consumerRef/name").filter(|_| is_near).map(|name| OwnerRef {
+            is_paused: spec["paused"] == true,
+            consumer_namespace: text("/consumerRef/namespace").unwrap_or(namespace).into(),
+            consumer: text("/consumerRef/name").map(|name| OwnerRef {
                 api_version: owned("/consumerRef/apiVersion"),
                 kind: owned("/consumerRef/kind"),
                 name: name.into(),

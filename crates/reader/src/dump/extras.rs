@@ -28,7 +28,7 @@ pub(super) struct Extras {
     distinct: IndexSet<Extra>,
     /// Each object's place among those.
     places: Vec<u32>,
-    /// The few specs that a move depends on.
+    /// The few specs that a move and the checks of hosts depend on.
     specs: HashMap<Id, Box<RawValue>>,
 }
 
@@ -84,7 +84,9 @@ impl Extras {
             ),
             Keep::Details => (
                 pairs(raw.labels, "labels", |_| true)?,
-                pairs(raw.annotations, "annotations", Details::reads_annotation)?,
+                pairs(raw.annotations, "annotations", |key| {
+                    Details::reads_annotation(key) || key == clusterctl::BLOCK_MOVE
+                })?,
                 !meta.owner_references.is_empty() || !meta.finalizers.is_empty(),
             ),
         };
@@ -92,8 +94,7 @@ impl Extras {
         let entries: Option<Vec<&RawValue>> =
             entries.and_then(|it| serde_json::from_str(it.get()).ok());
         let managers = entries.into_iter().flatten().filter_map(|it| manager(meta, it)).collect();
-        if matches!(keep, Keep::Details)
-            && clusterctl::reads_spec(resource)
+        if clusterctl::reads_spec(resource)
             && let Ok([Some(spec)]) = fields(raw.json, ["spec"])
         {
             self.specs.insert(self.places.len() as Id, spec.to_owned());

@@ -229,8 +229,7 @@ impl Objects {
             self.progress.send(Update::Read(self.known.len()));
         }
         self.newest = self.newest.max(meta.creation_timestamp);
-        if matches!(self.keep, Keep::Details)
-            && Details::reads_whole(&resource)
+        if self.keep.takes_details(&resource, &meta)
             && self.details.add(&resource, &meta.uid, json.as_bytes()).is_err()
         {
             self.garbled
