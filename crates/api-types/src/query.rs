@@ -16,6 +16,8 @@ pub struct Query {
     pub namespace: String,
     pub name: Option<String>,
     pub labels: String,
+    /// A field selector, for a list with no `name`. Only an API server evaluates it.
+    pub fields: String,
     pub metadata_only: bool,
     pub page_size: u32,
 }
@@ -31,6 +33,7 @@ impl Query {
             namespace: if resource.namespaced { namespace.into() } else { String::new() },
             name: None,
             labels: String::new(),
+            fields: String::new(),
             metadata_only: false,
             page_size: 100,
         }
@@ -61,6 +64,8 @@ impl Query {
         let mut url = format!("{}?{parameters}", self.resource.path(&self.namespace));
         if let Some(name) = &self.name {
             url += &format!("&fieldSelector=metadata.name%3D{}", url_part(&field_value(name)));
+        } else if !self.fields.is_empty() {
+            url += &format!("&fieldSelector={}", url_part(&self.fields));
         }
         if !self.labels.is_empty() {
             url += &format!("&labelSelector={}", url_part(&self.labels));

@@ -2,6 +2,9 @@
 
 mod accept;
 mod answer;
+mod fields;
+mod grace;
+pub mod helm;
 mod json;
 mod protect;
 mod selection;
@@ -16,9 +19,10 @@ use common::{
     cli::Exit,
     output::{self, Style},
 };
+use grace::GraceArgs;
 use ownership::collector::Propagation;
 use reader::filter::Glob;
-use selection::Selection;
+use selection::{Selected, Selection};
 
 use crate::{
     Program, conclude, report,
@@ -32,6 +36,9 @@ pub struct Flags {
 
     #[command(flatten)]
     cascade: CascadeArgs,
+
+    #[command(flatten)]
+    grace: GraceArgs,
 
     /// Exit with status 3 if one of these resources would be deleted: globs on resource.group (repeatable)
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
@@ -48,6 +55,18 @@ pub struct Flags {
     /// So that the flags of a kubectl delete can be pasted. It is always a dry run.
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
     dry_run: Option<Option<String>>,
+
+    /// kubectl waits only after it has sent every delete, so this does not change the outcome.
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    wait: Option<Option<String>>,
+
+    /// This only limits kubectl's wait.
+    #[arg(long, hide = true)]
+    timeout: Option<String>,
+
+    /// kubectl asks once for the whole delete, so this does not change the outcome.
+    #[arg(short, long, hide = true, num_args = 0..=1, require_equals = true)]
+    interactive: Option<Option<String>>,
 
     #[command(flatten)]
     place: PlaceArgs,
@@ -82,10 +101,11 @@ impl CascadeArgs {
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let (selection, policy) =
         (flags.selection.checked(&flags.place.source)?, flags.cascade.policy());
+    let is_forced = flags.grace.is_forced()?;
     let place = Place::connect(program, flags.place).await?;
     let protect = protect::types(&place, flags.protect)?;
-    let named = selection.objects(&place).await?;
-    let question = Question { named, policy, protect, accept: flags.accept };
+    let Selected { named, helm } = selection.objects(&place).await?;
+    let question = Question { named, helm, policy, is_forced, protect, accept: flags.accept };
     let findings = question.ask(&place).await;
     let answer = Answer::new(&place, &question, &findings);
     match flags.output {

@@ -10,6 +10,7 @@ mod progress;
 mod report;
 mod source;
 mod subject;
+mod tools;
 mod tree;
 mod why;
 

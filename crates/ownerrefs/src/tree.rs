@@ -26,15 +26,23 @@ use serde::Serialize;
 
 use crate::{
     Program, conclude,
-    impact::CascadeArgs,
+    impact::{
+        CascadeArgs,
+        helm::{self, Helm},
+    },
     subject::{Place, PlaceArgs, reaches_far},
+    warn,
 };
 
 #[derive(Debug, Args)]
 pub struct Flags {
     /// The objects, as kubectl takes them: deploy/web, or `machinesets.cluster.x-k8s.io a b`
-    #[arg(value_name = "KIND/NAME", required = true)]
+    #[arg(value_name = "KIND/NAME", required_unless_present = "helm")]
     objects: Vec<String>,
+
+    /// Take as roots what `helm uninstall` would delete of this release
+    #[arg(long, value_name = "RELEASE", value_parser = helm::release_name, conflicts_with = "objects")]
+    helm: Option<String>,
 
     /// Look for dependents in every namespace, even where the delete cannot reach them
     #[arg(short = 'A', long)]
@@ -189,7 +197,14 @@ impl Tree {
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
-    let (mut roots, mut uids) = (place.objects(&flags.objects).await?, HashSet::new());
+    let (mut roots, helm) = match &flags.helm {
+        Some(release) => helm::uninstall(&place, release).await.map(|it| (it.named, it.helm))?,
+        None => (place.objects(&flags.objects).await?, Helm::default()),
+    };
+    for hooks in helm.release.iter().flat_map(|it| &it.hooks) {
+        warn(&wording::helm::hooks(hooks.event, &hooks.objects));
+    }
+    let mut uids = HashSet::new();
     roots.retain(|root| uids.insert(root.meta.uid.clone()));
     let (mut tree, unseen) = if flags.up {
         owners::tree(&place, &roots).await
@@ -197,7 +212,10 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         let policy = flags.cascade.policy();
         let is_far = flags.all_namespaces || reaches_far(&roots, policy);
         let mut survey = place.survey(&roots, is_far).await;
-        let impact = survey.predict(&roots, policy).await;
+        let mut impact = survey.predict(&roots, policy).await;
+        if let Some(sent) = helm.sent_before_failure(&roots, &survey.cluster, &impact) {
+            (impact, roots) = (survey.predict(&sent, policy).await, sent);
+        }
         let ids = survey.place(&roots);
         let mut tree = dependents::tree(&survey.cluster, &impact, &ids);
         // Where several types serve a root, it keeps the one by which it was named.

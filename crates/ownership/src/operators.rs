@@ -8,6 +8,7 @@ mod cluster_api;
 mod context;
 mod crossplane;
 mod flux;
+pub mod helm;
 mod hypershift;
 mod kinship;
 mod kubernetes;

@@ -8,6 +8,7 @@ pub mod dump;
 mod files;
 pub mod filter;
 pub mod guards;
+pub mod helm;
 pub mod lookup;
 pub mod manifests;
 pub mod moves;

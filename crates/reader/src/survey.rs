@@ -135,6 +135,10 @@ impl Survey {
         !was_whole
     }
 
+    pub fn is_whole_cluster(&self) -> bool {
+        self.is_whole_cluster
+    }
+
     /// The places of these objects in the graph. It adds those that the scan did not take in.
     pub fn place(&mut self, objects: &[Seen]) -> Vec<Id> {
         let cluster = &mut self.cluster;
@@ -156,6 +160,12 @@ impl Survey {
     /// What deleting these objects would do, break and lose.
     pub async fn assess(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
         self.impact(objects, |cluster, ids| impact::assess(cluster, Trigger::Delete(ids, policy)))
+            .await
+    }
+
+    /// Like [`Survey::assess`], for a delete with a grace period of zero.
+    pub async fn assess_forced(&mut self, objects: &[Seen], policy: Propagation) -> Impact {
+        self.impact(objects, |cluster, ids| impact::assess(cluster, Trigger::Force(ids, policy)))
             .await
     }
 

@@ -2,6 +2,7 @@
 
 pub mod causes;
 pub mod findings;
+pub mod helm;
 pub mod losses;
 pub mod outcomes;
 pub mod unforeseen;

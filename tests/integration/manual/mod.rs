@@ -106,7 +106,7 @@ fn before_a_delete() {
     let install = ["install", "policy", chart.to_str().unwrap(), "-n", "operators"];
     plane.tool("helm").exec(&install).expect(0);
     plane.create(&webhook("policy", &service, "blog", &["CREATE", "UPDATE"], &["pods"]));
-    assert_eq!(page.run_through("helm get manifest"), 3);
+    assert_eq!(page.run_through("--helm"), 3);
     page.finish();
 }
 

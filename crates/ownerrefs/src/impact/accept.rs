@@ -5,9 +5,12 @@ use std::str::FromStr;
 use ownership::{
     graph::Graph,
     impact::{Unforeseen, Warning},
+    operators::helm::HOOK,
 };
 use wildmatch::WildMatch;
 use wording::warnings::{Reason, Worded};
+
+use super::helm::Hooks;
 
 const UNFORESEEN: &str = "Unforeseen";
 
@@ -63,6 +66,11 @@ pub(super) fn warning(
         _ => objects
             .all(|it| is_accepted(&[it.name(), &it.key().to_string(), &it.resource().to_string()])),
     }
+}
+
+/// Helm's hooks are accepted by their annotation, by their event, or by the names of all of them.
+pub(super) fn hooks(flags: &[Accept], Hooks { event, objects }: &Hooks) -> bool {
+    objects.iter().all(|(_, name)| matches(flags, None, &[HOOK, event, name.name()]))
 }
 
 pub(super) fn unforeseen(flags: &[Accept], it: &Unforeseen) -> bool {

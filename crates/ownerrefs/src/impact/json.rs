@@ -4,12 +4,13 @@ use api_types::Result;
 use common::output::{self, LINES_AT_ONCE};
 use ownership::{
     graph::{Id, Node},
-    impact::Entry,
+    impact::{Entry, Outcome},
+    operators::helm::HOOK,
 };
 use serde_json::{Value, json};
 
-use super::Answer;
-use wording::{outcomes, unforeseen};
+use super::{Answer, verdict};
+use wording::{helm, outcomes, unforeseen};
 
 pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print("{\"objects\": [")?;
@@ -22,8 +23,11 @@ pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
         }
         output::print(&text)?;
     }
-    let rest = rest(answer).map(|(key, list)| format!(",\n\"{key}\": {list:#}"));
-    output::print(&format!("\n]{}}}\n", rest.concat()))
+    for object in left_by_helm(answer) {
+        output::print(&format!("{}  {object}", std::mem::replace(&mut separator, ",\n")))?;
+    }
+    let rest = rest(answer).into_iter().map(|(key, list)| format!(",\n\"{key}\": {list:#}"));
+    output::print(&format!("\n]{}}}\n", String::from_iter(rest)))
 }
 
 /// The same document. Lists that are printed one after the other make one list.
@@ -34,11 +38,25 @@ pub(super) fn print_as_yaml(answer: &Answer<'_>) -> Result<()> {
         let chunk = chunk.iter().map(|(node, entry)| object(answer, *node, entry));
         output::print(&output::yaml(&Value::from_iter(chunk))?)?;
     }
+    if !answer.left_by_helm.is_empty() {
+        output::print(&output::yaml(&Value::from_iter(left_by_helm(answer)))?)?;
+    }
     output::print(&output::yaml(&Value::from_iter(rest(answer)))?)
 }
 
-/// The lists that follow `objects`.
-fn rest(answer: &Answer<'_>) -> [(&'static str, Value); 4] {
+fn left_by_helm(answer: &Answer<'_>) -> Vec<Value> {
+    let objects = answer.left_by_helm.iter().map(|(node, cause)| {
+        let mut object = identity(*node);
+        object["outcome"] = json!(Outcome::Kept);
+        object["cause"] = json!(cause);
+        object["waitsFor"] = json!([]);
+        object
+    });
+    objects.collect()
+}
+
+/// What follows `objects`.
+fn rest(answer: &Answer<'_>) -> Vec<(&'static str, Value)> {
     let graph = &answer.cluster.graph;
     let identities = |ids: &[Id]| Value::from_iter(ids.iter().map(|id| identity(graph.node(*id))));
     let warnings = answer.warnings.iter().map(|judged| {
@@ -59,18 +77,41 @@ fn rest(answer: &Answer<'_>) -> [(&'static str, Value); 4] {
             "accepted": judged.is_accepted,
         })
     });
+    let hooks = answer.hooks.iter().map(|judged| {
+        let objects =
+            judged.it.objects.iter().map(|(kind, name)| json!({"kind": kind, "name": name.name()}));
+        json!({
+            "finalizer": HOOK,
+            "event": judged.it.event,
+            "hooks": Value::from_iter(objects),
+            "objects": [],
+            "message": helm::hooks(judged.it.event, &judged.it.objects),
+            "controller": null,
+            "candidates": [],
+            "mayDelete": [],
+            "mayDeleteProtected": !answer.question.protect.is_empty(),
+            "accepted": judged.is_accepted,
+        })
+    });
     let reviewers = answer
         .impact
         .reviewers
         .iter()
         .map(|it| json!({"kind": it.resource.kind, "name": it.name.name()}));
     let unchecked = answer.impact.unchecked.iter().map(|it| unforeseen::unchecked(graph, it));
-    [
+    let mut rest = vec![
         ("warnings", warnings.collect()),
-        ("unforeseen", finalizers.collect()),
+        ("unforeseen", finalizers.chain(hooks).collect()),
         ("mayRefuse", reviewers.collect()),
         ("unchecked", unchecked.collect()),
-    ]
+    ];
+    if let Some((version, other)) = verdict::worse_order(answer) {
+        let objects = other.differences(answer).map(|(node, entry)| object(other, node, entry));
+        let mut order = Value::from_iter(self::rest(other));
+        (order["version"], order["objects"]) = (json!(*version as u8), objects.collect());
+        rest.push(("inHelmOrder", order));
+    }
+    rest
 }
 
 fn identity(node: Node<'_>) -> Value {

@@ -5,34 +5,54 @@ use std::{
     path::PathBuf,
 };
 
-use api_types::{Error, Meta, Name, Query, Result, Selector, split_api_version, text::count};
-use clap::Args;
+use api_types::{
+    Category, Error, Meta, Name, Query, Result, Selector, split_api_version, text::count,
+};
+use clap::{ArgAction, Args, builder::BoolishValueParser};
 use futures::{StreamExt, TryStreamExt, stream};
-use ownership::{catalog::dead_group, snapshot::Seen};
+use ownership::{
+    catalog::dead_group,
+    operators::helm::{RELEASE_NAME, RELEASE_NAMESPACE},
+    snapshot::Seen,
+};
 use reader::{
     dump::not_gathered,
     manifests::objects::{self, Named},
 };
 
+use super::{
+    fields::FieldSelector,
+    helm::{self, Helm},
+};
 use crate::{
     source::{SourceArgs, noun},
     subject::{FEW_NAMESPACES, Place, kinds_and_names},
-    warn,
+    tools, warn,
 };
 
 const READS_AT_ONCE: usize = 8;
 /// From this many named objects of one type, listing the type is cheaper than asking for each.
 const LIST_FROM: usize = 10;
+/// The arguments that find objects by their kind, which a manifest rules out.
+const BY_KIND: [&str; 4] = ["objects", "all", "all_namespaces", "field_selector"];
 
 #[derive(Debug, Args)]
 pub struct Selection {
     /// The objects, as kubectl delete takes them: ns/shop, `cluster a b`, or deploy,sts with -l or --all
-    #[arg(value_name = "KIND/NAME", required_unless_present = "filename")]
+    #[arg(value_name = "KIND/NAME", required_unless_present_any = ["filename", "kustomize", "helm"])]
     objects: Vec<String>,
 
     /// Take the objects in this manifest: a YAML or JSON file, a folder, or - for standard input (repeatable)
-    #[arg(short, long, value_name = "PATH", conflicts_with_all = ["objects", "all", "all_namespaces"])]
+    #[arg(short, long, value_name = "PATH", conflicts_with_all = BY_KIND)]
     filename: Vec<PathBuf>,
+
+    /// Take the objects that `kubectl kustomize` gives for this folder
+    #[arg(short, long, value_name = "PATH", conflicts_with_all = BY_KIND, conflicts_with_all = ["filename", "recursive"])]
+    kustomize: Option<PathBuf>,
+
+    /// Take what `helm uninstall` would delete of this release, in Helm's order
+    #[arg(long, value_name = "RELEASE", value_parser = helm::release_name, conflicts_with_all = BY_KIND, conflicts_with_all = ["filename", "kustomize", "selector"])]
+    helm: Option<String>,
 
     /// With -f, also read a folder's subfolders
     #[arg(short = 'R', long)]
@@ -42,35 +62,63 @@ pub struct Selection {
     #[arg(short = 'l', long, conflicts_with = "all")]
     selector: Option<Selector>,
 
+    /// Take the objects of the given kinds that have these fields, such as status.phase=Failed
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "all")]
+    field_selector: Option<FieldSelector>,
+
     /// Take every object of the given kinds
     #[arg(long)]
     all: bool,
 
-    /// With -l or --all, look in every namespace
+    /// With a selector or --all, look in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
     /// Skip named objects that do not exist, and succeed even if nothing matches
-    #[arg(long)]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_default_value = true, hide_possible_values = true)]
     ignore_not_found: bool,
 }
 
 /// A selection that makes sense, with its files read.
 pub struct Checked(Selection, Vec<Named>);
 
+/// The objects that a selection names.
+pub struct Selected {
+    /// Each object once, in the order in which kubectl or Helm would delete them.
+    pub named: Vec<Seen>,
+    pub helm: Helm,
+}
+
 impl Selection {
+    fn takes_lists(&self) -> bool {
+        self.all || self.selector.is_some() || self.field_selector.is_some()
+    }
+
     pub fn checked(self, source: &SourceArgs) -> Result<Checked> {
         source.check_beside(&self.filename)?;
         if !self.filename.is_empty() {
             let named = objects::read(&self.filename, self.recursive)?;
             return Ok(Checked(self, named));
         }
+        if let Some(folder) = &self.kustomize {
+            let named = tools::kustomize(folder)?;
+            return Ok(Checked(self, named));
+        }
+        if self.helm.is_some() {
+            return Ok(Checked(self, Vec::new()));
+        }
         let only_kinds = matches!(&self.objects[..], [kinds] if !kinds.contains('/'));
-        let problem = match (self.all || self.selector.is_some(), only_kinds) {
-            (true, true) if self.selector.as_ref().is_some_and(Selector::is_empty) => {
+        let problem = match (self.takes_lists(), only_kinds) {
+            (true, true)
+                if self.field_selector.is_none()
+                    && self.selector.as_ref().is_some_and(Selector::is_empty) =>
+            {
                 "the selector is empty; to take every object, give --all"
             }
             (true, true) => return Ok(Checked(self, Vec::new())),
+            (true, false) if self.field_selector.is_some() => {
+                "with --field-selector, give kinds and no names, such as pods"
+            }
             (true, false) => "with -l or --all, give kinds and no names, such as deploy,sts",
             (false, true) => "give a name too, or -l, or --all",
             (false, false) if self.all_namespaces => {
@@ -87,13 +135,22 @@ impl Selection {
 }
 
 impl Checked {
-    /// Each object once, in the order in which kubectl would delete them.
-    pub async fn objects(self, place: &Place) -> Result<Vec<Seen>> {
+    pub async fn objects(self, place: &Place) -> Result<Selected> {
         let Self(flags, manifest) = &self;
+        if let Some(release) = &flags.helm {
+            return match helm::uninstall(place, release).await {
+                Err(error) if flags.ignore_not_found && error.is(Category::NotFound) => {
+                    Ok(Selected { named: Vec::new(), helm: Helm::default() })
+                }
+                selected => selected,
+            };
+        }
+        let fields = flags.field_selector.as_ref().filter(|_| place.source.dump().is_some());
+        fields.map(FieldSelector::check_for_dump).transpose()?;
         let mut absent = Vec::new();
         let queries = if !manifest.is_empty() {
             in_manifest(place, manifest, &mut absent)?
-        } else if flags.all || flags.selector.is_some() {
+        } else if flags.takes_lists() {
             self.lists(place).await?
         } else {
             place.queries(&flags.objects).await?
@@ -121,19 +178,22 @@ impl Checked {
                 absent.join(", ")
             ));
         }
-        let kept = manifest.iter().filter(|named| named.is_kept_by_helm).count();
-        if kept > 0 {
+        let kept = Vec::from_iter(manifest.iter().filter(|named| named.is_kept_by_helm));
+        if !kept.is_empty() {
             warn(&format!(
                 "`helm uninstall` would leave {} annotated helm.sh/resource-policy: keep; like \
                  `kubectl delete`, this answer counts those as deleted",
-                count(kept, "object")
+                count(kept.len(), "object")
             ));
         }
 
         let selector = flags.selector.clone().unwrap_or_default();
         let mut uids = HashSet::new();
-        let is_wanted =
-            |it: &Seen| selector.matches(&it.meta.labels) && uids.insert(it.meta.uid.clone());
+        let is_wanted = |it: &Seen| {
+            selector.matches(&it.meta.labels)
+                && fields.is_none_or(|fields| fields.matches(&it.meta))
+                && uids.insert(it.meta.uid.clone())
+        };
         let objects: Vec<_> = answers.into_iter().flatten().filter(is_wanted).collect();
         let is_in_namespace = |query: &Query| query.namespace == place.namespace;
         if objects.is_empty() && queries.iter().any(is_in_namespace) {
@@ -150,33 +210,60 @@ impl Checked {
                 format!("no object matches, in {scope} or cluster-scoped"),
             ));
         }
-        Ok(objects)
+        let helm = match manifest.is_empty() {
+            true => Helm::default(),
+            false => {
+                let kept = find(place, kept.into_iter()).await?.into_iter().flatten();
+                Helm::of_manifest(&objects, &kept.map(|it| it.meta.uid).collect())
+            }
+        };
+        Ok(Selected { named: objects, helm })
     }
 
     async fn lists(&self, place: &Place) -> Result<Vec<Query>> {
         let namespace = if self.0.all_namespaces { "" } else { &place.namespace };
         let labels = self.0.selector.as_ref().map(ToString::to_string).unwrap_or_default();
+        let fields = self.0.field_selector.as_ref().map_or("", |it| &it.text);
         let mut queries = Vec::new();
         for kind in self.0.objects[0].split(',') {
             let types = place.types(kind).await?.into_iter();
-            queries.extend(
-                types.map(|ty| Query::all(ty.current(), namespace).metadata().labels(&*labels)),
-            );
+            queries.extend(types.map(|ty| Query {
+                fields: fields.into(),
+                ..Query::all(ty.current(), namespace).metadata().labels(&*labels)
+            }));
         }
         Ok(queries)
     }
 }
 
-/// An object's own namespace comes before `-n`, as it does for `helm uninstall`.
+/// An object's own namespace comes before `-n`, as it does for `helm uninstall`. There is no query
+/// for an object whose type is not served.
+fn query_for(
+    place: &Place,
+    Named { api_version, kind, namespace, name, .. }: &Named,
+) -> Option<Query> {
+    let ty = place.catalog.find(split_api_version(api_version).0, kind)?;
+    let namespace = if namespace.is_empty() { &place.namespace } else { namespace };
+    Some(Query::one(ty.current(), namespace, name).metadata())
+}
+
+/// For each of these, the object, if it exists.
+pub(super) async fn find(
+    place: &Place,
+    named: impl Iterator<Item = &Named>,
+) -> Result<Vec<Option<Seen>>> {
+    let all = Vec::from_iter(named.map(|it| query_for(place, it)));
+    let queries = Vec::from_iter(all.iter().flatten().cloned());
+    let mut answers = read_all(place, &queries).await?.into_iter();
+    Ok(all.iter().map(|query| query.as_ref().and_then(|_| answers.next()?.pop())).collect())
+}
+
 fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> Result<Vec<Query>> {
     let mut queries = Vec::new();
-    for Named { api_version, kind, namespace, name, .. } in manifest {
+    for named @ Named { api_version, kind, namespace, name, .. } in manifest {
         let (group, _) = split_api_version(api_version);
-        match place.catalog.find(group, kind) {
-            Some(ty) => {
-                let namespace = if namespace.is_empty() { &place.namespace } else { namespace };
-                queries.push(Query::one(ty.current(), namespace, name).metadata());
-            }
+        match query_for(place, named) {
+            Some(query) => queries.push(query),
             None if place.catalog.unavailable().any(|it| it == group) => {
                 return Err(dead_group(group));
             }
@@ -241,7 +328,8 @@ async fn read(
 ) -> Result<Vec<Seen>> {
     let mut found = Vec::new();
     let add = |item: &api_client::Item| {
-        let meta = Meta { annotations: Default::default(), ..item.meta()? };
+        let mut meta = item.meta()?;
+        meta.annotations.retain(|key| [RELEASE_NAME, RELEASE_NAMESPACE].contains(&key));
         found.extend(is_wanted(&meta).then(|| Seen { resource: query.resource.clone(), meta }));
         Ok(())
     };

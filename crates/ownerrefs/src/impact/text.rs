@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use api_types::{
-    Resource, Result,
+    Name, Resource, Result,
     text::{count, printable},
 };
 use common::output::{self, Tone};
@@ -14,8 +14,8 @@ use ownership::{
     impact::{Entry, Outcome},
 };
 
-use super::Answer;
-use wording::{outcomes, unforeseen};
+use super::{Answer, verdict};
+use wording::{helm, outcomes, unforeseen};
 
 /// How many kinds, names of one kind, and causes of one outcome the short form shows.
 const KINDS: usize = 10;
@@ -24,7 +24,10 @@ const CAUSES: usize = 3;
 
 /// With `is_short`, long lists are cut.
 pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
-    let mut page = Page { lines: vec![headline(answer)], is_short, is_cut: false };
+    let mut page = {
+        let names = KindNames::new(answer);
+        Page { lines: vec![headline(answer, &names)], names, is_short, is_cut: false }
+    };
     let objects = |is_it: fn(&Entry) -> bool| {
         let entries = answer.impact.entries.iter().filter(move |entry| is_it(entry));
         entries.map(|entry| answer.cluster.graph.node(entry.id))
@@ -47,9 +50,12 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     ] {
         let entries = answer.impact.entries.iter().filter(|entry| entry.outcome == outcome);
         let cluster = answer.cluster;
+        let left = answer.left_by_helm.iter().filter(|_| outcome == Outcome::Kept).cloned();
         page.groups(
             title,
-            entries.map(|it| (cluster.graph.node(it.id), outcomes::cause(&cluster.graph, it))),
+            entries
+                .map(|it| (cluster.graph.node(it.id), outcomes::cause(&cluster.graph, it)))
+                .chain(left),
         );
     }
     let graph = &answer.cluster.graph;
@@ -63,15 +69,25 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
         let accepted = if judged.is_accepted { " Accepted." } else { "" };
         unforeseen::finalizer(graph, judged.it.0, judged.it.1) + accepted
     });
+    let hooks = answer.hooks.iter().map(|judged| {
+        let accepted = if judged.is_accepted { " Accepted." } else { "" };
+        helm::hooks(judged.it.event, &judged.it.objects) + accepted
+    });
     let reviewers = &answer.impact.reviewers;
     let reviewers = (!reviewers.is_empty())
         .then(|| format!("{} may refuse the delete.", wording::reviewers(reviewers)));
-    page.sentences("Not foreseen:", unforeseen.chain(reviewers).collect());
+    page.sentences("Not foreseen:", hooks.chain(unforeseen).chain(reviewers).collect());
     page.sentences(
         "Not checked:",
         answer.impact.unchecked.iter().map(|it| unforeseen::unchecked(graph, it)).collect(),
     );
+    if let Some((version, other)) = verdict::worse_order(answer) {
+        let differences =
+            other.differences(answer).map(|(node, it)| (node, it.outcome.to_string()));
+        page.groups(&format!("{}:", helm::in_order_of(*version)), differences);
+    }
     page.lines.push(String::new());
+    page.lines.extend(helm::pointer(&answer.question.helm.owners));
     if page.is_cut {
         page.lines.push("-o wide lists every object.".into());
     }
@@ -82,10 +98,37 @@ pub(super) fn summary(answer: &Answer<'_>, is_short: bool) -> String {
     page.lines.iter().map(paint).collect()
 }
 
-fn headline(answer: &Answer<'_>) -> String {
-    let named = match &answer.question.named[..] {
-        [one] => format!("{} {}", one.resource.kind, one.meta.key()),
-        several => count(several.len(), "object"),
+/// The kinds that more than one API group has in an answer.
+struct KindNames(BTreeSet<String>);
+
+impl KindNames {
+    fn new(answer: &Answer<'_>) -> Self {
+        let reached = answer.impact.entries.iter().map(|it| answer.cluster.graph.node(it.id));
+        let nodes = reached.chain(answer.left_by_helm.iter().map(|(node, _)| *node));
+        let mut types = BTreeMap::new();
+        types.extend(nodes.map(|it| (it.resource_id(), it.resource())));
+        let kinds =
+            Vec::from_iter(BTreeSet::from_iter(types.values().map(|it| (&it.kind, &it.group))));
+        Self(kinds.windows(2).filter(|it| it[0].0 == it[1].0).map(|it| it[0].0.clone()).collect())
+    }
+
+    /// The kind, with its group as kubectl takes it if the kind alone could mean two types.
+    fn of(&self, Resource { kind, group, .. }: &Resource) -> String {
+        match self.0.contains(kind) && !group.is_empty() {
+            true => format!("{kind}.{group}"),
+            false => kind.clone(),
+        }
+    }
+}
+
+fn headline(answer: &Answer<'_>, names: &KindNames) -> String {
+    let verb = if answer.question.is_forced { "Force-deleting" } else { "Deleting" };
+    let action = match (&answer.question.helm.release, &answer.question.named[..]) {
+        (Some(release), _) => {
+            format!("Uninstalling the release {} with {}", release.name, release.version)
+        }
+        (None, [one]) => format!("{verb} {} {}", names.of(&one.resource), one.meta.key()),
+        (None, several) => format!("{verb} {}", count(several.len(), "object")),
     };
     let how = match answer.question.policy {
         Propagation::Foreground => " in the foreground",
@@ -97,7 +140,7 @@ fn headline(answer: &Answer<'_>) -> String {
     let rest = [
         ("leave", tally(|it| it.outcome == Outcome::Stuck), " stuck"),
         ("leak", tally(|it| it.outcome == Outcome::Leaked), ""),
-        ("keep", tally(|it| it.outcome == Outcome::Kept), ""),
+        ("keep", tally(|it| it.outcome == Outcome::Kept) + answer.left_by_helm.len(), ""),
         ("leave", tally(|it| it.outcome == Outcome::Unknown && !it.must_go), " in doubt"),
     ];
     let rest = rest.iter().filter(|(_, number, _)| *number > 0);
@@ -105,31 +148,39 @@ fn headline(answer: &Answer<'_>) -> String {
         rest.map(|(verb, number, state)| format!("{verb} {number}{state}")).collect();
     let last = rest.pop().map(|last| format!(" and {last}")).unwrap_or_default();
     let rest: String = rest.iter().map(|part| format!(", {part}")).collect();
-    format!(
-        "Deleting {named}{how} would delete {}{rest}{last}.",
-        count(tally(|it| it.must_go), "object")
-    )
+    format!("{action}{how} would delete {}{rest}{last}.", count(tally(|it| it.must_go), "object"))
 }
 
 /// Every object.
 pub(super) fn table(answer: &Answer<'_>, printer: output::Printer) -> Result<()> {
-    let cluster = answer.cluster;
+    let (cluster, names) = (answer.cluster, KindNames::new(answer));
+    let title = |node: Node<'_>| format!("{}/{}", names.of(node.resource()), node.name());
+    let left = answer.left_by_helm.iter().map(|(node, cause)| {
+        [
+            Outcome::Kept.to_string(),
+            node.namespace().into(),
+            title(*node),
+            String::new(),
+            cause.clone(),
+        ]
+    });
     let rows = answer.objects().into_iter().map(|(node, entry)| {
         let finalizers: BTreeSet<_> =
             entry.waits_for(cluster).into_iter().map(|(_, name)| name).collect();
         [
             entry.outcome.to_string(),
             node.namespace().into(),
-            format!("{}/{}", node.resource().kind, node.name()),
+            title(node),
             Vec::from_iter(finalizers).join(","),
             outcomes::cause(&cluster.graph, entry),
         ]
     });
-    printer.table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows)
+    printer.table(["OUTCOME", "NAMESPACE", "OBJECT", "WAITS FOR", "CAUSE"], rows.chain(left))
 }
 
 struct Page {
     lines: Vec<String>,
+    names: KindNames,
     is_short: bool,
     is_cut: bool,
 }
@@ -164,7 +215,8 @@ impl Page {
             (data_rank(resource), usize::MAX - number, &resource.kind, *resource)
         });
         let (shown, rest) = kinds.split_at(self.shown(kinds.len(), KINDS));
-        let Some(width) = shown.iter().map(|(resource, ..)| resource.kind.len()).max() else {
+        let Some(width) = shown.iter().map(|(resource, ..)| self.names.of(resource).len()).max()
+        else {
             return;
         };
         self.title("Deleted:");
@@ -173,7 +225,8 @@ impl Page {
             let more = number.checked_sub(NAMES).filter(|more| *more > 0);
             let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
             let first = Vec::from_iter(first.iter().map(|(_, name)| *name)).join(", ");
-            self.lines.push(format!("{number:>6}  {:width$}  {first}{more}", resource.kind));
+            self.lines
+                .push(format!("{number:>6}  {:width$}  {first}{more}", self.names.of(resource)));
         }
         if !rest.is_empty() {
             let objects: usize = rest.iter().map(|(.., number)| number).sum();
@@ -200,7 +253,9 @@ impl Page {
             self.is_cut |= self.is_short && *number > 1;
             let more =
                 if *number > 1 { format!(" and {} more", number - 1) } else { String::new() };
-            self.lines.push(format!("  {first}{more}: {text}"));
+            let (kind, name) =
+                (self.names.of(first.resource()), Name::new(first.namespace(), first.name()));
+            self.lines.push(format!("  {kind} {name}{more}: {text}"));
         }
         if !rest.is_empty() {
             let objects: usize = rest.iter().map(|(_, (_, number))| number).sum();

@@ -3,17 +3,29 @@
 
 use api_types::text::count;
 use common::cli::Exit;
-use ownership::impact::Outcome;
+use ownership::{impact::Outcome, operators::helm::Version};
 use wording::{losses, unforeseen::finalizers};
 
 use super::Answer;
 
+const HOOKS: &str = "what Helm's delete hooks do is not foreseen";
+
 pub(super) fn exit(answer: &Answer<'_>) -> Exit {
-    judge(answer).0
+    judge(worse_order(answer).map_or(answer, |(_, other)| other)).0
+}
+
+/// The order of Helm's with the worst verdict, if that is worse than the answer's own.
+pub(super) fn worse_order<'a, 'b>(answer: &'b Answer<'a>) -> Option<&'b (Version, Answer<'a>)> {
+    let badness = |it: &Answer<'_>| (!it.protected.is_empty(), judge(it).0 as u8);
+    let worse = answer.other_orders.iter().filter(|(_, other)| badness(other) > badness(answer));
+    worse.max_by_key(|(_, other)| badness(other))
 }
 
 /// The losses come first.
 pub(super) fn line(answer: &Answer<'_>) -> String {
+    if let Some((version, other)) = worse_order(answer) {
+        return format!("{}: {}", wording::helm::in_order_of(*version), line(other));
+    }
     let losses =
         losses::summary(&answer.impact.warnings, None).map(|it| format!("This delete {it}. "));
     losses.unwrap_or_default() + &judge(answer).1
@@ -52,6 +64,8 @@ fn judge(answer: &Answer<'_>) -> (Exit, String) {
             finalizers(threats)
         );
         (Exit::Failed, text)
+    } else if !answer.question.protect.is_empty() && answer.hooks.iter().any(|it| !it.is_accepted) {
+        (Exit::Failed, format!("A protected object may be deleted, as {HOOKS}."))
     } else {
         let which = match (answer.is_narrowed, answer.is_partial_dump) {
             (true, _) => " that was looked at",
@@ -61,10 +75,13 @@ fn judge(answer: &Answer<'_>) -> (Exit, String) {
         let unforeseen = finalizers(answer.impact.unforeseen.iter().map(|it| &it.finalizer));
         let unforeseen = (!answer.unforeseen.is_empty())
             .then(|| format!("what happens for {unforeseen} is not foreseen"));
+        let hooks = (!answer.hooks.is_empty()).then(|| HOOKS.into());
         let accepted = Some(faults().count())
             .filter(|it| *it > 0)
             .map(|it| format!("you accept {}", count(it, "warning")));
-        let text = match Vec::from_iter(accepted.into_iter().chain(unforeseen)).join(", and ") {
+        let text = match Vec::from_iter(accepted.into_iter().chain(unforeseen).chain(hooks))
+            .join(", and ")
+        {
             reservations if reservations.is_empty() => {
                 format!("Nothing{which} would be stuck or leaked.")
             }

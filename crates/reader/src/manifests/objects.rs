@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use api_types::Result;
+use ownership::operators::helm::RESOURCE_POLICY;
 
-use super::{Document, each};
-use crate::files::empty;
+use super::{Document, each, each_in};
+use crate::files::{empty, failure};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
@@ -28,6 +29,16 @@ pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<Named>> {
     if objects.is_empty() { Err(empty(paths, "Kubernetes object")) } else { Ok(objects) }
 }
 
+/// The objects in a manifest that is no file. An error calls it `what`.
+pub fn parse(manifest: &[u8], what: &str) -> Result<Vec<Named>> {
+    let mut objects = Vec::new();
+    let visited = each_in(manifest, |document| {
+        objects.extend(named(&document)?);
+        Ok(())
+    });
+    visited.map(|()| objects).map_err(|problem| failure(what.as_ref(), problem))
+}
+
 fn named(
     &Document { value, kind, api_version, .. }: &Document<'_>,
 ) -> Result<Option<Named>, String> {
@@ -48,14 +59,13 @@ fn named(
     }
     let [api_version, kind, namespace, name] =
         [api_version, kind, namespace, name].map(String::from);
-    let is_kept_by_helm = metadata["annotations"]["helm.sh/resource-policy"] == "keep";
+    let is_kept_by_helm = !metadata["annotations"][RESOURCE_POLICY].is_null();
     Ok(Some(Named { api_version, kind, namespace, name, is_kept_by_helm }))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifests::each_in;
 
     fn names(text: &str) -> Result<Vec<String>, String> {
         let mut names = Vec::new();
