@@ -14,6 +14,7 @@ mod questions;
 mod report;
 mod runs;
 mod simulator;
+mod tenants;
 
 use std::time::Duration;
 

@@ -5,9 +5,13 @@ use harness::{Binary, Kind, Object, Output, Plane, json};
 
 use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, owner, peer};
 use super::runs::{Cost, RUNS, in_turn};
+use super::tenants::{self, OBJECTS_PER_TENANT, tenant};
 use super::{Options, Report, bare};
 
 const PEER: &str = "kubectl-tree";
+const AUDITOR: &str = "kubectl-check-ownerreferences";
+/// The objects of the realistic cluster, each of which takes a request to create.
+const REALISTIC_OBJECTS: usize = 20_000;
 const SMALL: &str = "small";
 /// A short command runs more often, as its time varies more.
 const SHORT_RUNS: usize = 9;
@@ -28,6 +32,28 @@ pub fn measure(options: &Options, report: &mut Report) {
     drop(plane);
 
     small_namespace(large, options.size(CRDS), report);
+    realistic(options.size(REALISTIC_OBJECTS).div_ceil(OBJECTS_PER_TENANT), report);
+}
+
+/// The memory of `check`, `impact` and `tree` on a cluster of this many tenants.
+fn realistic(size: usize, report: &mut Report) {
+    let (plane, namespace) = (families::plane(), tenant(0));
+    plane.create_all(tenants::crds()).iter().for_each(|crd| plane.wait_served(crd));
+    tenants::create(size, &mut |objects| plane.create_all(objects));
+    let deployment = ["deployment", "app-0", "-n", &namespace];
+    for (command, arguments, answer, other, goal) in [
+        ("check", &[][..], "0 errors", AUDITOR, 0.08),
+        ("impact", &deployment, "8 objects", PEER, 0.05),
+        ("tree", &deployment, "Pod/app-0-1-4", PEER, 0.05),
+    ] {
+        let name = format!("{command} in a realistic cluster");
+        let ours = || ask(&plane, &[&[command], arguments].concat(), answer);
+        let ours = in_turn(RUNS, &[&ours])[0].report(&name, report);
+        let Some(peer) = peer(&plane, other) else { continue };
+        let theirs = in_turn(RUNS, &[&|| peer.exec(arguments).expect(0)])[0].report(other, report);
+        let what = format!("{name}: peak memory, as a share of the peer's");
+        report.at_most(&what, ours.peak / theirs.peak, "", goal);
+    }
 }
 
 /// Runs one of our commands, and checks that its answer has this text.
