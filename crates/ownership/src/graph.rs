@@ -72,24 +72,28 @@ struct Shape {
 
 /// The lists that were read to their end, by type, namespace, name and label selector.
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Coverage(HashSet<(String, String, Option<String>, String)>);
+pub(crate) struct Coverage(HashSet<Box<str>>);
 
 impl Coverage {
     pub(crate) fn add(&mut self, query: &Query) {
-        let Query { resource, namespace, name, labels, .. } = query;
-        self.0.insert((resource.to_string(), namespace.clone(), name.clone(), labels.clone()));
+        self.0.insert(Self::key(query, &query.namespace, &query.name, &query.labels).into());
     }
 
     /// Whether the lists held all that this query would find.
     pub(crate) fn has(&self, query: &Query) -> bool {
         let places = [("", &None), (&*query.namespace, &None), (&*query.namespace, &query.name)];
         let has = |labels: &str| {
-            places.into_iter().any(|(namespace, name)| {
-                let resource = query.resource.to_string();
-                self.0.contains(&(resource, namespace.into(), name.clone(), labels.into()))
-            })
+            let mut keys = places.iter().map(|(place, name)| Self::key(query, place, name, labels));
+            keys.any(|key| self.0.contains(&*key))
         };
         has("") || !query.labels.is_empty() && has(&query.labels)
+    }
+
+    /// A dump has a list for each type in each namespace, so one short string stands for each.
+    fn key(query: &Query, namespace: &str, name: &Option<String>, labels: &str) -> String {
+        let Resource { plural, group, .. } = &*query.resource;
+        let name = name.as_deref().unwrap_or("\0");
+        [plural, group, namespace, name, labels].join("\0")
     }
 }
 

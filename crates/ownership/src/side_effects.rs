@@ -222,3 +222,6 @@ pub fn of_collection<'a>(
     }
     None
 }
+
+#[cfg(test)]
+mod tests;
