@@ -2,7 +2,8 @@
 //!
 //! A type is gathered in a namespace if a file that was read to its end has an object of it there,
 //! or an empty list of it. It is known to be whole there only if it came in a typed list, such as a
-//! `PodList`, or in a support bundle. Tools that save all of a type write those, and kubectl does not.
+//! `PodList`, or in a support bundle. Tools that save all of a type write those, and kubectl does
+//! not. What Velero saves of a cluster-scoped type never counts as whole.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -38,7 +39,6 @@ pub(super) struct Gathered {
     picked: HashSet<Place>,
     /// The empty lists of support-bundle-kit, whose kinds are not known until all files are read.
     empty_kit_lists: Vec<KitList>,
-    kit_namespaces: BTreeSet<String>,
     /// What a file had begun to give when it broke off.
     broken: HashSet<Place>,
     /// Each with its file, and the namespaces of the objects in that.
@@ -98,11 +98,6 @@ impl Gathered {
         }
     }
 
-    /// The namespaces that support-bundle-kit has gathered.
-    pub(super) fn kit_namespaces(&self) -> impl Iterator<Item = &String> {
-        self.kit_namespaces.iter().filter(|namespace| !namespace.is_empty())
-    }
-
     /// The file has only a part of some list.
     pub(super) fn spoil_file(&mut self) {
         self.file.is_spoilt = true;
@@ -132,8 +127,7 @@ impl Gathered {
             Layout::Unknown => self.whole.extend(whole),
             Layout::Troubleshoot(_) => self.whole.extend(places.iter().cloned()),
             Layout::VeleroClusterScoped => self.picked.extend(places.iter().cloned()),
-            Layout::BundleKit(list) => {
-                self.kit_namespaces.insert(list.namespace.clone());
+            Layout::BundleKit(_) => {
                 // It saves only the Secrets of a few types.
                 for place in places.iter().cloned() {
                     if place.0.is_secret() { &mut self.picked } else { &mut self.whole }

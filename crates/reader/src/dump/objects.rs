@@ -9,12 +9,7 @@ use std::{
 
 use api_types::{Error, Meta, Query, Resource, Result, text::count};
 use jiff::Timestamp;
-use ownership::{
-    builtin::{Builtin, is_event},
-    catalog::Type,
-    details::Details,
-    graph::Graph,
-};
+use ownership::{builtin::is_event, catalog::Type, details::Details, graph::Graph};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
@@ -37,15 +32,6 @@ use crate::{
 const MAX_OBJECTS: usize = 10_000_000;
 /// Of a UID and a name together.
 const MAX_IDENTITY: usize = 420;
-/// The namespaced types that the search for a finalizer's controller reads.
-const OF_CONTROLLERS: [Builtin; 6] = [
-    Builtin::Role,
-    Builtin::RoleBinding,
-    Builtin::Deployment,
-    Builtin::StatefulSet,
-    Builtin::DaemonSet,
-    Builtin::Pod,
-];
 /// The progress is reported each time that this many more objects have been read.
 const REPORT_EVERY: usize = 256;
 
@@ -272,14 +258,6 @@ impl Objects {
         };
         graph.retype(real);
         graph = graph.indexed();
-        // Newer versions of support-bundle-kit write no file for a type that has no objects.
-        for namespace in gathered.kit_namespaces() {
-            for resource in OF_CONTROLLERS.map(Builtin::resource) {
-                if !garbled.keys().any(|garbled| garbled.same_type(resource)) {
-                    details.cover_in_part(&Query::all(resource, namespace));
-                }
-            }
-        }
         for ((resource, namespace), extent) in gathered.places(&graph, real) {
             let query = Query::all(&real(&resource), &namespace);
             let is_whole = extent == Extent::Whole

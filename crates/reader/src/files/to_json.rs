@@ -234,13 +234,13 @@ fn may_be_typed(style: ScalarStyle, tag: Option<&Tag>) -> bool {
 /// kubectl leaves every other string unquoted, such as `oN` and `1234e567`.
 fn write_typed(json: &mut Vec<u8>, text: &str) -> bool {
     let word = match text {
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
+            return write_number(json, text).is_some();
+        }
         "" | "~" | "null" | "Null" | "NULL" => "null",
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => "true",
         "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
             "false"
-        }
-        _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
-            return write_number(json, text).is_some();
         }
         _ => return false,
     };

@@ -77,6 +77,9 @@ enum Place {
 
 impl Lines {
     fn repeat(&mut self, line: &[u8]) -> Repeat {
+        if line.starts_with(b" ") {
+            return Repeat::None;
+        }
         let has =
             |key: &&str| line.strip_prefix(key.as_bytes()).is_some_and(|it| it.starts_with(b":"));
         let Some(key) = OUTLINE.into_iter().find(has) else { return Repeat::None };
