@@ -92,7 +92,7 @@ pub struct Entry {
     /// an unknown outcome, where only the wait for a finalizer is in doubt.
     pub may_go: bool,
     pub must_go: bool,
-    /// Whether any order leaves it terminating, or in a namespace that is.
+    /// Whether any order leaves it terminating, or in a namespace that is, or it goes once a stall ends.
     is_held_up: bool,
     /// The nearest objects whose finalizers, not Kubernetes' own, must come off before it can go.
     waits_for: Option<Arc<Vec<Id>>>,
@@ -205,6 +205,7 @@ fn play(
         may_go: tally.may_go(id),
         must_go: tally.must_go(id),
         is_held_up: tally.may_stick(id)
+            || tally.goes_later(id)
             || relations.namespace(id).is_some_and(|it| tally.may_stick(it)),
         waits_for: waits.get(&id).cloned(),
         cause: causes.of(id),

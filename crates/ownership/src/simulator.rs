@@ -98,10 +98,12 @@ pub(crate) struct State {
     pub is_attended: bool,
     /// It is a pod that has let go of its ephemeral claims.
     has_released: bool,
+    /// It is a Namespace whose controller was refused the delete of a pod.
+    has_refused_pod: bool,
     /// How many of the objects that its teardown waits for are still there.
     awaited: u32,
     /// It has the finalizer `orphan`.
-    orphan: bool,
+    pub orphan: bool,
     /// It has the finalizer `foregroundDeletion`.
     foreground: bool,
     /// It has a finalizer that is not Kubernetes' own.
@@ -172,6 +174,8 @@ pub(crate) struct World<'a> {
     /// Each has the delete that the collector then owes it, if an owner waits for that.
     mended: HashMap<Id, Option<Propagation>>,
     discovery_works: bool,
+    /// Whether [`World::outlast_stalls`] is under way.
+    is_outlasting: bool,
     /// Whether any run has met an orphan or foreground deletion. Without those, every order of
     /// events ends the same way.
     pub can_race: bool,
@@ -197,6 +201,7 @@ impl<'a> World<'a> {
             opened: Vec::new(),
             mended: HashMap::new(),
             discovery_works: relations.cluster.catalog.unavailable().next().is_none(),
+            is_outlasting: false,
             can_race: false,
             has_assumed: false,
         }

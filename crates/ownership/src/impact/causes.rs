@@ -41,6 +41,8 @@ pub enum Circumstance {
     Refused(Refusal),
     /// This Namespace deletes it only once its pods are gone.
     AfterPods(Id),
+    /// It is deleted once this object is gone, which a stall holds up.
+    After(Id),
     OwnedBy {
         owner: OwnerRef,
         is_stuck: bool,
@@ -99,12 +101,16 @@ pub(super) struct Causes<'a> {
     /// The object at the root of each stall, and of each doubt.
     stalls: HashMap<Id, (Id, Id)>,
     doubts: HashMap<Id, (Id, Id)>,
+    /// Why each of the user's own requests was refused, if it was.
+    refusals: HashMap<Id, &'a Refusal>,
 }
 
 impl<'a> Causes<'a> {
     pub(super) fn new(world: &'a World<'a>, tally: &'a Tally) -> Self {
         let relations = world.relations;
-        let mut causes = Self { world, tally, stalls: HashMap::new(), doubts: HashMap::new() };
+        let refusals = world.refused_requests.iter().map(|(id, it)| (*id, it)).collect();
+        let mut causes =
+            Self { world, tally, stalls: HashMap::new(), doubts: HashMap::new(), refusals };
         let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
         let stuck: Vec<_> = world.touched().iter().copied().filter(is_stuck).collect();
         let next = |id| world.holds(id).into_iter().filter_map(Hold::next);
@@ -172,8 +178,9 @@ impl<'a> Causes<'a> {
             let (check, _) = world.refusal(id, Operation::Delete, by)?;
             Some(Refused(check.refusal(Operation::Delete, true)))
         };
-        if let Some(refused) = refused(Actor::User).filter(|_| world.state(id).is_named) {
-            return refused;
+        // What refused the request may have been deleted by a later one.
+        if let Some(refusal) = self.refusals.get(&id) {
+            return Refused(Refusal { is_sure: true, ..(*refusal).clone() });
         }
         let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
         if let Some(namespace) = relations.namespace(id).filter(is_stuck) {
@@ -184,8 +191,29 @@ impl<'a> Causes<'a> {
         {
             return refused;
         }
+        if let Some(refused) = relations
+            .principal(id)
+            .filter(|it| world.state(*it).life == Life::Gone)
+            .and_then(|_| refused(Actor::PodCollector))
+        {
+            return refused;
+        }
+        let goes_later = self.tally.goes_later(id);
+        let kept_by = keeper(world, id).and_then(|edge| relations.edges[edge].by_uid);
+        if let Some(owner) =
+            kept_by.filter(|it| is_stuck(it) && world.state(*it).orphan && !goes_later)
+        {
+            return OrphanedBy(owner);
+        }
+        let is_held_up = |it: &Id| is_stuck(it) || self.tally.goes_later(*it);
+        if goes_later
+            && !kept_by.as_ref().is_some_and(is_stuck)
+            && let Some(taker) = relations.takers(id).find(is_held_up)
+        {
+            return After(taker);
+        }
         if let Some(edge) = keeper(world, id) {
-            let is_stuck = relations.edges[edge].by_uid.as_ref().is_some_and(is_stuck);
+            let is_stuck = kept_by.as_ref().is_some_and(is_stuck);
             return OwnedBy { owner: relations.reference(edge).clone(), is_stuck };
         }
         let mut owners = relations.node(id).edges().filter_map(|edge| relations.edges[edge].by_uid);

@@ -12,7 +12,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     // What becomes of an object also depends on its other owners, on a container that is going
     // anyway, and on whatever those wait for.
     let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::new());
-    let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id);
+    let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id) || tally.goes_later(*id);
     while let Some(id) = affected.next().or_else(|| others.pop()) {
         needs::object(world, id, wants);
         let mut add = |id| {

@@ -4,6 +4,8 @@
 //! stated only if the unlikely orders agree too, so no delete comes unannounced. That an object
 //! goes is stated only if no unlikely order leaves it terminating.
 
+use std::collections::HashSet;
+
 use super::{Outcome, Trigger, start};
 use crate::{
     admission::Operation,
@@ -23,6 +25,8 @@ pub(super) struct Tally {
     runs: u16,
     /// The runs in which the operators waited until nothing else moved.
     operators_last_runs: u16,
+    /// Whether a run has been played on beyond its stalls.
+    has_outlasted: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,6 +40,8 @@ struct Count {
     is_at_risk: bool,
     /// Whether any unlikely order leaves it terminating.
     can_hang: bool,
+    /// Whether it lives through a stall, and is deleted once that ends.
+    goes_later: bool,
     is_affected: bool,
     has_orphaned: bool,
     /// Whether it was in foreground deletion in any run.
@@ -45,10 +51,13 @@ struct Count {
 impl Tally {
     pub(super) fn of<'a>(world: &mut World<'a>, trigger: Trigger<'a>, orders: Option<u16>) -> Self {
         let counts = vec![Count::default(); world.relations.cluster.graph.len()];
-        let mut tally = Self { counts, runs: 0, operators_last_runs: 0 };
+        let mut tally = Self { counts, runs: 0, operators_last_runs: 0, has_outlasted: false };
         for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
             start(world, trigger, Order::AsTheyCome, assume);
             tally.count_outcomes(world, true);
+            if world.has_stalled() {
+                tally.count_later_losses(world);
+            }
             let usual =
                 (OBJECTS_TO_PLAY / world.touched().len().max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
             let orders = if world.can_race { orders.map_or(usual, usize::from) } else { 0 };
@@ -110,9 +119,28 @@ impl Tally {
         }
     }
 
-    /// Whether there was one run, in which nothing waited for an operator.
+    /// Plays on from a run that has stalled. Only what it deletes from then on counts.
+    fn count_later_losses(&mut self, world: &mut World<'_>) {
+        let is_going = |id: &Id| world.state(*id).life != Life::Alive;
+        let going = HashSet::<Id>::from_iter(world.touched().iter().copied().filter(is_going));
+        // The races of a cluster that has been mended are no reason to play more orders of this one.
+        let doubts = (world.can_race, world.has_assumed);
+        world.outlast_stalls();
+        (world.can_race, world.has_assumed) = doubts;
+        self.has_outlasted = true;
+        for &id in world.touched().iter().filter(|id| !going.contains(id)) {
+            let (count, state) = (&mut self.counts[id as usize], world.state(id));
+            if state.is_affected && state.life != Life::Alive {
+                (count.is_affected, count.goes_later) = (true, true);
+            }
+        }
+    }
+
+    /// Whether there was one run, in which nothing stalled or waited for an operator.
     pub(super) fn is_plain(&self) -> bool {
-        self.runs == 1 && self.counts.iter().all(|count| count.deleted == count.unaided)
+        self.runs == 1
+            && !self.has_outlasted
+            && self.counts.iter().all(|count| count.deleted == count.unaided)
     }
 
     pub(super) fn affected(&self) -> impl Iterator<Item = Id> {
@@ -159,6 +187,10 @@ impl Tally {
     /// Whether some run leaves it terminating, and every other deletes it.
     pub(super) fn may_hang(&self, id: Id) -> bool {
         self.may_stick(id) && self.count(id).stuck + self.count(id).deleted == self.runs
+    }
+
+    pub(super) fn goes_later(&self, id: Id) -> bool {
+        self.count(id).goes_later
     }
 
     pub(super) fn has_orphaned(&self, id: Id) -> bool {

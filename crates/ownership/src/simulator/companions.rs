@@ -75,7 +75,9 @@ impl World<'_> {
             Some(Builtin::VolumeAttachment) => Actor::AttachDetachController,
             _ => Actor::ApiServer,
         };
-        if self.delete(id, actor, None) && actor == Actor::PodCollector {
+        if !self.delete(id, actor, None) {
+            self.refused.push(Task::DeleteCompanion(id));
+        } else if actor == Actor::PodCollector {
             self.force_pod_to_stop(id);
         }
     }

@@ -5,7 +5,7 @@ use crate::{details::NodeFault, graph::Id};
 
 impl World<'_> {
     pub(super) fn stop_pod(&mut self, pod: Id) {
-        if self.relations.dead_node(pod).is_none() {
+        if self.is_outlasting || self.relations.dead_node(pod).is_none() {
             self.force_pod_to_stop(pod);
         }
     }

@@ -32,18 +32,18 @@ impl<'a> World<'a> {
             move |group: &str| relations.apis.iter().any(|it| it.group == group && is_gone(it.api));
         let down =
             relations.cluster.catalog.unavailable().filter(move |it| !works && !is_removed(it));
-        let lost = relations
-            .apis
-            .iter()
-            .filter(move |it| !is_gone(it.api) && it.server.is_lost(self) != Some(false));
+        let lost = relations.apis.iter().filter(move |it| {
+            !self.is_outlasting && !is_gone(it.api) && it.server.is_lost(self) != Some(false)
+        });
         down.chain(lost.map(|it| it.group))
     }
 
-    /// Pods go first, and nothing else until they are gone.
+    /// Pods go first, and nothing else until they are gone, unless the delete of one is refused.
     pub(crate) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
         let state = self.state(namespace);
         let waits_for_pods = self.relations.cluster.pods_go_first
             && state.pods > 0
+            && !state.has_refused_pod
             && self.relations.builtin(id) != Some(Builtin::Pod);
         state.life == Life::Terminating && state.protected && !waits_for_pods
     }
@@ -51,6 +51,13 @@ impl<'a> World<'a> {
     pub(super) fn delete_content(&mut self, id: Id) {
         if !self.delete(id, Actor::NamespaceController, Some(Propagation::Background)) {
             self.refused.push(Task::DeleteContent(id));
+            // The controller counts no remaining pods after an error, and goes on to the other types.
+            if self.relations.builtin(id) == Some(Builtin::Pod)
+                && let Some(namespace) = self.relations.namespace(id)
+                && !std::mem::replace(&mut self.state_mut(namespace).has_refused_pod, true)
+            {
+                self.agenda.push(Task::EmptyNamespace(namespace));
+            }
         }
     }
 

@@ -124,7 +124,10 @@ impl World<'_> {
 
     /// Why the object's controllers cannot go on with its teardown.
     pub(crate) fn blocker(&self, id: Id) -> Option<Blocker> {
-        let teardown = self.relations.teardown(id).filter(|_| !self.state(id).is_attended)?;
+        let teardown = self
+            .relations
+            .teardown(id)
+            .filter(|_| !self.state(id).is_attended && !self.is_outlasting)?;
         let lost = teardown
             .needs
             .iter()

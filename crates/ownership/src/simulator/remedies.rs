@@ -26,6 +26,32 @@ impl World<'_> {
         self.refused.drain(..).for_each(|task| self.agenda.push(task));
     }
 
+    /// Plays on from a run that has ended, as if every node, webhook, API and operator that holds it
+    /// up had come back, and every terminating claim had lost its pods. Guards and policies stay.
+    pub(crate) fn outlast_stalls(&mut self) {
+        let (relations, opened, discovery_works) =
+            (self.relations, self.opened.len(), self.discovery_works);
+        self.discovery_works = true;
+        relations.checks.iter().filter(|it| it.webhook().is_some()).for_each(|it| self.open(it));
+        self.refused.drain(..).for_each(|task| self.agenda.push(task));
+        self.is_outlasting = true;
+        for id in self.touched.clone() {
+            if self.state(id).life == Life::Terminating {
+                self.on_terminating(id);
+            }
+        }
+        self.run();
+        self.opened.truncate(opened);
+        (self.discovery_works, self.is_outlasting) = (discovery_works, false);
+    }
+
+    /// Whether a run that has ended leaves anything terminating, or any request to be sent again.
+    pub(crate) fn has_stalled(&self) -> bool {
+        let is_stuck =
+            |id: &Id| self.state(*id).is_affected && self.state(*id).life == Life::Terminating;
+        !self.refused.is_empty() || self.touched.iter().any(is_stuck)
+    }
+
     /// Every API answers discovery again.
     pub(crate) fn mend_discovery(&mut self, namespace: Id) {
         self.discovery_works = true;

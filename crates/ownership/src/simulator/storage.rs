@@ -6,7 +6,9 @@ use crate::{builtin::Builtin, graph::Id};
 
 impl World<'_> {
     pub(super) fn unprotect(&mut self, id: Id) {
-        if self.state(id).users == 0 && self.update(id, Task::Unprotect(id)) {
+        let is_free = self.state(id).users == 0
+            || self.is_outlasting && self.relations.builtin(id) == Some(Builtin::Claim);
+        if is_free && self.update(id, Task::Unprotect(id)) {
             self.state_mut(id).protected = false;
             self.remove_if_finalized(id);
         }

@@ -1,6 +1,7 @@
-# Only a pod that runs needs its kubelet.
-# Known fault: the ConfigMap is not listed, although it is deleted once the stuck pod is gone.
-run: [impact pods --all -o wide]
+# Only a pod that runs needs its kubelet. What goes once a stuck pod is gone is announced, and protected.
+run:
+  - impact pods --all -o wide
+  - impact pod/on-node-that-is-gone -n shop --protect secret
 objects:
   Node down: {status: {conditions: [{type: Ready, status: "False"}]}}
   Pod healthy:
@@ -10,3 +11,4 @@ objects:
   Pod unscheduled: {spec: {nodeName: ""}}
   Pod without-grace-period: {spec: {nodeName: lost, terminationGracePeriodSeconds: 0}}
   ConfigMap of-stuck-pod: {owners: [Pod on-node-that-is-gone]}
+  Secret further-down: {owners: [ConfigMap of-stuck-pod]}
