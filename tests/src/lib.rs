@@ -34,6 +34,7 @@ pub mod process;
 mod proxy;
 mod release;
 mod shared;
+pub mod situations;
 mod wait;
 mod watch;
 pub mod yaml;

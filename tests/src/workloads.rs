@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Client, Kind, Object};
+use crate::{Client, Kind, Object, Plane};
 
 pub const POD: Kind = Kind("v1", "Pod");
 pub const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
@@ -87,6 +87,26 @@ pub fn api_service(group: &str, service: &Value) -> Value {
 
 pub fn with_finalizers(object: Value, finalizers: &[&str]) -> Value {
     object.with(json!({"metadata": {"finalizers": finalizers}}))
+}
+
+impl Plane {
+    /// Starts, or restarts, every controller that kube-controller-manager runs by default. A Node
+    /// keeps the status that it is given, although no kubelet renews that.
+    #[track_caller]
+    pub fn start_every_controller(&self) {
+        let path = |name| self.folder().join(name).display().to_string();
+        self.start_manager(&[
+            "--controllers=*",
+            &format!(
+                "--service-account-private-key-file={}",
+                path("service-account-signing-key-file")
+            ),
+            &format!("--flex-volume-plugin-dir={}", path("flex-volumes")),
+            "--node-monitor-grace-period=24h",
+            "--node-startup-grace-period=24h",
+            "--pvclaimbinder-sync-period=5s",
+        ]);
+    }
 }
 
 impl Client {

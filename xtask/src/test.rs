@@ -57,7 +57,8 @@ fn sweep() -> Result<()> {
             "--nocapture",
             "--test-threads=1",
         ]);
-        sweep.env("KINSHIP_KUBERNETES", minor).env("KINSHIP_GRAPHS", "2000").run()?;
+        let sweep = sweep.env("KINSHIP_GRAPHS", "2000").env("KINSHIP_DELETES", "500");
+        sweep.env("KINSHIP_KUBERNETES", minor).run()?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod dumps;
 mod orders;
 mod side_effects;
+mod situations;
 
 use harness::graphs::{Graph, differential, seeds};
 

@@ -12,6 +12,7 @@ use std::fmt;
 
 pub use compare::{Score, differential};
 pub use objects::{FINALIZER, HOST};
+pub(crate) use stage::settle;
 pub use stage::{Stage, State, batches, sweep};
 
 use crate::{Propagation, setting};
@@ -53,7 +54,7 @@ pub enum Type {
     /// Guarded.
     Host,
     Claim,
-    /// Scheduled, so that it holds its claim. One that is running is on a node that is gone.
+    /// It is scheduled, so it holds its claim. Its node is not ready, so one that is running never stops.
     Pod {
         claim: Option<usize>,
         is_running: bool,

@@ -8,6 +8,8 @@ use crate::{Crd, Kind, Object, workloads};
 
 /// The one finalizer that is not Kubernetes' own.
 pub const FINALIZER: &str = "example.com/hold";
+/// The node of every pod. It is not ready.
+pub(super) const DEAD_NODE: &str = "dead";
 pub const HOST: Kind = crate::metal3::HOST;
 
 impl Graph {
@@ -33,9 +35,8 @@ impl Graph {
             Type::Pod { claim, is_running } => {
                 let pod = workloads::pod(&namespace, &self.name(place));
                 let claim = claim.map_or("none".into(), |claim| self.name(claim));
-                let grace =
-                    json!({"spec": {"terminationGracePeriodSeconds": u8::from(is_running)}});
-                workloads::using(pod, "gone", &claim).with(grace)
+                let spec = json!({"terminationGracePeriodSeconds": u8::from(is_running), "tolerations": [{"operator": "Exists"}]});
+                workloads::using(pod, DEAD_NODE, &claim).with(json!({"spec": spec}))
             }
             Type::Crd => Crd::new(&group, "Custom", "customs").manifest(),
             Type::Custom => named(Kind(&format!("{group}/v1"), "Custom")),

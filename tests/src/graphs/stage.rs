@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::objects::DEAD_NODE;
 use super::{FINALIZER, Graph, HOST, Type};
 use crate::migrator::{GADGET, PLUGIN, WIDGET, gadgets, widgets};
-use crate::workloads::{CLAIM, DELETING_CONTROLLERS, POD};
+use crate::workloads::{CLAIM, POD};
 use crate::{Binary, Chart, Crd, Kind, Object, Plane, Propagation, Verb};
 
 /// The API server empties five CRDs at a time, and one that is held keeps its place for a minute.
@@ -18,8 +19,9 @@ pub(super) const CRD_EVERY: u64 = 12;
 const PLANES_AT_ONCE: usize = 3;
 /// The namespace controller waits five seconds before it starts, and eight before it looks again.
 const QUIET: Duration = Duration::from_secs(11);
-/// How long nothing must move before a result that was not expected is believed.
-const PATIENCE: Duration = Duration::from_secs(70);
+/// How long nothing must move before a result that was not expected is believed. The pod garbage
+/// collector can take 80 seconds to remove the pods of a deleted Node.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The metadata of every object of the graphs that is there, by UID.
 pub type State = BTreeMap<String, Value>;
@@ -42,7 +44,7 @@ pub fn batches(graphs: impl IntoIterator<Item = Graph>) -> Vec<Vec<Graph>> {
 }
 
 /// Plays each batch, a few at a time, as most of a batch's time is waiting.
-pub fn sweep<T: Send>(batches: Vec<Vec<Graph>>, play: impl Fn(Vec<Graph>) -> T + Sync) -> Vec<T> {
+pub fn sweep<B: Send, T: Send>(batches: Vec<B>, play: impl Fn(B) -> T + Sync) -> Vec<T> {
     let (batches, results) =
         (Mutex::new(batches.into_iter().enumerate()), Mutex::new(BTreeMap::new()));
     std::thread::scope(|threads| {
@@ -71,6 +73,7 @@ impl Stage {
         let plane = Plane::builder().no_audit().start();
         let hosts = Crd::new("metal3.io", HOST.1, "baremetalhosts").versions(&["v1alpha1"]);
         plane.install(&[widgets(), gadgets(), hosts.stand_in()]);
+        plane.node(DEAD_NODE, false);
         let chart = Chart::new("bmh-ownerref").render().into_iter();
         plane.create_all(
             chart.filter(|it| !it.text("/metadata/labels/kinship.dev~1guard").is_empty()),
@@ -110,9 +113,9 @@ impl Stage {
         Self { plane, graphs, objects }
     }
 
-    /// Starts, or restarts, every controller that takes part in a delete.
+    /// Starts, or restarts, every controller of kube-controller-manager.
     pub fn start_controllers(&self) {
-        self.plane.start_manager(&[DELETING_CONTROLLERS]);
+        self.plane.start_every_controller();
     }
 
     /// The plugin, as the administrator.
@@ -179,10 +182,10 @@ impl Stage {
 
     /// Waits until nothing moves, and for longer if `is_expected` does not hold by then.
     pub fn settle(&self, is_expected: impl Fn(&State) -> bool) -> State {
-        self.settle_with(|_| {}, is_expected)
+        settle(|| self.state(), |_| {}, is_expected)
     }
 
-    /// The same, while playing the operator that takes [`FINALIZER`] off whatever is terminating.
+    /// Waits as [`Stage::settle`] does, while playing the operator that takes [`FINALIZER`] off whatever is terminating.
     pub fn settle_with_operator(&self, is_expected: impl Fn(&State) -> bool) -> State {
         let operate = |state: &State| {
             for object in state.values().filter(|object| object.terminating()) {
@@ -195,20 +198,26 @@ impl Stage {
                 let _ = self.plane.attempt(Verb::Patch(patch), object);
             }
         };
-        self.settle_with(operate, is_expected)
+        settle(|| self.state(), operate, is_expected)
     }
+}
 
-    fn settle_with(&self, act: impl Fn(&State), is_expected: impl Fn(&State) -> bool) -> State {
-        let (mut last, mut since) = (State::new(), Instant::now());
-        loop {
-            let (asked, state) = (Instant::now(), self.state());
-            if state != last {
-                (last, since) = (state, Instant::now());
-            } else if asked - since > if is_expected(&last) { QUIET } else { PATIENCE } {
-                return last;
-            }
-            act(&last);
-            std::thread::sleep(Duration::from_millis(1500));
+/// Reads the state and acts on it until nothing moves, and for longer if `is_expected` does not
+/// hold by then.
+pub(crate) fn settle(
+    read: impl Fn() -> State,
+    act: impl Fn(&State),
+    is_expected: impl Fn(&State) -> bool,
+) -> State {
+    let (mut last, mut since) = (State::new(), Instant::now());
+    loop {
+        let (asked, state) = (Instant::now(), read());
+        if state != last {
+            (last, since) = (state, Instant::now());
+        } else if asked - since > if is_expected(&last) { QUIET } else { PATIENCE } {
+            return last;
         }
+        act(&last);
+        std::thread::sleep(Duration::from_millis(1500));
     }
 }
