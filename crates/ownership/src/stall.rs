@@ -69,6 +69,8 @@ pub struct Cause {
     pub volumes: Option<VolumesAtStake>,
     /// The servers that are wiped, and the things outside the cluster that are destroyed, once it is mended.
     pub losses: Vec<Warning>,
+    /// The objects that operators go on to delete by their own logic once it is mended.
+    pub pruned: Vec<Id>,
 }
 
 pub fn explain(cluster: &ClusterState, subjects: &[Id], threshold: StuckAfter) -> Explanation {
@@ -91,9 +93,9 @@ pub fn explain(cluster: &ClusterState, subjects: &[Id], threshold: StuckAfter) -
     world.run();
     let stakes = Stakes::new(&world, &mut wants);
     for cause in &mut causes {
-        let objects = || cause.held.iter().chain(&cause.holds).copied();
-        reaches_far |= objects().any(|id| relations.tears_down_elsewhere(id));
-        (cause.volumes, cause.losses) = stakes.of(objects());
+        reaches_far |=
+            cause.held.iter().chain(&cause.holds).any(|id| relations.tears_down_elsewhere(*id));
+        stakes.add_to(cause);
     }
     wants.merge(controllers.wants);
     Explanation { causes, wants: wants.queries(cluster), reaches_far }

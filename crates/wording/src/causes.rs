@@ -15,7 +15,7 @@ use ownership::{
     stall::{Cause, Problem, VolumesAtStake, causes::reference::FaultyReference},
 };
 
-use super::{findings, losses, node_fault, refusal, reviewers, several};
+use super::{findings, losses, node_fault, nodes, refusal, reviewers, several};
 
 pub struct Worded {
     /// One CamelCase word.
@@ -72,10 +72,13 @@ pub fn all(graph: &Graph, causes: &[Cause]) -> Vec<Worded> {
                 *each = step("Start it, as above.", &[]);
             }
         }
-        let lost = losses::summary(&cause.losses, Some(graph));
-        worded
-            .steps
-            .splice(..0, lost.map(|it| step(format!("Once this ends, the deletion {it}."), &[])));
+        let pruned =
+            (!cause.pruned.is_empty()).then(|| format!("takes {}", nodes(graph, &cause.pruned)));
+        let lost =
+            Vec::from_iter(pruned.into_iter().chain(losses::summary(&cause.losses, Some(graph))));
+        let lost = (!lost.is_empty())
+            .then(|| format!("Once this ends, the deletion {}.", lost.join(", and ")));
+        worded.steps.splice(..0, lost.map(|it| step(it, &[])));
         worded.steps.splice(..0, cause.volumes.as_ref().map(|it| keep_volumes(graph, it)));
         worded
     };

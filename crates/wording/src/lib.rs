@@ -24,12 +24,17 @@ fn several(graph: &Graph, ids: &[Id]) -> String {
     }
 }
 
-/// "a", "a and b", "a, b and c", or the first three and how many more there are.
+/// The first three items, and how many more there are.
 fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     const NAMED: usize = 3;
     let mut items = items.into_iter();
     let mut names = Vec::from_iter(items.by_ref().take(NAMED).map(|it| it.to_string()));
     names.extend(Some(items.count()).filter(|rest| *rest > 0).map(|rest| format!("{rest} more")));
+    enumerate(names)
+}
+
+/// "a", "a and b", or "a, b and c".
+fn enumerate(names: Vec<String>) -> String {
     match names.split_last() {
         Some((last, [])) => last.clone(),
         Some((last, rest)) => format!("{} and {last}", rest.join(", ")),

@@ -3,7 +3,7 @@
 use api_types::text::count;
 use ownership::{graph::Graph, impact::Warning, operators::External};
 
-use super::{list, nodes};
+use super::{enumerate, list, nodes};
 
 pub(super) fn external(kind: External, number: usize) -> String {
     match kind {
@@ -50,8 +50,7 @@ pub fn summary(warnings: &[Warning], graph: Option<&Graph>) -> Option<String> {
         ..0,
         (volumes > 0).then(|| count(volumes, "volume") + &named((total > 0).then(|| size(total)))),
     );
-    let destroyed =
-        (!destroyed.is_empty()).then(|| format!("destroys {}", destroyed.join(" and ")));
+    let destroyed = (!destroyed.is_empty()).then(|| format!("destroys {}", enumerate(destroyed)));
     Some(list(destroyed.into_iter().chain(wiped))).filter(|it| !it.is_empty())
 }
 

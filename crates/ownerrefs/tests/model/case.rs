@@ -23,6 +23,9 @@ pub struct Case {
     /// The kinds that the dump leaves out, as if they could not be listed.
     #[serde(default)]
     pub unread: Vec<String>,
+    /// The namespaces that have objects, and no Namespace.
+    #[serde(default)]
+    pub missing_namespaces: Vec<String>,
     /// The custom kinds that references name, although they have no CRD.
     #[serde(default)]
     pub uninstalled: Vec<String>,
@@ -41,7 +44,7 @@ pub struct Case {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Shorthand {
-    /// Each is an object's key and then any of the words `blocks`, `apiVersion=…`, `kind=…`,
+    /// Each is an object's key and then any of the words `blocks`, `controls`, `apiVersion=…`, `kind=…`,
     /// `name=…` and `uid=…`. The owner need not exist. Its UID is `kind-namespace-name`.
     pub owners: Vec<String>,
     /// How long before the dump the object was created, which is `24h` if none is given.

@@ -69,7 +69,8 @@ impl Cluster {
         let served: Vec<_> = types.iter().filter(is_served).cloned().collect();
 
         let mut implied = BTreeMap::new();
-        implied.extend(namespaces.iter().map(|name| (format!("Namespace {name}"), json!({}))));
+        let existing = namespaces.iter().filter(|it| !case.missing_namespaces.contains(it));
+        implied.extend(existing.map(|name| (format!("Namespace {name}"), json!({}))));
         implied.extend(kinds.contains("Pod").then(|| ("Node node-1".into(), json!({}))));
         for ty in served.iter().filter(|ty| ty.custom) {
             let status = json!({"storedVersions": [ty.versions[0]]});
@@ -164,6 +165,7 @@ fn reference(types: &Types, text: &str, home: &str) -> Result<Value> {
             Some((field, value)) if reference.get(field).is_some() => {
                 reference[field] = json!(value);
             }
+            None if word == "controls" => reference["controller"] = json!(true),
             None if word == "blocks" => reference["blockOwnerDeletion"] = json!(true),
             _ => bail!("the reference {text:?} has the unknown word {word:?}"),
         }

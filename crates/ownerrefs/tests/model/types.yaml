@@ -23,8 +23,13 @@ DaemonSet: {group: apps}
 Deployment: {group: apps, short: deploy}
 ReplicaSet: {group: apps, short: rs}
 StatefulSet: {group: apps, short: sts}
+CronJob: {group: batch}
 Job: {group: batch}
 EndpointSlice: {group: discovery.k8s.io}
+PriorityClass: {group: scheduling.k8s.io, plural: priorityclasses, clusterScoped: true}
+CSIDriver: {group: storage.k8s.io, clusterScoped: true}
+StorageClass: {group: storage.k8s.io, plural: storageclasses, short: sc, clusterScoped: true}
+VolumeAttachment: {group: storage.k8s.io, clusterScoped: true}
 VolumeAttributesClass:
   {group: storage.k8s.io, plural: volumeattributesclasses, clusterScoped: true}
 
@@ -60,3 +65,14 @@ KubeadmControlPlane: {custom: true, group: controlplane.cluster.x-k8s.io, versio
 HardwareData: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hardwaredata}
 HostFirmwareSettings: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hostfirmwaresettings}
 BareMetalHost: {custom: true, group: metal3.io, versions: [v1alpha1], short: bmh}
+PreprovisioningImage: {custom: true, group: metal3.io, versions: [v1alpha1]}
+
+Kustomization: {custom: true, group: kustomize.toolkit.fluxcd.io, short: ks}
+HelmRelease: {custom: true, group: helm.toolkit.fluxcd.io, versions: [v2]}
+Application: {custom: true, group: argoproj.io, versions: [v1alpha1]}
+AppProject: {custom: true, group: argoproj.io, versions: [v1alpha1]}
+HostedCluster: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
+NodePool: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
+VirtualMachine: {custom: true, group: vmoperator.vmware.com, versions: [v1alpha5]}
+Database: {custom: true, group: postgresql.cnpg.io}
+Bucket: {custom: true, group: s3.aws.upbound.io, clusterScoped: true}

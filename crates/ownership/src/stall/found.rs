@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
     Cause, StuckAfter,
-    causes::{Context, Obstacle, Problem, stalled::Stalled},
+    causes::{Context, Obstacle, stalled::Stalled},
 };
 use crate::{
-    admission::Operation,
     graph::Id,
-    simulator::{Actor, Component, Relations, World},
+    simulator::{Component, Relations, World},
 };
 
 pub(super) struct Found<'a> {
@@ -67,26 +66,17 @@ impl<'a> Found<'a> {
             let held = Vec::from_iter(held.iter().copied());
             let (object, problem) = obstacle.rule().explain(&context, &held);
             let holds = self.held_up(&held);
-            Cause { problem, object, held, holds, volumes: None, losses: Vec::new() }
-        };
-        let mut causes = Vec::from_iter(self.obstacles.iter().map(cause));
-        // While a dead webhook keeps the collector from deleting an object, its references can still be mended.
-        let mut endangered = HashSet::<Id>::new();
-        for cause in &causes {
-            if let Problem::WebhookDown(webhook) = &cause.problem {
-                endangered.extend(
-                    webhook
-                        .endangered
-                        .iter()
-                        .filter(|id| seen.refusal(**id, Operation::Update, Actor::User).is_none()),
-                );
+            Cause {
+                problem,
+                object,
+                held,
+                holds,
+                volumes: None,
+                losses: Vec::new(),
+                pruned: Vec::new(),
             }
-        }
-        causes.sort_by_key(|it| {
-            !(matches!(it.problem, Problem::FaultyReference(_))
-                && it.held.iter().any(|id| endangered.contains(id)))
-        });
-        causes
+        };
+        self.obstacles.iter().map(cause).collect()
     }
 
     /// Drops the obstacles that are only symptoms of others.

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use api_types::Name;
 use serde_json::json;
 
+use super::Cause;
 use crate::{
     builtin::Builtin,
     command::Command,
     graph::Id,
-    impact::{self, Warning},
-    needs,
-    simulator::{Life, Relations, World},
+    impact, needs,
+    simulator::{Actor, Life, Relations, World},
     wants::Wants,
 };
 
@@ -32,11 +32,13 @@ pub(super) struct Stakes<'a> {
     relations: &'a Relations<'a>,
     /// Each is listed under itself, and under every object that takes it along.
     by_object: HashMap<Id, Vec<Id>>,
+    /// Those that an operator deletes.
+    pruned: HashSet<Id>,
 }
 
 impl<'a> Stakes<'a> {
     pub(super) fn new(world: &World<'a>, wants: &mut Wants) -> Self {
-        let (relations, details) = (world.relations, &world.relations.cluster.details);
+        let (relations, mut pruned) = (world.relations, HashSet::new());
         let is_going = |id: &Id| world.state(*id).life != Life::Alive;
         let mut by_object = HashMap::<_, Vec<_>>::new();
         for stake in world.touched().iter().copied().filter(is_going) {
@@ -45,9 +47,11 @@ impl<'a> Stakes<'a> {
             if is_claim || teardown.is_some() {
                 needs::object(world, stake, wants);
             }
-            let volume = volume_name(relations, stake)
-                .filter(|it| !details.volumes.get(*it).is_some_and(|it| it.is_retained()));
-            if volume.is_none() && teardown.is_none_or(|it| it.destroys.is_empty()) {
+            if world.state(stake).deleted_by == Some(Actor::Operator) {
+                pruned.insert(stake);
+            } else if unkept_volume(relations, stake).is_none()
+                && teardown.is_none_or(|it| it.destroys.is_empty())
+            {
                 continue;
             }
             let (mut pending, mut above) = (vec![stake], HashSet::from([stake]));
@@ -57,20 +61,20 @@ impl<'a> Stakes<'a> {
                     .extend(relations.takers(id).filter(is_going).filter(|it| above.insert(*it)));
             }
         }
-        Self { relations, by_object }
+        Self { relations, by_object, pruned }
     }
 
-    /// The data, and all else, that would go if these objects were no longer held up.
-    pub(super) fn of(
-        &self,
-        objects: impl Iterator<Item = Id>,
-    ) -> (Option<VolumesAtStake>, Vec<Warning>) {
-        let stakes = BTreeSet::from_iter(
-            objects.filter_map(|id| self.by_object.get(&id)).flatten().copied(),
-        );
-        let (claims, others): (Vec<_>, Vec<_>) =
-            stakes.into_iter().partition(|id| self.relations.builtin(*id) == Some(Builtin::Claim));
-        (self.volumes(&claims), impact::losses(self.relations, others.into_iter()))
+    /// Tells the cause what would go if its objects were no longer held up.
+    pub(super) fn add_to(&self, cause: &mut Cause) {
+        let stakes =
+            cause.held.iter().chain(&cause.holds).filter_map(|id| self.by_object.get(id)).flatten();
+        let stakes = BTreeSet::from_iter(stakes.copied());
+        let is_claim = |id: &Id| self.relations.builtin(*id) == Some(Builtin::Claim);
+        let is_unkept = |id: &Id| is_claim(id) && unkept_volume(self.relations, *id).is_some();
+        cause.volumes = self.volumes(&Vec::from_iter(stakes.iter().copied().filter(is_unkept)));
+        cause.losses =
+            impact::losses(self.relations, stakes.iter().copied().filter(|id| !is_claim(id)));
+        cause.pruned = stakes.into_iter().filter(|id| self.pruned.contains(id)).collect();
     }
 
     fn volumes(&self, claims: &[Id]) -> Option<VolumesAtStake> {
@@ -94,6 +98,13 @@ impl<'a> Stakes<'a> {
             retain: claims.iter().filter_map(retain).collect(),
         })
     }
+}
+
+/// The name of a claim's volume, unless that is known to keep its data.
+fn unkept_volume<'a>(relations: &Relations<'a>, claim: Id) -> Option<&'a str> {
+    let volumes = &relations.cluster.details.volumes;
+    volume_name(relations, claim)
+        .filter(|name| !volumes.get(*name).is_some_and(|it| it.is_retained()))
 }
 
 fn volume_name<'a>(relations: &Relations<'a>, claim: Id) -> Option<&'a str> {

@@ -48,7 +48,7 @@ pub(super) fn blocked(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Bl
             &it.unblock[..],
         ),
         Blocker::Missing(kind, name) => {
-            ("ControllerBlocked", format!("Create the {kind} {name} again"), &describe[..])
+            ("ControllerBlocked", format!("Create the {kind} {name} again."), &[][..])
         }
         _ => (
             "ControllerBlocked",

@@ -50,14 +50,25 @@ pub(super) fn webhook(
         if it.is_sure { "" } else { "likely " },
         several(graph, held),
     );
-    let text = "Otherwise let requests pass unchecked, and delete the configuration if its operator is gone for good";
-    let steps =
-        [mend(it.server.as_ref(), "the webhook"), step(text, std::slice::from_ref(&it.open))];
-    let warning = (!it.endangered.is_empty()).then(|| {
-        let those = several(graph, &it.endangered);
-        step(format!("Once requests pass, the garbage collector may delete {those}. To prevent that, mend or remove its references at once."), &[])
-    });
-    worded("WebhookDown", message, steps.into_iter().chain(warning).chain(overdue(&it.overdue)))
+    let open = std::slice::from_ref(&it.open);
+    let steps = match &it.endangered[..] {
+        [] => {
+            let text = "Otherwise let requests pass unchecked, and delete the configuration if its operator is gone for good";
+            [mend(it.server.as_ref(), "the webhook"), step(text, open)]
+                .into_iter()
+                .chain(overdue(&it.overdue))
+                .collect()
+        }
+        endangered => {
+            let text = format!(
+                "Do not mend the webhook yet: only it keeps the garbage collector from deleting {}. First let every request pass but deletes",
+                several(graph, endangered)
+            );
+            let then = "Then mend the references as below, and run `why` again. Take that match condition out once the webhook works.";
+            vec![step(text, open), step(then, &[])]
+        }
+    };
+    worded("WebhookDown", message, steps)
 }
 
 pub(super) fn conversion(

@@ -28,9 +28,12 @@ pub(in crate::stall) fn find(search: &mut Search<'_>, id: Id) {
             Some(Builtin::Crd) => node.name() == resource.to_string(),
             _ => waits_for_collector,
         };
-        let prefix = format!("listing {resource}");
         let is_unlisted = || !cluster.graph.covers(&Query::all(resource, node.namespace()));
-        let mut gaps = cluster.graph.unseen.iter().filter(|it| it.message.starts_with(&prefix));
+        let mut gaps = cluster
+            .graph
+            .unseen
+            .iter()
+            .filter(|it| it.query.as_ref().is_some_and(|it| it.resource.same_type(resource)));
         // The API server may only say that the type's cache never fills.
         let has_failed = is_needed
             && gaps.any(|gap| {

@@ -21,7 +21,8 @@ pub struct WebhookDown {
     pub fault: ServiceFault,
     /// It has no `matchConditions` that might let the requests pass.
     pub is_sure: bool,
-    /// Sets its `failurePolicy` to `Ignore`.
+    /// Sets its `failurePolicy` to `Ignore`. While any object is endangered, it instead lets all
+    /// requests pass but deletes.
     pub open: Command,
     /// The objects that the collector may delete once requests pass, although they could be saved.
     pub endangered: Vec<Id>,
@@ -46,7 +47,6 @@ impl<'a> Rule<'a> for DeadWebhook {
         };
         let (builtin, name, uid) = &webhook.configuration;
         let object = Target { uid: uid.clone(), ..cluster.target(*builtin, &Name::new("", name)) };
-        let patch = json!({"webhooks": [{"name": webhook.name, "failurePolicy": "Ignore"}]});
 
         let (mut endangered, mut overdue) = (Vec::new(), Vec::new());
         for node in context.nodes(held).filter(|node| seen.state(node.id).life == Life::Alive) {
@@ -61,6 +61,11 @@ impl<'a> Rule<'a> for DeadWebhook {
                 overdue.push(Command::delete(node, policy));
             }
         }
+        let only_deletes = json!([{"name": "kinship.dev/only-deletes", "expression": "request.operation == 'DELETE'"}]);
+        let patch = match endangered.is_empty() {
+            true => json!({"webhooks": [{"name": webhook.name, "failurePolicy": "Ignore"}]}),
+            false => json!({"webhooks": [{"name": webhook.name, "matchConditions": only_deletes}]}),
+        };
         let problem = WebhookDown {
             name: webhook.name.clone(),
             server: webhook.service.as_ref().map(|service| Server::new(cluster, service)),

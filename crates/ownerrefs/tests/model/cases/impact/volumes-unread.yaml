@@ -1,0 +1,5 @@
+run:
+  - impact pvc/data
+with: [volume]
+unread: [PersistentVolume]
+objects: {}

@@ -1,0 +1,4 @@
+run:
+  - impact ns/shop
+with: [flux]
+objects: {}
