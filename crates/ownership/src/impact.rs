@@ -236,7 +236,7 @@ fn play(
     impact
 }
 
-fn start<'a>(world: &mut World<'a>, trigger: Trigger<'a>, order: Order, assume: Assume) {
+fn start(world: &mut World<'_>, trigger: Trigger<'_>, order: Order, assume: Assume) {
     world.restart(order, assume);
     world.is_forced = matches!(trigger, Trigger::Force(..));
     match trigger {

@@ -27,6 +27,7 @@ mod kubelet;
 mod namespace_controller;
 mod operators;
 mod order;
+mod races;
 mod relations;
 mod remedies;
 mod servers;

@@ -154,7 +154,7 @@ fn it_warns_of_a_finalizer_only_if_its_controller_goes_or_is_gone() {
         .apply(&with_finalizers(WIDGET.named(&home, "w"), &["example.com/cleanup"]), "manager");
     assert_has(
         &exec(&plane, &home, "impact wg/w").expect(3).stdout,
-        &["may be gone already", "broad rights"],
+        &["may be gone already", "/deployer may update"],
     );
     plane.merge(&plain, with_finalizers(json!({}), &[]));
 

@@ -49,23 +49,48 @@ struct Count {
 }
 
 impl Tally {
-    pub(super) fn of<'a>(world: &mut World<'a>, trigger: Trigger<'a>, orders: Option<u16>) -> Self {
+    pub(super) fn of(world: &mut World<'_>, trigger: Trigger<'_>, orders: Option<u16>) -> Self {
         let counts = vec![Count::default(); world.relations.cluster.graph.len()];
         let mut tally = Self { counts, runs: 0, operators_last_runs: 0, has_outlasted: false };
         for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
             start(world, trigger, Order::AsTheyCome, assume);
             tally.count_outcomes(world, true);
+            // Only the named objects under which there can be a race are deleted again.
+            let (mut racing, mut settled) = (Vec::new(), Vec::new());
+            let trigger = match trigger {
+                Trigger::Delete(objects, policy) if world.can_race && !world.has_assumed => {
+                    for &id in objects {
+                        match world.plain_tree(id) {
+                            Some(tree) => settled.extend(tree),
+                            None => racing.push(id),
+                        }
+                    }
+                    Trigger::Delete(&racing, policy)
+                }
+                other => other,
+            };
             if world.has_stalled() {
                 tally.count_later_losses(world);
             }
-            let usual =
-                (OBJECTS_TO_PLAY / world.touched().len().max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
-            let orders = if world.can_race { orders.map_or(usual, usize::from) } else { 0 };
+            let played = world.touched().len().saturating_sub(settled.len());
+            let usual = (OBJECTS_TO_PLAY / played.max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
+            let can_race = world.can_race && !matches!(trigger, Trigger::Delete([], _));
+            let orders = if can_race { orders.map_or(usual, usize::from) } else { 0 };
             for seed in 0..orders as u64 {
                 start(world, trigger, Order::Likely(seed), assume);
                 tally.count_outcomes(world, seed % 4 != 0);
                 start(world, trigger, Order::Unlikely(seed), assume);
                 tally.count_losses(world, seed % 2 == 0);
+            }
+            for id in settled {
+                let count = &mut tally.counts[id as usize];
+                *count = Count {
+                    deleted: tally.runs,
+                    unaided: tally.operators_last_runs,
+                    stuck: 0,
+                    can_hang: false,
+                    ..*count
+                };
             }
             if !world.has_assumed {
                 break;

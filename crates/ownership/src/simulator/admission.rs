@@ -207,7 +207,7 @@ impl<'a> AdmissionCheck<'a> {
             && self.matching.iter().any(|matching| matching.selects_namespaces())
     }
 
-    fn is_in_force(&self, world: &World<'_>) -> bool {
+    pub(super) fn is_in_force(&self, world: &World<'_>) -> bool {
         self.server
             .as_ref()
             .is_none_or(|it| it.objects().any(|id| world.state(id).life != Life::Alive))

@@ -57,6 +57,11 @@ impl Relations<'_> {
         })
     }
 
+    /// Whether any teardown waits for this object to go.
+    pub(super) fn is_awaited(&self, id: Id) -> bool {
+        self.teardowns.waiters.contains_key(&id)
+    }
+
     /// Each object that has a teardown.
     pub(crate) fn all_teardowns(&self) -> impl Iterator<Item = (Id, &Teardown)> {
         self.teardowns.of.iter().map(|(id, teardown)| (*id, teardown))

@@ -38,7 +38,8 @@ fn a_command_from_a_dump_acts_only_if_the_cluster_bears_it_out() {
     let owner = scene.create(&WIDGET.named("app", "orders"));
     let other = scene.create(&WIDGET.named("app", "cache"));
     let claims = ["a", "b"].map(|it| scene.create(&owned(claim("app", it), &[owner.reference()])));
-    let [lost, back] = ["lost", "back"].map(|it| scene.held(WIDGET.named("app", it)));
+    let paused = |name| WIDGET.named("app", name).with(json!({"spec": {"paused": true}}));
+    let [lost, back] = ["lost", "back"].map(|it| scene.held(paused(it)));
     [&lost, &back].into_iter().for_each(|object| scene.delete(object));
     let items = [&other, &claims[0], &claims[1], &lost, &back].map(|it| scene.get(it));
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
@@ -54,16 +55,13 @@ fn a_command_from_a_dump_acts_only_if_the_cluster_bears_it_out() {
     commands(&misled).into_iter().for_each(|it| assert_has(&scene.run(it).stderr, &["Not run"]));
     assert_untouched(&scene, &[&claims[0], &claims[1]]);
 
-    // Since the dump, a controller has begun to work on one of the two.
+    // Since the dump, one of the two has been unpaused.
     let causes = ask("why widgets/lost widgets/back");
-    scene.create(&Kind("v1", "Event").named("app", "cleaning").with(json!({
-        "involvedObject": {"namespace": "app", "name": "back", "uid": back.uid()},
-        "lastTimestamp": "2999-01-01T00:00:00Z", "reason": "Cleaning", "message": "at work",
-    })));
+    scene.merge(&back, json!({"spec": {"paused": false}}));
     let writes = commands(&causes).into_iter().filter(|it| it.contains(" patch "));
     let (refused, sent): (Vec<_>, Vec<_>) = writes.partition(|it| it.contains(back.uid()));
     assert_eq!((scene.run(refused[0]).code, scene.run(sent[0]).code), (3, 0));
-    assert!(scene.exists(&back) && !scene.exists(&lost));
+    assert_eq!(scene.get(&lost)["spec"]["paused"], false);
 }
 
 #[test]
@@ -84,10 +82,11 @@ fn the_command_that_keeps_a_volume_comes_before_any_that_would_destroy_it() {
         assert_has(cause.text("/commands/0"), &[volume, "Retain"]);
     }
     // A dump with neither claim cannot name the volumes, so the cluster refuses its commands.
-    let dump = admin(&scene).stdin(scene.get(&store).to_string());
+    let paused = scene.merge(&store, json!({"spec": {"paused": true}}));
+    let dump = admin(&scene).stdin(paused.to_string());
     let blind = &dump.exec(&["why", "widgets/store", "-o", "json", "--from=-"]).expect(0).json()[0];
-    let strip = *commands(blind.items("/causes")).last().unwrap();
-    assert_has(&scene.run(strip).expect(3).stderr, &["destroy the data on a volume"]);
+    let unpause = commands(blind.items("/causes"))[0];
+    assert_has(&scene.run(unpause).expect(3).stderr, &["destroy the data on a volume"]);
     scene.paste(&causes, &["below", "ledger", "store", "used"]);
     for volume in scene.list(VOLUME, "") {
         assert_eq!(volume["spec"]["persistentVolumeReclaimPolicy"], "Retain");
@@ -111,7 +110,7 @@ fn neither_a_finalizer_of_kubernetes_nor_one_on_a_volume_in_use_is_stripped() {
     hold(&released, PROVISIONER);
     hold(&scene.create(&WIDGET.named("app", "group")), "scheduling.k8s.io/podgroup-protection");
 
-    assert_no_command_has(&scene.causes("pv/bound", &["ControllerGone bound"]), "patch");
+    assert_no_command_has(&scene.causes("pv/bound", &["FinalizerPending bound"]), "patch");
     assert_no_command_has(&scene.causes("wg/group", &["FinalizerPending group"]), "patch");
-    scene.paste(&scene.causes("pv/released", &["ControllerGone released"]), &["released"]);
+    scene.paste(&scene.causes("pv/released", &["FinalizerPending released"]), &["released"]);
 }

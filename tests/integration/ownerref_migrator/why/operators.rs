@@ -48,8 +48,10 @@ fn a_chain_of_owners_is_blamed_on_its_deepest_unless_the_cluster_is_paused() {
 
     scene.merge(&tree[0], json!({"spec": {"paused": true}}));
     scene.merge(&tree[3], json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}));
-    let paused =
-        scene.causes("cluster/prod machine/workers-a-1", &["Paused prod", "Paused workers-a-1"]);
+    let paused = scene.causes(
+        "cluster/prod machine/workers-a-1",
+        &["Paused prod", "Paused workers-a-1", &deepest],
+    );
     assert_no_command_has(&paused, "finalizers");
     scene.paste(&paused, &[]);
 

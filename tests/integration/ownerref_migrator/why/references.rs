@@ -172,7 +172,13 @@ fn a_dead_webhook_brings_no_delete_of_an_object_whose_owner_was_restored() {
     let causes =
         scene.causes("wg/old", &[&format!("WebhookDown {}", dead.name()), "UidMismatch data"]);
     assert_no_command_has(&causes, " delete ");
-    assert_has(&scene.text("wg/old"), &["may delete Secret app/data"]);
+    assert_has(&scene.text("wg/old"), &["Do not mend the webhook yet", "Secret app/data"]);
+    // The API server takes a moment to see the webhook's new condition.
+    for command in commands(&causes) {
+        eventually_eq("the command works", 0, || scene.run(command).code);
+    }
+    scene.wait_gone(&old);
+    assert!(scene.exists(&Kind::SECRET.named("app", "data")));
 }
 
 #[test]

@@ -117,8 +117,15 @@ impl<'a> Rule<'a> for Finalizer<'a> {
 
     fn explain(&self, context: &Context<'_, 'a>, held: &[Id]) -> (Target, Problem) {
         let (cluster, first) = (context.relations.cluster, context.relations.node(held[0]));
-        let abandoned =
+        let mut abandoned =
             Vec::from_iter(context.nodes(held).filter(|node| self.may_strip(context, *node)));
+        // A pause often means a move, during which the controller may be absent on purpose.
+        let held_up = context.found.held_up(held);
+        let mut pauses =
+            context.found.obstacles.iter().filter(|(it, _)| matches!(it, Obstacle::Paused(_)));
+        if pauses.any(|(_, paused)| held.iter().chain(&held_up).any(|id| paused.contains(id))) {
+            abandoned.clear();
+        }
         let (mut released, mut strip) = (Vec::new(), Vec::new());
         for owner in &abandoned {
             let releases = context.relations.teardown(owner.id).map_or(&[][..], |it| &it.releases);
@@ -146,7 +153,7 @@ impl<'a> Rule<'a> for Finalizer<'a> {
             report: LastReport::of(&cluster.details, first),
             strip,
             released,
-            has_finalizers_above: context.found.held_up(held).iter().any(has_finalizer),
+            has_finalizers_above: held_up.iter().any(has_finalizer),
         };
         (first.target(), Problem::FinalizerPending(problem))
     }
@@ -164,7 +171,7 @@ impl<'a> Finalizer<'a> {
         let event = event.filter(|time| node.deleted_at().is_some_and(|since| *time >= since));
         let is_abandoned = match self.controller.state {
             ControllerState::Gone => event.is_none() || context.found.threshold.is_over(event),
-            ControllerState::Doubtful => event.is_none(),
+            ControllerState::Doubtful | ControllerState::Outside => event.is_none(),
             ControllerState::None => true,
             _ => false,
         };
