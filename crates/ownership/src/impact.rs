@@ -73,7 +73,7 @@ pub struct Impact {
     pub warnings: Vec<Warning>,
     pub unforeseen: Vec<Unforeseen>,
     pub unchecked: Vec<Unchecked>,
-    /// The policies and the configurations of working webhooks that see the user's own requests.
+    /// The policies and the configurations of working webhooks that see any of its deletes.
     pub reviewers: Vec<Target>,
     /// Reads that could change the answer. Add what they find to the cluster state, and ask again.
     pub wants: Vec<Query>,

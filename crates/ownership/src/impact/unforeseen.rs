@@ -44,12 +44,12 @@ pub(super) fn add<'a>(world: &World<'a>, controllers: &mut Controllers<'a>, impa
     impact.unforeseen = finalizers(world.relations, controllers, impact);
     impact.unchecked = unchecked(world.relations, impact);
     let mut kinds = HashSet::new();
-    let named = impact
+    let deleted = impact
         .entries
         .iter()
-        .filter(|it| world.state(it.id).is_named)
+        .filter(|it| world.state(it.id).is_named || it.is_doomed())
         .map(|it| world.relations.node(it.id));
-    let samples = named.filter(|it| kinds.insert((it.resource_id(), it.namespace_id())));
+    let samples = deleted.filter(|it| kinds.insert((it.resource_id(), it.namespace_id())));
     let found = samples.flat_map(|it| reviewers(world.relations.cluster, it, Operation::Delete));
     impact.reviewers =
         BTreeMap::from_iter(found.map(|it| ((it.resource.clone(), it.name.clone()), it)))
