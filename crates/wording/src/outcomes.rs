@@ -66,7 +66,7 @@ fn circumstance(graph: &Graph, it: &Circumstance) -> String {
         OwnersMissing => "the garbage collector finds none of its owners".into(),
         Refused(refused) => refusal(refused),
         AfterPods(namespace) => format!("it is deleted too, but only once the pods of the namespace {} are gone", node(namespace).name()),
-        After(other) => format!("it is deleted too, but only once {} is gone", node(other)),
+        After(other) => format!("it is deleted too, once nothing holds up {}", node(other)),
         OwnedBy { owner: OwnerRef { kind, name, .. }, is_stuck: false } => format!("owned by {kind}/{name}"),
         OwnedBy { owner: OwnerRef { kind, name, .. }, is_stuck: true } => {
             format!("owned by {kind}/{name}, which is stuck; it is deleted once that is gone")

@@ -41,7 +41,7 @@ pub enum Circumstance {
     Refused(Refusal),
     /// This Namespace deletes it only once its pods are gone.
     AfterPods(Id),
-    /// It is deleted once this object is gone, which a stall holds up.
+    /// It goes with this object, whose deletion a stall holds up.
     After(Id),
     OwnedBy {
         owner: OwnerRef,
