@@ -54,13 +54,17 @@ pub(super) fn install(
         let applied = client.apply(&object, "installer");
         match applied.kind() {
             Kind::CRD => client.wait_served(&applied),
-            Kind(_, "Deployment") => {
-                let counts = ["replicas", "readyReplicas", "availableReplicas", "updatedReplicas"];
-                client.status(&applied, Value::from_iter(counts.map(|count| (count, 1))));
-            }
+            Kind(_, "Deployment") => mark_available(client, &applied),
             _ => {}
         }
     }
+}
+
+/// Writes the status of a Deployment whose program runs here as a local process.
+#[track_caller]
+pub fn mark_available(client: &Client, deployment: &Value) {
+    let counts = ["replicas", "readyReplicas", "availableReplicas", "updatedReplicas"];
+    client.status(deployment, Value::from_iter(counts.map(|count| (count, 1))));
 }
 
 /// The objects of a file, with each `${VARIABLE:=default}` replaced by its default.

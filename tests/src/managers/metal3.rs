@@ -39,7 +39,10 @@ impl Management {
         plane.install(&addresses.map(crd));
         let others = [&CLUSTER_API, &BAREMETAL_OPERATOR].map(|it| Manager::start(&plane, it));
         let capm3 = Some(Manager::start(&plane, capm3));
-        plane.start_collector();
+        // Cluster API's rights are in an aggregated role, from which our commands tell that it runs.
+        plane.start_manager(&[
+            "--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
+        ]);
         Self { capm3, _others: others, plane }
     }
 

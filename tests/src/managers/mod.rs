@@ -13,6 +13,7 @@ pub mod vm_operator;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
+pub use manifests::mark_available;
 pub use network::enter_own_network;
 pub use programs::*;
 

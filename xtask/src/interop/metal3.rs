@@ -3,16 +3,22 @@
 use anyhow::{Result, ensure};
 use bmh_ownerref::api::CLUSTERCTL;
 use harness::managers::metal3::{HARDWARE_DATA, Management, Workload};
-use harness::managers::{CAPM3_1_13, CAPM3_1_14, Program, cluster_api::clusterctl};
+use harness::managers::{CAPM3_1_13, CAPM3_1_14, Program, cluster_api::clusterctl, mark_available};
 use harness::metal3::{CONTROLLER, FINALIZER, HOST, MACHINE, METAL3_MACHINE};
-use harness::{Binary, Kind, Object, Plane, Propagation, Release, Value, eventually, json};
+use harness::migrator::PLUGIN;
+use harness::{Binary, Kind, Object, Output, Plane, Propagation, Release, Value, eventually, json};
 
 use super::{assert_at_rest, stop};
-use crate::narrate::{act, ok, say, show};
+use crate::narrate::{act, fault, ok, say};
 
 /// The CRDs that a user labels before a move, so that a host arrives with all that it needs.
-const MOVED_CRDS: [&str; 4] =
-    ["baremetalhosts", "hardwaredata", "hostfirmwaresettings", "hostfirmwarecomponents"];
+const MOVED_CRDS: [&str; 5] = [
+    "baremetalhosts",
+    "hardwaredata",
+    "hostfirmwaresettings",
+    "hostfirmwarecomponents",
+    "firmwareschemas",
+];
 
 pub fn life(capm3: &'static Program) -> Result<()> {
     let source = Management::start(capm3);
@@ -101,7 +107,9 @@ fn install(plane: &Plane) -> Release<'_> {
     for crd in MOVED_CRDS.map(|plural| Kind::CRD.named("", &format!("{plural}.metal3.io"))) {
         plane.merge(&crd, json!({"metadata": {"labels": {CLUSTERCTL: ""}}}));
     }
-    plane.release(CONTROLLER).name(CONTROLLER).install()
+    let release = plane.release(CONTROLLER).name(CONTROLLER).install();
+    mark_available(plane, &plane.apply(release.object("Deployment"), "helm"));
+    release
 }
 
 /// The workload on one plane, and the hosts that it must never lose there.
@@ -187,11 +195,17 @@ impl<'a> Site<'a> {
         let to = format!("--to-kubeconfig={}", target.kubeconfig().display());
         let ours = |program| Binary::new(program).kubeconfig(source.kubeconfig());
         say("$ bmh-ownerref plan");
-        let plan = ours(CONTROLLER).exec(&["plan", "-o", "json"]).expect(0).json();
-        ensure!(plan.is_empty(), "the plan is not clean: {plan:?}");
-        say("$ kubectl ownerrefs preflight --move");
-        let preflight = ["preflight", "--move", "-n", namespace];
-        show(ours(harness::migrator::PLUGIN).exec(&preflight).expect(0).stdout);
+        ensure_clean(&ours(CONTROLLER).exec(&["plan", "-o", "json"]))?;
+        say("$ kubectl ownerrefs preflight --move --to-kubeconfig");
+        ensure_clean(&ours(PLUGIN).exec(&[
+            "preflight",
+            "--move",
+            "-n",
+            namespace,
+            &to,
+            "-o",
+            "json",
+        ]))?;
 
         say("$ clusterctl move");
         let watch = target.watch(HOST, namespace);
@@ -207,10 +221,6 @@ impl<'a> Site<'a> {
             target.get(host);
             target.get(&HARDWARE_DATA.named(namespace, host.name()));
         }
-        // The hosts of one model share a schema, which therefore stays with the spare ones.
-        eventually("the baremetal-operator has made the firmware schema again", || {
-            !target.list(Kind(HOST.0, "FirmwareSchema"), namespace).is_empty()
-        });
         for revision in watch.revisions() {
             let state = revision.object.text("/status/provisioning/state");
             ensure!(["", "provisioned"].contains(&state), "a moved host was {state}");
@@ -220,4 +230,17 @@ impl<'a> Site<'a> {
         ok("The used hosts moved with their hardware data, and stayed provisioned.");
         Ok(moved)
     }
+}
+
+/// Checks that a command found nothing in the way of the move. A firmware schema is shared with the
+/// spare host and stays. The baremetal-operator makes it again, so a report of that is only shown.
+fn ensure_clean(output: &Output) -> Result<()> {
+    let (schemas, others): (Vec<_>, Vec<_>) =
+        output.json().into_iter().partition(|line| line.to_string().contains("firmwareschemas"));
+    let is_explained = output.code == 0 || output.code == 3 && !schemas.is_empty();
+    ensure!(others.is_empty() && is_explained, "{}{}", output.stdout, output.stderr);
+    if !schemas.is_empty() {
+        fault("It reports that the shared firmware schema stays behind.");
+    }
+    Ok(())
 }

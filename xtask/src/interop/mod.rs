@@ -144,14 +144,20 @@ fn passes(trial: &Trial) -> bool {
 }
 
 /// Stops a controller, and checks that its chart gave it every right that it needed and that it
-/// logged no error. Its warnings are shown.
+/// logged no error. Its first warning is shown.
 fn stop(release: &Release, controller: Controller) -> Result<()> {
     ensure!(controller.terminate().success(), "the controller did not stop cleanly");
     let refused = release.requests().into_iter().find(|request| request.code == 403);
     ensure!(refused.is_none(), "the chart's account was refused: {refused:?}");
     let logs = controller.logs();
     let at = |level| logs.iter().filter(move |it| it.text("/level").eq_ignore_ascii_case(level));
-    at("warn").for_each(|line| narrate::show(format!("warning: {}", line.text("/message"))));
+    if let Some(first) = at("warn").next() {
+        let count = at("warn").count();
+        narrate::show(format!(
+            "warnings in its log: {count}; the first: {}",
+            first.text("/message")
+        ));
+    }
     ensure!(at("error").next().is_none(), "the controller logged {:?}", at("error").next());
     Ok(())
 }
