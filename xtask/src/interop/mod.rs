@@ -3,6 +3,7 @@
 mod bmh_ownerref;
 mod cluster_api_upgrade;
 mod guestoptions_gc;
+mod helm;
 mod metal3;
 mod ownerref_migrator;
 mod publish_controller;
@@ -37,6 +38,7 @@ static TRIALS: &[Trial] = &[
         needs: &[&OLD_CLUSTER_API, &CLUSTER_API],
         run: cluster_api_upgrade::trial,
     },
+    Trial { controller: "ownerref-migrator", name: "helm", needs: &[], run: helm::trial },
     Trial {
         controller: "bmh-ownerref",
         name: "move-hosts",
