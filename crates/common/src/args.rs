@@ -210,7 +210,7 @@ fn timeout(text: &str) -> Result<Duration, String> {
 }
 
 /// It also takes the words of a switch, as `KINSHIP_DRY_RUN=true`.
-fn dry_run(text: &str) -> Result<DryRun, String> {
+pub fn dry_run(text: &str) -> Result<DryRun, String> {
     match text {
         "client" => Ok(DryRun::Client),
         "server" => Ok(DryRun::Server),

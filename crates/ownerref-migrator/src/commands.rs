@@ -1,5 +1,5 @@
 //! The command lines of this crate's two programs. Both have `check`, `preflight` and `fix`. Only
-//! the controller has `run` and `plan`, and only the kubectl plugin has `impact`, `tree` and `why`.
+//! the controller has `run` and `plan`, and only the kubectl plugin has `impact`, `delete`, `tree` and `why`.
 
 use std::process::ExitCode;
 
@@ -23,7 +23,7 @@ pub fn controller_main() -> ExitCode {
     const READING: [Subcommand; 2] = [ownerrefs::CHECK, ownerrefs::PREFLIGHT];
     let command = cli::command::<Migrator>().subcommands(READING.map(|it| it.command()));
     let command = command.subcommand(fix_command());
-    refer_to(ownerrefs::program_name(&PLUGIN), &["impact", "tree", "why"], &command);
+    refer_to(ownerrefs::program_name(&PLUGIN), &["impact", "delete", "tree", "why"], &command);
     cli::launch(command, async |global, name, matches| {
         match READING.iter().find(|it| it.name == name) {
             Some(reading) => reading.run(&Migrator::ABOUT, global, matches).await,

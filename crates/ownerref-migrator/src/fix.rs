@@ -3,11 +3,7 @@
 mod left;
 mod look;
 
-use std::{
-    io::{IsTerminal, Write},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io::IsTerminal, sync::Arc, time::Duration};
 
 use api_client::Cluster;
 use api_types::{
@@ -166,7 +162,5 @@ async fn audit(cluster: &Cluster, filter: &Filter, rules: Option<&Rules>) -> Res
 }
 
 pub async fn consent(objects: usize) -> Result<bool> {
-    let _ = write!(std::io::stderr(), "Write to {}? [y/N] ", count(objects, "object"));
-    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
-    Ok(matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase())))
+    Ok(ownerrefs::confirm(&format!("Write to {}?", count(objects, "object"))).await)
 }

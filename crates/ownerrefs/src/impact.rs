@@ -1,15 +1,15 @@
 //! `impact`: a dry run of a delete.
 
-mod accept;
-mod answer;
+pub(crate) mod accept;
+pub(crate) mod answer;
 mod fields;
 mod grace;
 pub mod helm;
 mod json;
-mod protect;
-mod selection;
+pub(crate) mod protect;
+pub(crate) mod selection;
 mod text;
-mod verdict;
+pub(crate) mod verdict;
 
 use accept::Accept;
 use answer::{Answer, Question};
@@ -108,12 +108,22 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let question = Question { named, helm, policy, is_forced, protect, accept: flags.accept };
     let findings = question.ask(&place).await;
     let answer = Answer::new(&place, &question, &findings);
-    match flags.output {
-        Style::Table => output::print(&text::summary(&answer, true))?,
+    print(&answer, program.global.printer(flags.output))?;
+    conclude(program.global, answer.unseen, Exit::Success);
+    place.say_reach();
+    report::verdict(
+        &verdict::line(&answer),
+        verdict::exit(&answer),
+        program.global.printer(flags.output),
+    )
+}
+
+pub(crate) fn print(answer: &Answer<'_>, printer: output::Printer) -> Result<()> {
+    match printer.style {
+        Style::Table => output::print(&text::summary(answer, true))?,
         Style::Wide => {
-            let printer = program.global.printer(flags.output);
-            text::table(&answer, printer)?;
-            printer.tell(&format!("\n{}", text::summary(&answer, false).trim_end()))?;
+            text::table(answer, printer)?;
+            printer.tell(&format!("\n{}", text::summary(answer, false).trim_end()))?;
         }
         Style::Name => {
             let going = answer.objects().into_iter().filter(|(_, entry)| entry.is_doomed());
@@ -122,14 +132,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
                 (output::name(&resource.api_version(), &resource.kind, node.name()), node.uid())
             }))?;
         }
-        Style::Yaml => json::print_as_yaml(&answer)?,
-        _ => json::print(&answer)?,
+        Style::Yaml => json::print_as_yaml(answer)?,
+        _ => json::print(answer)?,
     }
-    conclude(program.global, answer.unseen, Exit::Success);
-    place.say_reach();
-    report::verdict(
-        &verdict::line(&answer),
-        verdict::exit(&answer),
-        program.global.printer(flags.output),
-    )
+    Ok(())
 }

@@ -1,8 +1,9 @@
-//! The commands of `kubectl ownerrefs` that only read, and how they print. Each reads its input
-//! through `reader`, and takes its answers from the `ownership` model.
+//! The commands of `kubectl ownerrefs` other than `fix`, and how they print. Each reads its input
+//! through `reader`, and takes its answers from the `ownership` model. Only `delete` writes.
 
 mod check;
 pub mod complete;
+mod delete;
 mod filter_args;
 mod impact;
 mod preflight;
@@ -21,6 +22,7 @@ use common::{
     cli::{Exit, Global, parse},
     output,
 };
+pub use delete::confirm;
 pub use filter_args::FilterArgs;
 use futures::future::LocalBoxFuture;
 pub use progress::progress_bar;
@@ -55,6 +57,10 @@ pub const IMPACT: Subcommand = subcommand!(
     impact,
     "Predict which objects a delete would remove, keep, leak or leave stuck Terminating; reads only"
 );
+pub const DELETE: Subcommand = subcommand!(
+    delete,
+    "Delete objects in stages in which nothing hangs, after showing the plan and asking"
+);
 pub const TREE: Subcommand =
     subcommand!(tree, "Draw an object's dependents, and what deleting it would do to them");
 pub const WHY: Subcommand = subcommand!(
@@ -68,7 +74,7 @@ pub const PREFLIGHT: Subcommand = subcommand!(
     "List what a change of CRDs would break or delete, or what a clusterctl move would leave behind; reads only"
 );
 
-pub const ALL: [Subcommand; 5] = [IMPACT, TREE, WHY, CHECK, PREFLIGHT];
+pub const ALL: [Subcommand; 6] = [IMPACT, DELETE, TREE, WHY, CHECK, PREFLIGHT];
 
 impl Subcommand {
     pub fn command(&self) -> Command {

@@ -14,6 +14,7 @@ use common::{
 use ownership::{
     command::Command,
     graph::Node,
+    snapshot::Seen,
     stall::{self, Cause, Problem, StuckAfter},
 };
 use reader::unseen;
@@ -26,6 +27,15 @@ use crate::{
 
 #[derive(Debug, Args)]
 pub struct Flags {
+    #[command(flatten)]
+    asked: Asked,
+
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Asked {
     /// The objects, as kubectl takes them: ns/shop, or `machine a b` [default: all that are stuck terminating]
     #[arg(value_name = "KIND/NAME")]
     objects: Vec<String>,
@@ -45,14 +55,28 @@ pub struct Flags {
     /// Print no causes, and exit with status 3 unless the answer offers the command with this digest. Each command that `why --from` prints asks the cluster this first
     #[arg(long, value_name = "DIGEST", conflicts_with_all = ["from", "output"])]
     confirm: Option<String>,
+}
 
-    #[command(flatten)]
-    place: PlaceArgs,
+impl Asked {
+    /// For objects that have been terminating for `waited`, and so count as stuck.
+    pub(crate) fn after(waited: Duration, output: Style) -> Self {
+        let stuck_after = waited.min(Duration::from_secs(30));
+        Self { objects: Vec::new(), all_namespaces: false, stuck_after, output, confirm: None }
+    }
 }
 
 pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let place = Place::connect(program, flags.place).await?;
-    let named = place.objects(&flags.objects).await?;
+    let named = place.objects(&flags.asked.objects).await?;
+    explain(program, &place, named, flags.asked).await
+}
+
+pub(crate) async fn explain(
+    program: Program<'_>,
+    place: &Place,
+    named: Vec<Seen>,
+    flags: Asked,
+) -> Result<Exit> {
     let scope = Some(&*place.namespace).filter(|_| !flags.all_namespaces);
     let mut survey = match named.is_empty() {
         true => {

@@ -5,6 +5,7 @@ mod causes;
 pub mod gate;
 mod reach;
 pub mod recreated;
+pub mod stages;
 mod tally;
 mod unforeseen;
 mod waits;
@@ -41,6 +42,10 @@ pub enum Trigger<'a> {
     Delete(&'a [Id], Propagation),
     /// These objects are deleted with a grace period of zero, so no pod waits for its kubelet.
     Force(&'a [Id], Propagation),
+    /// Each of these stages is deleted once nothing moves any more after the one before.
+    Stages(&'a [Vec<Id>], Propagation),
+    /// The first objects are deleted, and the second lose their finalizers with no clean-up.
+    Skipping(&'a [Id], &'a [Id], Propagation),
     /// These objects have references that the garbage collector could not resolve until now.
     Resolvable(&'a [Id]),
 }
@@ -80,6 +85,8 @@ pub struct Impact {
     /// Whether an object in any namespace could take part, and not only one in those of the
     /// named objects.
     pub reaches_far: bool,
+    /// Filled only by the functions of [`stages`].
+    pub stages: stages::Stages,
     /// The types that the model has asked for.
     asked_for: BTreeSet<Arc<Resource>>,
 }
@@ -241,6 +248,11 @@ fn start(world: &mut World<'_>, trigger: Trigger<'_>, order: Order, assume: Assu
     world.is_forced = matches!(trigger, Trigger::Force(..));
     match trigger {
         Trigger::Delete(objects, policy) | Trigger::Force(objects, policy) => {
+            world.request(objects, policy)
+        }
+        Trigger::Stages(stages, policy) => return world.request_in_stages(stages, policy),
+        Trigger::Skipping(objects, skipped, policy) => {
+            world.skip_clean_up(skipped);
             world.request(objects, policy)
         }
         Trigger::Resolvable(objects) => world.revisit(objects),

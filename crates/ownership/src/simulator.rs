@@ -13,6 +13,7 @@
 //! | `kubelet` | the stopping of pods |
 //! | `operators` | every other controller, with the rules of the known ones |
 //! | `remedies` | a person who follows the advice of `why` |
+//! | `stages` | a person who deletes in stages |
 //!
 //! They act concurrently, so `order` chooses whose turn it is. Whatever is left terminating is
 //! stuck, and `holds` says which rule could not fire.
@@ -31,6 +32,7 @@ mod races;
 mod relations;
 mod remedies;
 mod servers;
+mod stages;
 mod storage;
 
 use std::{collections::HashMap, rc::Rc};

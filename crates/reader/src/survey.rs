@@ -176,7 +176,8 @@ impl Survey {
             .await
     }
 
-    async fn impact(
+    /// Puts a question about these objects, and again after each round of the reads that it wants.
+    pub async fn impact(
         &mut self,
         objects: &[Seen],
         ask: impl Fn(&ClusterState, &[Id]) -> Impact,

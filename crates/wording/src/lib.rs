@@ -5,6 +5,7 @@ pub mod findings;
 pub mod helm;
 pub mod losses;
 pub mod outcomes;
+pub mod stages;
 pub mod unforeseen;
 pub mod warnings;
 

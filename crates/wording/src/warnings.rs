@@ -126,6 +126,21 @@ fn outlived(graph: &Graph, it: &Outlived) -> (Reason, String, String) {
     (Reason::FinalizerOutlivesController, message, remedy)
 }
 
+/// What stops the controller of one of these finalizers from deleting what it has applied.
+pub(super) fn how_to_keep<'a>(
+    mut finalizers: impl Iterator<Item = &'a String>,
+) -> Option<&'static str> {
+    finalizers.find_map(|it| match it {
+        it if it.starts_with("finalizers.fluxcd.io") => {
+            Some("set spec.suspend to true: Flux then prunes nothing")
+        }
+        it if it.starts_with("resources-finalizer.argocd.argoproj.io") => {
+            Some("take Argo CD's finalizer off")
+        }
+        _ => None,
+    })
+}
+
 /// Sentences that name what deleting the objects first would take, and how to keep that.
 fn takes(
     graph: &Graph,
@@ -133,11 +148,8 @@ fn takes(
 ) -> String {
     let deleted = (!objects.is_empty()).then(|| format!("deletes {}", nodes(graph, objects)));
     let effects = Vec::from_iter(deleted.into_iter().chain(losses::summary(losses, Some(graph))));
-    let has = |start| finalizers.iter().any(|it| it.starts_with(start));
-    let keep = if has("finalizers.fluxcd.io") {
-        " To keep all that, first set spec.suspend to true: Flux then prunes nothing."
-    } else if has("resources-finalizer.argocd.argoproj.io") {
-        " To keep all that, first take Argo CD's finalizer off."
+    let keep = if let Some(how) = how_to_keep(finalizers.iter()) {
+        &format!(" To keep all that, first {how}.")
     } else if losses.iter().any(|it| matches!(it, Warning::VolumeDeleted { .. })) {
         " To keep the data, first set the reclaim policy of each volume to Retain."
     } else {

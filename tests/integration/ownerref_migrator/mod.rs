@@ -3,6 +3,7 @@
 mod aggregated;
 mod check;
 mod collect;
+mod delete;
 mod discovery;
 mod dumps;
 mod fix;

@@ -20,7 +20,7 @@ fn kubectl_runs_the_plugin_and_completes_its_commands_flags_kinds_and_names() {
     }
 
     for (typed, expected) in [
-        ("", "check completions fix impact preflight tree why"),
+        ("", "check completions delete fix impact preflight tree why"),
         ("im", "impact"),
         ("tree --dep", "--depth"),
         ("impact --cascade o", "orphan"),

@@ -10,7 +10,7 @@ use clap_complete::Shell;
 pub use flag_order::{command_first, flag_with_value};
 
 pub use crate::{
-    args::{Global, RunArgs, WriteArgs, dns_label, duration, rate},
+    args::{DryRun, Global, RunArgs, WriteArgs, dns_label, dry_run, duration, rate},
     output::Exit,
 };
 use api_client::Cluster;
@@ -18,7 +18,7 @@ use api_types::{Category, Error, Name, Result, text::printable};
 
 use crate::{
     About, Controller, Mode,
-    args::{self, DryRun, PlanArgs, ReleaseArgs, UninstallArgs},
+    args::{self, PlanArgs, ReleaseArgs, UninstallArgs},
     output,
     run::{self, once::Once},
 };
@@ -184,10 +184,10 @@ pub fn raise_file_limit() -> u64 {
     u64::MAX
 }
 
-/// Lets every flag be given as `KINSHIP_<FLAG>`.
+/// Lets every flag be given as `KINSHIP_<FLAG>`, except those that are marked `hide_env`.
 fn with_environment(command: Command) -> Command {
     let with_variable = |arg: clap::Arg| {
-        let Some(long) = arg.get_long() else { return arg };
+        let Some(long) = arg.get_long().filter(|_| !arg.is_hide_env_set()) else { return arg };
         let variable = format!("KINSHIP_{}", long.to_uppercase().replace('-', "_"));
         let arg = arg.env(variable).hide_env_values(true);
         match arg.get_action() {

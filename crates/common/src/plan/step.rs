@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use api_types::{Name, Resource, Target};
+use api_types::{Name, Propagation, Resource, Target};
 use serde_json::Value;
 
 use crate::{Fact, Patch};
@@ -33,6 +33,8 @@ pub enum Action<E> {
     Delete {
         foreground: bool,
     },
+    /// A delete with the policy that a person has chosen, which replaces those finalizers.
+    DeleteWith(Propagation),
     /// Carried out by [`Controller::perform`](crate::Controller::perform), behind the same guards.
     Effect(E),
 }
@@ -50,7 +52,7 @@ impl<E> Action<E> {
             Self::Create(_) => "create",
             Self::Patch(_) => "patch",
             Self::Status(_) => "patch-status",
-            Self::Delete { .. } => "delete",
+            Self::Delete { .. } | Self::DeleteWith(_) => "delete",
             Self::Effect(_) => "call",
         }
     }

@@ -5,6 +5,7 @@ mod brake;
 mod events;
 mod facts;
 mod gate;
+mod manual;
 mod request;
 mod scans;
 
@@ -15,6 +16,7 @@ use api_types::{Error, Name, Result, Target};
 pub(crate) use brake::{Brake, Braked};
 pub(crate) use events::Events;
 pub(crate) use gate::Gate;
+pub use manual::Deleter;
 use request::{Prepared, Spent};
 use scans::Scans;
 
@@ -142,7 +144,7 @@ impl Writer {
         if self.spent.contains(&step.target, rollbacks) {
             return Err(Stop::Stale("the cache has not seen our last write yet".into()));
         }
-        let is_delete = matches!(step.action, Action::Delete { .. });
+        let is_delete = matches!(step.action, Action::Delete { .. } | Action::DeleteWith(_));
         let admit = || self.brake.admit(hands.tenant(), || hands.tenants());
         let ticket = is_delete.then(admit).transpose().map_err(Stop::Braked)?;
         let checks = async {

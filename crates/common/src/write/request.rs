@@ -36,6 +36,24 @@ pub async fn prepare<'a, E>(
 ) -> Result<Prepared<'a, E>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
+    let options = |policy: Option<Propagation>| {
+        let preconditions = Preconditions {
+            uid: Some(uid.clone()),
+            resource_version: Some(resource_version.clone()),
+        };
+        let options = DeleteParams {
+            preconditions: Some(preconditions),
+            propagation_policy: policy.map(|policy| match policy {
+                Propagation::Orphan => PropagationPolicy::Orphan,
+                Propagation::Foreground => PropagationPolicy::Foreground,
+                Propagation::Background => PropagationPolicy::Background,
+            }),
+            // A delete that has a body takes no options from its URL.
+            dry_run,
+            ..DeleteParams::default()
+        };
+        json!(options).to_string()
+    };
     let (method, url, body) = match action {
         Action::Effect(effect) => return Ok(Prepared::Effect(effect)),
         Action::Create(object) => {
@@ -50,19 +68,9 @@ pub async fn prepare<'a, E>(
             (Method::PATCH, path + "/status", patch.pinned(uid, resource_version))
         }
         Action::Delete { foreground } => {
-            let preconditions = Preconditions {
-                uid: Some(uid.clone()),
-                resource_version: Some(resource_version.clone()),
-            };
-            let options = DeleteParams {
-                preconditions: Some(preconditions),
-                propagation_policy: policy(cluster, target, *foreground).await?,
-                // A delete that has a body takes no options from its URL.
-                dry_run,
-                ..DeleteParams::default()
-            };
-            (Method::DELETE, path, json!(options).to_string())
+            (Method::DELETE, path, options(policy(cluster, target, *foreground).await?))
         }
+        Action::DeleteWith(policy) => (Method::DELETE, path, options(Some(*policy))),
     };
     let url = if dry_run { url + "?dryRun=All" } else { url };
     Ok(Prepared::Request(Write { method, url, body }))
@@ -75,18 +83,14 @@ async fn policy(
     cluster: &Cluster,
     target: &Target,
     foreground: bool,
-) -> Result<Option<PropagationPolicy>, Stop> {
+) -> Result<Option<Propagation>, Stop> {
     if foreground || !orphans_by_default(&target.resource) {
-        return Ok(foreground.then_some(PropagationPolicy::Foreground));
+        return Ok(foreground.then_some(Propagation::Foreground));
     }
     for item in &*cluster.read(&target.query().metadata()).await? {
         let meta = item.outline()?;
         if meta.uid == target.uid {
-            return Ok(Some(match Propagation::of(&meta.finalizers) {
-                Propagation::Orphan => PropagationPolicy::Orphan,
-                Propagation::Foreground => PropagationPolicy::Foreground,
-                Propagation::Background => PropagationPolicy::Background,
-            }));
+            return Ok(Some(Propagation::of(&meta.finalizers)));
         }
     }
     Err(Stop::Stale(format!("{target} has changed or gone")))

@@ -33,7 +33,8 @@ use super::{
 };
 use crate::subject::{Place, homes, reaches_far};
 
-pub(super) struct Question {
+#[derive(Clone)]
+pub(crate) struct Question {
     pub named: Vec<Seen>,
     pub helm: Helm,
     pub policy: Propagation,
@@ -44,7 +45,7 @@ pub(super) struct Question {
 }
 
 /// What was read, and what the model makes of it.
-pub(super) struct Findings {
+pub(crate) struct Findings {
     cluster: ClusterState,
     impact: Impact,
     /// One for each of [`Helm::other_orders`].
@@ -84,11 +85,21 @@ impl Question {
     }
 
     pub(super) async fn ask(&self, place: &Place) -> Findings {
-        let Self { named, policy, protect, .. } = self;
         // An object that is left out may own a protected one.
-        let types = if protect.is_empty() { place.types.clone() } else { Filter::default() };
+        let types = if self.protect.is_empty() { place.types.clone() } else { Filter::default() };
+        self.ask_with(place, types, async |survey| self.assess(survey).await).await
+    }
+
+    /// Scans `types`, and then has `assess` play the delete.
+    pub(crate) async fn ask_with(
+        &self,
+        place: &Place,
+        types: Filter,
+        assess: impl AsyncFn(&mut Survey) -> Vec<Impact>,
+    ) -> Findings {
+        let Self { named, policy, protect, .. } = self;
         let mut survey = place.scan(types, homes(named), reaches_far(named, *policy)).await;
-        let mut impacts = self.assess(&mut survey).await;
+        let mut impacts = assess(&mut survey).await;
         // A controller with no rules may delete a protected object in any namespace.
         if !protect.is_empty()
             && !impacts
@@ -98,7 +109,7 @@ impl Question {
         {
             survey.widen().await;
             survey.read_all(gate::wants).await;
-            impacts = self.assess(&mut survey).await;
+            impacts = assess(&mut survey).await;
             impacts[0].reaches_far = true;
         }
         let mut unseen = place.gaps(survey.finish());
@@ -131,12 +142,12 @@ impl Question {
 }
 
 /// A warning or an unforeseen finalizer, and whether `--accept` takes it out of the exit status.
-pub(super) struct Judged<T> {
+pub(crate) struct Judged<T> {
     pub it: T,
     pub is_accepted: bool,
 }
 
-pub(super) struct Answer<'a> {
+pub(crate) struct Answer<'a> {
     pub question: &'a Question,
     pub cluster: &'a ClusterState,
     pub impact: &'a Impact,
@@ -160,7 +171,7 @@ pub(super) struct Answer<'a> {
 }
 
 impl<'a> Answer<'a> {
-    pub(super) fn new(place: &Place, question: &'a Question, findings: &'a Findings) -> Self {
+    pub(crate) fn new(place: &Place, question: &'a Question, findings: &'a Findings) -> Self {
         let of = |impact| Self::of_order(place, question, findings, impact);
         let versions = question.helm.other_orders.iter().map(|(version, _)| *version);
         let other_orders = versions.zip(findings.other_orders.iter().map(of)).collect();

@@ -14,7 +14,7 @@ use crate::{
 
 /// A typo must not let a delete pass, so a name that no type has is an error. kubectl's names for
 /// a type, such as `pvc`, are taken too.
-pub(super) fn types(place: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
+pub(crate) fn types(place: &Place, globs: Vec<Glob>) -> Result<Vec<Glob>> {
     let Place { source, catalog, types, .. } = place;
     let serves =
         format!("{} {}", noun(source), if source.dump().is_some() { "has" } else { "serves" });

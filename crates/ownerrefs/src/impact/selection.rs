@@ -52,7 +52,7 @@ pub struct Selection {
 
     /// Take what `helm uninstall` would delete of this release, in Helm's order
     #[arg(long, value_name = "RELEASE", value_parser = helm::release_name, conflicts_with_all = BY_KIND, conflicts_with_all = ["filename", "kustomize", "selector"])]
-    helm: Option<String>,
+    pub helm: Option<String>,
 
     /// With -f, also read a folder's subfolders
     #[arg(short = 'R', long)]
@@ -76,7 +76,7 @@ pub struct Selection {
 
     /// Skip named objects that do not exist, and succeed even if nothing matches
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_default_value = true, hide_possible_values = true)]
-    ignore_not_found: bool,
+    pub ignore_not_found: bool,
 }
 
 /// A selection that makes sense, with its files read.
@@ -278,7 +278,7 @@ fn in_manifest(place: &Place, manifest: &[Named], absent: &mut Vec<String>) -> R
 }
 
 /// What each of the queries finds.
-async fn read_all(place: &Place, queries: &[Query]) -> Result<Vec<Vec<Seen>>> {
+pub async fn read_all(place: &Place, queries: &[Query]) -> Result<Vec<Vec<Seen>>> {
     let listed = &read_from_lists(place, queries).await;
     let answer = async |query| match listed.get(query) {
         Some(found) => Ok(found.clone()),

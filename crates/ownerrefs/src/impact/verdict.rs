@@ -10,7 +10,7 @@ use super::Answer;
 
 const HOOKS: &str = "what Helm's delete hooks do is not foreseen";
 
-pub(super) fn exit(answer: &Answer<'_>) -> Exit {
+pub(crate) fn exit(answer: &Answer<'_>) -> Exit {
     judge(worse_order(answer).map_or(answer, |(_, other)| other)).0
 }
 
@@ -22,7 +22,7 @@ pub(super) fn worse_order<'a, 'b>(answer: &'b Answer<'a>) -> Option<&'b (Version
 }
 
 /// The losses come first.
-pub(super) fn line(answer: &Answer<'_>) -> String {
+pub(crate) fn line(answer: &Answer<'_>) -> String {
     if let Some((version, other)) = worse_order(answer) {
         return format!("{}: {}", wording::helm::in_order_of(*version), line(other));
     }

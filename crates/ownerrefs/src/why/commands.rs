@@ -83,6 +83,20 @@ impl Shell {
         }
     }
 
+    /// Our own `delete` of these objects, which shows its plan and asks. Each namespace has a command.
+    pub(crate) fn staged_deletes(&self, objects: &[Target]) -> Vec<String> {
+        let Self { connection, program, .. } = self;
+        let mut by_namespace = std::collections::BTreeMap::<_, Vec<_>>::new();
+        objects
+            .iter()
+            .for_each(|it| by_namespace.entry(it.name.namespace()).or_default().push(name(it)));
+        // Cluster-scoped objects, such as webhook configurations, come last.
+        let commands = by_namespace.into_iter().rev().map(|(home, names)| {
+            format!("{program} delete{connection} {}{}", names.join(" "), namespace(home))
+        });
+        commands.collect()
+    }
+
     fn unconfirmed(&self, action: &Command) -> String {
         let Self { connection, program, .. } = self;
         let kubectl = |verb, object: &Target, flags: &str| {
