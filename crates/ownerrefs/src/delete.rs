@@ -3,6 +3,7 @@
 mod advice;
 mod consent;
 mod helm;
+pub(crate) mod hint;
 mod live;
 mod plan;
 mod run;
@@ -162,11 +163,15 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
 
 /// Reads the cluster, and looks for the stages.
 async fn search(place: &Place, question: &Question) -> Findings {
-    let last = if question.helm.release.is_some() { LastStage::Helm } else { LastStage::Kinship };
+    let last = last_stage(question);
     let search = |cluster: &ClusterState, named: &[Id]| {
         stages::search(cluster, named, question.policy, last)
     };
     let assess = async |survey: &mut Survey| vec![survey.impact(&question.named, search).await];
     // A type that --exclude leaves out may hold a loss, so that flag only excuses a failed read.
     question.ask_with(place, Filter::default(), assess).await
+}
+
+fn last_stage(question: &Question) -> LastStage {
+    if question.helm.release.is_some() { LastStage::Helm } else { LastStage::Kinship }
 }

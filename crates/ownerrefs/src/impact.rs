@@ -109,6 +109,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let findings = question.ask(&place).await;
     let answer = Answer::new(&place, &question, &findings);
     print(&answer, program.global.printer(flags.output))?;
+    crate::delete::hint::print(&answer, program.global.printer(flags.output))?;
     conclude(program.global, answer.unseen, Exit::Success);
     place.say_reach();
     report::verdict(
