@@ -4,6 +4,7 @@ mod bmh_ownerref;
 mod cluster_api_upgrade;
 mod guestoptions_gc;
 mod helm;
+mod impact;
 mod metal3;
 mod ownerref_migrator;
 mod publish_controller;
@@ -39,6 +40,12 @@ static TRIALS: &[Trial] = &[
         run: cluster_api_upgrade::trial,
     },
     Trial { controller: "ownerref-migrator", name: "helm", needs: &[], run: helm::trial },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "impact-on-metal3",
+        needs: &[&CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_14],
+        run: impact::trial,
+    },
     Trial {
         controller: "bmh-ownerref",
         name: "move-hosts",
