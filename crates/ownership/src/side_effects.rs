@@ -133,6 +133,7 @@ pub fn doomed(cluster: &ClusterState) -> HashSet<Id> {
     world.resume();
     world.let_operators_work();
     world.run();
+    world.outlast_stalls();
     let is_going = |id: Id| world.state(id).life != Life::Alive;
     let ids = cluster.graph.nodes().map(|node| node.id);
     ids.filter(|id| {
@@ -215,6 +216,7 @@ pub fn of_collection<'a>(
         }
         world.let_operators_work();
         world.run();
+        world.outlast_stalls();
         let found = world.touched().iter().find_map(|id| loss(&world, *id));
         if found.is_some() || !world.can_race {
             return found;
