@@ -9,7 +9,7 @@ use harness::migrator::PLUGIN;
 use harness::{Binary, Kind, Object, Output, Plane, Propagation, Release, Value, eventually, json};
 
 use super::{assert_at_rest, stop};
-use crate::narrate::{act, fault, ok, say};
+use crate::narrate::{act, ok, say};
 
 /// The CRDs that a user labels before a move, so that a host arrives with all that it needs.
 const MOVED_CRDS: [&str; 5] = [
@@ -232,15 +232,8 @@ impl<'a> Site<'a> {
     }
 }
 
-/// Checks that a command found nothing in the way of the move. A firmware schema is shared with the
-/// spare host and stays. The baremetal-operator makes it again, so a report of that is only shown.
+/// Checks that a command found nothing in the way of the move.
 fn ensure_clean(output: &Output) -> Result<()> {
-    let (schemas, others): (Vec<_>, Vec<_>) =
-        output.json().into_iter().partition(|line| line.to_string().contains("firmwareschemas"));
-    let is_explained = output.code == 0 || output.code == 3 && !schemas.is_empty();
-    ensure!(others.is_empty() && is_explained, "{}{}", output.stdout, output.stderr);
-    if !schemas.is_empty() {
-        fault("It reports that the shared firmware schema stays behind.");
-    }
+    ensure!(output.json().is_empty() && output.code == 0, "{}{}", output.stdout, output.stderr);
     Ok(())
 }

@@ -65,6 +65,7 @@ KubeadmControlPlane: {custom: true, group: controlplane.cluster.x-k8s.io, versio
 HardwareData: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hardwaredata}
 HostFirmwareSettings: {custom: true, group: metal3.io, versions: [v1alpha1], plural: hostfirmwaresettings}
 BareMetalHost: {custom: true, group: metal3.io, versions: [v1alpha1], short: bmh}
+FirmwareSchema: {custom: true, group: metal3.io, versions: [v1alpha1]}
 PreprovisioningImage: {custom: true, group: metal3.io, versions: [v1alpha1]}
 
 Kustomization: {custom: true, group: kustomize.toolkit.fluxcd.io, short: ks}

@@ -10,3 +10,4 @@ objects:
   HardwareData spare-that-moves: {owners: [BareMetalHost spare-that-moves]}
   BareMetalHost spare-that-stays:
   HardwareData spare-that-stays: {owners: [BareMetalHost spare-that-stays]}
+  FirmwareSchema of-both: {owners: [HostFirmwareSettings used, BareMetalHost spare-that-stays]}
