@@ -14,7 +14,7 @@ mod world;
 use std::time::Duration;
 
 use api_types::{Crd, OwnerRef, Partial, Target, text::duration};
-use common::{Note, Plan, Scope, Standing};
+use common::{InScope, Note, Plan, Scope};
 use jiff::Timestamp;
 
 use self::steps::Steps;
@@ -62,24 +62,24 @@ fn for_machine(family: &Family, settings: &Settings, now: Timestamp) -> Plan {
         false => settings.scope.standing(meta),
     };
     match standing {
-        Standing::Theirs => {
+        InScope::OtherRelease => {
             steps.plan.notes.extend(settings.scope.left_to_another(&family.id, meta));
         }
         // The finalizer goes on before any reference of ours, so these are somebody else's.
-        Standing::Out if !machine.was_held(&settings.scope) => {
+        InScope::No if !machine.was_held(&settings.scope) => {
             for member in &family.hosts {
                 steps.unlink_stale(member, is_ours);
             }
             held_deletes::of_machine_out_of_scope(&mut steps, family, machine);
         }
         // Letting it go with CAPM3's reference still on would hand the host to the collector.
-        Standing::Out if holding => steps.disown(any, "OutOfScope", "it is out of scope"),
-        Standing::Out => steps.disown(is_ours, "OutOfScope", "it is out of scope"),
-        Standing::In if settings.uninstall => uninstalling(&mut steps, family, machine),
-        Standing::In if meta.is_deleting() => deleting(&mut steps, family, machine, settings, now),
-        Standing::In => living(&mut steps, family, machine, settings),
+        InScope::No if holding => steps.disown(any, "OutOfScope", "it is out of scope"),
+        InScope::No => steps.disown(is_ours, "OutOfScope", "it is out of scope"),
+        InScope::Yes if settings.uninstall => uninstalling(&mut steps, family, machine),
+        InScope::Yes if meta.is_deleting() => deleting(&mut steps, family, machine, settings, now),
+        InScope::Yes => living(&mut steps, family, machine, settings),
     }
-    if standing == Standing::In && !machine.is_moving() {
+    if standing == InScope::Yes && !machine.is_moving() {
         steps.mark();
     }
     steps.plan

@@ -27,4 +27,4 @@ pub mod write;
 
 pub use plan::{Action, Fact, Note, Patch, Plan, Step};
 pub use run::{About, Context, Controller, Key, Mode, Performed, Queue};
-pub use scope::{Scope, ScopeArgs, Standing};
+pub use scope::{InScope, Scope, ScopeArgs};

@@ -31,7 +31,7 @@ pub enum Style {
     /// For a person
     #[value(alias = "text")]
     Table,
-    /// The same, with nothing left out
+    /// For a person, with nothing left out
     Wide,
     Json,
     Yaml,
@@ -77,7 +77,7 @@ impl Printer {
         Ok(())
     }
 
-    /// The same, in colour.
+    /// Tells a person something, in colour.
     pub fn tell_as(self, tone: Tone, text: &str) -> Result<()> {
         let style = if self.has_words() { tone.style() } else { tone.style().for_stderr() };
         self.tell(&style.apply_to(text).to_string())

@@ -67,15 +67,15 @@ impl FromArgMatches for ScopeArgs {
     }
 }
 
-/// Where an object stands with this release.
+/// Whether this release looks after an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum InScope {
     /// In scope.
-    In,
+    Yes,
     /// Out of scope. Whatever of ours it carries comes off, and nothing else happens to it.
-    Out,
+    No,
     /// Another release of this controller holds it, or may. Leave it alone.
-    Theirs,
+    OtherRelease,
 }
 
 /// The objects that one release of a controller looks after.
@@ -121,23 +121,23 @@ impl Scope {
 
     /// Judges an object of the kind that the selector picks among. A finalizer with no mark is the
     /// work of an older version, and counts as this release's, so that it is not left for ever.
-    pub fn standing(&self, meta: &Meta) -> Standing {
+    pub fn standing(&self, meta: &Meta) -> InScope {
         if !self.has_namespace(&meta.namespace) {
-            Standing::Theirs
+            InScope::OtherRelease
         } else if self.selector.matches(&meta.labels) {
-            if meta.is_ignored() { Standing::Out } else { Standing::In }
+            if meta.is_ignored() { InScope::No } else { InScope::Yes }
         } else if self.other_holder(meta).is_some() {
-            Standing::Theirs
+            InScope::OtherRelease
         } else {
-            Standing::Out
+            InScope::No
         }
     }
 
     /// As [`Scope::standing`], but `uninstall` takes nothing over from another release.
-    pub fn standing_in_uninstall(&self, meta: &Meta) -> Standing {
+    pub fn standing_in_uninstall(&self, meta: &Meta) -> InScope {
         match self.standing(meta) {
-            Standing::In if self.other_holder(meta).is_some() && !self.held_earlier(meta) => {
-                Standing::Theirs
+            InScope::Yes if self.other_holder(meta).is_some() && !self.held_earlier(meta) => {
+                InScope::OtherRelease
             }
             standing => standing,
         }
@@ -145,7 +145,8 @@ impl Scope {
 
     /// The warning of `uninstall` about an object in its scope that another release holds.
     pub fn left_to_another(&self, subject: impl Display, meta: &Meta) -> Option<Note> {
-        let is_left = self.contains(meta) && self.standing_in_uninstall(meta) == Standing::Theirs;
+        let is_left =
+            self.contains(meta) && self.standing_in_uninstall(meta) == InScope::OtherRelease;
         let holder = self.other_holder(meta).filter(|_| is_left)?;
         let message = format!(
             "leaving it to the release {holder:?}; if that is gone, run uninstall with its name as --release"
@@ -154,7 +155,7 @@ impl Scope {
     }
 
     pub fn contains(&self, meta: &Meta) -> bool {
-        self.standing(meta) == Standing::In
+        self.standing(meta) == InScope::Yes
     }
 
     /// Whether the object carries our finalizer.
@@ -242,12 +243,12 @@ mod tests {
         let mut object = json!({"metadata": {"name": "x", "labels": {"shard": "a"}}});
         a.hold(&meta(&object)).apply(&mut object).unwrap();
         assert!(a.hold(&meta(&object)).is_empty());
-        assert_eq!(a.standing(&meta(&object)), Standing::In);
-        assert_eq!(b.standing(&meta(&object)), Standing::Theirs);
+        assert_eq!(a.standing(&meta(&object)), InScope::Yes);
+        assert_eq!(b.standing(&meta(&object)), InScope::OtherRelease);
 
         object["metadata"]["labels"]["shard"] = json!("neither");
-        assert_eq!(a.standing(&meta(&object)), Standing::Out);
-        assert_eq!(b.standing(&meta(&object)), Standing::Theirs);
+        assert_eq!(a.standing(&meta(&object)), InScope::No);
+        assert_eq!(b.standing(&meta(&object)), InScope::OtherRelease);
         a.let_go(&meta(&object)).apply(&mut object).unwrap();
         assert!(!a.holds(&meta(&object)));
         assert_eq!(object["metadata"]["annotations"], json!({}));
@@ -257,11 +258,11 @@ mod tests {
     fn a_release_with_a_selector_leaves_the_objects_of_one_without() {
         let mut object = json!({"metadata": {"name": "x"}});
         everything("east").hold(&meta(&object)).apply(&mut object).unwrap();
-        assert_eq!(release("edge").standing(&meta(&object)), Standing::Theirs);
-        assert_eq!(release("edge").standing_in_uninstall(&meta(&object)), Standing::Theirs);
+        assert_eq!(release("edge").standing(&meta(&object)), InScope::OtherRelease);
+        assert_eq!(release("edge").standing_in_uninstall(&meta(&object)), InScope::OtherRelease);
         assert_eq!(release("edge").left_to_another("x", &meta(&object)), None);
         // The release that held it has since been given a selector.
-        assert_eq!(release("east").standing(&meta(&object)), Standing::Out);
+        assert_eq!(release("east").standing(&meta(&object)), InScope::No);
     }
 
     #[test]
@@ -269,18 +270,18 @@ mod tests {
         let (a, b) = (everything("a"), everything("b"));
         let mut object = json!({"metadata": {"name": "x"}});
         a.hold(&meta(&object)).apply(&mut object).unwrap();
-        assert_eq!(a.standing_in_uninstall(&meta(&object)), Standing::In);
-        assert_eq!(b.standing_in_uninstall(&meta(&object)), Standing::Theirs);
+        assert_eq!(a.standing_in_uninstall(&meta(&object)), InScope::Yes);
+        assert_eq!(b.standing_in_uninstall(&meta(&object)), InScope::OtherRelease);
         assert!(b.left_to_another("x", &meta(&object)).unwrap().message.contains("\"a\""));
     }
 
     #[test]
     fn an_unmarked_finalizer_is_marked_in_scope_and_cleaned_up_outside() {
         let mut object = json!({"metadata": {"finalizers": ["kinship.dev/demo"]}});
-        assert_eq!(release("a").standing(&meta(&object)), Standing::Out);
-        assert_eq!(everything("b").standing_in_uninstall(&meta(&object)), Standing::In);
+        assert_eq!(release("a").standing(&meta(&object)), InScope::No);
+        assert_eq!(everything("b").standing_in_uninstall(&meta(&object)), InScope::Yes);
         everything("b").mark(&meta(&object)).apply(&mut object).unwrap();
-        assert_eq!(release("a").standing(&meta(&object)), Standing::Theirs);
+        assert_eq!(release("a").standing(&meta(&object)), InScope::OtherRelease);
         assert!(everything("b").mark(&Meta::default()).is_empty());
     }
 
@@ -291,7 +292,7 @@ mod tests {
         at("east").hold(&meta(&object)).apply(&mut object).unwrap();
         let standings =
             [at("edge"), at("east"), release("a")].map(|it| it.standing(&meta(&object)));
-        assert_eq!(standings, [Standing::Theirs, Standing::Out, Standing::Out]);
+        assert_eq!(standings, [InScope::OtherRelease, InScope::No, InScope::No]);
 
         at("edge").hold(&meta(&object)).apply(&mut object).unwrap();
         assert!(["east", "edge"].iter().all(|home| at(home).hold(&meta(&object)).is_empty()));
@@ -304,7 +305,7 @@ mod tests {
         all.iter().for_each(|scope| scope.hold(&meta(&object)).apply(&mut object).unwrap());
         for scope in &all {
             assert!(scope.hold(&meta(&object)).is_empty());
-            assert_eq!(scope.standing_in_uninstall(&meta(&object)), Standing::In);
+            assert_eq!(scope.standing_in_uninstall(&meta(&object)), InScope::Yes);
         }
         all[0].let_go(&meta(&object)).apply(&mut object).unwrap();
         assert_eq!(object["metadata"]["annotations"], json!({}));
@@ -314,6 +315,6 @@ mod tests {
     fn the_annotation_takes_an_object_out() {
         let object =
             json!({"metadata": {"labels": {"shard": "a"}, "annotations": {IGNORE: "true"}}});
-        assert_eq!(release("a").standing(&Meta::of(&object).unwrap()), Standing::Out);
+        assert_eq!(release("a").standing(&Meta::of(&object).unwrap()), InScope::No);
     }
 }

@@ -156,7 +156,9 @@ pub fn forecast(objects: &[Object]) -> Forecast<'_> {
     let members = this.members(&moved);
     // The hosts of one model share a schema, which the bare-metal operator makes again on the target.
     let is_made_again = |place: &usize| objects[*place].is(METAL3, "FirmwareSchema");
-    let stays = |place: &usize| members.contains_key(place) && !moved.contains(place) && !is_made_again(place);
+    let stays = |place: &usize| {
+        members.contains_key(place) && !moved.contains(place) && !is_made_again(place)
+    };
     let explain = |place: usize| (&objects[place].seen, this.explain(place, &moved, &members));
     let left_behind = (0..objects.len()).filter(stays).map(explain);
     let arrives = |place: &usize| moved.contains(place) && !objects[*place].is_assumed;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use api_types::Meta;
-use common::{Mode, Scope, Standing};
+use common::{InScope, Mode, Scope};
 
 use crate::{Args, api::has_upstream_finalizer};
 
@@ -60,11 +60,11 @@ impl Settings {
             Mode::Run | Mode::Plan => self.scope.standing(meta),
         };
         match standing {
-            Standing::Theirs => Role::Bystander,
-            Standing::Out => Role::Leaver,
-            Standing::In if self.mode == Mode::Uninstall => Role::Leaver,
-            Standing::In if !self.standalone || is_upstreams => Role::Companion,
-            Standing::In => Role::Publisher,
+            InScope::OtherRelease => Role::Bystander,
+            InScope::No => Role::Leaver,
+            InScope::Yes if self.mode == Mode::Uninstall => Role::Leaver,
+            InScope::Yes if !self.standalone || is_upstreams => Role::Companion,
+            InScope::Yes => Role::Publisher,
         }
     }
 }

@@ -21,30 +21,34 @@ pub struct Worded {
     /// One CamelCase word.
     pub reason: &'static str,
     pub message: String,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Instruction>,
 }
 
 /// What to do, as a sentence, and the commands that do it. Some steps have none.
-pub struct Step {
+pub struct Instruction {
     pub text: String,
     pub commands: Vec<Command>,
 }
 
-fn step(text: impl Into<String>, commands: &[Command]) -> Step {
-    Step { text: text.into(), commands: commands.into() }
+fn step(text: impl Into<String>, commands: &[Command]) -> Instruction {
+    Instruction { text: text.into(), commands: commands.into() }
 }
 
 /// A step that is left out if it has no commands.
-fn step_if_any(text: impl Into<String>, commands: &[Command]) -> Option<Step> {
+fn step_if_any(text: impl Into<String>, commands: &[Command]) -> Option<Instruction> {
     (!commands.is_empty()).then(|| step(text, commands))
 }
 
-fn worded(reason: &'static str, message: String, steps: impl IntoIterator<Item = Step>) -> Worded {
+fn worded(
+    reason: &'static str,
+    message: String,
+    steps: impl IntoIterator<Item = Instruction>,
+) -> Worded {
     Worded { reason, message, steps: steps.into_iter().collect() }
 }
 
 /// The deletes that the collector owes, once what kept it from them is mended.
-fn overdue(deletes: &[Command]) -> Option<Step> {
+fn overdue(deletes: &[Command]) -> Option<Instruction> {
     step_if_any(
         "The garbage collector may not try again for a quarter of an hour. To do its part now",
         deletes,
@@ -52,7 +56,7 @@ fn overdue(deletes: &[Command]) -> Option<Step> {
 }
 
 /// The step that looks at the policies and webhooks which see the request that does not come through.
-fn suspect(all: &[api_types::Target]) -> Option<Step> {
+fn suspect(all: &[api_types::Target]) -> Option<Instruction> {
     let text = format!(
         "{} may be refusing the request, or changing it so that it is not valid. Look there first",
         reviewers(all)
@@ -88,7 +92,7 @@ pub fn all(graph: &Graph, causes: &[Cause]) -> Vec<Worded> {
 fn keep_volumes(
     graph: &Graph,
     VolumesAtStake { claim, volume, is_sure, retain }: &VolumesAtStake,
-) -> Step {
+) -> Instruction {
     let others = match retain.len() - 1 {
         0 => String::new(),
         others => format!(", and {} with theirs", count(others, "other volume")),

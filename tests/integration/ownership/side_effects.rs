@@ -20,15 +20,15 @@ fn is_alive(state: &State, object: &Value) -> bool {
 }
 
 /// One reference that an object still has, with the object that it was meant to name.
-struct Tie<'a> {
+struct SeenReference<'a> {
     graph: &'a Graph,
     object: &'a Value,
     reference: &'a Reference,
     owner: &'a Value,
 }
 
-fn ties<'a>(stage: &'a Stage, state: &'a State) -> Vec<Tie<'a>> {
-    let mut ties = Vec::new();
+fn seen_references<'a>(stage: &'a Stage, state: &'a State) -> Vec<SeenReference<'a>> {
+    let mut seen_references = Vec::new();
     for (graph, objects) in stage.graphs.iter().zip(&stage.objects) {
         for (place, node) in graph.iter() {
             let Some(object) = state.get(objects[&place].uid()).filter(|it| !it.terminating())
@@ -39,19 +39,19 @@ fn ties<'a>(stage: &'a Stage, state: &'a State) -> Vec<Tie<'a>> {
                 .references
                 .iter()
                 .filter(|it| !matches!(it.fault, Some(Fault::NoOwner | Fault::NoOwnerUnserved)));
-            let all = real.map(|reference| Tie {
+            let all = real.map(|reference| SeenReference {
                 graph,
                 object,
                 reference,
                 owner: &objects[&reference.to],
             });
-            ties.extend(all.filter(|tie| tie.is_on(object) && tie.leads_to_owner()));
+            seen_references.extend(all.filter(|seen| seen.is_on(object) && seen.leads_to_owner()));
         }
     }
-    ties
+    seen_references
 }
 
-impl Tie<'_> {
+impl SeenReference<'_> {
     fn is_on(&self, object: &Value) -> bool {
         object.owners().iter().any(|reference| reference["name"] == self.owner.name())
     }
@@ -86,18 +86,18 @@ fn fix_costs_no_object_and_no_reference_whose_owner_lives() {
         // A collector that starts looks at every object, and fires whatever has been armed.
         stage.start_controllers();
         let after = stage.settle(|_| true);
-        for tie in ties(&stage, &before) {
-            if is_alive(&after, tie.owner) && !tie.is_swept(&stage, &after) {
-                let (object, owner) = (tie.object.title(), tie.owner.title());
+        for seen in seen_references(&stage, &before) {
+            if is_alive(&after, seen.owner) && !seen.is_swept(&stage, &after) {
+                let (object, owner) = (seen.object.title(), seen.owner.title());
                 assert!(
-                    is_alive(&after, tie.object),
+                    is_alive(&after, seen.object),
                     "{object} is deleted, and {owner} lives\n{}",
-                    tie.graph
+                    seen.graph
                 );
                 assert!(
-                    tie.is_on(&after[tie.object.uid()]),
+                    seen.is_on(&after[seen.object.uid()]),
                     "{object} has lost {owner}\n{}",
-                    tie.graph
+                    seen.graph
                 );
             }
         }
@@ -127,31 +127,36 @@ fn collect_deletes_only_what_has_no_owner_and_endangers_nothing_that_has() {
         let lets_go = |owner: &Value| {
             after.get(owner.uid()).is_some_and(|it| it.finalizers().contains(&"orphan"))
         };
-        let ties = ties(&stage, &before);
-        for tie in ties.iter().filter(|tie| is_alive(&after, tie.owner)) {
-            let (object, owner) = (tie.object.title(), tie.owner.title());
+        let seen_references = seen_references(&stage, &before);
+        for seen in seen_references.iter().filter(|seen| is_alive(&after, seen.owner)) {
+            let (object, owner) = (seen.object.title(), seen.owner.title());
             // The API server itself empties a CRD that has been deleted, whoever owns its objects.
-            if is_taken(tie.object) && !is_named(tie.object) && tie.is_swept(&stage, &after) {
+            if is_taken(seen.object) && !is_named(seen.object) && seen.is_swept(&stage, &after) {
                 continue;
             }
-            assert!(!is_taken(tie.object), "{object} is deleted, and {owner} lives\n{}", tie.graph);
-            let is_shielded = after[tie.object.uid()]
+            assert!(
+                !is_taken(seen.object),
+                "{object} is deleted, and {owner} lives\n{}",
+                seen.graph
+            );
+            let is_shielded = after[seen.object.uid()]
                 .owners()
                 .iter()
                 .any(|it| it.text("/apiVersion").ends_with("v0"));
-            let is_restored = tie.reference.fault == Some(Fault::OtherUid)
-                && ["", tie.object.namespace()].contains(&tie.owner.namespace());
+            let is_restored = seen.reference.fault == Some(Fault::OtherUid)
+                && ["", seen.object.namespace()].contains(&seen.owner.namespace());
             if is_restored
                 && !is_shielded
-                && tie.object.kind().1 != HOST.1
-                && !tie.object.namespace().is_empty()
+                && seen.object.kind().1 != HOST.1
+                && !seen.object.namespace().is_empty()
             {
-                let others = ties.iter().filter(|it| it.object == tie.object && it.is_sound());
+                let others =
+                    seen_references.iter().filter(|it| it.object == seen.object && it.is_sound());
                 let taken = others.map(|it| it.owner).find(|it| is_taken(it) && !lets_go(it));
                 assert!(
                     taken.is_none(),
                     "{object} could be relinked, and has lost {taken:?}\n{}",
-                    tie.graph
+                    seen.graph
                 );
             }
         }

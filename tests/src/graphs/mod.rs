@@ -83,7 +83,7 @@ pub enum Fault {
     OtherKind,
     /// Neither name nor UID is any object's.
     NoOwner,
-    /// The same, at a version that is not served.
+    /// No object has its name or UID, and its version is not served.
     NoOwnerUnserved,
 }
 

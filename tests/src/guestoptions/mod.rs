@@ -41,7 +41,7 @@ pub fn standalone<'a>(plane: &'a Plane, site: &Site) -> Release<'a> {
     plane.release(NAME).values(json!({"vcenter": vcenter})).install()
 }
 
-/// The same, with the rights for `--discover-versions`.
+/// A standalone release with the rights for `--discover-versions`.
 pub fn discovering<'a>(plane: &'a Plane, site: &Site) -> Release<'a> {
     let vcenter = json!({"url": site.url, "credentialsSecret": "vcenter"});
     plane.release(NAME).values(json!({"vcenter": vcenter, "discoverVersions": true})).install()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use api_types::{IGNORE, Meta, OwnerRef};
-use common::Standing;
+use common::InScope;
 use proptest::{
     bool::weighted, collection::vec, option, prelude::*, sample::select, test_runner::RngSeed,
 };
@@ -142,7 +142,7 @@ fn assert_safe(before: &World, after: &World) {
         }
         if holds(before) && !holds(after) {
             let meta = &before.machine(name).unwrap().metadata;
-            let left_to_capm3 = scope.standing(meta) == Standing::Out && !meta.is_deleting();
+            let left_to_capm3 = scope.standing(meta) == InScope::No && !meta.is_deleting();
             let mut left = after.hosts.iter().flat_map(owners).filter(|owner| owner.name == name);
             assert!(left.all(|owner| left_to_capm3 && !is_ours(&owner)), "let go while an owner");
         }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{About, Key, Queue};
-use crate::{Scope, ScopeArgs, write::Gate};
+use crate::{Scope, ScopeArgs, write::WritePermit};
 
 /// The command that the controller was started for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub struct Context<K> {
     /// makes up for that.
     pub queue: Queue<K>,
     pub sources: Sources,
-    pub(super) gate: Gate,
+    pub(super) permit: WritePermit,
     pub(super) about: About,
     pub(super) release: String,
     first_seen: Arc<Mutex<FirstSeen<K>>>,
@@ -58,7 +58,7 @@ impl<K: Key> Context<K> {
         is_dry_run: bool,
         cluster: Cluster,
         release: &str,
-        gate: Gate,
+        permit: WritePermit,
     ) -> Self {
         let (queue, sources, first_seen, tasks, obstacles) = Default::default();
         let release = release.into();
@@ -68,7 +68,7 @@ impl<K: Key> Context<K> {
             cluster,
             queue,
             sources,
-            gate,
+            permit,
             about,
             release,
             first_seen,
@@ -84,7 +84,7 @@ impl<K: Key> Context<K> {
 
     /// For background work that a standby should not do. Writes are guarded without it.
     pub fn is_leader(&self) -> bool {
-        self.gate.is_open()
+        self.permit.is_open()
     }
 
     /// Whether this process leads, and has its first lists.

@@ -17,7 +17,7 @@ use crate::{
     Note, Plan, Step,
     args::WriteArgs,
     metrics::SHARED,
-    write::{Braked, Events, Hands, Stop, Writer},
+    write::{Access, Braked, Events, Stop, Writer},
 };
 
 /// A last resort: every request has a shorter time-out of its own.
@@ -51,7 +51,7 @@ impl<C: Controller> Engine<C> {
         args: &WriteArgs,
     ) -> Arc<Self> {
         let events = Events::start(&context.cluster, C::ABOUT.name, identity);
-        let writer = Writer::new(&context.cluster, context.gate.clone(), events, args);
+        let writer = Writer::new(&context.cluster, context.permit.clone(), events, args);
         Arc::new(Self {
             controller,
             context,
@@ -180,7 +180,7 @@ struct Helper<'a, C: Controller> {
     key: &'a C::Key,
 }
 
-impl<C: Controller> Hands<C::Effect> for Helper<'_, C> {
+impl<C: Controller> Access<C::Effect> for Helper<'_, C> {
     fn cluster(&self, name: &Name) -> Result<Cluster> {
         self.engine.controller.cluster(name)
     }
@@ -225,7 +225,7 @@ mod tests {
     use clap::Parser;
 
     use super::*;
-    use crate::{About, Mode, ScopeArgs, write::Gate};
+    use crate::{About, Mode, ScopeArgs, write::WritePermit};
 
     struct Fragile;
 
@@ -270,8 +270,14 @@ mod tests {
         }
         let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
         let cluster = Cluster::new(config, "test", Duration::from_secs(1)).unwrap();
-        let context =
-            Context::new(Fragile::ABOUT, Mode::Run, false, cluster, "test", Gate::unelected());
+        let context = Context::new(
+            Fragile::ABOUT,
+            Mode::Run,
+            false,
+            cluster,
+            "test",
+            WritePermit::unelected(),
+        );
         let engine = Engine::new(Fragile, context, "test", &Flags::parse_from(["test"]).write);
 
         let mut delays = Vec::new();

@@ -11,7 +11,7 @@ use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use crate::write::{Brake, Gate, Writer};
+use crate::write::{Brake, WritePermit, Writer};
 
 /// The Lease's annotation that carries the count of `--max-deletes` over to the next leader.
 const RECENT_DELETES: &str = "kinship.dev/recent-deletes";
@@ -21,7 +21,7 @@ pub struct Elector {
     name: Name,
     identity: String,
     duration: Duration,
-    gate: Gate,
+    permit: WritePermit,
     brake: Arc<Brake>,
     /// [`Cluster::rollbacks`] when the Lease was last seen.
     rollbacks: u64,
@@ -42,7 +42,7 @@ impl Elector {
             name,
             identity: identity.into(),
             duration,
-            gate: writer.gate.clone(),
+            permit: writer.permit.clone(),
             brake: writer.brake.clone(),
             rollbacks: 0,
             seen: None,
@@ -91,7 +91,7 @@ impl Elector {
     }
 
     async fn round(&mut self) -> Result<()> {
-        if self.held().is_some() && self.gate.is_open() && self.take().await.is_ok() {
+        if self.held().is_some() && self.permit.is_open() && self.take().await.is_ok() {
             return Ok(());
         }
         let exists = self.read().await?;
@@ -101,7 +101,7 @@ impl Elector {
             holder(lease).is_empty() || since.elapsed() > term
         });
         if self.held().is_none() && !is_free {
-            self.gate.step_down();
+            self.permit.step_down();
             return Ok(());
         }
         // A deleted Lease is waited out like a silent one: its holder may still be writing.
@@ -136,7 +136,7 @@ impl Elector {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
         self.write(method, lease).await?;
-        self.gate.open_until(sent + self.duration * 2 / 3);
+        self.permit.open_until(sent + self.duration * 2 / 3);
         Ok(())
     }
 

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     args::WriteArgs,
     output::{self, Exit, Printer},
-    write::Gate,
+    write::WritePermit,
 };
 
 /// How often a key that makes no headway is tried before it is given up.
@@ -54,8 +54,14 @@ impl<C: Controller> Once<C> {
         write: &WriteArgs,
         start: impl AsyncFnOnce(Context<C::Key>) -> Result<C>,
     ) -> Result<Self> {
-        let context =
-            Context::new(C::ABOUT, mode, write.is_dry_run(), cluster, release, Gate::unelected());
+        let context = Context::new(
+            C::ABOUT,
+            mode,
+            write.is_dry_run(),
+            cluster,
+            release,
+            WritePermit::unelected(),
+        );
         let controller = start(context.clone()).await?;
         context.sources.settled().await;
         let engine = Engine::new(controller, context, &identity(), write);
@@ -114,21 +120,21 @@ impl<C: Controller> Once<C> {
 
     /// Reconciles each key until its plan is done. A signal lets the writes in flight finish.
     pub async fn apply(&self, keys: Vec<C::Key>) -> Result<Applied> {
-        let gate = &self.engine.context.gate;
+        let permit = &self.engine.context.permit;
         self.obstacle.lock().take();
-        let (stop, stopped) = (stop_signal()?, gate.clone());
+        let (stop, stopped) = (stop_signal()?, permit.clone());
         let _stop = Task::spawn(async move {
             stop.await;
             stopped.stop();
         });
-        let keys = stream::iter(keys).take_while(|_| std::future::ready(gate.is_open()));
+        let keys = stream::iter(keys).take_while(|_| std::future::ready(permit.is_open()));
         let mut results = keys.map(|key| self.settle(key)).buffer_unordered(self.concurrency);
         let mut applied = Applied::default();
         while let Some((writes, finished)) = results.next().await {
             applied.writes += writes;
             applied.unfinished += usize::from(!finished);
         }
-        Ok(Applied { interrupted: !gate.is_open(), ..applied })
+        Ok(Applied { interrupted: !permit.is_open(), ..applied })
     }
 
     /// The first key that [`Once::apply`] left unfinished, and why.
@@ -164,7 +170,7 @@ impl<C: Controller> Once<C> {
                 }
                 Ending::Stale(_) | Ending::Failed(_) => tokio::select! {
                     () = tokio::time::sleep(report.again_in.unwrap_or_default()) => {}
-                    () = self.engine.context.gate.closed() => break "interrupted".into(),
+                    () = self.engine.context.permit.closed() => break "interrupted".into(),
                 },
             }
         };
@@ -219,7 +225,7 @@ impl<C: Controller> Once<C> {
         if !complete || gap.is_some() {
             let cause = match gap {
                 Some(error) => error.message,
-                None if !self.engine.context.gate.is_open() => "interrupted".into(),
+                None if !self.engine.context.permit.is_open() => "interrupted".into(),
                 None => self.first_obstacle(),
             };
             let message = format!(

@@ -9,7 +9,7 @@ use super::{Context, Controller, Mode, admin, engine::Engine, leader::Elector};
 use crate::{
     args::{RunArgs, WriteArgs},
     metrics::SHARED,
-    write::Gate,
+    write::WritePermit,
 };
 
 /// How long writes in flight may take to finish. With the rest of the shutdown, this fits into a
@@ -26,14 +26,14 @@ pub async fn serve<C: Controller>(
     let stop = stop_signal()?;
     // A dry run must not take the Lease from a process that does the work.
     let elect = run.leader_elect && !write.is_dry_run();
-    let gate = if elect { Gate::standby() } else { Gate::unelected() };
+    let permit = if elect { WritePermit::standby() } else { WritePermit::unelected() };
     let context = Context::new(
         C::ABOUT,
         Mode::Run,
         write.is_dry_run(),
         cluster.clone(),
         release,
-        gate.clone(),
+        permit.clone(),
     );
     tracing::info!(
         version = C::ABOUT.version,
@@ -67,7 +67,7 @@ pub async fn serve<C: Controller>(
             () = work(&engine, write.concurrency.into(), elect) => {}
             () = stop => tracing::info!("stopping"),
         }
-        gate.stop();
+        permit.stop();
         context.queue.close();
         let drained = tokio::time::timeout(DRAIN, context.queue.drained()).await.is_ok();
         engine.finish().await;
@@ -86,10 +86,10 @@ pub async fn serve<C: Controller>(
 
 /// Reconciles whenever this process leads, for ever.
 async fn work<C: Controller>(engine: &Arc<Engine<C>>, concurrency: usize, elect: bool) {
-    let Context { queue, gate, sources, .. } = &engine.context;
+    let Context { queue, permit, sources, .. } = &engine.context;
     sources.required().await;
     loop {
-        gate.opened().await;
+        permit.opened().await;
         if elect {
             tracing::info!("became the leader");
         }
@@ -107,7 +107,7 @@ async fn work<C: Controller>(engine: &Arc<Engine<C>>, concurrency: usize, elect:
         };
         tokio::select! {
             biased;
-            () = gate.closed() => tracing::warn!("no longer the leader; standing by"),
+            () = permit.closed() => tracing::warn!("no longer the leader; standing by"),
             () = dispatch => {}
         }
         queue.close();
@@ -119,7 +119,7 @@ fn refresh<K: super::Key>(context: &Context<K>) {
     let (depth, oldest) = context.queue.backlog();
     SHARED.queue_depth.set(depth as i64);
     SHARED.queue_oldest.set(oldest.as_secs() as i64);
-    SHARED.leader.set(context.gate.is_open().into());
+    SHARED.leader.set(context.permit.is_open().into());
     SHARED.sources_failing.set(context.sources.failing() as i64);
     SHARED.fields_missing.reset();
     for (crd, count) in context.sources.missing_fields() {

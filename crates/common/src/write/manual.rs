@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use api_client::Cluster;
 use api_types::{Category, Error, Name, Propagation, Result, Target};
 
-use super::{Events, Gate, Hands, Stop, Writer};
+use super::{Events, WritePermit, Access, Stop, Writer};
 use crate::{
     Action, Step,
     args::{DryRun, WriteArgs},
@@ -19,7 +19,7 @@ impl Deleter {
         let args =
             WriteArgs { dry_run, concurrency: 1, qps: 0.0, burst: 0, max_deletes: usize::MAX };
         let events = Events::start(cluster, program, program);
-        Self(Writer::new(cluster, Gate::unelected(), events, &args))
+        Self(Writer::new(cluster, WritePermit::unelected(), events, &args))
     }
 
     /// Fails with [`Category::Conflict`] if the object has changed or gone.
@@ -34,7 +34,7 @@ impl Deleter {
     }
 }
 
-impl Hands<Infallible> for Deleter {
+impl Access<Infallible> for Deleter {
     fn cluster(&self, name: &Name) -> Result<Cluster> {
         Err(Error::new("NoSuchCluster", format!("there is no connection to the cluster {name}")))
     }

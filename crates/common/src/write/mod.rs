@@ -4,7 +4,7 @@
 mod brake;
 mod events;
 mod facts;
-mod gate;
+mod permit;
 mod manual;
 mod request;
 mod scans;
@@ -15,7 +15,7 @@ use api_client::{Cluster, RateLimit};
 use api_types::{Error, Name, Result, Target};
 pub(crate) use brake::{Brake, Braked};
 pub(crate) use events::Events;
-pub(crate) use gate::Gate;
+pub(crate) use permit::WritePermit;
 pub use manual::Deleter;
 use request::{Prepared, Spent};
 use scans::Scans;
@@ -23,7 +23,7 @@ use scans::Scans;
 use crate::{Action, Step, args::WriteArgs, metrics::SHARED, plan::Expect};
 
 /// What the write path needs from a controller.
-pub(crate) trait Hands<E>: Sync {
+pub(crate) trait Access<E>: Sync {
     fn cluster(&self, name: &Name) -> Result<Cluster>;
 
     /// Whose share of `--max-deletes` the steps use.
@@ -52,7 +52,7 @@ impl From<Error> for Stop {
 
 pub struct Writer {
     home: Cluster,
-    pub(crate) gate: Gate,
+    pub(crate) permit: WritePermit,
     pub(crate) events: Events,
     pub(crate) dry_run: bool,
     is_server_dry_run: bool,
@@ -63,11 +63,11 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(home: &Cluster, gate: Gate, events: Events, args: &WriteArgs) -> Self {
+    pub(crate) fn new(home: &Cluster, permit: WritePermit, events: Events, args: &WriteArgs) -> Self {
         Self {
             home: home.clone(),
-            brake: Arc::new(Brake::new(args.max_deletes, gate.is_elected())),
-            gate,
+            brake: Arc::new(Brake::new(args.max_deletes, permit.is_elected())),
+            permit,
             events,
             dry_run: args.is_dry_run(),
             is_server_dry_run: args.is_server_dry_run(),
@@ -81,14 +81,14 @@ impl Writer {
     pub(crate) async fn carry_out<E: Sync>(
         &self,
         steps: &mut [Step<E>],
-        hands: &impl Hands<E>,
+        access: &impl Access<E>,
     ) -> (usize, Option<Stop>) {
         for index in 0..steps.len() {
             let (done, later) = steps.split_at_mut(index + 1);
             let step = &done[index];
             let result = match self.dry_run {
-                true => self.rehearse(step, &done[..index], hands).await.map(|()| None),
-                false => self.attempt(step, hands).await,
+                true => self.rehearse(step, &done[..index], access).await.map(|()| None),
+                false => self.attempt(step, access).await,
             };
             let outcome = match &result {
                 Ok(_) if self.dry_run => "dry_run",
@@ -110,8 +110,8 @@ impl Writer {
         (steps.len(), None)
     }
 
-    fn cluster<E>(&self, name: Option<&Name>, hands: &impl Hands<E>) -> Result<Cluster> {
-        name.map_or_else(|| Ok(self.home.clone()), |name| hands.cluster(name))
+    fn cluster<E>(&self, name: Option<&Name>, access: &impl Access<E>) -> Result<Cluster> {
+        name.map_or_else(|| Ok(self.home.clone()), |name| access.cluster(name))
     }
 
     /// With `--dry-run=server`, lets the API server try a step, unless that builds on an earlier one.
@@ -119,14 +119,14 @@ impl Writer {
         &self,
         step: &Step<E>,
         earlier: &[Step<E>],
-        hands: &impl Hands<E>,
+        access: &impl Access<E>,
     ) -> Result<(), Stop> {
         let Step { target, action, .. } = step;
         if !self.is_server_dry_run || earlier.iter().any(|it| it.target.same_place(target)) {
             return Ok(());
         }
         self.rate.wait().await;
-        let cluster = self.cluster(target.cluster.as_ref(), hands)?;
+        let cluster = self.cluster(target.cluster.as_ref(), access)?;
         match request::prepare(&cluster, target, action, true).await? {
             Prepared::Request(write) => write.send(&cluster, target).await.map(drop),
             Prepared::Effect(_) => Ok(()),
@@ -137,15 +137,15 @@ impl Writer {
     async fn attempt<E: Sync>(
         &self,
         step: &Step<E>,
-        hands: &impl Hands<E>,
+        access: &impl Access<E>,
     ) -> Result<Option<Target>, Stop> {
-        let cluster = |name: &Option<Name>| self.cluster(name.as_ref(), hands);
+        let cluster = |name: &Option<Name>| self.cluster(name.as_ref(), access);
         let rollbacks = cluster(&step.target.cluster)?.rollbacks();
         if self.spent.contains(&step.target, rollbacks) {
             return Err(Stop::Stale("the cache has not seen our last write yet".into()));
         }
         let is_delete = matches!(step.action, Action::Delete { .. } | Action::DeleteWith(_));
-        let admit = || self.brake.admit(hands.tenant(), || hands.tenants());
+        let admit = || self.brake.admit(access.tenant(), || access.tenants());
         let ticket = is_delete.then(admit).transpose().map_err(Stop::Braked)?;
         let checks = async {
             self.rate.wait().await;
@@ -164,14 +164,14 @@ impl Writer {
         let deposed = || Stop::Stale("this process is not the leader, or is stopping".into());
         let prepared = tokio::select! {
             checked = checks => checked?,
-            () = self.gate.closed() => return Err(deposed()),
+            () = self.permit.closed() => return Err(deposed()),
         };
         // Nothing may wait between this check and the request.
-        if !self.gate.is_open() {
+        if !self.permit.is_open() {
             return Err(deposed());
         }
         let result = match prepared {
-            Prepared::Effect(effect) => return Ok(hands.perform(effect).await.map(|()| None)?),
+            Prepared::Effect(effect) => return Ok(access.perform(effect).await.map(|()| None)?),
             Prepared::Request(write) => {
                 write.send(&cluster(&step.target.cluster)?, &step.target).await
             }

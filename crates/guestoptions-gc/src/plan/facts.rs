@@ -11,7 +11,7 @@ use crate::{
     snapshot::{GuestView, Version, VersionView},
 };
 
-/// The same versions, at the same revisions, say the same about the guest.
+/// What the versions say about the guest holds for as long as none of them changes.
 pub fn versions_unchanged(view: &GuestView) -> Fact {
     let seen = view.versions.iter().map(|(version, _)| &version.options.metadata);
     unchanged(&view.types.versions, seen, &view.unreadable)

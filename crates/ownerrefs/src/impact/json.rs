@@ -30,7 +30,7 @@ pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print(&format!("\n]{}}}\n", String::from_iter(rest)))
 }
 
-/// The same document. Lists that are printed one after the other make one list.
+/// Prints the JSON document as YAML. Lists that are printed one after the other make one list.
 pub(super) fn print_as_yaml(answer: &Answer<'_>) -> Result<()> {
     let objects = answer.objects();
     output::print(if objects.is_empty() { "objects: []\n" } else { "objects:\n" })?;

@@ -76,12 +76,15 @@ fn judge(answer: &Answer<'_>) -> (Exit, String) {
         let unforeseen = (!answer.unforeseen.is_empty())
             .then(|| format!("what happens for {unforeseen} is not foreseen"));
         let hooks = (!answer.hooks.is_empty()).then(|| HOOKS.into());
-        let reviewers = (!answer.impact.reviewers.is_empty()).then(|| "a policy or a webhook may refuse it".into());
+        let reviewers = (!answer.impact.reviewers.is_empty())
+            .then(|| "a policy or a webhook may refuse it".into());
         let accepted = Some(faults().count())
             .filter(|it| *it > 0)
             .map(|it| format!("you accept {}", count(it, "warning")));
-        let text = match Vec::from_iter(accepted.into_iter().chain(unforeseen).chain(hooks).chain(reviewers))
-            .join(", and ")
+        let text = match Vec::from_iter(
+            accepted.into_iter().chain(unforeseen).chain(hooks).chain(reviewers),
+        )
+        .join(", and ")
         {
             reservations if reservations.is_empty() => {
                 format!("Nothing{which} would be stuck or leaked.")

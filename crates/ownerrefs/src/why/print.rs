@@ -14,7 +14,7 @@ use ownership::{
 use serde_json::{Value, json};
 
 use super::commands::Shell;
-use wording::causes::{Step, Worded};
+use wording::causes::{Instruction, Worded};
 
 /// How many held objects, and commands of one step, the short form shows.
 const SHOWN: usize = 5;
@@ -29,7 +29,7 @@ pub(super) struct Answer<'a> {
 }
 
 impl Answer<'_> {
-    fn commands(&self, step: &Step) -> Vec<String> {
+    fn commands(&self, step: &Instruction) -> Vec<String> {
         step.commands.iter().map(|action| self.shell.command(action)).collect()
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use api_types::{Name, text};
-use common::{Mode, Standing};
+use common::{InScope, Mode};
 use jiff::{SignedDuration, Timestamp};
 
 use super::draft::{Draft, Writable};
@@ -147,7 +147,7 @@ fn member_image(view: &GroupView, vm: &str) -> Result<MemberImage, String> {
 /// What else a companion does: nothing, but for giving up a finalizer from an earlier role.
 pub fn stand_back<S: Writable>(d: &mut Draft<S>, phase: Phase) {
     // Another release would put its finalizer back, unless the request is being deleted.
-    if d.meta.is_deleting() || d.settings.scope.standing_in_uninstall(d.meta) == Standing::In {
+    if d.meta.is_deleting() || d.settings.scope.standing_in_uninstall(d.meta) == InScope::Yes {
         d.let_go("VM Operator publishes it");
     }
     if d.settings.standalone && !matches!(phase, Phase::Complete | Phase::Torn | Phase::Failed) {

@@ -39,10 +39,10 @@ pub(super) fn documents(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)
 
 fn convert(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
     let line = |number: usize| first_line + number.saturating_sub(1) as u64;
-    let mut writer = Writer {
+    let mut writer = JsonBuilder {
         json: Vec::with_capacity(yaml.len()),
         may_copy: (MAX_COPIES * yaml.len()).min(MAX_MIB << 20),
-        ..Writer::default()
+        ..JsonBuilder::default()
     };
     let (mut documents, mut start) = (Vec::new(), None);
     let options = granit_parser::options! { emit_comments: false };
@@ -66,7 +66,7 @@ fn convert(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
 }
 
 #[derive(Default)]
-struct Writer {
+struct JsonBuilder {
     json: Vec<u8>,
     /// The mappings and sequences that have not ended, the outermost first.
     open: Vec<Collection>,
@@ -98,7 +98,7 @@ enum Next {
     Merged,
 }
 
-impl Writer {
+impl JsonBuilder {
     fn write(&mut self, event: Event<'_>) -> Result<(), String> {
         let next = self.open.last().map(|parent| parent.next);
         match event {

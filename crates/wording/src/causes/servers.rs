@@ -13,11 +13,11 @@ use ownership::{
     },
 };
 
-use super::{Step, Worded, overdue, step, step_if_any, worded};
+use super::{Instruction, Worded, overdue, step, step_if_any, worded};
 use crate::{service_fault, several};
 
 /// The first step for anything whose server does not answer.
-fn mend(server: Option<&Server>, what: &str) -> Step {
+fn mend(server: Option<&Server>, what: &str) -> Instruction {
     match server {
         None => step(format!("Start the server of {what} again."), &[]),
         Some(Server { fault: Some(ServiceFault::Gone), .. }) => {

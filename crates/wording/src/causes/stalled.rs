@@ -9,7 +9,7 @@ use ownership::{
     },
 };
 
-use super::{Step, Worded, step, step_if_any, suspect, worded};
+use super::{Instruction, Worded, step, step_if_any, suspect, worded};
 use crate::several;
 
 fn name(component: Component) -> &'static str {
@@ -85,7 +85,7 @@ pub(super) fn stall(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Stal
     }
 }
 
-fn collection(graph: &Graph, it: &Collection) -> Step {
+fn collection(graph: &Graph, it: &Collection) -> Instruction {
     match it {
         Collection::Container(id) => step(
             format!(

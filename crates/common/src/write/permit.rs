@@ -16,11 +16,11 @@ impl State {
     }
 }
 
-/// It closes by the clock alone, so a process that was frozen or cut off needs to be told nothing.
+/// Whether this process may write. It closes by the clock alone, so a process that was frozen or cut off needs to be told nothing.
 #[derive(Debug, Clone)]
-pub struct Gate(watch::Sender<State>);
+pub struct WritePermit(watch::Sender<State>);
 
-impl Gate {
+impl WritePermit {
     pub fn standby() -> Self {
         Self(watch::Sender::new(State::Standby))
     }
@@ -46,7 +46,7 @@ impl Gate {
         self.set(State::Standby);
     }
 
-    /// Closes the gate for good.
+    /// Closes the permit for good.
     pub fn stop(&self) {
         self.set(State::Stopping);
     }
@@ -86,13 +86,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn it_closes_by_the_clock_and_stays_closed_once_stopping() {
-        let (gate, term) = (Gate::standby(), Duration::from_secs(10));
-        gate.open_until(Instant::now() + term);
-        assert!(gate.is_open());
+        let (permit, term) = (WritePermit::standby(), Duration::from_secs(10));
+        permit.open_until(Instant::now() + term);
+        assert!(permit.is_open());
         tokio::time::advance(term).await;
-        assert!(!gate.is_open());
-        gate.stop();
-        gate.open_until(Instant::now() + term);
-        assert!(!gate.is_open());
+        assert!(!permit.is_open());
+        permit.stop();
+        permit.open_until(Instant::now() + term);
+        assert!(!permit.is_open());
     }
 }
