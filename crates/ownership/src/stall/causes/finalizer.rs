@@ -1,5 +1,7 @@
 //! A finalizer that is not Kubernetes' own has not come off.
 
+use std::collections::HashSet;
+
 use api_types::Target;
 use serde_json::json;
 
@@ -120,12 +122,14 @@ impl<'a> Rule<'a> for Finalizer<'a> {
         let mut abandoned =
             Vec::from_iter(context.nodes(held).filter(|node| self.may_strip(context, *node)));
         // A pause often means a move, during which the controller may be absent on purpose.
-        let held_up = context.found.held_up(held);
-        let mut pauses =
+        let pauses =
             context.found.obstacles.iter().filter(|(it, _)| matches!(it, Obstacle::Paused(_)));
-        if pauses.any(|(_, paused)| held.iter().chain(&held_up).any(|id| paused.contains(id))) {
-            abandoned.clear();
-        }
+        let paused = HashSet::<Id>::from_iter(pauses.flat_map(|(_, held)| held).copied());
+        let is_paused = |id| {
+            paused.contains(&id)
+                || context.found.held_up(&[id]).iter().any(|it| paused.contains(it))
+        };
+        abandoned.retain(|node| paused.is_empty() || !is_paused(node.id));
         let (mut released, mut strip) = (Vec::new(), Vec::new());
         for owner in &abandoned {
             let releases = context.relations.teardown(owner.id).map_or(&[][..], |it| &it.releases);
@@ -153,7 +157,7 @@ impl<'a> Rule<'a> for Finalizer<'a> {
             report: LastReport::of(&cluster.details, first),
             strip,
             released,
-            has_finalizers_above: held_up.iter().any(has_finalizer),
+            has_finalizers_above: context.found.held_up(held).iter().any(has_finalizer),
         };
         (first.target(), Problem::FinalizerPending(problem))
     }
