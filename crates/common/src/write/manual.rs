@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use api_client::Cluster;
 use api_types::{Category, Error, Name, Propagation, Result, Target};
 
-use super::{Events, WritePermit, Access, Stop, Writer};
+use super::{Access, Events, Stop, WritePermit, Writer};
 use crate::{
     Action, Step,
     args::{DryRun, WriteArgs},

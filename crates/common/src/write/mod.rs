@@ -4,8 +4,8 @@
 mod brake;
 mod events;
 mod facts;
-mod permit;
 mod manual;
+mod permit;
 mod request;
 mod scans;
 
@@ -15,8 +15,8 @@ use api_client::{Cluster, RateLimit};
 use api_types::{Error, Name, Result, Target};
 pub(crate) use brake::{Brake, Braked};
 pub(crate) use events::Events;
-pub(crate) use permit::WritePermit;
 pub use manual::Deleter;
+pub(crate) use permit::WritePermit;
 use request::{Prepared, Spent};
 use scans::Scans;
 
@@ -63,7 +63,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(home: &Cluster, permit: WritePermit, events: Events, args: &WriteArgs) -> Self {
+    pub(crate) fn new(
+        home: &Cluster,
+        permit: WritePermit,
+        events: Events,
+        args: &WriteArgs,
+    ) -> Self {
         Self {
             home: home.clone(),
             brake: Arc::new(Brake::new(args.max_deletes, permit.is_elected())),
