@@ -30,6 +30,12 @@ pub(super) const RULES: &[Rule] = &[
         teardown: cluster,
         ..CAPM3
     },
+    // A Metal3Machine puts its own finalizer on its claim too.
+    Rule {
+        of: (PROVIDER, "Metal3DataClaim"),
+        finalizers: &["metal3machine.infrastructure.cluster.x-k8s.io"],
+        ..CAPM3
+    },
     Rule { of: (PROVIDER, "*"), finalizers: &["metal3data*"], ..CAPM3 },
     Rule {
         of: HOST,
