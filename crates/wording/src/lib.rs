@@ -107,7 +107,7 @@ fn evidence(graph: &Graph, Controller { state, evidence }: &Controller) -> Strin
     let Evidence { manager, resource, account, candidates } = evidence;
     let (who, rest) = match (account, state) {
         (_, ControllerState::Unread) => {
-            return "the roles and workloads could not all be read".into();
+            return "the roles and workloads could not be read".into();
         }
         (Some(name), _) if candidates.is_empty() => (format!("its account {name}"), String::new()),
         (Some(name), _) => (

@@ -68,7 +68,7 @@ pub fn finalizers<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 pub fn unchecked(graph: &Graph, it: &Unchecked) -> String {
     match it {
         Unchecked::Controllers(names) => format!(
-            "Whether a controller is left for {} is not known, as the roles and workloads could not all be read.",
+            "Whether a controller is left for {} is not known, as the roles and workloads could not be read.",
             finalizers(names)
         ),
         Unchecked::Volumes(claims) => {

@@ -1,5 +1,6 @@
-//! `impact` predicts a namespace's deletion, and the real deletion agrees.
+//! `impact` predicts the deletion of a namespace, and of a Cluster with its servers.
 
+use harness::metal3::{self, Node};
 use harness::migrator::{PLUGIN, WIDGET, at, child, gadgets, widgets};
 use harness::workloads::{DELETING_CONTROLLERS, claim, with_finalizers};
 use harness::{Binary, Kind, Object, Plane, Value, json};
@@ -7,6 +8,12 @@ use harness::{Binary, Kind, Object, Plane, Value, json};
 use crate::narrate::{act, ok, say, show};
 
 pub fn scene() {
+    namespace();
+    servers();
+}
+
+/// The real deletion of a namespace agrees with the prediction.
+fn namespace() {
     say("Starting etcd, kube-apiserver, the garbage collector and the namespace controller.");
     let plane = Plane::start();
     plane.install(&[widgets(), gadgets()]);
@@ -68,4 +75,30 @@ pub fn scene() {
         titles(&kept),
         titles(&leaked)
     ));
+}
+
+/// `impact` names the servers that the delete of a Cluster would wipe.
+fn servers() {
+    act("Another cluster: Cluster API and Metal3 run two servers");
+    let plane = metal3::plane();
+    let [fleet, operators] = ["fleet", "operators"].map(|name| plane.namespace(name));
+    plane.operator(&operators, "capi-controller-manager", "cluster.x-k8s.io");
+    plane.operator(&operators, "capm3-controller-manager", "infrastructure.cluster.x-k8s.io");
+    let cluster = plane.create_with_status(&with_finalizers(
+        metal3::cluster(&fleet, "edge"),
+        &["cluster.cluster.x-k8s.io"],
+    ));
+    for name in ["rack-1", "rack-2"] {
+        let node = Node::join(&plane, &cluster, name);
+        plane.merge(&node.machine, with_finalizers(json!({}), &["machine.cluster.x-k8s.io"]));
+        plane.merge(&node.metal3_machine, with_finalizers(json!({}), &[metal3::CAPM3_FINALIZER]));
+    }
+    say("$ kubectl ownerrefs impact cluster/edge --cascade=orphan --protect baremetalhosts");
+    let arguments =
+        ["impact", "cluster/edge", "-n", &fleet, "--cascade=orphan", "--protect", "baremetalhosts"];
+    let answer =
+        Binary::new(PLUGIN).kubeconfig(plane.kubeconfig()).exec(&arguments).expect(3).stdout;
+    show(&answer);
+    assert!(answer.contains("This delete wipes 2 servers."));
+    ok("Orphaning would save neither server, so the gate refuses the delete.");
 }
