@@ -172,11 +172,9 @@ impl Host {
     }
 
     /// As CAPM3 judges it, except that an absent value is unknown. A restored host has no status,
-    /// while its server still runs. Its finalizer tells it from a host that was never registered.
+    /// while its server still runs.
     pub fn is_deprovisioned(&self) -> bool {
-        let Some(state) = &self.status.provisioning.state else {
-            return !self.metadata.has_finalizer("baremetalhost.metal3.io");
-        };
+        let Some(state) = &self.status.provisioning.state else { return false };
         match &**state {
             "" | "registering" | "match profile" | "inspecting" | "ready" | "available"
             | "unmanaged" => true,
@@ -198,9 +196,7 @@ impl Object for Host {
     fn slim(&mut self) {
         self.metadata.labels.retain(|_| false);
         self.metadata.annotations.retain(|key| key == DELETE_FOR_MOVE);
-        if self.status.provisioning.state.is_some() {
-            self.metadata.finalizers = Box::default();
-        }
+        self.metadata.finalizers = Box::default();
     }
 
     /// Its consumer and its owners, as [`Name`]s in its own namespace.

@@ -124,10 +124,7 @@ fn restore(run: &mut Run) {
     };
     let host = |name| {
         let backed_up = machine(name).with(json!({"metadata": {"uid": "in-the-backup"}}));
-        let owned = json!({"metadata": {
-            "ownerReferences": [backed_up.reference()],
-            "finalizers": ["baremetalhost.metal3.io"],
-        }});
+        let owned = json!({"metadata": {"ownerReferences": [backed_up.reference()]}});
         plane.create(&metal3::host(&backed_up).with(owned).with(json!({"status": null})))
     };
     let (early_host, early_machine) = run.start(&[], || (host("a"), plane.create(&machine("b"))));
