@@ -1,4 +1,4 @@
-# A tag such as bmh-ownerref-v0.2.0 releases that controller. See docs/releasing.md.
+# A tag such as bmh-ownerref-v0.2.0 releases that controller. See docs/contributing/releasing.md.
 name: Release
 
 on:

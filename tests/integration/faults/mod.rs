@@ -1,4 +1,4 @@
-//! The fault campaign's scenarios. `harness::campaign` drives them; see `docs/testing.md`.
+//! The scenarios of the fault campaign, which `harness::campaign` drives and describes.
 
 mod guests;
 mod hosts;

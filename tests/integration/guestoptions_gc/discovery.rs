@@ -180,7 +180,7 @@ fn a_webhook_that_is_not_served_is_named_with_the_cure_that_the_docs_give() {
                     .contains("take them out of its ValidatingWebhookConfiguration")
         })
     });
-    let docs = include_str!("../../../docs/guestoptions-gc.md");
+    let docs = include_str!("../../../docs/controllers/guestoptions-gc.md");
     let patch =
         docs.split(&format!("{name} --patch '")).nth(1).and_then(|it| it.split('\'').next());
     plane

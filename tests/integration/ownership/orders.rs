@@ -57,7 +57,8 @@ fn inventory(graph: &Graph) -> ClusterState {
 }
 
 /// A large delete is played in the fewest orders, and must still announce all that it may delete.
-/// This guards against a regression on a sample; `docs/impact.md` has the rate on a larger one.
+/// This guards against a regression on a sample. `docs/plugin/impact.md` has the rate on a larger
+/// one.
 #[test]
 fn few_orders_find_every_delete_that_many_find() {
     let (mut listed, mut racy, mut missed, mut unannounced) = (0, 0, Vec::new(), Vec::new());

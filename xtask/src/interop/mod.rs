@@ -128,7 +128,10 @@ pub fn run(choice: Option<&str>) -> Result<()> {
         narrate::say(format!("NO TRIAL  {controller} beside {operator}"));
     }
     ensure!(failed.is_empty(), "interop failed for {}", failed.join(", "));
-    ensure!(!runnable.is_empty(), "no trial could run; docs/interop.md lists the programs");
+    ensure!(
+        !runnable.is_empty(),
+        "no trial could run; docs/contributing/interop.md lists the programs"
+    );
     Ok(())
 }
 

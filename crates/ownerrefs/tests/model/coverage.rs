@@ -38,7 +38,7 @@ pub fn check() -> Result<()> {
 fn in_the_manual() -> Result<Vec<String>> {
     let mut texts = Vec::new();
     for (page, heading, form) in TABLES {
-        let text = fs::read_to_string(crate::folder().join("../../../../docs").join(page))?;
+        let text = fs::read_to_string(crate::folder().join("../../../../docs/plugin").join(page))?;
         let start = text.find(heading).with_context(|| format!("{page} has no `{heading}`"))?;
         let rows = text[start..].lines().skip(2).take_while(|line| line.starts_with('|'));
         let cells = rows.filter_map(|row| row.split('|').nth(1));
