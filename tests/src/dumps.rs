@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use crate::{Client, Object, setting};
+use crate::{Client, Kind, Object, setting};
 
 /// Paths and contents.
 pub type Files = BTreeMap<String, String>;
@@ -35,38 +35,58 @@ impl Everything {
         let v1 = json!({"groupVersion": "v1", "version": "v1"});
         let core = json!({"name": "", "versions": [v1], "preferredVersion": v1});
         let groups = [&[core], get("/apis").items("/groups")].concat();
-        let (mut resources, mut lists) = (Vec::new(), Vec::<List>::new());
-        for group in &groups {
-            for api_version in group.items("/versions").iter().map(|it| it.text("/groupVersion")) {
-                let base = if api_version == "v1" {
-                    "/api/v1".into()
-                } else {
-                    format!("/apis/{api_version}")
-                };
-                let served = get(&base);
-                for resource in served.items("/resources") {
-                    let (group, name) = (group.text("/name").to_owned(), resource.text("/name"));
-                    let is_known =
-                        lists.iter().any(|it| it.group == group && it.resource["name"] == name);
-                    if resource.items("/verbs").contains(&json!("watch"))
-                        && name != "events"
-                        && !is_known
-                    {
-                        let typed = json!({"apiVersion": api_version, "kind": resource["kind"]});
-                        let items = get(&format!("{base}/{name}")).items("/items").to_vec();
-                        let objects = items.into_iter().map(|it| it.with(typed.clone())).collect();
-                        lists.push(List {
-                            group,
-                            resource: resource.clone(),
-                            api_version: api_version.into(),
-                            objects,
-                        });
-                    }
+        let versions = groups.iter().flat_map(|group| group.items("/versions"));
+        let resources = versions.map(|it| get(&base(it.text("/groupVersion"))));
+        let resources = resources.map(|it| it.with(json!({"kind": null, "apiVersion": null})));
+        let resources = Vec::from_iter(resources);
+        Self::new(get("/version"), groups, resources, |api_version, resource| {
+            let typed = json!({"apiVersion": api_version, "kind": resource["kind"]});
+            let list = get(&format!("{}/{}", base(api_version), resource.text("/name")));
+            list.items("/items").iter().map(|it| it.clone().with(typed.clone())).collect()
+        })
+    }
+
+    /// A cluster that has the [`Everything::discovery`] of another, and only these objects.
+    pub fn with_only(discovery: &Value, objects: &[&Value]) -> Self {
+        let [groups, resources] = ["/groups", "/resources"].map(|it| discovery.items(it).to_vec());
+        Self::new(discovery["version"].clone(), groups, resources, |api_version, resource| {
+            let kind = Kind(api_version, resource.text("/kind"));
+            objects.iter().filter(|it| it.kind() == kind).map(|&it| it.clone()).collect()
+        })
+    }
+
+    /// `list` gives the objects of a resource in an API version.
+    fn new(
+        version: Value,
+        groups: Vec<Value>,
+        resources: Vec<Value>,
+        list: impl Fn(&str, &Value) -> Vec<Value>,
+    ) -> Self {
+        let mut lists = Vec::<List>::new();
+        for served in &resources {
+            let api_version = served.text("/groupVersion");
+            let group = api_version.split_once('/').map_or("", |(group, _)| group);
+            for resource in served.items("/resources") {
+                let name = resource.text("/name");
+                let is_known =
+                    lists.iter().any(|it| it.group == group && it.resource["name"] == name);
+                let is_watchable = resource.items("/verbs").contains(&json!("watch"));
+                if is_watchable && name != "events" && !is_known {
+                    lists.push(List {
+                        group: group.into(),
+                        resource: resource.clone(),
+                        api_version: api_version.into(),
+                        objects: list(api_version, resource),
+                    });
                 }
-                resources.push(served.with(json!({"kind": null, "apiVersion": null})));
             }
         }
-        Self { version: get("/version"), groups, resources, lists }
+        Self { version, groups, resources, lists }
+    }
+
+    /// The cluster's `version`, API `groups` and `resources`.
+    pub fn discovery(&self) -> Value {
+        json!({"version": self.version, "groups": self.groups, "resources": self.resources})
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
@@ -124,6 +144,10 @@ impl Everything {
         }
         files
     }
+}
+
+fn base(api_version: &str) -> String {
+    if api_version == "v1" { "/api/v1".into() } else { format!("/apis/{api_version}") }
 }
 
 /// The object as Velero would create it in a restore of this name.

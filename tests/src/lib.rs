@@ -30,6 +30,7 @@ mod metrics;
 mod mock;
 mod object;
 mod plane;
+pub mod predictions;
 pub mod process;
 mod proxy;
 mod release;

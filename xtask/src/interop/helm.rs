@@ -6,24 +6,18 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use harness::{
-    Binary, Crd, Kind, Object, Plane, Propagation, Value, Verb, assets, eventually, json,
+    Binary, Crd, Kind, Object, Output, Plane, Propagation, Value, Verb, assets, eventually, json,
     migrator::{PLUGIN, child},
+    predictions::Round,
     workloads,
 };
 
-use crate::narrate::{act, fault, ok, say};
+use crate::narrate::{act, say};
 
 const SITUATIONS: u64 = 30;
 const HELM_4: &str = "kubernetes-helm=4.2.0";
 const POLICY: &str = "helm.sh/resource-policy";
 const ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "Role");
-
-/// What was said about one uninstall, and every object that was there before it.
-struct Run {
-    seed: u64,
-    answer: Value,
-    before: Vec<Value>,
-}
 
 pub fn trial() -> Result<()> {
     let helms = [("v3", assets::find("helm")?), ("v4", assets::tool("helm", HELM_4)?)];
@@ -35,45 +29,30 @@ pub fn trial() -> Result<()> {
     let plane = Plane::start();
     plane.start_manager(&[workloads::DELETING_CONTROLLERS]);
     act(format!("{SITUATIONS} uninstalls"));
-    let runs = (0..SITUATIONS).map(|seed| uninstall(&plane, &helms[seed as usize % 2].1, seed));
-    let runs = runs.collect::<Result<Vec<_>>>()?;
-
-    let outcome = |run: &Run, object: &Value| {
-        let entry = run.answer.items("/objects").iter().find(|it| it["uid"] == object.uid());
-        entry.map_or("kept", |it| it.text("/outcome")).to_owned()
-    };
-    let all = || runs.iter().flat_map(|run| run.before.iter().map(move |it| (run, it)));
-    // An object's type may be gone too.
-    let find = |object: &Value| match plane.attempt(Verb::Get, object) {
-        Err(error) if error.code == 404 => None,
-        found => Some(found.expect("the object can be read")).filter(|it| it.uid() == object.uid()),
-    };
-    for (run, object) in all().filter(|(run, it)| outcome(run, it) == "deleted") {
-        eventually(&format!("seed {}: {} is gone", run.seed, object.title()), || {
-            find(object).is_none()
-        });
-    }
-    plane.wait_for_collector();
-    let (mut wrong, mut unknown) = (0, 0);
-    for (run, object) in all().filter(|(run, it)| outcome(run, it) != "deleted") {
-        let truth = match find(object) {
-            None => "deleted",
-            Some(now) if now.terminating() => "stuck",
-            Some(_) => "kept",
-        };
-        match &*outcome(run, object) {
-            "unknown" => unknown += 1,
-            said if said.replace("leaked", "kept") == truth => {}
-            said => {
-                fault(format!("seed {}: {} is {truth}, not {said}", run.seed, object.title()));
-                wrong += 1;
-            }
+    let program = |seed: u64| &helms[seed as usize % 2].1;
+    let cascades = Vec::from_iter((0..SITUATIONS).map(|seed| install(&plane, program(seed), seed)));
+    let mut round = Round::begin(&plane, "helm");
+    for (seed, cascade) in (0..).zip(&cascades) {
+        let home = &format!("helm-{seed}");
+        let plugin = Binary::new(PLUGIN).env("PATH", program(seed).with_file_name(""));
+        let run = round.ask_cluster(plugin, seed, &["--helm=shop", "-n", home, cascade]);
+        let is_refused = run.warnings("DeleteRefused").next().is_some();
+        let uninstall = || helm(&plane, program(seed), home, &["uninstall", "shop", cascade]);
+        let mut done = uninstall();
+        if done.code != 0 && !is_refused {
+            say(format!(
+                "{home}: the API server still called the deleted webhook, so Helm is run again"
+            ));
+            done = uninstall();
         }
+        ensure!(is_refused == (done.code != 0), "{home}: {}\n{}", run.answer, done.stderr);
     }
-    let total = all().count();
-    ensure!(wrong == 0, "{wrong} of {total} outcomes were wrong");
-    ok(format!("{} of {total} outcomes were right, and {unknown} unknown", total - unknown));
-    Ok(())
+    super::conclude(&round.settle(|| true))
+}
+
+fn helm(plane: &Plane, program: &Path, namespace: &str, arguments: &[&str]) -> Output {
+    let helm = Binary::at(program).kubeconfig(plane.kubeconfig()).home(plane.folder());
+    helm.exec(&[arguments, &["-n", namespace]].concat())
 }
 
 fn annotated(object: Value, key: &str, value: &str) -> Value {
@@ -89,12 +68,11 @@ fn perhaps_kept(rng: &mut Rng, object: Value) -> Value {
     }
 }
 
-fn uninstall(plane: &Plane, program: &Path, seed: u64) -> Result<Run> {
+/// Installs a seeded release, and gives the `--cascade` flag of its uninstall.
+fn install(plane: &Plane, program: &Path, seed: u64) -> String {
     let (rng, home) = (&mut Rng::with_seed(seed), &format!("helm-{seed}"));
     let (extra, group) = (&format!("{home}-extra"), &format!("{home}.example.com"));
     plane.create(&Kind::NAMESPACE.named("", home));
-    let helm = Binary::at(program).kubeconfig(plane.kubeconfig()).home(plane.folder());
-    let helm = |arguments: &[&str]| helm.exec(&[arguments, &["-n", home]].concat());
 
     let mut chart = vec![
         child(home, "a", &[]),
@@ -140,23 +118,24 @@ fn uninstall(plane: &Plane, program: &Path, seed: u64) -> Result<Run> {
     let files = templates.chain([("Chart.yaml".into(), description.to_string())]);
     harness::dumps::write(&files.collect(), &folder);
     for _ in 0..rng.u8(1..=2) {
-        helm(&["upgrade", "--install", "shop", &folder.to_string_lossy()]).expect(0);
+        let arguments = ["upgrade", "--install", "shop", &folder.to_string_lossy()];
+        helm(plane, program, home, &arguments).expect(0);
     }
 
-    let mut before = Vec::from_iter(chart.iter().map(|it| plane.get(it)));
+    let live = Vec::from_iter(chart.iter().map(|it| plane.get(it)));
     if rng.bool() {
-        plane.merge(&before[0], annotated(json!({}), POLICY, "keep"));
+        plane.merge(&live[0], annotated(json!({}), POLICY, "keep"));
     }
     for name in ["first", "second", "third"] {
         let owners =
-            Vec::from_iter(before[..5].iter().filter(|_| rng.u8(..3) == 0).map(Object::reference));
-        before.push(plane.create(&child(home, name, &owners)));
+            Vec::from_iter(live[..5].iter().filter(|_| rng.u8(..3) == 0).map(Object::reference));
+        plane.create(&child(home, name, &owners));
     }
     if has_crd {
         let path = format!("/apis/{group}/v1/ovens");
         eventually("the CRD is served", || plane.raw("GET", &path, None).is_ok());
         let oven = Kind(&format!("{group}/v1"), "Oven").named(home, "big");
-        before.push(plane.create(&oven));
+        plane.create(&oven);
     }
     if has_webhook {
         eventually("the webhook refuses", || {
@@ -164,23 +143,5 @@ fn uninstall(plane: &Plane, program: &Path, seed: u64) -> Result<Run> {
             plane.attempt(Verb::Delete(Propagation::Background), &probe).is_err()
         });
     }
-    let records = plane.list(Kind::SECRET, home).into_iter().filter(|it| it.name() != "key");
-    before.extend(records);
-
-    let cascade = format!("--cascade={}", ["background", "foreground", "orphan"][rng.usize(..3)]);
-    let plugin = Binary::new(PLUGIN).kubeconfig(plane.kubeconfig());
-    let plugin = plugin.env("PATH", program.with_file_name(""));
-    let asked = plugin.exec(&["impact", "--helm=shop", "-n", home, &cascade, "-o=json"]);
-    ensure!(!asked.stdout.is_empty(), "seed {seed}: {}", asked.stderr);
-    let answer = asked.json().remove(0);
-    let is_refused = answer.items("/warnings").iter().any(|it| it["reason"] == "DeleteRefused");
-    let mut done = helm(&["uninstall", "shop", &cascade]);
-    if done.code != 0 && has_webhook && !is_refused {
-        say(format!(
-            "seed {seed}: the API server still called the deleted webhook, so Helm is run again"
-        ));
-        done = helm(&["uninstall", "shop", &cascade]);
-    }
-    ensure!(is_refused == (done.code != 0), "seed {seed}: {}{}", asked.stderr, done.stderr);
-    Ok(Run { seed, answer, before })
+    format!("--cascade={}", ["background", "foreground", "orphan"][rng.usize(..3)])
 }

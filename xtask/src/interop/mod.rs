@@ -15,6 +15,7 @@ use harness::managers::{
     BAREMETAL_OPERATOR, CAPM3_1_13, CAPM3_1_14, CLUSTER_API, CLUSTERCTL, OLD_CLUSTER_API, Program,
     VCSIM, VM_OPERATOR, enter_own_network,
 };
+use harness::predictions::{Run, Score};
 use harness::{Controller, Object, Release};
 
 use crate::{narrate, workspace};
@@ -153,6 +154,15 @@ fn passes(trial: &Trial) -> bool {
     // The harness panics where it cannot go on, and the panic has printed its cause.
     let outcome = std::panic::catch_unwind(trial.run);
     outcome.is_ok_and(|result| result.inspect_err(|error| eprintln!("error: {error:#}")).is_ok())
+}
+
+/// Shows how well `impact` predicted these runs, and fails if that is not good enough.
+fn conclude(runs: &[Run]) -> Result<()> {
+    let score = Score::of(runs);
+    score.faults().for_each(narrate::fault);
+    ensure!(score.is_good_enough(), "{score}");
+    narrate::ok(score);
+    Ok(())
 }
 
 /// Stops a controller, and checks that its chart gave it every right that it needed and that it
