@@ -241,7 +241,7 @@ impl Migrator {
         };
         let reaches_others = task == collect::Task::Release
             || has_dependents
-            || ownership::side_effects::is_container(&snapshot.object.resource);
+            || ownership::side_effects::acts_beyond_dependents(&snapshot.object);
         if reaches_others && waited >= rules.grace {
             let (catalog, write) = (watches.catalog(), collect::write(task, snapshot, &collecting));
             let search =

@@ -13,14 +13,13 @@ pub(crate) mod verdict;
 
 use accept::Accept;
 use answer::{Answer, Question};
-use api_types::Result;
+use api_types::{Propagation, Result};
 use clap::{Args, ValueEnum};
 use common::{
     cli::Exit,
     output::{self, Style},
 };
 use grace::GraceArgs;
-use ownership::collector::Propagation;
 use reader::filter::Glob;
 use selection::{Selected, Selection};
 

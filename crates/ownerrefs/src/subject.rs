@@ -2,13 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use api_types::{Category, Error, Name, Query, Result};
+use api_types::{Category, Error, Name, Propagation, Query, Result};
 use clap::Args;
 use common::{cli::dns_label, output};
 use ownership::{
     builtin::Builtin,
     catalog::{Catalog, Type},
-    collector::Propagation,
     graph::Node,
     snapshot::Seen,
 };

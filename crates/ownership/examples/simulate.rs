@@ -7,11 +7,10 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
-use api_types::{Meta, OwnerRef, Query, Resource};
+use api_types::{Meta, OwnerRef, Propagation, Query, Resource};
 use ownership::{
     ClusterState,
     catalog::Catalog,
-    collector::Propagation,
     graph::Graph,
     impact::{Outcome, Trigger, predict},
 };

@@ -1,6 +1,6 @@
 //! What the garbage collector decides when it looks at an object that is not being deleted.
 
-pub use api_types::{Propagation, orphans_by_default};
+use api_types::Propagation;
 
 use crate::{
     catalog::Verdict,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use api_types::{Resource, Target};
+use api_types::{Propagation, Resource, Target};
 use serde_json::{Value, json};
 
-use crate::{collector::Propagation, graph::Node};
+use crate::graph::Node;
 
 #[derive(Debug, Clone)]
 pub enum Command {

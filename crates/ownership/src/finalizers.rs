@@ -1,8 +1,6 @@
 //! The finalizers that Kubernetes itself puts on and takes off.
 
-use api_types::Meta;
-
-pub use api_types::{FOREGROUND, ORPHAN};
+use api_types::{FOREGROUND, Meta, ORPHAN};
 
 /// In a Namespace's `spec.finalizers`, until it is empty.
 pub(crate) const NAMESPACE: &str = "kubernetes";

@@ -10,12 +10,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use api_types::{Error, Meta, Name, OwnerRef, Query, Resource, Target};
+use api_types::{Error, FOREGROUND, Meta, Name, OwnerRef, Query, Resource, Target};
 use jiff::Timestamp;
 
 use crate::{
     catalog::{Catalog, Type},
-    finalizers::FOREGROUND,
     snapshot::Seen,
 };
 

@@ -17,7 +17,7 @@ use std::{
     sync::Arc,
 };
 
-use api_types::{Query, Resource, Target};
+use api_types::{Propagation, Query, Resource, Target};
 pub use causes::{Cause, Circumstance};
 use serde::Serialize;
 use tally::Tally;
@@ -27,7 +27,6 @@ pub use warnings::{ControllerEnd, Outlived, ServiceUser, Takes, Warning};
 
 use crate::{
     ClusterState,
-    collector::Propagation,
     controllers::Controllers,
     graph::{Id, Node},
     needs,

@@ -15,15 +15,12 @@ mod kubernetes;
 mod metal3;
 mod vm_operator;
 
-use api_types::{Name, Query, Resource};
+use api_types::{Name, Propagation, Query, Resource};
 pub(crate) use context::Context;
 pub(crate) use metal3::DETACHED;
 use serde_json::Value;
 
-use crate::{
-    collector::Propagation,
-    graph::{Id, Node},
-};
+use crate::graph::{Id, Node};
 
 const PRODUCTS: [&[Rule]; 10] = [
     argo_cd::RULES,
@@ -41,7 +38,7 @@ const PRODUCTS: [&[Rule]; 10] = [
 /// The annotations that any rule reads, by the start of their keys.
 const ANNOTATIONS: [&str; 7] = [
     "argocd.argoproj.io/",
-    "baremetalhost.metal3.io/detached",
+    DETACHED,
     "crossplane.io/external-name",
     "helm.sh/resource-policy",
     "kustomize.toolkit.fluxcd.io/",

@@ -5,14 +5,15 @@
 
 use std::collections::HashSet;
 
-use api_types::{Query, Resource};
+use api_types::{Propagation, Query, Resource};
 
 use crate::{
     ClusterState,
     builtin::{Builtin, is_in_every_namespace},
-    collector::{Decision, Propagation, ReferenceClass, decide},
+    collector::{Decision, ReferenceClass, decide},
     graph::{Id, Node},
     guard,
+    operators::{self, Context},
     simulator::{Actor, Assume, Life, Order, Reach, Relations, World},
     snapshot::{Link, Owner, Seen},
     wants::Wants,
@@ -56,6 +57,12 @@ pub fn is_container(resource: &Resource) -> bool {
     Builtin::Namespace.is(resource) || Builtin::Crd.is(resource)
 }
 
+/// Whether deleting this object can delete others that are not its dependents.
+pub fn acts_beyond_dependents(object: &Seen) -> bool {
+    Builtin::of(&object.resource).is_some_and(Builtin::acts_beyond_dependents)
+        || object.meta.finalizers.iter().any(|it| operators::rule(&object.resource, it).is_some())
+}
+
 /// Whether the collector would delete a Namespace or a CRD, with all that belongs to it, if these
 /// of its references were rewritten to lead to their owners.
 pub fn empties(child: &Seen, links: &[Link], is_rewritten: impl Fn(usize) -> bool) -> bool {
@@ -81,13 +88,22 @@ pub(crate) fn is_risky_to_delete(cluster: &ClusterState, node: Node<'_>) -> bool
 /// The reads that [`at_risk`], [`doomed`] and [`of_collection`] need. Add what they find to the
 /// cluster state, and ask again until none is left.
 ///
-/// They are the guards, and whatever lets a delete reach further: a claim's volume and a
-/// ServiceAccount's tokens. What only holds a delete up, such as a webhook or a node that is down,
-/// is left unread, because it can end at any moment after our write.
+/// They are the guards, and whatever lets a delete reach further: a claim's volume, a
+/// ServiceAccount's tokens, and what an operator deletes for an object. What only holds a delete
+/// up, such as a webhook or a node that is down, is left unread, because it can end at any moment
+/// after our write.
 pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     let mut wants = Wants::default();
     wants.add(guard::query());
-    let may_go = |node: &Node<'_>| !node.edges().is_empty() || node.deleted_at().is_some();
+    // Almost any object can go with a Namespace, a CRD or an operator's object, so all are asked.
+    let (mut context, mut pruned) = (Context::new(cluster), HashSet::new());
+    for teardown in cluster.objects().filter_map(|it| operators::teardown(&mut context, it)) {
+        pruned.extend(teardown.deletes);
+        teardown.reads.into_iter().for_each(|query| wants.add(query));
+    }
+    let may_go = |node: &Node<'_>| {
+        !node.edges().is_empty() || node.deleted_at().is_some() || pruned.contains(&node.id)
+    };
     let of_type = |builtin: Builtin| cluster.objects().filter(move |it| builtin.is(it.resource()));
     let namespaces: HashSet<_> =
         of_type(Builtin::Namespace).filter(may_go).map(Node::name).collect();
@@ -104,14 +120,15 @@ pub fn wants(cluster: &ClusterState) -> Vec<Query> {
 }
 
 /// The objects at which [`of_collection`] could find anything: those that references tie to a
-/// Namespace, a CRD, a claim or a reference that could be mended. Asking about many objects then
-/// costs one pass over the cluster, and not one for each.
+/// Namespace, a CRD, a claim, an object for which an operator deletes others, or a reference that
+/// could be mended. Asking about many objects then costs one pass over the cluster, and not one for each.
 pub fn at_risk(cluster: &ClusterState) -> HashSet<Id> {
     let relations = Relations::new(cluster);
     let is_seed = |node: &Node<'_>| {
         let is_going = |id: Id| relations.node(id).deleted_at().is_some();
         let dangles = node.edges().any(|edge| relations.edges[edge].reach == Reach::Nothing);
         relations.builtin(node.id).is_some_and(Builtin::acts_beyond_dependents)
+            || relations.teardown(node.id).is_some_and(|it| !it.deletes.is_empty())
             || relations.namespace(node.id).into_iter().chain(relations.crd(node.id)).any(is_going)
             || dangles && is_risky_to_delete(cluster, *node)
     };
@@ -172,14 +189,14 @@ pub enum Write {
 pub enum Loss<'a> {
     /// An object, or its reference to an owner that is there.
     Mendable(Node<'a>, Box<Link>),
-    /// An object that would go with its Namespace or CRD, and is guarded.
+    /// An object that would go although it is no dependent, and is guarded.
     Guarded(Node<'a>),
-    /// An object that would go with its Namespace or CRD, and that we have not been allowed to delete.
+    /// An object that would go although it is no dependent, and that we have not been allowed to delete.
     Content(Node<'a>),
 }
 
 /// What this write to one object would destroy, beyond the dependents that have no other owner.
-/// `may_delete` says which types may go with a Namespace or a CRD.
+/// `may_delete` says which types may go with a Namespace or a CRD, or be pruned by an operator.
 pub fn of_collection<'a>(
     cluster: &'a ClusterState,
     object: Id,
@@ -190,7 +207,16 @@ pub fn of_collection<'a>(
     let mut world = World::new(&relations);
     let loss = |world: &World<'_>, id: Id| {
         let (node, state) = (cluster.graph.node(id), world.state(id));
-        if matches!(state.deleted_by, Some(Actor::NamespaceController | Actor::CrdFinalizer)) {
+        let is_owned_by_going = || {
+            let mut owners = node.edges().filter_map(|edge| relations.edges[edge].by_uid);
+            owners.any(|owner| world.state(owner).life != Life::Alive)
+        };
+        let is_no_dependent = match state.deleted_by {
+            Some(Actor::NamespaceController | Actor::CrdFinalizer) => true,
+            Some(Actor::Operator) => !is_owned_by_going(),
+            _ => false,
+        };
+        if is_no_dependent {
             let resource = node.resource();
             if cluster.details.has_guard_for(resource) {
                 return Some(Loss::Guarded(node));

@@ -38,6 +38,7 @@ mod storage;
 use std::{collections::HashMap, rc::Rc};
 
 pub(crate) use admission::{AdmissionCheck, CheckKind, subject};
+use api_types::Propagation;
 pub use holds::Component;
 pub(crate) use holds::Hold;
 use order::Agenda;
@@ -48,7 +49,7 @@ pub(crate) use servers::Server;
 pub(crate) use crate::resolve::Reach;
 use crate::{
     admission::{Operation, Refusal},
-    collector::{Propagation, ReferenceClass},
+    collector::ReferenceClass,
     graph::Id,
 };
 

@@ -6,13 +6,12 @@ use std::{
 };
 
 use api_client::{Cluster, Item, Manager};
-use api_types::{Error, Meta, Query, Resource, Result};
+use api_types::{Error, Meta, Propagation, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use ownership::{
     ClusterState,
     builtin::is_event,
     catalog::Catalog,
-    collector::Propagation,
     graph::{Graph, Id},
     impact::{self, Impact, Trigger},
     snapshot::Seen,

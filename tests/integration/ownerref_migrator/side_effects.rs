@@ -166,6 +166,52 @@ fn collect_waits_where_a_delete_would_take_more_than_it_names() {
 }
 
 #[test]
+fn collect_waits_where_an_operator_would_prune_more_than_it_names() {
+    const GROUP: &str = "kustomize.toolkit.fluxcd.io";
+    let plane = Plane::start();
+    plane.install(&[harness::Crd::new(GROUP, "Kustomization", "kustomizations").status::<Value>()]);
+    let gone = Kind::CONFIG_MAP.named("", "gone").with(json!({"metadata": {"uid": "0"}}));
+    let kustomization = |name: &str, owner: &Value, prune: bool| {
+        let labels =
+            json!({format!("{GROUP}/name"): name, format!("{GROUP}/namespace"): "default"});
+        plane.create(
+            &Kind::SECRET.named("default", name).with(json!({"metadata": {"labels": labels}})),
+        );
+        let object = Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization").named("default", name);
+        let object =
+            with_finalizers(owned(object, &[owner.reference()]), &["finalizers.fluxcd.io"]);
+        let object = plane.create(&object.with(json!({"spec": {"prune": prune}})));
+        plane.status(
+            &object,
+            json!({"inventory": {"entries": [{"id": format!("default_{name}__Secret")}]}}),
+        );
+        plane.get(&object)
+    };
+    let parent = plane.create(&child("default", "parent", &[gone.reference()]));
+    kustomization("below", &parent, true);
+    let (pruning, harmless) =
+        (kustomization("direct", &gone, true), kustomization("harmless", &gone, false));
+    let fix = |more: &str| {
+        let resources = format!("--collect-resources=configmaps,kustomizations.{GROUP}{more}");
+        admin(&plane)
+            .exec(&["fix", "--yes", "--collect=stalled", "--grace=0s", &resources])
+            .expect(0)
+            .stdout
+    };
+
+    let plan = fix("");
+    assert_untouched(&plane, &[&pruning, &parent]);
+    assert_has(
+        &plan,
+        &["Secret default/direct, and secrets is not in", "Secret default/below, and"],
+    );
+    assert!(plane.get(&harmless).terminating());
+
+    fix(",secrets");
+    assert!(plane.get(&pruning).terminating() && !plane.exists(&parent));
+}
+
+#[test]
 fn preflight_lists_what_installing_a_crd_would_delete() {
     let plane = Plane::start();
     plane.start_collector();

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use api_types::{Meta, Query, Resource};
+use api_types::{Meta, Propagation, Query, Resource};
 use harness::graphs::{Graph, seeds};
 use harness::{Object, Value, json};
 use ownership::builtin::Builtin;
 use ownership::catalog::Catalog;
-use ownership::collector::Propagation;
 use ownership::impact::{Outcome, Trigger, predict_in_orders};
 use ownership::{ClusterState, graph};
 

@@ -1,10 +1,9 @@
 //! The rules of `--collect`: finishing what a stuck garbage collector should have done.
 
-use api_types::{Partial, Query, text};
+use api_types::{FOREGROUND, Partial, Propagation, Query, text};
 use common::{Fact, Note, Patch, Plan, Step};
 use ownership::{
-    collector::Propagation,
-    finalizers::{FOREGROUND, blocks, in_foreground_deletion},
+    finalizers::{blocks, in_foreground_deletion},
     repair::{owners_have_let_go, works},
     side_effects::{self, Write},
     snapshot::{Collecting, Owner, Search, Seen, Snapshot},

@@ -1,8 +1,7 @@
-use api_types::{Category, Error, Meta};
+use api_types::{Category, Error, FOREGROUND, Meta};
 use common::{Action, plan::Expect};
 use ownership::{
     catalog::Verdict::{self, *},
-    finalizers::FOREGROUND,
     remedy::{self, Remedy},
     snapshot::{Collecting, FieldManager},
 };

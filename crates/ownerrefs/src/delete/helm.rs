@@ -6,8 +6,7 @@ use std::{
     time::Duration,
 };
 
-use api_types::{Error, Name, Result, Target};
-use ownership::collector::Propagation;
+use api_types::{Error, Name, Propagation, Result, Target};
 use reader::Source;
 
 use crate::{

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use api_types::{Error, Resource};
+use api_types::{Error, Propagation, Resource};
 use ownership::{
     ClusterState,
-    collector::Propagation,
     graph::{Id, Node},
     impact::{
         Entry, Impact, Unforeseen,

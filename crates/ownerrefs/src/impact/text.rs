@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use api_types::{
-    Name, Resource, Result,
+    Name, Propagation, Resource, Result,
     text::{count, printable},
 };
 use common::output::{self, Tone};
 use ownership::{
     builtin::Builtin,
-    collector::Propagation,
     graph::Node,
     impact::{Entry, Outcome},
 };

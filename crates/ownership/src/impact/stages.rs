@@ -9,8 +9,10 @@ use std::collections::{HashMap, HashSet};
 
 pub use search::{LastStage, left_out, search};
 
+use api_types::Propagation;
+
 use super::{Impact, Trigger, Warning, recreated};
-use crate::{ClusterState, builtin::Builtin, collector::Propagation, graph::Id};
+use crate::{ClusterState, builtin::Builtin, graph::Id};
 
 /// Why a stage comes before the later ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -43,18 +43,12 @@ pub enum Unchecked {
 pub(super) fn add<'a>(world: &World<'a>, controllers: &mut Controllers<'a>, impact: &mut Impact) {
     impact.unforeseen = finalizers(world.relations, controllers, impact);
     impact.unchecked = unchecked(world.relations, impact);
-    let mut kinds = HashSet::new();
     let deleted = impact
         .entries
         .iter()
         .filter(|it| world.state(it.id).is_named || it.is_doomed())
         .map(|it| world.relations.node(it.id));
-    let samples = deleted.filter(|it| kinds.insert((it.resource_id(), it.namespace_id())));
-    let found = samples.flat_map(|it| reviewers(world.relations.cluster, it, Operation::Delete));
-    impact.reviewers =
-        BTreeMap::from_iter(found.map(|it| ((it.resource.clone(), it.name.clone()), it)))
-            .into_values()
-            .collect();
+    impact.reviewers = reviewers(world.relations.cluster, deleted, Operation::Delete);
 }
 
 fn doubt(relations: &Relations<'_>, node: Node<'_>, finalizer: &str) -> Option<Doubt> {

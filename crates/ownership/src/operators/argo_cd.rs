@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use api_types::Name;
+use api_types::{Name, Propagation};
 use serde_json::Value;
 
 use super::{Blocker, Context, Destruction, Doubt, External, Rule, Runs, Teardown, context::Key};
 use crate::{
     builtin::Builtin,
-    collector::Propagation,
     graph::{Id, Node},
 };
 

@@ -3,11 +3,10 @@
 
 use super::{Blocker, Context, Rule, Runs, Teardown, context::Key};
 use crate::{
-    clusterctl::{CLUSTER_NAME, GROUP},
+    clusterctl::{CLUSTER_NAME, GROUP, PAUSED},
     graph::Node,
 };
 
-const PAUSED: &str = "cluster.x-k8s.io/paused";
 const CORE: Rule = Rule {
     versions: &["v1beta1", "v1beta2"],
     controller: Runs::As(&["capi-controller", "cluster-api-controller"]),

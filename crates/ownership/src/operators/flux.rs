@@ -1,10 +1,9 @@
 //! Flux's kustomize-controller and helm-controller.
 
+use api_types::Propagation;
+
 use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown};
-use crate::{
-    collector::Propagation,
-    graph::{Id, Node},
-};
+use crate::graph::{Id, Node};
 
 const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
 const INVENTORY: &str = "/status/inventory";

@@ -1,11 +1,11 @@
 //! Kinship's own controllers.
 
 use super::{Context, Rule, Runs, Teardown, context::Key};
-use crate::graph::Node;
+use crate::{graph::Node, stall::causes::host};
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
-        finalizers: &["kinship.dev/bmh-ownerref"],
+        finalizers: &[host::FINALIZER],
         controller: Runs::Only(&["bmh-ownerref"]),
         teardown: release_hosts,
         ..Rule::PLAIN

@@ -1,10 +1,9 @@
 //! The API server: what a delete does to one object, and when an object is removed.
 
+use api_types::Propagation;
+
 use super::{Actor, Assume, Life, Task, World};
-use crate::{
-    admission::Operation, builtin::Builtin, collector::Propagation, finalizers::waits_while_in_use,
-    graph::Id,
-};
+use crate::{admission::Operation, builtin::Builtin, finalizers::waits_while_in_use, graph::Id};
 
 impl World<'_> {
     /// With no `policy`, the object's own finalizers stand. Returns false if an admission check refuses.

@@ -1,8 +1,10 @@
 //! The garbage collector. It looks at an object only when one of its owners or dependents changes.
 
+use api_types::Propagation;
+
 use super::{Actor, EdgeState, Life, Reach, Task, World, order::Act};
 use crate::{
-    collector::{Decision, Propagation, ReferenceClass, decide},
+    collector::{Decision, ReferenceClass, decide},
     graph::Id,
 };
 

@@ -1,8 +1,10 @@
 //! The namespace controller. It deletes all that is in a terminating namespace, in the background,
 //! whatever owns or guards it.
 
+use api_types::Propagation;
+
 use super::{Actor, Life, Task, World};
-use crate::{builtin::Builtin, collector::Propagation, graph::Id};
+use crate::{builtin::Builtin, graph::Id};
 
 impl<'a> World<'a> {
     pub(super) fn empty_namespace(&mut self, namespace: Id) {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use api_types::Propagation;
+
 use super::{Actor, EdgeState, Life, Relations, Task, World};
 use crate::{
     ClusterState,
     builtin::Builtin,
-    collector::Propagation,
     graph::Id,
     operators::{self, Blocker, Context, Teardown},
 };

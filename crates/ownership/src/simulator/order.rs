@@ -6,10 +6,10 @@ use std::{
     collections::{BinaryHeap, VecDeque},
 };
 
+use api_types::Propagation;
 use fastrand::Rng;
 
 use super::Task;
-use crate::collector::Propagation;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Order {

@@ -185,8 +185,8 @@ impl<'a> Relations<'a> {
         let is_pod = |id: &&Id| self.builtin(**id) == Some(Builtin::Pod);
         State {
             life: if is_terminating { Life::Terminating } else { Life::Alive },
-            orphan: has(finalizers::ORPHAN),
-            foreground: has(finalizers::FOREGROUND),
+            orphan: has(api_types::ORPHAN),
+            foreground: has(api_types::FOREGROUND),
             foreign: self.cluster.foreign_finalizers(node).next().is_some(),
             protected: match self.builtin(id) {
                 Some(Builtin::Namespace) => {
@@ -203,7 +203,7 @@ impl<'a> Relations<'a> {
                 _ => false,
             },
             running: is_pod(&&id) && details.pods.get(node.uid()).is_some_and(|pod| pod.is_running),
-            deletes_dependents: is_terminating && has(finalizers::FOREGROUND),
+            deletes_dependents: is_terminating && has(api_types::FOREGROUND),
             users: self.users(id).len() as u32,
             pods: self.users(id).iter().filter(is_pod).count() as u32,
             awaited: self.teardown(id).map_or(0, |it| it.waits_for.len() as u32),

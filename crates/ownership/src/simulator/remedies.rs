@@ -1,9 +1,11 @@
 //! A person's remedies. `why` plays each one that it advises, to see what holds the deletion next.
 
+use api_types::Propagation;
+
 use super::{Actor, AdmissionCheck, EdgeState, Life, Task, World};
 use crate::{
     admission::Operation,
-    collector::{Decision, Propagation, ReferenceClass},
+    collector::{Decision, ReferenceClass},
     graph::Id,
 };
 

@@ -1,7 +1,9 @@
 //! A person who deletes in stages, and waits after each until nothing moves.
 
+use api_types::Propagation;
+
 use super::World;
-use crate::{collector::Propagation, graph::Id};
+use crate::graph::Id;
 
 impl World<'_> {
     /// Plays every stage but the last to its end, and sends the requests of the last.

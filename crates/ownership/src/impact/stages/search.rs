@@ -3,13 +3,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use api_types::Name;
+use api_types::{Name, Propagation};
 
 use super::{Order, Plays, Purpose, must_go};
 use crate::{
     ClusterState,
     builtin::Builtin,
-    collector::Propagation,
     graph::Id,
     impact::{self, Impact, Outcome, ServiceUser, Trigger, Warning},
     simulator::{Relations, Server},

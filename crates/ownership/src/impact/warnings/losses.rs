@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use api_types::Propagation;
+
 use super::{Judge, Warning};
 use crate::{
     builtin::Builtin,
-    collector::Propagation,
     details::Reclaim,
     graph::Id,
     needs,

@@ -1,11 +1,9 @@
 //! An aggregated API does not answer discovery, so no namespace can finish terminating.
 
-use api_types::{Name, Target};
+use api_types::{Name, Propagation, Target};
 
 use super::{Context, Problem, Rule, Server};
-use crate::{
-    builtin::Builtin, collector::Propagation, command::Command, graph::Id, simulator::World,
-};
+use crate::{builtin::Builtin, command::Command, graph::Id, simulator::World};
 
 pub struct ApiServiceDown {
     pub group: String,

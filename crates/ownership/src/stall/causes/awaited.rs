@@ -1,11 +1,10 @@
 //! A controller waits for an object that nothing deletes, as a volume's does for an attachment.
 
-use api_types::Target;
+use api_types::{Propagation, Target};
 
 use super::{Context, Problem, Rule, finalizer::LastReport};
 use crate::{
     builtin::Builtin,
-    collector::Propagation,
     command::Command,
     graph::Id,
     simulator::{Relations, World},

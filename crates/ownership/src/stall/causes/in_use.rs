@@ -1,11 +1,9 @@
 //! A pod that nothing deletes names a claim, or such a claim is bound to a volume.
 
-use api_types::Target;
+use api_types::{Propagation, Target};
 
 use super::{Context, Problem, Rule};
-use crate::{
-    builtin::Builtin, collector::Propagation, command::Command, graph::Id, simulator::World,
-};
+use crate::{builtin::Builtin, command::Command, graph::Id, simulator::World};
 
 /// The pod or the claim.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

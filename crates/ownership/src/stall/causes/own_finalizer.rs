@@ -24,7 +24,7 @@ impl<'a> Rule<'a> for OwnFinalizer<'a> {
             first.target(),
             Problem::OwnFinalizer(
                 self.0.into(),
-                reviewers(context.relations.cluster, first, Operation::Update),
+                reviewers(context.relations.cluster, context.nodes(held), Operation::Update),
             ),
         )
     }

@@ -1,10 +1,9 @@
 //! An operator keeps creating the dependents that block a foreground deletion.
 
-use api_types::Target;
+use api_types::{Propagation, Target};
 
 use super::{Context, Problem, Rule};
 use crate::{
-    collector::Propagation,
     command::Command,
     graph::Id,
     simulator::World,

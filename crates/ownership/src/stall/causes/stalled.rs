@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use api_types::{Resource, Target};
+use api_types::{Propagation, Resource, Target};
 
 use super::{Context, Problem, Rule};
 pub use crate::simulator::Component;
@@ -10,7 +10,7 @@ use crate::{
     ClusterState,
     admission::{Operation, reviewers},
     builtin::Builtin,
-    collector::{Decision, Propagation, ReferenceClass},
+    collector::{Decision, ReferenceClass},
     command::Command,
     graph::{Id, Node},
     resolve::NOT_SEEN,
@@ -81,7 +81,10 @@ impl<'a> Rule<'a> for Stalled {
                 (component == Component::Collector).then(|| collection(context, held)).flatten();
             let operation =
                 if first.deleted_at().is_some() { Operation::Update } else { Operation::Delete };
-            let reviewers = reviewers(relations.cluster, first, operation);
+            let is_alike =
+                |it: &Node<'_>| it.deleted_at().is_some() == first.deleted_at().is_some();
+            let reviewers =
+                reviewers(relations.cluster, context.nodes(held).filter(is_alike), operation);
             Stall::Component { component, is_sure: graph.unseen.is_empty(), reviewers, by_hand }
         };
         (first.target(), Problem::Stalled(stall))
