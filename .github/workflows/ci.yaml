@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        kubernetes: ["1.30", "1.34"]
+        kubernetes: ["1.30", "1.34", "1.35", "1.36", "1.37"]
     env:
       KINSHIP_KUBERNETES: ${{ matrix.kubernetes }}
     steps:

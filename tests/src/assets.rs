@@ -1,8 +1,8 @@
 //! Finds, or installs, the programs that a control plane is made of.
 //!
 //! In order: the folder `KINSHIP_ASSETS`; pinned packages from conda-forge, where micromamba,
-//! mamba or conda is on `PATH`; each project's own release, checked against its checksum.
-//! `KINSHIP_KUBERNETES` picks the minor version that is installed.
+//! mamba or conda is on `PATH` and conda-forge has the version; each project's own release, checked
+//! against its checksum. `KINSHIP_KUBERNETES` picks the minor version that is installed.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,13 +13,15 @@ use sha2::{Digest, Sha256};
 
 use crate::{setting, target};
 
-/// The oldest and the newest Kubernetes that we test on, the default first.
+/// The newest Kubernetes that conda-forge has, which is the default, and the oldest that we support.
 const KUBERNETES: [(&str, &str); 2] = [("1.34", "1.34.3"), ("1.30", "1.30.3")];
+/// The newer releases, which only Kubernetes itself publishes.
+const NEWER: [(&str, &str); 3] = [("1.35", "1.35.12"), ("1.36", "1.36.8"), ("1.37", "1.37.3")];
 const HELM: &str = "3.19.0";
 const ETCD_FROM_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "v3.5.21";
 
-/// The values that `KINSHIP_KUBERNETES` takes.
+/// The minor versions on which the full check sweeps the ownership model.
 pub fn minors() -> impl Iterator<Item = &'static str> {
     KUBERNETES.into_iter().map(|(minor, _)| minor)
 }
@@ -66,11 +68,13 @@ fn conda() -> Option<PathBuf> {
 
 fn install_control_plane() -> Result<PathBuf> {
     let minor = setting("KINSHIP_KUBERNETES").unwrap_or_else(|| KUBERNETES[0].0.to_owned());
-    let Some((_, version)) = KUBERNETES.iter().find(|(known, _)| *known == minor) else {
-        let known = KUBERNETES.map(|(minor, _)| minor).join(" or ");
-        bail!("KINSHIP_KUBERNETES is {minor:?}; use {known}, or bring your own in KINSHIP_ASSETS");
+    let releases = KUBERNETES.iter().chain(&NEWER);
+    let Some((_, version)) = releases.clone().find(|(known, _)| *known == minor) else {
+        let known = Vec::from_iter(releases.map(|(minor, _)| *minor)).join(", ");
+        bail!("KINSHIP_KUBERNETES is {minor:?}; use one of {known}, or set KINSHIP_ASSETS");
     };
-    install_once(&format!("kubernetes-{version}"), |prefix| match conda() {
+    let conda = conda().filter(|_| minors().any(|known| known == minor));
+    install_once(&format!("kubernetes-{version}"), |prefix| match conda {
         Some(conda) => {
             let packages = [
                 format!("kubernetes-server={version}"),

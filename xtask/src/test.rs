@@ -47,7 +47,7 @@ fn campaign() -> Result<()> {
     Ok(cargo(&shell).args(INTEGRATION).arg("faults::one").env("KINSHIP_FAULTS", "full").run()?)
 }
 
-/// Holds the ownership model to every Kubernetes that we test on, or to the one in `KINSHIP_ASSETS`.
+/// Holds the ownership model to the default and the oldest Kubernetes, or to the one in `KINSHIP_ASSETS`.
 fn sweep() -> Result<()> {
     let shell = shell()?;
     let is_given = shell.var("KINSHIP_ASSETS").is_ok_and(|folder| !folder.is_empty());

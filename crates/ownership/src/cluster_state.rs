@@ -19,13 +19,24 @@ pub struct ClusterState {
     pub graph: Graph,
     /// The few facts that take a whole object, for the objects in question.
     pub details: Details,
-    /// Whether the namespace controller deletes pods before all else, as it does from 1.33 on.
-    pub pods_go_first: bool,
+    /// The minor version of Kubernetes, if it is known.
+    pub minor: Option<u32>,
 }
 
 impl ClusterState {
     pub fn new(catalog: Arc<Catalog>, graph: Graph) -> Self {
-        Self { catalog, graph, details: Details::default(), pods_go_first: true }
+        Self { catalog, graph, details: Details::default(), minor: None }
+    }
+
+    /// Whether the namespace controller deletes pods before all else, as it does from 1.33 on.
+    pub(crate) fn pods_go_first(&self) -> bool {
+        self.minor.is_none_or(|minor| minor >= 33)
+    }
+
+    /// Whether the API server refuses to update an object whose Namespace is gone, as it does up to
+    /// 1.36.
+    pub(crate) fn updates_need_namespace(&self) -> bool {
+        self.minor.is_none_or(|minor| minor <= 36)
     }
 
     /// The object with this UID. Where several types serve it, under the one that the garbage

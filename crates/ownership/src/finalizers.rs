@@ -15,10 +15,11 @@ pub(crate) const VOLUME_PROTECTION: &str = "kubernetes.io/pv-protection";
 const UNPLAYED: [&str; 2] = ["batch.kubernetes.io/job-tracking", "kubernetes.io/pv-controller"];
 
 /// Those that it does not play either, and that stay while something uses the object.
-const WHILE_IN_USE: [&str; 3] = [
+const WHILE_IN_USE: [&str; 4] = [
     "kubernetes.io/vac-protection",
     "networking.k8s.io/service-cidr-finalizer",
     "resource.kubernetes.io/delete-protection",
+    "scheduling.k8s.io/podgroup-protection",
 ];
 
 /// Whether some other controller than Kubernetes' own has to take it off.

@@ -184,6 +184,9 @@ pub enum External {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     NoRules,
+    /// There are no rules, and the name is in a domain of Kubernetes, whose release may be newer
+    /// than the model.
+    Reserved,
     /// The object is served at this API version, which the rule does not know.
     UnknownVersion(String),
     /// The field at this JSON Pointer is missing, or has a value that the rule does not know.

@@ -80,7 +80,7 @@ impl Survey {
             }
         };
         let ((), minor) = tokio::join!(survey.scan(), minor);
-        survey.cluster.pods_go_first = minor.is_none_or(|minor| minor >= 33);
+        survey.cluster.minor = minor;
         survey
     }
 

@@ -12,6 +12,10 @@ use super::{evidence, list, nodes, several};
 pub fn doubt(doubt: &Doubt) -> String {
     match doubt {
         Doubt::NoRules => "Kinship has no rules for it".into(),
+        Doubt::Reserved => {
+            "it belongs to Kubernetes or to one of its add-ons, and Kinship has no rules for it"
+                .into()
+        }
         Doubt::UnknownVersion(version) => {
             format!("Kinship's rules for it do not know the API version {version}")
         }

@@ -12,6 +12,7 @@ use crate::{
     admission::{Operation, reviewers},
     builtin::Builtin,
     controllers::{Controller, Controllers},
+    finalizers::is_reserved,
     graph::{Id, Node},
     operators::{self, Doubt},
     simulator::{Relations, World},
@@ -53,7 +54,7 @@ pub(super) fn add<'a>(world: &World<'a>, controllers: &mut Controllers<'a>, impa
 
 fn doubt(relations: &Relations<'_>, node: Node<'_>, finalizer: &str) -> Option<Doubt> {
     if operators::rule(node.resource(), finalizer).is_none() {
-        return Some(Doubt::NoRules);
+        return Some(if is_reserved(finalizer) { Doubt::Reserved } else { Doubt::NoRules });
     }
     let doubts = &relations.teardown(node.id)?.doubts;
     doubts.iter().find(|(name, _)| name == finalizer).map(|(_, doubt)| doubt.clone())

@@ -61,7 +61,7 @@ pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
 
     let namespaces = Builtin::Namespace.resource();
     let is_gone = |name: &&str| !name.is_empty() && graph.named(namespaces, "", name).is_none();
-    if graph.covers(&Query::all(namespaces, "")) {
+    if cluster.updates_need_namespace() && graph.covers(&Query::all(namespaces, "")) {
         let gone = HashSet::from_iter(graph.namespaces().filter(is_gone));
         checks.extend((!gone.is_empty()).then(|| plain(CheckKind::NamespacesGone(gone), true)));
     }

@@ -43,7 +43,7 @@ impl<'a> World<'a> {
     /// Pods go first, and nothing else until they are gone, unless the delete of one is refused.
     pub(crate) fn is_due_in(&self, namespace: Id, id: Id) -> bool {
         let state = self.state(namespace);
-        let waits_for_pods = self.relations.cluster.pods_go_first
+        let waits_for_pods = self.relations.cluster.pods_go_first()
             && state.pods > 0
             && !state.has_refused_pod
             && self.relations.builtin(id) != Some(Builtin::Pod);

@@ -249,3 +249,23 @@ fn a_dead_webhook_on_the_subresources_that_finish_a_namespace_and_a_crd() {
     assert!(scene.exists(&app) && scene.exists(&crd));
     scene.paste(&causes, &["app", "widgets.example.com"]);
 }
+
+/// The API server refuses the update up to 1.36, and admits it from 1.37 on.
+#[test]
+fn a_namespace_that_is_gone_is_a_cause_only_where_it_stops_updates() {
+    let scene = Scene::without_controllers(&[]);
+    let held = scene.held(child("app", "held", &[]));
+    scene.delete(&held);
+    scene.delete(&Kind::NAMESPACE.named("", "app"));
+    let app = Kind::NAMESPACE.named("", "app").with(json!({"spec": {"finalizers": []}}));
+    let finalize = "kubectl replace --raw /api/v1/namespaces/app/finalize -f -";
+    scene.run(&format!("echo '{app}' | {finalize}")).expect(0);
+    scene.run("kubectl delete namespace app --wait=false --ignore-not-found").expect(0);
+    scene.wait_gone(&app);
+
+    let why = scene.why("-o json configmap/held").expect(0).json().remove(0);
+    let is_cause = why.items("/causes").iter().any(|it| it["reason"] == "NamespaceGone");
+    eventually_eq("the update is refused exactly if `why` says so", is_cause, || {
+        scene.run("kubectl label configmap held -n app --dry-run=server a=b").code != 0
+    });
+}
