@@ -46,6 +46,14 @@ fn let_go(plane: &Plane, database: &Value) {
     plane.merge(database, with_finalizers(json!({}), &[]));
 }
 
+/// Runs a command that deletes the Database and waits for it, while the operator does its part.
+fn beside_operator(plane: &Plane, database: &Value, command: impl FnOnce() -> i32) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| let_go(plane, database));
+        assert_eq!(command(), 0);
+    });
+}
+
 /// Deletes `shop`, and waits until the namespace controller has done what it can.
 fn delete_shop(plane: &Plane) {
     let shop = Kind::NAMESPACE.named("", "shop");
@@ -71,42 +79,78 @@ fn the_readme() {
     database(&plane, "shop", "orders", None);
     let mut page = Page::open("README.md", &plane);
     assert_eq!(page.run_through("impact"), 3);
-    delete_shop(&plane);
-    assert_eq!(page.run_through("why"), 0);
     page.finish();
 }
 
 #[test]
 fn before_a_delete() {
-    let plane = cluster(&["shop", "operators", "blog", "wiki"]);
+    let plane = cluster(&["shop", "operators", "blog"]);
     plane.operator("shop", OPERATOR, "example.com");
     let orders = database(&plane, "shop", "orders", Some("pv-1"));
     let mut page = guide("before-a-delete", &plane);
     assert_eq!(page.run_through("impact ns/shop"), 3);
-    page.run_through("delete database");
-    let_go(&plane, &orders);
-    plane.wait_gone(&CLAIM.named("shop", "orders-data"));
-    assert_eq!(page.run_through("impact ns/shop"), 0);
-    assert_eq!(page.run_through("delete namespace"), 0);
+    beside_operator(&plane, &orders, || page.run_through("delete ns/shop"));
+    plane.wait_gone(&Kind::NAMESPACE.named("", "shop"));
+    assert!(!plane.get(&Kind("v1", "PersistentVolume").named("", "pv-1")).terminating());
 
     plane.operator("operators", OPERATOR, "example.com");
     database(&plane, "blog", "posts", Some("pv-2"));
-    database(&plane, "wiki", "pages", None);
-    assert_eq!(page.run_through("--protect"), 3);
     page.run_through("tree");
+    page.finish();
+}
 
-    let chart = plane.folder().join("policy");
-    let service = service("operators", "policy");
+#[test]
+fn removing_an_operator() {
+    let plane = cluster(&["operators", "blog", "gitops"]);
+    let rules = json!([{"apiGroups": ["example.com"], "resources": ["*"], "verbs": ["*"]}]);
+    plane.account("operators", OPERATOR, rules);
+    let chart = plane.folder().join(OPERATOR);
+    let service = service("operators", OPERATOR);
     let files = [
-        ("Chart.yaml", json!({"apiVersion": "v2", "name": "policy", "version": "1.0.0"})),
-        ("templates/deployment.yaml", deployment("operators", "policy")),
+        ("Chart.yaml", json!({"apiVersion": "v2", "name": OPERATOR, "version": "1.0.0"})),
+        ("templates/deployment.yaml", deployment("operators", OPERATOR)),
         ("templates/service.yaml", service.clone()),
     ];
     harness::dumps::write(&files.map(|(path, it)| (path.into(), it.to_string())).into(), &chart);
-    let install = ["install", "policy", chart.to_str().unwrap(), "-n", "operators"];
+    let install = ["install", OPERATOR, chart.to_str().unwrap(), "-n", "operators"];
     plane.tool("helm").exec(&install).expect(0);
-    plane.create(&webhook("policy", &service, "blog", &["CREATE", "UPDATE"], &["pods"]));
-    assert_eq!(page.run_through("--helm"), 3);
+    plane.create(&webhook("databases", &service, "blog", &["CREATE"], &["pods"]));
+    let posts = database(&plane, "blog", "posts", None);
+    let mut page = guide("removing-an-operator", &plane);
+    assert_eq!(page.run_through("impact --helm"), 3);
+    beside_operator(&plane, &posts, || page.run_through("delete database"));
+    assert_eq!(page.run_through("delete --helm"), 0);
+    plane.wait_gone(&service);
+
+    const FLUX: &str = "kustomize.toolkit.fluxcd.io";
+    plane.install(&[Crd::new(FLUX, "Kustomization", "kustomizations")]);
+    plane.operator("gitops", "kustomize-controller", FLUX);
+    let labels = json!({format!("{FLUX}/name"): "apps", format!("{FLUX}/namespace"): "gitops"});
+    plane.create(&Kind::NAMESPACE.named("", "shop").with(json!({"metadata": {"labels": labels}})));
+    plane.bound_claim("shop", "data", "pv-1", "Delete");
+    let apps = Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization").named("gitops", "apps");
+    plane.create(&with_finalizers(apps, &["finalizers.fluxcd.io"]).with(json!({
+        "spec": {"prune": true},
+        "status": {"inventory": {"entries": [{"id": "_shop__Namespace", "v": "v1"}]}},
+    })));
+    assert_eq!(["impact", "-o name"].map(|it| page.run_through(it)), [0, 0]);
+    page.finish();
+}
+
+#[test]
+fn a_gate_in_a_pipeline() {
+    let plane = cluster(&["preview", "operators", "blog"]);
+    let rules = json!([
+        {"apiGroups": ["example.com"], "resources": ["*"], "verbs": ["update"]},
+        {"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": ["delete"]},
+    ]);
+    plane.account("operators", OPERATOR, rules);
+    plane.create(&deployment("operators", OPERATOR));
+    database(&plane, "preview", "orders", None);
+    database(&plane, "blog", "posts", Some("pv-1"));
+    std::os::unix::fs::symlink(root().join("deploy"), plane.folder().join("deploy")).unwrap();
+    let mut page = guide("a-gate-in-a-pipeline", &plane);
+    page.run_through("--accept");
     page.finish();
 }
 
@@ -128,7 +172,8 @@ fn stuck_terminating() {
     let [claim, _] = plane.bound_claim("blog", "uploads", "pv-1", "Retain");
     plane.delete(&plane.create(&using(pod("blog", "web-0"), "worker-2", "uploads")));
     plane.delete(&claim);
-    page.run_through("kubectl delete");
+    page.run_through("why pvc");
+    page.paste_last_line();
     plane.wait_gone(&claim);
     assert_eq!(page.run_through("why -A"), 0);
     page.finish();

@@ -20,6 +20,9 @@ const MASKS: [(&str, &str); 5] = [
 /// A command that starts so changes nothing, and is run until the cluster has caught up.
 const READS: &str = r"^(kubectl (get|ownerrefs (impact|tree|why|check|preflight))|helm get) ";
 
+/// As the first line of an output, this stands for all of its lines but the last.
+const ELLIPSIS: &str = "...";
+
 struct Step {
     command: String,
     /// The lines of the page that show its output.
@@ -32,6 +35,7 @@ pub struct Page {
     steps: std::vec::IntoIter<Step>,
     shell: Binary,
     folder: PathBuf,
+    last_output: String,
     /// With `KINSHIP_REWRITE`, the outputs to write into the page.
     rewrites: Option<Vec<(Range<usize>, String)>>,
 }
@@ -43,7 +47,8 @@ impl Page {
         let text = std::fs::read_to_string(&path).unwrap();
         let lines = Vec::from_iter(text.lines().map(str::to_owned));
         let tools = ["kubectl", "helm"].map(|it| assets::program(it).with_file_name(""));
-        let search = std::env::join_paths(tools.into_iter().chain([target().join("debug")]));
+        let others = [target().join("debug"), "/usr/bin".into(), "/bin".into()];
+        let search = std::env::join_paths(tools.into_iter().chain(others));
         let shell = Binary::at("/bin/sh").env("PATH", search.unwrap());
         Self {
             path,
@@ -51,6 +56,7 @@ impl Page {
             lines,
             shell: shell.kubeconfig(plane.kubeconfig()).home(plane.folder()),
             folder: plane.folder().to_owned(),
+            last_output: String::new(),
             rewrites: harness::is_rewriting().then(Vec::new),
         }
     }
@@ -67,6 +73,12 @@ impl Page {
         panic!("{} has no further command with {text:?}", self.path.display())
     }
 
+    /// Runs the command with which the last output ended.
+    #[track_caller]
+    pub fn paste_last_line(&self) {
+        self.shell.exec(&["-c", self.last_output.lines().last().unwrap()]).expect(0);
+    }
+
     /// Checks that every command of the page has been run.
     #[track_caller]
     pub fn finish(mut self) {
@@ -81,7 +93,14 @@ impl Page {
     #[track_caller]
     fn run(&mut self, step: &Step) -> i32 {
         let script = format!("cd \"$0\"; exec 2>&1; {}", step.command);
-        let exec = || self.shell.exec(&["-c", &script, self.folder.to_str().unwrap()]);
+        let exec = || {
+            let mut output = self.shell.exec(&["-c", &script, self.folder.to_str().unwrap()]);
+            if self.lines[step.output.start] == ELLIPSIS {
+                let last = output.stdout.lines().last().unwrap_or_default();
+                output.stdout = format!("{ELLIPSIS}\n{last}");
+            }
+            output
+        };
         let only_reads = Regex::new(READS).unwrap().is_match(&step.command);
         let what = format!("`{}` prints what {} shows", step.command, self.path.display());
         let (mut last, shown) = (exec(), masked(&self.lines[step.output.clone()].join("\n")));
@@ -93,7 +112,7 @@ impl Page {
                     (masked(&before.stdout) == masked(&last.stdout)).then_some(())
                 });
             }
-            rewrites.push((step.output.clone(), last.stdout));
+            rewrites.push((step.output.clone(), last.stdout.clone()));
         } else if only_reads && masked(&last.stdout) != shown {
             eventually_eq(&what, shown, || {
                 last = exec();
@@ -102,6 +121,7 @@ impl Page {
         } else {
             assert_eq!(masked(&last.stdout), shown, "{what}");
         }
+        self.last_output = last.stdout;
         last.code
     }
 }
