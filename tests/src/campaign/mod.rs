@@ -1,5 +1,5 @@
 //! The fault campaign: records each scenario's clean run, then plays it again with one or two faults,
-//! each at one point, and demands the same outcome. `docs/contributing/testing.md` describes it.
+//! each at one point, and demands the same outcome. `README.md` beside this file describes it.
 //!
 //! | File | Job |
 //! |---|---|
