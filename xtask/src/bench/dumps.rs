@@ -1,5 +1,4 @@
-//! `--from`: on a List of a million objects beside `jq empty`, and on a realistic cluster beside
-//! libyaml.
+//! `--from` on a List of a million objects, beside `jq empty`.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -11,88 +10,18 @@ use harness::migrator::{PLUGIN, child};
 use harness::process::Scratch;
 use harness::{Binary, Kind, Object, Value, json};
 
-use super::runs::{Cost, RUNS, in_turn};
-use super::tenants::{self, DATABASE_CRD, OBJECTS_PER_TENANT, tenant};
+use super::runs::{Cost, RUNS};
 use super::{Options, Report};
 
 const OBJECTS: usize = 1_000_000;
 const PER_OWNER: usize = 100;
 const PER_NAMESPACE: usize = 10_000;
-const REALISTIC_OBJECTS: usize = 100_000;
-/// Counts a file's events in C, and makes no Python object of them.
-const LIBYAML: &str = "import sys, yaml; yaml.CLoader(open(sys.argv[1], 'rb')).raw_parse()";
 
-pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    long_list(options, report)?;
-    realistic(options.size(REALISTIC_OBJECTS).div_ceil(OBJECTS_PER_TENANT), report)
-}
-
-fn realistic(size: usize, report: &mut Report) -> Result<()> {
-    let folder = Scratch::default();
-    let [json, yaml] =
-        ["all.json", "all.yaml"].map(|it| folder.path().join(it).display().to_string());
-    report.figure("A realistic cluster: objects", write_tenants(size, &json, &yaml)? as f64, "");
-    let ask = |file: &str, line: &str| {
-        let output =
-            Binary::new(PLUGIN).exec(&Vec::from_iter(line.split(' ').chain(["--from", file])));
-        assert!(!output.stderr.contains("error: "), "{line} gave:\n{}", output.stderr);
-        output
-    };
-    let [check, of_yaml] = in_turn(RUNS, &[&|| ask(&json, "check"), &|| ask(&yaml, "check")])[..]
-    else {
-        unreachable!()
-    };
-    check.report("check of its JSON", report);
-    of_yaml.report("check of its YAML", report);
-    let python = harness::assets::on_path("python3").map(Binary::at);
-    match python.filter(|it| it.exec(&["-c", "from yaml import CLoader"]).stderr.is_empty()) {
-        None => eprintln!("  NOT MEASURED: there is no python3 with PyYAML and libyaml"),
-        Some(python) => {
-            let floor = in_turn(RUNS, &[&|| python.exec(&["-c", LIBYAML, &yaml]).expect(0)])[0].cpu;
-            report.at_most("That CPU, as a multiple of libyaml's", of_yaml.cpu / floor, "", 2.0);
-        }
-    }
-    for line in [
-        format!("impact ns/{}", tenant(0)),
-        format!("impact {DATABASE_CRD}"),
-        "impact kustomizations --all -A".into(),
-        format!("tree ns/{}", tenant(0)),
-        "why -A".into(),
-    ] {
-        let line = format!("{line} --whole-lists");
-        let cost = in_turn(RUNS, &[&|| ask(&json, &line)])[0].report(&line, report);
-        report.at_most("That CPU, as a multiple of check's", cost.cpu / check.cpu, "", 3.0);
-    }
-    Ok(())
-}
-
-/// Writes the cluster as one List in each syntax, and gives the number of its objects.
-fn write_tenants(size: usize, json: &str, yaml: &str) -> Result<usize> {
-    let (mut items, mut rng) = (Vec::new(), Rng::with_seed(1));
-    let mut create = |objects: Vec<Value>| {
-        let created = |object: Value| object.with(json!({"metadata": {"uid": uid(&mut rng)}}));
-        let objects = Vec::from_iter(objects.into_iter().map(created));
-        items.extend(objects.iter().map(Value::to_string));
-        objects
-    };
-    create(tenants::crds());
-    tenants::create(size, &mut create);
-    let list = format!(r#"{{"apiVersion":"v1","items":[{}],"kind":"List"}}"#, items.join(",\n"));
-    std::fs::write(json, list)?;
-    let mut file = BufWriter::new(File::create(yaml)?);
-    writeln!(file, "apiVersion: v1\nitems:")?;
-    for item in &items {
-        write!(file, "{}", serde_saphyr::to_string(&[serde_json::from_str::<Value>(item)?])?)?;
-    }
-    writeln!(file, "kind: List")?;
-    Ok(file.flush().map(|()| items.len())?)
-}
-
-fn uid(rng: &mut Rng) -> String {
+pub fn uid(rng: &mut Rng) -> String {
     [8, 4, 4, 4, 12].map(|length| String::from_iter((0..length).map(|_| rng.digit(16)))).join("-")
 }
 
-fn long_list(options: &Options, report: &mut Report) -> Result<()> {
+pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let (size, folder) = (options.size(OBJECTS), Scratch::default());
     let file = folder.path().join("dump.json");
     write(&file, size)?;

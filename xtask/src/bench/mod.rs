@@ -11,11 +11,12 @@ mod nodepool_mirror_cleaner;
 mod ownerref_migrator;
 mod publish_controller;
 mod questions;
+mod realistic;
 mod report;
 mod runs;
 mod simulator;
-mod tenants;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -47,12 +48,18 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "idle,latency,dumps,damage,questions,simulator,size,tenfold"
+        default_value = "idle,latency,dumps,realistic-dumps,realistic,damage,questions,simulator,size,tenfold"
     )]
     parts: Vec<Part>,
     /// Multiply each benchmark's usual size by this
     #[arg(long, default_value_t = 1.0)]
     pub scale: f64,
+    /// Measure the programs that are in target/release, and build none
+    #[arg(long)]
+    no_build: bool,
+    /// Write the realistic cluster's dumps into this folder, and leave them there for profiling
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -63,6 +70,10 @@ enum Part {
     Latency,
     /// `check --from`, which needs no cluster
     Dumps,
+    /// The commands on dumps of a realistic cluster, which need no cluster
+    RealisticDumps,
+    /// The commands on a realistic cluster
+    Realistic,
     /// The migrator's memory when every reference is broken, and the scans of `--collect`
     Damage,
     /// `impact`, `tree` and `why`
@@ -94,11 +105,13 @@ pub fn run(options: &Options) -> Result<()> {
     let names = workspace::names(&benchmarks);
     let packages = names.iter().chain([&BARE]).flat_map(|name| ["--package", name]);
     let programs = names.iter().chain([&BARE]).flat_map(|name| workspace::programs(name));
-    workspace::cargo(&workspace::shell()?)
-        .args(["build", "--release"])
-        .args(packages)
-        .args(programs.flat_map(|name| ["--bin", name]))
-        .run()?;
+    if !options.no_build {
+        workspace::cargo(&workspace::shell()?)
+            .args(["build", "--release"])
+            .args(packages)
+            .args(programs.flat_map(|name| ["--bin", name]))
+            .run()?;
+    }
     harness::use_release_binaries();
 
     let wants = |part| options.parts.contains(&part);
@@ -113,6 +126,14 @@ pub fn run(options: &Options) -> Result<()> {
     let wants_of_migrator = |part| wants(part) && names.contains(&harness::migrator::NAME);
     if wants_of_migrator(Part::Dumps) {
         section("A dump", |report| dumps::measure(options, report))?;
+    }
+    if wants_of_migrator(Part::RealisticDumps) {
+        section("A realistic cluster's dumps", |report| {
+            realistic::dumps::measure(options, report)
+        })?;
+    }
+    if wants_of_migrator(Part::Realistic) {
+        section("A realistic cluster", |report| realistic::live::measure(options, report));
     }
     if wants_of_migrator(Part::Damage) {
         section("A damaged cluster", |report| damage::measure(options, report));

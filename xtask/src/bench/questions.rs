@@ -4,14 +4,11 @@ use harness::migrator::{PLUGIN, WIDGET, widgets};
 use harness::{Binary, Kind, Object, Output, Plane, json};
 
 use super::families::{self, CRDS, Families, NAMESPACE, OBJECTS, PER_OWNER, owner, peer};
-use super::runs::{Cost, RUNS, in_turn};
-use super::tenants::{self, OBJECTS_PER_TENANT, tenant};
+use super::runs::{Cost, RUNS, beside, in_turn};
 use super::{Options, Report, bare};
 
-const PEER: &str = "kubectl-tree";
-const AUDITOR: &str = "kubectl-check-ownerreferences";
-/// The objects of the realistic cluster, each of which takes a request to create.
-const REALISTIC_OBJECTS: usize = 20_000;
+pub const PEER: &str = "kubectl-tree";
+pub const AUDITOR: &str = "kubectl-check-ownerreferences";
 const SMALL: &str = "small";
 /// A short command runs more often, as its time varies more.
 const SHORT_RUNS: usize = 9;
@@ -21,6 +18,7 @@ pub fn measure(options: &Options, report: &mut Report) {
     report.figure("Objects", large.dependents as f64, "");
     let plane = families::plane();
     large.create(&plane);
+    check(&plane, report);
     one_owner(&plane, report);
     everything(&plane, &format!("ns/{NAMESPACE}"), large, options, report);
     drop(plane);
@@ -32,32 +30,10 @@ pub fn measure(options: &Options, report: &mut Report) {
     drop(plane);
 
     small_namespace(large, options.size(CRDS), report);
-    realistic(options.size(REALISTIC_OBJECTS).div_ceil(OBJECTS_PER_TENANT), report);
-}
-
-/// The memory of `check`, `impact` and `tree` on a cluster of this many tenants.
-fn realistic(size: usize, report: &mut Report) {
-    let (plane, namespace) = (families::plane(), tenant(0));
-    plane.create_all(tenants::crds()).iter().for_each(|crd| plane.wait_served(crd));
-    tenants::create(size, &mut |objects| plane.create_all(objects));
-    let deployment = ["deployment", "app-0", "-n", &namespace];
-    for (command, arguments, answer, other, goal) in [
-        ("check", &[][..], "0 errors", AUDITOR, 0.08),
-        ("impact", &deployment, "8 objects", PEER, 0.05),
-        ("tree", &deployment, "Pod/app-0-1-4", PEER, 0.05),
-    ] {
-        let name = format!("{command} in a realistic cluster");
-        let ours = || ask(&plane, &[&[command], arguments].concat(), answer);
-        let ours = in_turn(RUNS, &[&ours])[0].report(&name, report);
-        let Some(peer) = peer(&plane, other) else { continue };
-        let theirs = in_turn(RUNS, &[&|| peer.exec(arguments).expect(0)])[0].report(other, report);
-        let what = format!("{name}: peak memory, as a share of the peer's");
-        report.at_most(&what, ours.peak / theirs.peak, "", goal);
-    }
 }
 
 /// Runs one of our commands, and checks that its answer has this text.
-fn ask(plane: &Plane, arguments: &[&str], answer: &str) -> Output {
+pub fn ask(plane: &Plane, arguments: &[&str], answer: &str) -> Output {
     let output = Binary::new(PLUGIN).kubeconfig(plane.kubeconfig()).exec(arguments).expect(0);
     assert!(output.stdout.contains(answer), "{arguments:?} gave:\n{}", output.stdout);
     output
@@ -71,6 +47,21 @@ fn their_tree(plane: &Plane, namespace: &str) -> Option<impl Fn() -> Output> {
         assert!(output.stdout.contains("child-099"), "{PEER} gave:\n{}", output.stdout);
         output
     })
+}
+
+fn check(plane: &Plane, report: &mut Report) {
+    let ours = || ask(plane, &["check"], "0 errors");
+    let theirs = peer(plane, AUDITOR).map(|peer| move || peer.exec(&[]).expect(0));
+    let (ours, theirs) = beside(&ours, theirs);
+    ours.report("check", report);
+    let Some(theirs) = theirs.map(|it| it.report(AUDITOR, report)) else { return };
+    report.at_most("check: CPU, as a share of the peer's", ours.cpu / theirs.cpu, "", 0.1);
+    report.at_most(
+        "check: peak memory, as a share of the peer's",
+        ours.peak / theirs.peak,
+        "",
+        0.08,
+    );
 }
 
 fn one_owner(plane: &Plane, report: &mut Report) {

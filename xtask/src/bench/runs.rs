@@ -42,3 +42,13 @@ pub fn in_turn(runs: usize, commands: &[&dyn Fn() -> Output]) -> Vec<Cost> {
     }
     outputs.iter().map(|runs| Cost::of(runs)).collect()
 }
+
+/// Runs our command in turn with another project's, if that is installed.
+pub fn beside(
+    ours: &dyn Fn() -> Output,
+    theirs: Option<impl Fn() -> Output>,
+) -> (Cost, Option<Cost>) {
+    let theirs = theirs.iter().map(|it| it as &dyn Fn() -> Output);
+    let costs = in_turn(RUNS, &Vec::from_iter([ours].into_iter().chain(theirs)));
+    (costs[0], costs.get(1).copied())
+}

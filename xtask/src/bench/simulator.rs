@@ -17,7 +17,9 @@ const ORDERS: &str = "96";
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let build = ["build", "--release", "--package", "ownership", "--example", PROGRAM];
-    workspace::cargo(&workspace::shell()?).args(build).run()?;
+    if !options.no_build {
+        workspace::cargo(&workspace::shell()?).args(build).run()?;
+    }
     let program = Binary::new(&format!("examples/{PROGRAM}"));
     let sizes = [1, 10].map(|times| times * options.size(OBJECTS));
     for policy in ["background", "foreground"] {
