@@ -3,13 +3,10 @@
 
 mod names;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    rc::Rc,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use api_types::{Query, Resource};
+use foldhash::HashMap;
 
 use crate::{
     ClusterState,
@@ -80,6 +77,8 @@ pub struct Controllers<'a> {
     cluster: &'a ClusterState,
     pub(crate) wants: Wants,
     answers: HashMap<Question, Rc<Inference<'a>>>,
+    /// The answers again, by type, namespace and finalizer, for the next object that shares those.
+    by_place: HashMap<(u32, u32, &'a str), Rc<Inference<'a>>>,
     /// By type and finalizer, the object whose field managers stand for those of the others.
     samples: HashMap<(u32, &'a str), Node<'a>>,
     /// By namespace, with whether all of them could be read.
@@ -88,8 +87,8 @@ pub struct Controllers<'a> {
 
 impl<'a> Controllers<'a> {
     pub fn new(cluster: &'a ClusterState) -> Self {
-        let (wants, answers, samples, workloads) = Default::default();
-        Self { cluster, wants, answers, samples, workloads }
+        let (wants, answers, by_place, samples, workloads) = Default::default();
+        Self { cluster, wants, answers, by_place, samples, workloads }
     }
 
     /// The controller that a finalizer would have on an object of this type in this namespace.
@@ -108,6 +107,10 @@ impl<'a> Controllers<'a> {
     }
 
     pub(crate) fn of(&mut self, object: Node<'a>, finalizer: &'a str) -> Rc<Inference<'a>> {
+        let place = (object.resource_id(), object.namespace_id(), finalizer);
+        if let Some(known) = self.by_place.get(&place) {
+            return known.clone();
+        }
         let wants = &mut self.wants;
         let sample = self.samples.entry((object.resource_id(), finalizer)).or_insert_with(|| {
             wants.add(object.query().metadata());
@@ -118,7 +121,8 @@ impl<'a> Controllers<'a> {
         let manager = manager
             .map(String::as_str)
             .filter(|name| !names::only_applies(name, object.resource()));
-        self.infer(object.resource(), object.namespace(), finalizer, manager)
+        let inference = self.infer(object.resource(), object.namespace(), finalizer, manager);
+        self.by_place.entry(place).or_insert(inference).clone()
     }
 
     fn infer(

@@ -8,13 +8,11 @@ mod rbac;
 mod services;
 mod storage;
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use admission::{ApiService, Webhook};
 use api_types::{Condition, Error, Meta, Name, Query, Resource, Result};
+use foldhash::{HashMap, HashSet};
 pub use pods::NodeFault;
 pub(crate) use pods::{Pod, Template, Workload};
 pub(crate) use rbac::{Grant, Rbac};

@@ -3,7 +3,8 @@
 mod rearrange;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    borrow::Borrow,
+    collections::{BTreeMap, HashSet},
     fmt,
     hash::Hash,
     ops::Range,
@@ -11,6 +12,7 @@ use std::{
 };
 
 use api_types::{Error, FOREGROUND, Meta, Name, OwnerRef, Query, Resource, Target};
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use crate::{
@@ -30,9 +32,9 @@ pub struct Graph {
     edges: Vec<u32>,
     shapes: Interned<Shape>,
     resources: Interned<Arc<Resource>>,
-    namespaces: Interned<String>,
-    finalizers: Interned<Box<[String]>>,
-    references: Interned<OwnerRef>,
+    namespaces: Interned<Arc<String>>,
+    finalizers: Interned<Arc<Box<[String]>>>,
+    references: Interned<Arc<OwnerRef>>,
     /// The few objects that are terminating, and since when.
     deletions: HashMap<Id, Timestamp>,
     /// A digest of each UID with its object, sorted.
@@ -61,7 +63,7 @@ struct Record {
 }
 
 /// What many objects have in common.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Shape {
     resource: u32,
     namespace: u32,
@@ -71,51 +73,68 @@ struct Shape {
 
 /// The lists that were read to their end, by type, namespace, name and label selector.
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Coverage(HashSet<Box<str>>);
+pub(crate) struct Coverage(foldhash::HashSet<Box<str>>);
 
 impl Coverage {
     pub(crate) fn add(&mut self, query: &Query) {
-        self.0.insert(Self::key(query, &query.namespace, &query.name, &query.labels).into());
+        let mut key = String::new();
+        Self::write_key(&mut key, query, &query.namespace, &query.name, &query.labels);
+        self.0.insert(key.into());
     }
 
     /// Whether the lists held all that this query would find.
     pub(crate) fn has(&self, query: &Query) -> bool {
         let places = [("", &None), (&*query.namespace, &None), (&*query.namespace, &query.name)];
-        let has = |labels: &str| {
-            let mut keys = places.iter().map(|(place, name)| Self::key(query, place, name, labels));
-            keys.any(|key| self.0.contains(&*key))
+        let mut key = String::with_capacity(128);
+        let mut has = |labels: &str| {
+            places.iter().any(|(place, name)| {
+                Self::write_key(&mut key, query, place, name, labels);
+                self.0.contains(&*key)
+            })
         };
         has("") || !query.labels.is_empty() && has(&query.labels)
     }
 
     /// A dump has a list for each type in each namespace, so one short string stands for each.
-    fn key(query: &Query, namespace: &str, name: &Option<String>, labels: &str) -> String {
+    fn write_key(
+        key: &mut String,
+        query: &Query,
+        namespace: &str,
+        name: &Option<String>,
+        labels: &str,
+    ) {
         let Resource { plural, group, .. } = &*query.resource;
-        let name = name.as_deref().unwrap_or("\0");
-        [plural, group, namespace, name, labels].join("\0")
+        key.clear();
+        for part in [plural, group, namespace, name.as_deref().unwrap_or("\0"), labels] {
+            key.push_str(part);
+            key.push('\0');
+        }
     }
 }
 
-/// Each distinct value once.
+/// Each distinct value once. It holds two clones of each, so a large one is behind an `Arc`.
 #[derive(Clone)]
 struct Interned<T> {
-    values: Vec<Arc<T>>,
-    places: HashMap<Arc<T>, u32>,
+    values: Vec<T>,
+    places: HashMap<T, u32>,
     /// Neighbours in a list mostly share their values, and comparing is cheaper than hashing.
     last: u32,
 }
 
 impl<T> Default for Interned<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), places: HashMap::new(), last: 0 }
+        Self { values: Vec::new(), places: HashMap::default(), last: 0 }
     }
 }
 
 impl<T: Clone + Eq + Hash> Interned<T> {
-    fn place(&mut self, value: &T) -> u32 {
-        if self.values.get(self.last as usize).is_none_or(|last| **last != *value) {
+    fn place<V: Clone + Eq + Hash>(&mut self, value: &V) -> u32
+    where
+        T: Borrow<V> + From<V>,
+    {
+        if self.values.get(self.last as usize).is_none_or(|last| last.borrow() != value) {
             self.last = self.places.get(value).copied().unwrap_or_else(|| {
-                let (value, place) = (Arc::new(value.clone()), self.values.len() as u32);
+                let (value, place) = (T::from(value.clone()), self.values.len() as u32);
                 self.values.push(value.clone());
                 self.places.insert(value, place);
                 place
@@ -197,7 +216,7 @@ impl Graph {
         index: &'a [(u32, Id)],
         wanted: u32,
     ) -> impl Iterator<Item = Node<'a>> {
-        let from = &index[index.partition_point(|(digest, _)| *digest < wanted)..];
+        let from = &index[first_at_least(index, wanted)..];
         from.iter().take_while(move |(digest, _)| *digest == wanted).map(|(_, id)| self.node(*id))
     }
 
@@ -282,7 +301,7 @@ impl Graph {
 
     /// The types that have objects, in the order of [`Node::resource_id`].
     pub(crate) fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        self.resources.values.iter().map(|resource| &**resource)
+        self.resources.values.iter()
     }
 
     /// The namespaces that have objects, in the order of [`Node::namespace_id`].
@@ -335,6 +354,20 @@ impl Graph {
         let nodes = self.look_up(index, digest(uid));
         nodes.filter(move |node| blocked(*node).any(|reference| reference.uid == uid))
     }
+}
+
+/// Digests are spread evenly, so the search starts where `wanted` should be and widens from there.
+/// That stays within a few pages of memory, where halving the whole index leaps all over it.
+fn first_at_least(index: &[(u32, Id)], wanted: u32) -> usize {
+    let guess = ((u64::from(wanted) * index.len() as u64) >> 32) as usize;
+    let (mut from, mut to, mut step) = (guess, guess, 64);
+    while from > 0 && index[from - 1].0 >= wanted {
+        (from, to, step) = (from.saturating_sub(step), from, step * 4);
+    }
+    while to < index.len() && index[to].0 < wanted {
+        (from, to, step) = (to, index.len().min(to + step), step * 4);
+    }
+    from + index[from..to].partition_point(|(digest, _)| *digest < wanted)
 }
 
 fn digest_of_name(namespace: &str, name: &str) -> u32 {
@@ -435,7 +468,7 @@ impl<'a> Node<'a> {
     /// Each reference with a number that equal references share.
     pub fn reference_ids(self) -> impl Iterator<Item = (u32, &'a OwnerRef)> {
         let edges = &self.graph.edges[self.edges()];
-        edges.iter().map(move |place| (*place, self.graph.references.get(*place)))
+        edges.iter().map(move |place| (*place, self.graph.reference(*place)))
     }
 
     pub fn references(self) -> impl Iterator<Item = &'a OwnerRef> {
@@ -496,8 +529,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_index_is_searched_rightly_however_its_digests_are_spread() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (length, range) in [(0, 0..1), (900, 0..u32::MAX), (900, 0..9), (900, !9..u32::MAX)] {
+            let mut index = Vec::from_iter((0..length).map(|id| (rng.u32(range.clone()), id)));
+            index.sort_unstable();
+            let near = index.iter().flat_map(|it| [it.0, it.0 + 1]);
+            for wanted in near.chain([0, 1 << 31, u32::MAX]) {
+                let expected = index.partition_point(|it| it.0 < wanted);
+                assert_eq!(first_at_least(&index, wanted), expected);
+            }
+        }
+    }
+
+    #[test]
     fn a_uid_is_not_taken_for_another_with_its_digest() {
-        let (mut seen, mut rng) = (HashMap::new(), fastrand::Rng::with_seed(1));
+        let (mut seen, mut rng) = (HashMap::default(), fastrand::Rng::with_seed(1));
         let mut uids = std::iter::repeat_with(|| format!("{:x}", rng.u128(..)));
         let (a, b) = uids.find_map(|it| Some((seen.insert(digest(&it), it.clone())?, it))).unwrap();
         let referents = |objects: &[&str]| {

@@ -44,7 +44,7 @@ pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
 pub(crate) use relations::Relations;
-pub(crate) use servers::Server;
+pub(crate) use servers::{Server, Servers};
 
 pub(crate) use crate::resolve::Reach;
 use crate::{

@@ -19,7 +19,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use api_client::Item;
+use api_client::{Item, Manager};
 use api_types::{Error, Meta, Query, Resource, Result, Selector};
 use extras::Extras;
 use jiff::Timestamp;
@@ -115,16 +115,37 @@ impl Dump {
         objects.finish(&["-".into()], Absence::FromAnyObject)
     }
 
-    /// A list gives what there is. Only a read by name fails where the type was not gathered, as its
-    /// empty answer would say that the object is gone.
     pub(crate) fn each(
         &self,
         query: &Query,
         mut visit: impl FnMut(&Item) -> Result<()>,
     ) -> Result<()> {
+        self.each_node(query, |node| visit(&self.extras.item(node)))
+    }
+
+    /// Like [`Dump::each`], with no detour through JSON.
+    pub(crate) fn each_metadata(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(&Meta, &[Manager]),
+    ) -> Result<()> {
+        self.each_node(query, |node| {
+            let (meta, managers) = self.extras.metadata(node);
+            visit(&meta, &managers);
+            Ok(())
+        })
+    }
+
+    /// A list gives what there is. Only a read by name fails where the type was not gathered, as its
+    /// empty answer would say that the object is gone.
+    fn each_node(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(Node<'_>) -> Result<()>,
+    ) -> Result<()> {
         let selector: Selector = query.labels.parse().unwrap_or_default();
         let mut visit = |node: Node<'_>| match self.matches(node, &selector) {
-            true => visit(&self.extras.item(node)),
+            true => visit(node),
             false => Ok(()),
         };
         let Some(name) = &query.name else {
@@ -159,11 +180,7 @@ impl Dump {
             let node = self.graph.node(*id);
             (&*node.resource().group, &*node.resource().plural, node.namespace())
         };
-        let ids = self.by_place.get_or_init(|| {
-            let mut ids = Vec::from_iter(0..self.graph.len() as Id);
-            ids.sort_by_key(place);
-            ids
-        });
+        let ids = self.by_place.get_or_init(|| self.graph.by_place());
         let first =
             ids.partition_point(|id| place(id) < (&resource.group, &resource.plural, namespace));
         let nodes = ids[first..].iter().map(|id| self.graph.node(*id));

@@ -2,12 +2,15 @@
 //! Such files can hold Secrets, so no message quotes one.
 //!
 //! `walk` and `archive` find the files, and `text` cuts one into documents. `json` and `yaml` cut a
-//! long list into its items. `queue` passes those pieces through `to_json`, and `lists` opens them.
+//! long list into its items. `queue` has `pieces` parse those, and YAML through `to_json`. `relay`
+//! runs all that on other threads, and has `lists` open the result for the visitor.
 
 mod archive;
 mod json;
 mod lists;
+mod pieces;
 mod queue;
+mod relay;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -23,8 +26,6 @@ use std::{
 use api_types::{Error, Result};
 use jiff::Timestamp;
 pub(crate) use json::{fields, string};
-use queue::Queue;
-use serde_json::value::RawValue;
 
 /// Of one object. A list may be of any size.
 const MAX_MIB: usize = 64;
@@ -54,7 +55,9 @@ pub(crate) enum Found<'a> {
 pub(crate) struct Document<'a> {
     /// Valid JSON, whatever the file was written in.
     pub json: &'a str,
-    pub metadata: Option<&'a RawValue>,
+    /// The JSON of two of its fields.
+    pub metadata: Option<&'a str>,
+    pub status: Option<&'a str>,
     /// Its own, or that of the typed list that it is in, whose items need not repeat it.
     pub kind: &'a str,
     pub api_version: &'a str,
@@ -85,22 +88,21 @@ pub(crate) trait Visitor {
 
 /// Visits these files, and those in these folders and archives. `-` is standard input.
 pub(crate) fn read(paths: &[PathBuf], is_recursive: bool, visitor: &mut dyn Visitor) -> Result<()> {
-    let mut queue = Queue::new(visitor);
-    let walked =
-        walk::each_file(paths, is_recursive, &mut |file, content| queue.add_file(file, content));
-    queue.finish().and(walked)
+    relay::run(visitor, |queue| {
+        walk::each_file(paths, is_recursive, &mut |file, content| queue.add_file(file, content))
+    })
 }
 
 /// Visits one file's content, which may be an archive, as if it were standard input.
-pub(crate) fn read_from(content: impl Read, visitor: &mut dyn Visitor) -> Result<()> {
-    let (mut queue, file) = (Queue::new(visitor), File { path: "-".into(), modified: None });
-    let unpacked =
-        archive::unpack(file, content, &mut |file, content| queue.add_file(file, content));
-    queue.finish().and(unpacked)
+pub(crate) fn read_from(content: impl Read + Send, visitor: &mut dyn Visitor) -> Result<()> {
+    let file = File { path: "-".into(), modified: None };
+    relay::run(visitor, |queue| {
+        archive::unpack(file, content, &mut |file, content| queue.add_file(file, content))
+    })
 }
 
 /// Visits the documents in one text, up to its first problem.
-pub(crate) fn each_in(mut content: impl Read, visit: Visit<'_>) -> Result<(), Problem> {
+pub(crate) fn each_in(mut content: impl Read + Send, visit: Visit<'_>) -> Result<(), Problem> {
     struct One<'v>(Visit<'v>, Result<(), Problem>);
 
     impl Visitor for One<'_> {
@@ -115,9 +117,8 @@ pub(crate) fn each_in(mut content: impl Read, visit: Visit<'_>) -> Result<(), Pr
     }
 
     let mut one = One(visit, Ok(()));
-    let mut queue = Queue::new(&mut one);
-    let added = queue.add_file(&File::default(), Ok(&mut content));
-    added.and(queue.finish()).map_err(|error| (None, error.message))?;
+    relay::run(&mut one, |queue| queue.add_file(&File::default(), Ok(&mut content)))
+        .map_err(|error| (None, error.message))?;
     one.1
 }
 

@@ -56,10 +56,18 @@ struct Condition {
 }
 
 impl Readiness {
+    /// Of a whole object.
+    fn of(json: &[u8]) -> Option<Self> {
+        Self::from(serde_json::from_slice::<Object>(json).ok()?.status?)
+    }
+
+    /// Of an object's `status`.
+    pub(crate) fn in_status(json: &str) -> Option<Self> {
+        Self::from(serde_json::from_str(json).ok()?)
+    }
+
     /// By the condition `Ready`, or else `Available`, or else by the count of ready replicas.
-    pub(crate) fn of(json: &[u8]) -> Option<Self> {
-        let Status { conditions, replicas, ready_replicas } =
-            serde_json::from_slice::<Object>(json).ok()?.status?;
+    fn from(Status { conditions, replicas, ready_replicas }: Status) -> Option<Self> {
         let condition = |name| conditions.iter().flatten().find(|it| it.r#type == name);
         if let Some(Condition { status, reason, .. }) =
             condition("Ready").or(condition("Available"))

@@ -243,7 +243,12 @@ async fn read(
         let is_served = ty.versions().any(|version| version == wanted.resource.version);
         let resource = if is_served { &wanted.resource } else { ty.current() };
         let query = Query { resource: resource.clone(), ..wanted.clone() };
-        source.each(&query, |item| found.lock().add(&query, item)).await?;
+        match source.dump().filter(|_| query.metadata_only) {
+            Some(dump) => dump.each_metadata(&query, |meta, managers| {
+                found.lock().add_metadata(&query, meta, managers);
+            })?,
+            None => source.each(&query, |item| found.lock().add(&query, item)).await?,
+        }
     }
     let cluster = &mut found.lock().cluster;
     if served.type_of(&wanted.resource).is_none() || source.is_exhaustive(served, wanted) {
@@ -258,25 +263,26 @@ async fn read(
 impl Found<'_> {
     fn add(&mut self, query: &Query, item: &Item) -> Result<()> {
         let meta = item.meta()?;
-        if !is_event(&query.resource) {
-            self.add_to_graph(&query.resource, &meta);
-        }
         match item {
             Item::Json(json) if !query.metadata_only => {
+                self.add_to_graph(&query.resource, &meta);
                 self.cluster.details.add(&query.resource, &meta.uid, json)
             }
-            _ => {
-                let managers = item.managers()?;
-                let (finalizers, writers) =
-                    (finalizer_managers(&meta, &managers), writers(&meta, &managers));
-                self.cluster.details.add_metadata(&meta, finalizers, writers);
-                Ok(())
-            }
+            _ => item.managers().map(|managers| self.add_metadata(query, &meta, &managers)),
         }
     }
 
+    fn add_metadata(&mut self, query: &Query, meta: &Meta, managers: &[Manager]) {
+        self.add_to_graph(&query.resource, meta);
+        let (finalizers, writers) = (finalizer_managers(meta, managers), writers(meta, managers));
+        self.cluster.details.add_metadata(meta, finalizers, writers);
+    }
+
     fn add_to_graph(&mut self, resource: &Arc<Resource>, meta: &Meta) {
-        if self.cluster.find(&meta.uid).is_none() && self.added.insert(meta.uid.clone()) {
+        if !is_event(resource)
+            && self.cluster.find(&meta.uid).is_none()
+            && self.added.insert(meta.uid.clone())
+        {
             self.cluster.graph.add(resource, meta);
         }
     }

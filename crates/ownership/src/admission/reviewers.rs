@@ -1,8 +1,7 @@
 //! The policies and live webhooks that see a request, and whose answer Kinship cannot know.
 
-use std::collections::HashSet;
-
 use api_types::{Name, Target};
+use foldhash::{HashSet, HashSetExt};
 
 use super::{Matching, Operation, Subject};
 use crate::{ClusterState, builtin::Builtin, graph::Node, guard, simulator::subject};
@@ -29,8 +28,12 @@ pub(crate) fn reviewers<'a>(
     let answers = |service: &Option<Name>| {
         service.as_ref().is_none_or(|it| details.service_fault(it).is_none())
     };
+    // Most webhooks are for a few types, and each type can have a subject in every namespace.
+    let by_type = Vec::from_iter(subjects.chunk_by(|a, b| std::ptr::eq(a.ty, b.ty)));
     let webhooks = details.webhooks.iter().filter(|it| {
-        answers(&it.service) && subjects.iter().any(|subject| may_match(&it.matching, subject))
+        let types = by_type.iter().filter(|all| it.matching.may_match(operation, all[0].ty));
+        types.copied().flatten().any(|subject| may_match(&it.matching, subject))
+            && answers(&it.service)
     });
     let named = policies
         .map(|it| (Builtin::Policy, &it.metadata.name))

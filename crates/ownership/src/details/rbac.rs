@@ -1,8 +1,7 @@
 //! What ServiceAccounts may do: who could take a finalizer off, and what that account may delete.
 
-use std::collections::HashMap;
-
 use api_types::{Meta, Name, Resource, Result};
+use foldhash::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 

@@ -12,7 +12,7 @@ use super::{Graph, Id, Interned, Record, Shape};
 impl Graph {
     /// Replaces each type, for a reader that learns what is served only after it has read the objects.
     pub fn retype(&mut self, real: impl Fn(&Arc<Resource>) -> Arc<Resource>) {
-        let values: Vec<_> = self.resources.values.iter().map(|it| Arc::new(real(it))).collect();
+        let values: Vec<_> = self.resources.values.iter().map(real).collect();
         self.resources.places = values.iter().cloned().zip(0..).collect();
         self.resources.values = values;
     }
@@ -31,6 +31,22 @@ impl Graph {
         graph
     }
 
+    /// Every object, by API group, plural and namespace.
+    pub fn by_place(&self) -> Vec<Id> {
+        let ranks = self.shape_ranks(|resource| (&resource.group, &resource.plural));
+        let mut ids = Vec::from_iter(0..self.len() as Id);
+        ids.sort_by_key(|id| ranks[self.records[*id as usize].shape as usize]);
+        ids
+    }
+
+    /// For each shape, numbers that sort like this key of its type and like its namespace.
+    fn shape_ranks<'a, K: Ord>(&'a self, key: impl Fn(&'a Resource) -> K) -> Vec<(u32, u32)> {
+        let types = ranks(self.resources().map(|resource| key(resource)).collect());
+        let namespaces = ranks(self.namespaces().collect());
+        let rank = |it: &Shape| (types[it.resource as usize], namespaces[it.namespace as usize]);
+        self.shapes.values.iter().map(rank).collect()
+    }
+
     /// Sorts the objects by type, namespace and name, so that no answer depends on the order in which
     /// they were read. Every [`Id`] changes.
     #[must_use]
@@ -38,13 +54,7 @@ impl Graph {
         if self.by_uid.len() < self.len() {
             self = self.indexed();
         }
-        let place = |shape: &Shape| {
-            (self.resources.get(shape.resource), self.namespaces.get(shape.namespace))
-        };
-        let mut places = Vec::from_iter(self.shapes.values.iter().map(|shape| place(shape)));
-        places.sort_unstable();
-        let rank = |shape: &Arc<Shape>| places.partition_point(|other| *other < place(shape));
-        let ranks = Vec::from_iter(self.shapes.values.iter().map(rank));
+        let ranks = self.shape_ranks(|resource| resource);
         let mut order = Vec::from_iter(0..self.len() as Id);
         // Lists come sorted, and this sort merges such runs.
         order.sort_by_key(|id| {
@@ -54,7 +64,8 @@ impl Graph {
         // The text stays where it is, as it is most of the graph.
         let mut records = Vec::with_capacity(self.len());
         let mut edges = Vec::with_capacity(self.edges.len());
-        let (mut shapes, mut resources) = (Interned::default(), Interned::default());
+        let (mut shapes, mut resources) =
+            (Interned::<Shape>::default(), Interned::<Arc<Resource>>::default());
         let (mut reshaped, mut moved) = (vec![None; ranks.len()], vec![0; order.len()]);
         for node in order.into_iter().map(|id| self.node(id)) {
             moved[node.id as usize] = records.len() as Id;
@@ -74,4 +85,11 @@ impl Graph {
         let (by_name, by_blocked) = Default::default();
         Self { records, edges, deletions, shapes, resources, by_name, by_blocked, ..self }
     }
+}
+
+/// For each value, how many of them are less.
+fn ranks<T: Ord>(values: Vec<T>) -> Vec<u32> {
+    let mut sorted = Vec::from_iter(&values);
+    sorted.sort_unstable();
+    values.iter().map(|value| sorted.partition_point(|other| *other < value) as u32).collect()
 }

@@ -1,8 +1,9 @@
 //! How a rule looks at the cluster. Each look records the read on which it rests.
 
-use std::{cell::OnceCell, collections::HashMap, sync::Arc};
+use std::{cell::OnceCell, sync::Arc};
 
 use api_types::{Query, Resource, split_api_version};
+use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 
 use super::Blocker;
@@ -27,6 +28,8 @@ type Index = HashMap<String, Vec<Id>>;
 pub(crate) struct Context<'a> {
     pub(super) cluster: &'a ClusterState,
     reads: Vec<Query>,
+    /// The object whose metadata is the last of those reads. A rule looks at many labels of one object.
+    last: Option<(Id, Option<&'a Metadata>)>,
     /// Whether any of those reads has not been answered.
     has_gap: bool,
     /// The objects of each type in each namespace.
@@ -38,11 +41,12 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub(crate) fn new(cluster: &'a ClusterState) -> Self {
         let (reads, places, indices, annotated) = Default::default();
-        Self { cluster, reads, has_gap: false, places, indices, annotated }
+        Self { cluster, reads, last: None, has_gap: false, places, indices, annotated }
     }
 
     /// The reads since the last call, and whether all of them have been answered.
     pub(crate) fn take_reads(&mut self) -> (Vec<Query>, bool) {
+        self.last = None;
         (std::mem::take(&mut self.reads), !std::mem::take(&mut self.has_gap))
     }
 
@@ -73,7 +77,11 @@ impl<'a> Context<'a> {
     }
 
     fn metadata(&mut self, object: Node<'_>) -> Option<&'a Metadata> {
+        if let Some((_, found)) = self.last.filter(|(id, _)| *id == object.id) {
+            return found;
+        }
         let found = self.cluster.details.metadata(object.uid());
+        self.last = Some((object.id, found));
         self.rests_on(object.query().metadata(), found.is_some());
         found
     }
@@ -186,9 +194,13 @@ impl<'a> Context<'a> {
 
     fn places(&self) -> &HashMap<(&'a Resource, &'a str), Vec<Id>> {
         self.places.get_or_init(|| {
-            let mut places = HashMap::<_, Vec<_>>::new();
-            for node in self.cluster.objects() {
-                places.entry((&**node.resource(), node.namespace())).or_default().push(node.id);
+            let mut places = HashMap::<_, Vec<Id>>::new();
+            let (graph, ids) =
+                (&self.cluster.graph, Vec::from_iter(self.cluster.objects().map(|it| it.id)));
+            let place = |id: &Id| (graph.node(*id).resource_id(), graph.node(*id).namespace_id());
+            for run in ids.chunk_by(|a, b| place(a) == place(b)) {
+                let node = graph.node(run[0]);
+                places.entry((&**node.resource(), node.namespace())).or_default().extend(run);
             }
             places
         })

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use api_types::{Query, Resource};
 
-use super::{Actor, Assume, Life, Server, World};
+use super::{Actor, Assume, Life, Server, World, servers::Servers};
 use crate::{
     ClusterState,
     admission::{Matching, Operation, Refusal, Refuser, Subject, all},
@@ -46,7 +46,10 @@ pub(crate) enum CheckKind<'a> {
     NamespacesGone(HashSet<&'a str>),
 }
 
-pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
+pub(super) fn checks<'a>(
+    cluster: &'a ClusterState,
+    servers: &mut Servers<'a>,
+) -> Vec<AdmissionCheck<'a>> {
     let ClusterState { details, graph, .. } = cluster;
     let ids = |uids: &[&str]| uids.iter().filter_map(|uid| Some(cluster.find(uid)?.id)).collect();
     let plain = |kind, is_sure| AdmissionCheck {
@@ -104,7 +107,7 @@ pub(super) fn checks(cluster: &ClusterState) -> Vec<AdmissionCheck<'_>> {
         };
         let fault = fault.or_else(|| is_quoted().then_some(ServiceFault::Unreachable));
         let server =
-            webhook.service.as_ref().filter(|_| fault.is_none()).map(|it| Server::new(cluster, it));
+            webhook.service.as_ref().filter(|_| fault.is_none()).map(|it| servers.behind(it));
         if fault.is_some() || server.is_some() {
             let kind = CheckKind::Webhook(webhook, fault.unwrap_or(ServiceFault::Deleted));
             let (rests_on, matching) = (ids(&[&webhook.configuration.2]), vec![&webhook.matching]);

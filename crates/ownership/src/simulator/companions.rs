@@ -1,7 +1,7 @@
 //! What Kubernetes deletes along with an object, although no reference ties the two: a Service's
 //! Endpoints, a ServiceAccount's token Secrets, a Node's pods, and the attachments of a claim's volume.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{Actor, Relations, Task, World};
 use crate::{

@@ -1,11 +1,11 @@
 //! The kubelet. A pod that runs is removed only once its node confirms that it has stopped.
 
 use super::{Relations, World};
-use crate::{details::NodeFault, graph::Id};
+use crate::{builtin::Builtin, details::NodeFault, graph::Id};
 
 impl World<'_> {
     pub(super) fn stop_pod(&mut self, pod: Id) {
-        if self.is_outlasting || self.relations.dead_node(pod).is_none() {
+        if self.is_outlasting || !self.relations.is_stranded(pod) {
             self.force_pod_to_stop(pod);
         }
     }
@@ -21,6 +21,16 @@ impl World<'_> {
 }
 
 impl<'a> Relations<'a> {
+    /// Whether the pod has a [`Relations::dead_node`]. Every run asks this of every pod.
+    fn is_stranded(&self, pod: Id) -> bool {
+        let all = || {
+            let pods = self.cluster.graph.nodes().map(|node| node.id);
+            let pods = pods.filter(|id| self.builtin(*id) == Some(Builtin::Pod));
+            pods.filter(|id| self.dead_node(*id).is_some()).collect()
+        };
+        self.stranded.get_or_init(all).contains(&pod)
+    }
+
     /// The pod's node and what is wrong with it, if it is known to be gone or not ready.
     pub(crate) fn dead_node(&self, pod: Id) -> Option<(&'a str, NodeFault)> {
         let details = &self.cluster.details;

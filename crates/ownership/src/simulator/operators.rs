@@ -1,6 +1,6 @@
 //! Every other controller. Each takes its finalizer off, after whatever `operators` knows it to do.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use api_types::Propagation;
 

@@ -1,14 +1,13 @@
 //! What no run changes: who names whom, what contains what, and each object's state at the start.
 
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-};
+use std::cell::OnceCell;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
     AdmissionCheck, EdgeState, Life, State, admission, companions,
     operators::Teardowns,
-    servers::{self, Api},
+    servers::{self, Api, Servers},
 };
 use crate::{
     ClusterState,
@@ -84,6 +83,8 @@ pub(crate) struct Relations<'a> {
     pub(super) unfinished: Vec<Id>,
     pub(super) companions: HashMap<Id, Vec<Id>>,
     pub(super) principals: OnceCell<HashMap<Id, Id>>,
+    /// The pods whose nodes are gone or not ready.
+    pub(super) stranded: OnceCell<HashSet<Id>>,
     types: Vec<TypeInfo>,
     /// The Namespace of each of the graph's namespaces.
     namespaces: Vec<Option<Id>>,
@@ -114,7 +115,9 @@ impl<'a> Relations<'a> {
             crd: crds.get(&*resource.to_string()).copied(),
         });
         let empty = || Lists { starts: Vec::new(), values: Vec::new() };
-        let (checks, apis) = (admission::checks(cluster), servers::apis(cluster));
+        let mut servers = Servers::new(cluster);
+        let (checks, apis) =
+            (admission::checks(cluster, &mut servers), servers::apis(cluster, &mut servers));
         let (teardowns, claims) = (Teardowns::new(cluster), claims(cluster));
         let of_type = |resource| {
             checks
@@ -147,6 +150,7 @@ impl<'a> Relations<'a> {
                 &claims.values().flatten().map(|(claim, _)| *claim).collect(),
             ),
             principals: OnceCell::new(),
+            stranded: OnceCell::new(),
             types: types.collect(),
             namespaces: graph.namespaces().map(|name| namespaces.get(name).copied()).collect(),
             dependents: empty(),

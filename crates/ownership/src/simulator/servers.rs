@@ -1,9 +1,16 @@
 //! The Services behind webhooks and aggregated APIs, which a delete can take while they are needed.
 
 use api_types::Name;
+use foldhash::HashMap;
 
 use super::{Life, World};
-use crate::{ClusterState, builtin::Builtin, graph::Id, wants::Wants, workloads};
+use crate::{
+    ClusterState,
+    builtin::Builtin,
+    graph::Id,
+    wants::Wants,
+    workloads::{self, Workload},
+};
 
 pub(crate) struct Server {
     /// `None` if the Service was not seen.
@@ -19,29 +26,43 @@ pub(super) struct Api<'a> {
     pub server: Server,
 }
 
-pub(super) fn apis(cluster: &ClusterState) -> Vec<Api<'_>> {
+pub(super) fn apis<'a>(cluster: &'a ClusterState, servers: &mut Servers<'a>) -> Vec<Api<'a>> {
     let apis = cluster.details.api_services.iter().filter_map(|it| {
         let group = it.name.split_once('.')?.1;
-        Some(Api {
-            group,
-            api: cluster.find(&it.uid)?.id,
-            server: Server::new(cluster, &it.service),
-        })
+        Some(Api { group, api: cluster.find(&it.uid)?.id, server: servers.behind(&it.service) })
     });
     apis.collect()
 }
 
+/// Finds many servers, and the workloads of each namespace only once.
+pub(crate) struct Servers<'a> {
+    cluster: &'a ClusterState,
+    workloads: HashMap<String, Vec<Workload<'a>>>,
+}
+
+impl<'a> Servers<'a> {
+    pub(crate) fn new(cluster: &'a ClusterState) -> Self {
+        Self { cluster, workloads: HashMap::default() }
+    }
+
+    /// The server behind the Service of this name.
+    pub(crate) fn behind(&mut self, name: &Name) -> Server {
+        let (cluster, namespace) = (self.cluster, name.namespace());
+        let workloads = cluster.details.services.get(name).map(|service| {
+            let read = || workloads::all_in(cluster, namespace, &mut Wants::default());
+            let all = self.workloads.entry(namespace.into()).or_insert_with(read).iter();
+            let running =
+                all.filter(|it| service.selects(&it.template.labels) && !it.is_scaled_to_zero);
+            running.map(|it| it.node.id).collect()
+        });
+        let service = cluster.graph.named(Builtin::Service.resource(), namespace, name.name());
+        Server { service: service.map(|it| it.id), workloads: workloads.unwrap_or_default() }
+    }
+}
+
 impl Server {
     pub(crate) fn new(cluster: &ClusterState, name: &Name) -> Self {
-        let service =
-            cluster.graph.named(Builtin::Service.resource(), name.namespace(), name.name());
-        let behind = cluster.details.services.get(name).into_iter().flat_map(|service| {
-            let all =
-                workloads::all_in(cluster, name.namespace(), &mut Wants::default()).into_iter();
-            all.filter(|it| service.selects(&it.template.labels) && !it.is_scaled_to_zero)
-                .map(|it| it.node.id)
-        });
-        Self { service: service.map(|it| it.id), workloads: behind.collect() }
+        Servers::new(cluster).behind(name)
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = Id> {

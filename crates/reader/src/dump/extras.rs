@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use api_client::Item;
 use api_types::{IGNORE, Meta, Pairs, Resource};
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use ownership::{
     clusterctl,
@@ -25,7 +26,7 @@ type Map = Vec<(String, String)>;
 
 #[derive(Default)]
 pub(super) struct Extras {
-    distinct: IndexSet<Extra>,
+    distinct: IndexSet<Extra, RandomState>,
     /// Each object's place among those.
     places: Vec<u32>,
     /// The few specs that a move and the checks of hosts depend on.
@@ -51,9 +52,10 @@ struct Manager {
     finalizers: Vec<String>,
 }
 
-/// An object, and parts of its metadata.
+/// An object, its status, and parts of its metadata.
 pub(super) struct Raw<'a> {
     pub json: &'a str,
+    pub status: Option<&'a str>,
     pub labels: Option<&'a RawValue>,
     pub annotations: Option<&'a RawValue>,
     pub managers: Option<&'a RawValue>,
@@ -100,7 +102,7 @@ impl Extras {
             self.specs.insert(self.places.len() as Id, spec.to_owned());
         }
         let readiness =
-            matches!(keep, Keep::Details).then(|| Readiness::of(raw.json.as_bytes())).flatten();
+            raw.status.filter(|_| matches!(keep, Keep::Details)).and_then(Readiness::in_status);
         let (place, _) =
             self.distinct.insert_full(Extra { labels, annotations, managers, readiness });
         self.places.push(place as u32);
@@ -119,8 +121,8 @@ impl Extras {
         self.of(node).labels.iter().cloned().collect()
     }
 
-    /// All that has been kept of the object, as an API server would send it.
-    pub(super) fn item(&self, node: Node<'_>) -> Item {
+    /// All that has been kept of the object's metadata.
+    pub(super) fn metadata(&self, node: Node<'_>) -> (Meta, Vec<api_client::Manager>) {
         let (extra, meta) = (self.of(node), node.seen().meta);
         let entry = |Manager { name, operation, references, finalizers }: &Manager| {
             let references =
@@ -128,19 +130,28 @@ impl Extras {
             let set =
                 |keys: Vec<String>| Value::from_iter(keys.into_iter().map(|key| (key, json!({}))));
             let fields = json!({"f:ownerReferences": set(references.collect()), "f:finalizers": set(finalizers.clone())});
-            json!({"manager": name, "operation": operation, "fieldsV1": {"f:metadata": fields}})
+            let (manager, operation, fields) =
+                (name.clone(), operation.clone(), json!({"f:metadata": fields}));
+            api_client::Manager { manager, operation, fields, ..Default::default() }
         };
-        let managers = Value::from_iter(extra.managers.iter().map(entry));
+        let managers = extra.managers.iter().map(entry).collect();
         let metadata = Meta {
             creation_timestamp: Some(node.created_at()),
             labels: self.labels(node),
             annotations: extra.annotations.iter().cloned().collect(),
             ..meta
         };
+        (metadata, managers)
+    }
+
+    /// All that has been kept of the object, as an API server would send it.
+    pub(super) fn item(&self, node: Node<'_>) -> Item {
+        let (metadata, managers) = self.metadata(node);
+        let entry = |it: api_client::Manager| json!({"manager": it.manager, "operation": it.operation, "fieldsV1": it.fields});
         let spec =
             self.specs.get(&node.id).and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
         let mut object = json!({"metadata": metadata, "spec": spec});
-        object["metadata"]["managedFields"] = managers;
+        object["metadata"]["managedFields"] = managers.into_iter().map(entry).collect();
         Item::from(&object)
     }
 }

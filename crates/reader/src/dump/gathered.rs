@@ -19,7 +19,8 @@ use ownership::graph::Graph;
 use super::layout::{KitList, Layout};
 
 /// A type and a namespace.
-type Place = (Arc<Resource>, String);
+type Place = (Arc<Resource>, Arc<str>);
+type Places = foldhash::HashSet<Place>;
 
 /// How many of the objects that the cluster had in a place are in the dump.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,27 +35,27 @@ pub(super) enum Extent {
 #[derive(Default)]
 pub(super) struct Gathered {
     file: InFile,
-    gathered: HashSet<Place>,
-    whole: HashSet<Place>,
-    picked: HashSet<Place>,
+    gathered: Places,
+    whole: Places,
+    picked: Places,
     /// The empty lists of support-bundle-kit, whose kinds are not known until all files are read.
     empty_kit_lists: Vec<KitList>,
     /// What a file had begun to give when it broke off.
-    broken: HashSet<Place>,
+    broken: Places,
     /// Each with its file, and the namespaces of the objects in that.
-    empty_lists: Vec<(Arc<Resource>, PathBuf, Arc<[String]>)>,
+    empty_lists: Vec<(Arc<Resource>, PathBuf, Arc<[Arc<str>]>)>,
     /// The namespaces of the objects in each folder.
-    folders: HashMap<PathBuf, BTreeSet<String>>,
+    folders: HashMap<PathBuf, BTreeSet<Arc<str>>>,
     /// The names of objects that may be in the dump, although they could not be read.
     doubts: HashSet<String>,
 }
 
 #[derive(Default)]
 struct InFile {
-    places: HashSet<Place>,
+    places: Places,
     /// The places of the objects since the end of the last list.
-    recent: HashSet<Place>,
-    whole: HashSet<Place>,
+    recent: Places,
+    whole: Places,
     /// Comparing with this is cheaper than hashing.
     last: Option<Place>,
     empty_lists: BTreeSet<Arc<Resource>>,
@@ -64,7 +65,9 @@ struct InFile {
 impl Gathered {
     pub(super) fn add_object(&mut self, resource: &Arc<Resource>, namespace: &str) {
         let InFile { places, recent, last, .. } = &mut self.file;
-        if !last.as_ref().is_some_and(|last| Arc::ptr_eq(&last.0, resource) && last.1 == namespace)
+        if !last
+            .as_ref()
+            .is_some_and(|last| Arc::ptr_eq(&last.0, resource) && *last.1 == *namespace)
         {
             let place = last.insert((resource.clone(), namespace.into()));
             places.insert(place.clone());
@@ -94,7 +97,7 @@ impl Gathered {
     ) {
         for KitList { namespace, api_version, plural } in take(&mut self.empty_kit_lists) {
             let resource = find(&api_version, &plural).filter(|it| !it.is_secret());
-            self.whole.extend(resource.map(|resource| (resource, namespace)));
+            self.whole.extend(resource.map(|resource| (resource, namespace.into())));
         }
     }
 

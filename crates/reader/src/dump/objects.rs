@@ -77,8 +77,9 @@ impl Visitor for Objects {
             {
                 undo_kit_nulls(&mut value, false);
                 let json = &value.to_string();
-                let [metadata] = fields(json, ["metadata"]).unwrap_or_default();
-                self.add(Found::Document(Document { json, metadata, ..document }))
+                let found = fields(json, ["metadata", "status"]).unwrap_or_default();
+                let [metadata, status] = found.map(|it| it.map(RawValue::get));
+                self.add(Found::Document(Document { json, metadata, status, ..document }))
             }
             (found, _) => self.add(found),
         }
@@ -146,7 +147,7 @@ impl Objects {
         Ok(())
     }
 
-    fn add_object(&mut self, document: &Document<'_>, metadata: &RawValue) -> Result<(), String> {
+    fn add_object(&mut self, document: &Document<'_>, metadata: &str) -> Result<(), String> {
         let names = [
             "uid",
             "name",
@@ -172,11 +173,11 @@ impl Objects {
                 annotations,
                 managers,
             ],
-        ) = fields(metadata.get(), names)
+        ) = fields(metadata, names)
         else {
             return Ok(());
         };
-        let Document { kind, api_version, json, .. } = *document;
+        let Document { kind, api_version, json, status, .. } = *document;
         if uid.is_none_or(|uid| uid.get() == "\"\"") {
             if name.is_some() && !kind.is_empty() {
                 self.manifests += 1;
@@ -224,7 +225,7 @@ impl Objects {
         }
         if !is_event(&resource) {
             self.types.add_object(&resource, json);
-            let raw = Raw { json, labels, annotations, managers };
+            let raw = Raw { json, status, labels, annotations, managers };
             let labels = self.extras.add(&self.keep, &resource, &meta, &raw)?;
             self.graph.add(&resource, &meta);
             if let Some((_, restore)) = labels.iter().find(|(key, _)| key == RESTORE_LABEL) {

@@ -26,8 +26,8 @@ pub(super) struct Types {
     /// Each type that has an object or a list, by group and kind. Its plural is a guess. With it
     /// goes whether its objects have namespaces.
     seen: BTreeMap<(String, String), (Arc<Resource>, Option<bool>)>,
-    /// Most objects are of the same type as the one before. This has its `apiVersion`.
-    last: Option<(String, Arc<Resource>)>,
+    /// By kind, the `apiVersion` and the type of the last such object. It is quicker than `seen`.
+    last: foldhash::HashMap<String, (String, Arc<Resource>)>,
     /// Discovery's groups with their versions, both most preferred first.
     groups: Vec<(String, Vec<String>)>,
     /// By `apiVersion`.
@@ -61,8 +61,8 @@ impl Types {
         kind: &str,
         namespace: Option<&str>,
     ) -> Option<Arc<Resource>> {
-        if let Some((last_version, last)) = &self.last
-            && (&**last_version, &*last.kind) == (api_version, kind)
+        if let Some((last_version, last)) = self.last.get(kind)
+            && last_version == api_version
         {
             return Some(last.clone());
         }
@@ -80,7 +80,7 @@ impl Types {
             });
         if let Some(namespace) = namespace {
             is_namespaced.get_or_insert(!namespace.is_empty());
-            self.last = Some((api_version.into(), resource.clone()));
+            self.last.insert(kind.into(), (api_version.into(), resource.clone()));
         }
         Some(resource.clone())
     }

@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 
 use super::{
     LONG, MAX_DEPTH, MAX_MIB, Problem,
-    queue::{Part, Queue, Syntax},
+    pieces::{Part, Syntax},
+    queue::Queue,
     text::{Text, utf8},
     too_deep, too_large, yaml,
 };
@@ -73,7 +74,7 @@ fn long_document(
             value(text, syntax, b":", |key, line| checked(key, line).map(|()| key.to_owned()))?;
         expect(text, syntax, b":")?;
         if key.trim_end().trim_matches('"') == "items" && peek(text, syntax)? == b'[' {
-            queue.add(Part::Head, syntax, format!("{{{others}}}").into(), line)?;
+            queue.add(Part::Head, syntax, format!("{{{others}}}"), line)?;
             return items(text, syntax, queue);
         }
         value(text, syntax, b",]}", |value, line| {
@@ -83,7 +84,7 @@ fn long_document(
             if others.len() > MAX_MIB << 20 { Err((Some(line), too_large())) } else { Ok(()) }
         })
     })?;
-    queue.add(Part::End, syntax, format!("{{{others}}}").into(), line)
+    queue.add(Part::End, syntax, format!("{{{others}}}"), line)
 }
 
 fn items(text: &mut Text<'_>, syntax: Syntax, queue: &mut Queue<'_>) -> Result<(), Problem> {

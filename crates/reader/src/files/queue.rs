@@ -1,84 +1,67 @@
-//! Carries the pieces of files to the visitor, in their order. Parsing YAML is most of the work of
-//! reading it, so that is done ahead, in batches, on every core.
+//! Gathers the pieces of files into batches, parses those, and hands them on in their order. Parsing
+//! YAML is most of the work of reading it, so a batch with any YAML gets a thread of its own.
 
 use std::{
-    borrow::Cow,
     collections::VecDeque,
     io::Read,
     num::NonZero,
+    sync::{
+        atomic::{AtomicUsize, Ordering},
+        mpsc::SyncSender,
+    },
     thread::{self, JoinHandle},
 };
 
 use api_types::{Error, Result};
 
-use super::{File, Problem, Visitor, lists::Opener, text, to_json};
+use super::{
+    File, Problem,
+    pieces::{self, Part, Piece, Syntax},
+    text,
+};
 
 /// A batch of this many bytes takes milliseconds, so it is worth a thread.
 const BATCH: usize = 1 << 18;
 /// No more text than this waits for its turn, however many cores there are.
 const MAX_AHEAD: usize = 16 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "UPPERCASE")]
-pub(super) enum Syntax {
-    Json,
-    Yaml,
-}
-
-/// What a piece of text is. A long list comes as its head, its items and its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
-    Document,
-    /// The list's fields that stand before its items.
-    Head,
-    Item,
-    /// An array of items.
-    Items,
-    /// All of the list but its items.
-    End,
-}
-
-enum Entry<'a> {
+pub(super) enum Entry<T> {
     Start(File),
-    Text(Part, Syntax, Cow<'a, str>, u64),
-    /// What was a text in YAML, and that text's line.
-    Converted(Part, Result<Vec<(u64, String)>, Problem>, u64),
+    Content(T),
     End(Result<(), Problem>),
 }
 
-type Batch = Vec<Entry<'static>>;
+/// A piece of text, and the line on which it starts.
+struct Unparsed(Part, Syntax, String, u64);
 
-pub(super) struct Queue<'v> {
-    visitor: &'v mut dyn Visitor,
-    /// The batches that other threads are converting, each with its bytes.
+pub(super) type Batch = Vec<Entry<Result<Vec<Piece>, Problem>>>;
+
+pub(super) struct Queue<'a> {
+    sender: SyncSender<Batch>,
+    /// The number of the last file whose rest the receiver does not want. The first file has 1.
+    abandoned: &'a AtomicUsize,
+    files: usize,
+    /// The batches that other threads are parsing, each with its bytes.
     ahead: VecDeque<(JoinHandle<Batch>, usize)>,
     cores: usize,
-    batch: Batch,
+    batch: Vec<Entry<Unparsed>>,
     bytes: usize,
     has_yaml: bool,
-    /// The file that the visitor is in, and the first problem in it.
-    file: File,
-    opener: Opener,
-    problem: Option<Problem>,
-    /// How many files have been started, and the visitor has not reached.
-    files_ahead: usize,
-    /// The visitor's error, which ends all reading.
+    /// What has ended all reading.
     failure: Option<Error>,
 }
 
-impl<'v> Queue<'v> {
-    pub(super) fn new(visitor: &'v mut dyn Visitor) -> Self {
+impl<'a> Queue<'a> {
+    pub(super) fn new(sender: SyncSender<Batch>, abandoned: &'a AtomicUsize) -> Self {
         Self {
-            visitor,
+            sender,
+            abandoned,
+            files: 0,
             ahead: VecDeque::new(),
             cores: thread::available_parallelism().map_or(1, NonZero::get),
             batch: Vec::new(),
             bytes: 0,
             has_yaml: false,
-            file: File::default(),
-            opener: Opener::default(),
-            problem: None,
-            files_ahead: 0,
             failure: None,
         }
     }
@@ -89,124 +72,98 @@ impl<'v> Queue<'v> {
         file: &File,
         content: Result<&mut dyn Read, Problem>,
     ) -> Result<()> {
-        self.files_ahead += 1;
+        self.files += 1;
         self.push(Entry::Start(file.clone()));
         let cut = content.and_then(|content| text::cut(content, self));
         self.push(Entry::End(cut));
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// Fails once it is known that the rest of the file would be skipped.
+    /// Fails once it is known that the rest of the file would be skipped. The receiver has the cause.
     pub(super) fn add(
         &mut self,
         part: Part,
         syntax: Syntax,
-        text: Cow<'_, str>,
+        text: String,
         line: u64,
     ) -> Result<(), Problem> {
-        self.push(Entry::Text(part, syntax, text, line));
-        match (&self.failure, &self.problem) {
-            (Some(error), _) => Err((None, error.message.clone())),
-            (None, Some(problem)) if self.files_ahead == 0 => Err(problem.clone()),
-            _ => Ok(()),
+        self.has_yaml |= syntax == Syntax::Yaml;
+        self.bytes += text.len();
+        self.push(Entry::Content(Unparsed(part, syntax, text, line)));
+        match self.failure.is_some() || self.abandoned.load(Ordering::Relaxed) == self.files {
+            true => Err((None, "it was not read to its end".into())),
+            false => Ok(()),
         }
     }
 
-    /// Visits all that is left.
+    /// Hands on all that is left.
     pub(super) fn finish(mut self) -> Result<()> {
         self.flush();
         self.failure.map_or(Ok(()), Err)
     }
 
-    fn push(&mut self, entry: Entry<'_>) {
-        let is_yaml = matches!(entry, Entry::Text(_, Syntax::Yaml, ..));
-        if !is_yaml && self.batch.is_empty() && self.ahead.is_empty() {
-            return self.visit(entry);
-        }
-        self.has_yaml |= is_yaml;
-        self.bytes += size_of::<Entry<'_>>();
-        self.batch.push(match entry {
-            Entry::Text(part, syntax, text, line) => {
-                self.bytes += text.len();
-                Entry::Text(part, syntax, text.into_owned().into(), line)
-            }
-            Entry::Converted(part, documents, line) => Entry::Converted(part, documents, line),
-            Entry::Start(file) => Entry::Start(file),
-            Entry::End(read) => Entry::End(read),
-        });
+    fn push(&mut self, entry: Entry<Unparsed>) {
+        self.bytes += size_of::<Piece>();
+        self.batch.push(entry);
         match self.bytes >= BATCH {
-            true if self.has_yaml && self.cores > 1 => self.send(),
+            true if self.has_yaml && self.cores > 1 => self.parse_ahead(),
             true => self.flush(),
             false => {}
         }
     }
 
-    fn take_batch(&mut self) -> (Batch, usize) {
+    fn take_batch(&mut self) -> (Vec<Entry<Unparsed>>, usize) {
         self.has_yaml = false;
         (std::mem::take(&mut self.batch), std::mem::take(&mut self.bytes))
     }
 
-    fn send(&mut self) {
+    fn parse_ahead(&mut self) {
         let (batch, bytes) = self.take_batch();
-        match thread::Builder::new().spawn(|| convert(batch)) {
+        match thread::Builder::new().spawn(|| parse(batch)) {
             Ok(thread) => self.ahead.push_back((thread, bytes)),
             Err(error) => _ = self.failure.get_or_insert(Error::from_chain("Runtime", &error)),
         }
         while self.ahead.len() > self.cores
             || self.ahead.iter().map(|(_, bytes)| bytes).sum::<usize>() > MAX_AHEAD
         {
-            self.visit_oldest();
+            self.send_oldest();
         }
     }
 
     fn flush(&mut self) {
-        let last = convert(self.take_batch().0);
+        let last = parse(self.take_batch().0);
         while !self.ahead.is_empty() {
-            self.visit_oldest();
+            self.send_oldest();
         }
-        last.into_iter().for_each(|entry| self.visit(entry));
+        self.send(last);
     }
 
-    fn visit_oldest(&mut self) {
+    fn send_oldest(&mut self) {
         match self.ahead.pop_front().map(|(thread, _)| thread.join()) {
-            Some(Ok(batch)) => batch.into_iter().for_each(|entry| self.visit(entry)),
-            _ => {
-                self.failure
-                    .get_or_insert(Error::new("BadInput", "the parser failed on the input"));
-            }
+            Some(Ok(batch)) => self.send(batch),
+            _ => _ = self.failure.get_or_insert_with(parser_failed),
         }
     }
 
-    fn visit(&mut self, entry: Entry<'_>) {
-        let Self { visitor, file, opener, problem, failure, .. } = self;
-        let visit = &mut |found: super::Found<'_>| visitor.found(file, found);
-        match entry {
-            _ if failure.is_some() => {}
-            Entry::Start(file) => {
-                self.visitor.start_file(&file);
-                (self.file, self.opener) = (file, Opener::default());
-                self.files_ahead -= 1;
-            }
-            Entry::End(cut) => {
-                *failure = visitor.end_file(file, problem.take().map_or(cut, Err)).err();
-            }
-            _ if problem.is_some() => {}
-            Entry::Text(part, _, json, line) => {
-                *problem = opener.json(part, &json, line, visit).err()
-            }
-            Entry::Converted(part, documents, line) => {
-                *problem = documents.and_then(|it| opener.yaml(part, &it, line, visit)).err();
-            }
+    /// Nothing is sent after a batch that was lost, lest its file seem whole.
+    fn send(&mut self, batch: Batch) {
+        if self.failure.is_none() && self.sender.send(batch).is_err() {
+            self.failure = Some(Error::new("BadInput", "the input was not read to its end"));
         }
     }
 }
 
-fn convert(batch: Batch) -> Batch {
-    let convert = |entry| match entry {
-        Entry::Text(part, Syntax::Yaml, yaml, line) => {
-            Entry::Converted(part, to_json::documents(&yaml, line), line)
+pub(super) fn parser_failed() -> Error {
+    Error::new("BadInput", "the parser failed on the input")
+}
+
+fn parse(batch: Vec<Entry<Unparsed>>) -> Batch {
+    let parse = |entry| match entry {
+        Entry::Start(file) => Entry::Start(file),
+        Entry::Content(Unparsed(part, syntax, text, line)) => {
+            Entry::Content(pieces::parse(part, syntax, text, line))
         }
-        entry => entry,
+        Entry::End(cut) => Entry::End(cut),
     };
-    batch.into_iter().map(convert).collect()
+    batch.into_iter().map(parse).collect()
 }

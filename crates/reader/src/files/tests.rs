@@ -9,7 +9,7 @@ use super::{archive::unpack, *};
 fn note(found: Found<'_>) -> Option<String> {
     match found {
         Found::Document(Document { kind, api_version, metadata, .. }) => {
-            let [name] = fields(metadata?.get(), ["name"]).ok()?;
+            let [name] = fields(metadata?, ["name"]).ok()?;
             Some(format!("{api_version} {kind} {}", string(name)))
         }
         Found::List(list) => list.is_empty.then(|| format!("{}[]", list.kind)),
@@ -297,4 +297,30 @@ fn files_that_are_converted_ahead_keep_their_order_and_their_own_problems() {
     let mut notes = Notes(Vec::new());
     read_from(&tar(&Vec::from_iter(entries))[..], &mut notes).unwrap();
     assert_eq!(notes.0, expected);
+}
+
+#[test]
+fn a_file_is_read_no_further_than_a_little_past_its_problem() {
+    for one in [format!("{}\n", pod("a")), format!("---\n{}", yaml(&pod("a")))] {
+        let text = one.repeat(40_000);
+        let mut rest = text.as_bytes();
+        let refused = each_in(&mut rest, &mut |_| Err("refused".into()));
+        assert_eq!(refused.unwrap_err().1, "refused");
+        assert!(rest.len() > text.len() / 2, "{} of {} bytes are left", rest.len(), text.len());
+    }
+}
+
+#[test]
+fn each_item_of_a_long_yaml_list_has_its_own_line() {
+    let items = Vec::from_iter((0..1200).map(pod));
+    let (text, mut lines) = (yaml(&json!({"items": items, "kind": "List"})), Vec::new());
+    let mut visit = |found: Found<'_>| {
+        if let Found::Document(document) = found {
+            lines.push(document.line);
+        }
+        Ok(())
+    };
+    each_in(text.as_bytes(), &mut visit).unwrap();
+    let starts = (1..).zip(text.lines()).filter(|(_, line)| line.starts_with("- apiVersion"));
+    assert_eq!(lines, Vec::from_iter(starts.map(|(number, _)| number)));
 }

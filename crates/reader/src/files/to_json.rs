@@ -24,41 +24,55 @@ const REDACTED_PLAIN: &str = "\u{e000}HIDDEN\u{e000}";
 
 /// Each document that is not empty, with its line. `first_line` is that of the text.
 pub(super) fn documents(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
+    unredacted(yaml, first_line, false)
+}
+
+/// Each item of the sequence that the text is, with its line.
+pub(super) fn items(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
+    unredacted(yaml, first_line, true)
+}
+
+fn unredacted(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<(u64, String)>, Problem> {
     // Parsing ten million values takes seconds, so their separators are counted first.
     let is_separator = |byte: &u8| matches!(byte, b',' | b':' | b'[' | b'{' | b'\n');
     if yaml.len() > MAX_VALUES && yaml.bytes().filter(is_separator).count() > MAX_VALUES {
         return Err((Some(first_line), too_many_values()));
     }
     if memmem::find(yaml.as_bytes(), REDACTED.as_bytes()).is_none() {
-        return convert(yaml, first_line);
+        return convert(yaml, first_line, splits);
     }
-    let mut documents = convert(&yaml.replace(REDACTED, REDACTED_PLAIN), first_line)?;
+    let mut documents = convert(&yaml.replace(REDACTED, REDACTED_PLAIN), first_line, splits)?;
     documents.iter_mut().for_each(|(_, json)| *json = json.replace(REDACTED_PLAIN, REDACTED));
     Ok(documents)
 }
 
-fn convert(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
+/// With `splits`, the items of the outermost sequence stand for documents.
+fn convert(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<(u64, String)>, Problem> {
     let line = |number: usize| first_line + number.saturating_sub(1) as u64;
-    let mut writer = JsonBuilder {
-        json: Vec::with_capacity(yaml.len()),
-        may_copy: (MAX_COPIES * yaml.len()).min(MAX_MIB << 20),
-        ..JsonBuilder::default()
-    };
-    let (mut documents, mut start) = (Vec::new(), None);
+    let may_copy = (MAX_COPIES * yaml.len()).min(MAX_MIB << 20);
+    let mut writer = JsonBuilder { may_copy, ..JsonBuilder::default() };
+    let (mut documents, mut start, mut is_before_items) = (Vec::new(), None, splits);
     let options = granit_parser::options! { emit_comments: false };
-    for event in Parser::new_from_str_with_options(yaml, options) {
+    let mut parser = Parser::new_from_str_with_options(yaml, options);
+    // An event is large, so it is looked at where the parser has put it.
+    while let Some(event) = &parser.next() {
         let (event, span) =
-            event.map_err(|error| (Some(line(error.marker().line())), cause(&error)))?;
+            event.as_ref().map_err(|error| (Some(line(error.marker().line())), cause(error)))?;
         match event {
-            Event::StreamStart | Event::StreamEnd | Event::DocumentStart(..) => {}
-            Event::DocumentEnd => {
-                let json = String::from_utf8(std::mem::take(&mut writer.json));
-                let json = json.ok().filter(|json| json != "null");
-                documents.extend(start.take().zip(json));
-            }
+            Event::StreamStart | Event::StreamEnd => {}
+            Event::DocumentStart(..) | Event::DocumentEnd => {}
+            Event::SequenceStart(..) if is_before_items => is_before_items = false,
+            Event::SequenceEnd if writer.open.is_empty() => {}
             event => {
-                start.get_or_insert(line(span.start.line()));
+                let first = *start.get_or_insert(line(span.start.line()));
                 writer.write(event).map_err(|cause| (Some(line(span.start.line())), cause))?;
+                if writer.open.is_empty() {
+                    let json =
+                        str::from_utf8(&writer.json).ok().filter(|it| splits || *it != "null");
+                    documents.extend(json.map(|json| (first, json.to_owned())));
+                    writer.json.clear();
+                    start = None;
+                }
             }
         }
     }
@@ -99,20 +113,20 @@ enum Next {
 }
 
 impl JsonBuilder {
-    fn write(&mut self, event: Event<'_>) -> Result<(), String> {
+    fn write(&mut self, event: &Event<'_>) -> Result<(), String> {
         let next = self.open.last().map(|parent| parent.next);
-        match event {
-            Event::Scalar(text, ScalarStyle::Plain, _, None)
+        match *event {
+            Event::Scalar(ref text, ScalarStyle::Plain, _, None)
                 if next == Some(Next::Key) && text == "<<" =>
             {
                 self.open.last_mut().into_iter().for_each(|parent| parent.next = Next::Merged);
                 Ok(())
             }
-            Event::Scalar(text, style, anchor, tag) => {
+            Event::Scalar(ref text, style, anchor, ref tag) => {
                 let start = self.begin(next)?;
                 let is_typed = next != Some(Next::Key) && may_be_typed(style, tag.as_deref());
-                if !(is_typed && write_typed(&mut self.json, &text)) {
-                    serde_json::to_writer(&mut self.json, &*text).map_err(|it| it.to_string())?;
+                if !(is_typed && write_typed(&mut self.json, text)) {
+                    serde_json::to_writer(&mut self.json, &**text).map_err(|it| it.to_string())?;
                 }
                 self.end(start, anchor, 0)
             }

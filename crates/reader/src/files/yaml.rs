@@ -1,9 +1,12 @@
 //! One YAML document in block style. This only finds where it ends, and cuts a long list between
 //! its items, where a line has a dash at the indentation of the first.
 
+use memchr::memchr_iter;
+
 use super::{
     LONG, MAX_MIB, Problem,
-    queue::{Part, Queue, Syntax},
+    pieces::{Part, Syntax},
+    queue::Queue,
     text::{BOM, LOG_START, Text, utf8},
     too_large,
 };
@@ -18,6 +21,11 @@ pub(super) fn is_marker(line: &[u8]) -> bool {
 pub(super) fn document(text: &mut Text<'_>, queue: &mut Queue<'_>) -> Result<(), Problem> {
     let mut document = Lines { first_line: text.line, ..Lines::default() };
     while let length @ 1.. = text.line_length()? {
+        if let inner @ 1.. = document.inner_lines(text.rest()) {
+            document.append(utf8(&text.rest()[..inner], text.line)?, text.line)?;
+            text.skip(inner);
+            continue;
+        }
         let line = &text.rest()[..length];
         let line = line.strip_prefix(BOM).unwrap_or(line);
         if !document.text.is_empty() && (is_marker(line) || line.starts_with(LOG_START)) {
@@ -76,6 +84,24 @@ enum Place {
 }
 
 impl Lines {
+    /// The length of the whole lines at the start of `text` that are indented too far to begin or
+    /// end anything. Most lines are, and they need no look one by one.
+    fn inner_lines(&self, text: &[u8]) -> usize {
+        let outer = match self.place {
+            Place::BeforeItems => return 0,
+            Place::InItems { indent, .. } => indent,
+            Place::Elsewhere => 0,
+        };
+        let mut length = 0;
+        for end in memchr_iter(b'\n', text) {
+            if !text[length..=end].iter().take(outer + 1).all(|byte| *byte == b' ') {
+                break;
+            }
+            length = end + 1;
+        }
+        length
+    }
+
     fn repeat(&mut self, line: &[u8]) -> Repeat {
         if line.starts_with(b" ") {
             return Repeat::None;
@@ -122,6 +148,10 @@ impl Lines {
                 }
             }
         };
+        self.append(text, line)
+    }
+
+    fn append(&mut self, text: &str, line: u64) -> Result<(), Problem> {
         self.text += text;
         if self.text.len() > MAX_MIB << 20 { Err((Some(line), too_large())) } else { Ok(()) }
     }
@@ -142,6 +172,6 @@ impl Lines {
             self.queue_items(queue)?;
         }
         let part = if self.is_long { Part::End } else { Part::Document };
-        queue.add(part, Syntax::Yaml, self.text.into(), self.first_line)
+        queue.add(part, Syntax::Yaml, self.text, self.first_line)
     }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use api_types::Name;
-
 use super::{Judge, Warning};
-use crate::{ClusterState, builtin::Builtin, graph::Id, simulator::Server};
+use crate::{
+    ClusterState,
+    builtin::Builtin,
+    graph::Id,
+    simulator::{Server, Servers},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ServiceUser {
@@ -48,8 +51,9 @@ impl Judge<'_, '_> {
                     .insert(user);
             }
         }
+        let mut servers = Servers::new(self.cluster);
         for ((service, _), users) in groups {
-            if let Some(workload) = self.loss_of(service) {
+            if let Some(workload) = self.loss_of(servers.behind(service)) {
                 self.warnings.push(Warning::ServiceLost {
                     service: service.clone(),
                     workload,
@@ -62,8 +66,7 @@ impl Judge<'_, '_> {
 
     /// Whether the delete leaves a Service with nothing to answer. If the Service itself stays,
     /// this gives the workload behind it.
-    fn loss_of(&self, name: &Name) -> Option<Option<Id>> {
-        let Server { service, workloads } = Server::new(self.cluster, name);
+    fn loss_of(&self, Server { service, workloads }: Server) -> Option<Option<Id>> {
         if self.goes(service?) {
             return Some(None);
         }
