@@ -2,6 +2,7 @@
 
 mod bmh_ownerref;
 mod damage;
+mod deletes;
 mod dumps;
 mod families;
 mod guestoptions_gc;
@@ -48,7 +49,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "idle,latency,dumps,realistic-dumps,realistic,damage,questions,simulator,size,tenfold"
+        default_value = "idle,latency,dumps,realistic-dumps,realistic,damage,questions,deletes,simulator,size,tenfold"
     )]
     parts: Vec<Part>,
     /// Multiply each benchmark's usual size by this
@@ -78,6 +79,8 @@ enum Part {
     Damage,
     /// `impact`, `tree` and `why`
     Questions,
+    /// `delete`, beside `impact` and `kubectl delete`
+    Deletes,
     /// The simulator alone, which needs no cluster
     Simulator,
     /// At the usual size
@@ -140,6 +143,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if wants_of_migrator(Part::Questions) {
         section("impact, tree and why", |report| questions::measure(options, report));
+    }
+    if wants_of_migrator(Part::Deletes) {
+        section("delete", |report| deletes::measure(options, report));
     }
     if wants_of_migrator(Part::Simulator) {
         section("The simulator", |report| simulator::measure(options, report))?;
