@@ -4,14 +4,12 @@ mod advice;
 mod consent;
 mod helm;
 pub(crate) mod hint;
-mod live;
 mod plan;
 mod run;
-mod shown;
 
 use std::{io::IsTerminal, time::Duration};
 
-use api_types::{Category, Error, Result};
+use api_types::{Category, Error, Result, text::count};
 use clap::{ArgAction, Args};
 use common::{
     cli::{DryRun, Exit, dry_run, duration},
@@ -22,7 +20,10 @@ use consent::{Accepted, Consent};
 use ownership::{
     ClusterState,
     graph::Id,
-    impact::stages::{self, LastStage},
+    impact::{
+        Impact,
+        stages::{self, LastStage},
+    },
 };
 use reader::{
     Source, Survey,
@@ -45,7 +46,15 @@ use crate::{
     tools,
 };
 
+/// Discovery lists a type for a moment after its CRD has gone, so such a cluster is read again.
+const READINGS: usize = 3;
+const BETWEEN_READINGS: Duration = Duration::from_millis(700);
+
+/// A variable that was set for another command must not widen a delete, so these flags have none.
+const WIDENING: [&str; 6] = ["all", "all_namespaces", "filename", "recursive", "kustomize", "helm"];
+
 #[derive(Debug, Args)]
+#[command(mut_args = |it| if WIDENING.contains(&it.get_id().as_str()) { it.hide_env(true) } else { it })]
 pub struct Flags {
     #[command(flatten)]
     selection: Selection,
@@ -78,6 +87,15 @@ pub struct Flags {
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Style,
 
+    /// kubectl's flag for asking first, which is what happens without --yes.
+    #[arg(short, long, hide = true, hide_env = true, conflicts_with = "yes")]
+    interactive: bool,
+
+    /// Only `--wait=true`, which is kubectl's default, is accepted.
+    #[arg(long, hide = true, hide_env = true, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true")]
+    wait: bool,
+
     /// These three flags of kubectl are known only to be refused with a reason.
     #[arg(long, hide = true, hide_env = true)]
     force: bool,
@@ -94,6 +112,11 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     if flags.force || flags.now || flags.grace_period >= 0 {
         return Err(Error::usage(
             "`delete` gives every pod its whole grace period, so it takes no --force, --now or --grace-period",
+        ));
+    }
+    if !flags.wait {
+        return Err(Error::usage(
+            "`delete` sends a stage only once the one before has finished, so it takes no --wait=false",
         ));
     }
     let mut selection = flags.selection;
@@ -115,7 +138,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     }
     let printer = program.global.printer(flags.output);
     let protect = protect::types(&place, flags.protect)?;
-    let Selected { named, helm } = selection.objects(&place).await?;
+    let Selected { named, helm } = selection.without_removed_kinds(&place).objects(&place).await?;
     if named.is_empty() && may_find_nothing {
         return report::verdict("There is nothing to delete.", Exit::Success, printer);
     } else if named.is_empty() {
@@ -123,18 +146,22 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
         return Err(Error::new(Category::NotFound, message));
     }
 
+    helm.release.iter().try_for_each(|it| helm::require_own(&it.name, &named))?;
+
     let (consent, accept) = Consent::new(flags.accept, flags.yes);
     // The order is the plan's own, so Helm's orders do not matter.
     let helm = Helm { other_orders: Vec::new(), ..helm };
     let question = Question { named, helm, policy, is_forced: false, protect, accept };
-    let findings = search(&place, &question).await;
+    let findings = search(&place, &question).await?;
     let answer = Answer::new(&place, &question, &findings);
     plan::print(&answer, printer)?;
     conclude(program.global, answer.unseen, Exit::Success);
     place.say_reach();
     if let Some((exit, why)) = consent.refusal(&answer) {
         if verdict::exit(&answer) == Exit::Findings {
-            advice::print(program, &place, &answer, printer).await?;
+            // The refusal stands even if the cluster can no longer be read for the advice.
+            let advice = advice::find(program, &place, &question, findings).await;
+            advice.ok().flatten().iter().try_for_each(|it| printer.tell(it))?;
         }
         return report::verdict(&format!("{why} Nothing was deleted."), exit, printer);
     }
@@ -147,29 +174,51 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
                 .map(|()| Exit::Success);
         }
     };
-    if writes && !flags.yes && !confirm("Carry out this plan?").await {
+    let objects = count(answer.impact.doomed().count(), "object");
+    if writes && !flags.yes && !confirm(&format!("Delete {objects}?")).await {
         output::say("Stopped. Nothing was deleted.");
         return Ok(Exit::Failed);
     }
     let run = Run::new(program, printer, &place, cluster, &answer, flags.timeout);
-    run.rehearse().await?;
-    if !writes {
-        let text = "The API server would take these deletes. Nothing was deleted.";
-        return printer.tell(text).map(|()| Exit::Success);
-    }
-    // A person may have taken long to answer, so the plan is then checked before the first stage too.
-    run.carry_out(!flags.yes).await
+    if writes { run.carry_out().await } else { run.only_rehearse().await }
 }
 
 /// Reads the cluster, and looks for the stages.
-async fn search(place: &Place, question: &Question) -> Findings {
+async fn search(place: &Place, question: &Question) -> Result<Findings> {
     let last = last_stage(question);
-    let search = |cluster: &ClusterState, named: &[Id]| {
-        stages::search(cluster, named, question.policy, last)
-    };
-    let assess = async |survey: &mut Survey| vec![survey.impact(&question.named, search).await];
+    ask(place, question, |cluster, named| stages::search(cluster, named, question.policy, last))
+        .await
+}
+
+/// Reads the cluster, and has `assess` play the delete of the named objects.
+async fn ask(
+    place: &Place,
+    question: &Question,
+    assess: impl Fn(&ClusterState, &[Id]) -> Impact,
+) -> Result<Findings> {
+    let assess = async |survey: &mut Survey| vec![survey.impact(&question.named, &assess).await];
     // A type that --exclude leaves out may hold a loss, so that flag only excuses a failed read.
-    question.ask_with(place, Filter::default(), assess).await
+    let read = async |place: &Place| question.ask_with(place, Filter::default(), &assess).await;
+    let mut findings = read(place).await;
+    for _ in 1..READINGS {
+        if place.source.dump().is_some() || !findings.unseen().iter().any(may_pass) {
+            break;
+        }
+        tokio::time::sleep(BETWEEN_READINGS).await;
+        findings = read(&rediscover(place).await?).await;
+    }
+    Ok(findings)
+}
+
+/// Whether a read may succeed a moment later. Rights do not change that soon.
+fn may_pass(error: &Error) -> bool {
+    !matches!(error.kind(), Some(Category::Forbidden | Category::Unauthorized | Category::Timeout))
+}
+
+/// The cluster with the types that it serves now, as a stage may have deleted CRDs.
+async fn rediscover(Place { source, namespace, types, .. }: &Place) -> Result<Place> {
+    let (catalog, namespace) = (source.catalog().await?, namespace.clone());
+    Ok(Place { source: source.clone(), catalog, namespace, types: types.clone() })
 }
 
 fn last_stage(question: &Question) -> LastStage {

@@ -107,6 +107,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let question = Question { named, helm, policy, is_forced, protect, accept: flags.accept };
     let findings = question.ask(&place).await;
     let answer = Answer::new(&place, &question, &findings);
+    let stages = crate::delete::hint::find(&answer);
+    let answer = Answer { stages: stages.as_ref().unwrap_or(answer.stages), ..answer };
     print(&answer, program.global.printer(flags.output))?;
     crate::delete::hint::print(&answer, program.global.printer(flags.output))?;
     conclude(program.global, answer.unseen, Exit::Success);

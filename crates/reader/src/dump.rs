@@ -197,6 +197,11 @@ impl Dump {
         std::mem::take(&mut self.details.lock())
     }
 
+    /// Takes back the details of a survey that has ended, for the next one.
+    pub fn return_details(&self, details: Details) {
+        *self.details.lock() = details;
+    }
+
     pub(crate) fn is_in_category(&self, resource: &Resource, category: &str) -> bool {
         self.categories.get(category).is_some_and(|it| it.contains(&resource.to_string()))
     }

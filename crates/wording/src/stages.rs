@@ -1,6 +1,7 @@
 //! The wording of a delete in stages.
 
 use ownership::{
+    builtin::Builtin,
     graph::{Graph, Id},
     impact::stages::{Purpose, Stage, Stages},
 };
@@ -10,16 +11,24 @@ use super::{nodes, warnings::how_to_keep};
 /// The reason by which `--accept` knows [`takes_more`].
 pub const TAKES_MORE: &str = "TakesMore";
 
-/// What a stage deletes, and why it comes before the next.
-pub fn stage(graph: &Graph, stage: &Stage) -> String {
+/// What a stage deletes, and why it comes before the next. The rest of a `release` is left to Helm.
+pub fn stage(graph: &Graph, stage: &Stage, release: Option<&str>) -> String {
+    let (objects, is_one) = (nodes(graph, &stage.objects), stage.objects.len() == 1);
     let why = match stage.purpose {
         Purpose::DeadWebhooks => ", as a webhook that does not answer would refuse the rest",
+        Purpose::Policies => ", as the policy would refuse the rest",
         Purpose::CleanUp => ", while the clean-up can still run",
-        Purpose::ServiceUsers => ", while the Service that it calls still answers",
-        Purpose::Operators => ", while it still has its rights",
+        Purpose::ServiceUsers if is_one => ", while its Service still answers",
+        Purpose::ServiceUsers => ", while their Services still answer",
+        Purpose::Operators if is_one => ", while it still has its rights",
+        Purpose::Operators => ", while they still have their rights",
+        Purpose::Alone => ", as the rest could otherwise hang or end in more than one way",
+        Purpose::Rest if let Some(name) = release => {
+            return format!("`helm uninstall {name}`, for {objects}");
+        }
         Purpose::Rest => "",
     };
-    format!("{}{why}", nodes(graph, &stage.objects))
+    format!("{objects}{why}")
 }
 
 /// Sentences on what the stages take beyond the plain delete, and on how to keep that. There are none
@@ -44,7 +53,8 @@ pub fn takes_more(graph: &Graph, stages: &Stages) -> Vec<String> {
     if sentences.is_empty() {
         return sentences;
     }
-    sentences.push("A plain delete could have left those, as it might have hung first.".into());
+    let why = if causes.is_empty() { "" } else { ", as it might have hung first" };
+    sentences.push(format!("A plain delete could have left those{why}."));
     causes.sort_unstable();
     causes.dedup();
     let how = how_to_keep(causes.iter().flat_map(|id| graph.node(*id).finalizers()));
@@ -79,7 +89,11 @@ pub fn unfinished(graph: &Graph, objects: &[Id]) -> String {
 
 pub fn made_again(graph: &Graph, object: Id, maker: Id) -> String {
     let (object, maker) = (graph.node(object), graph.node(maker));
-    format!("{object} would be made again for {maker}. Change, suspend or delete that first.")
+    let restart = Builtin::Pod.is(object.resource());
+    let restart = if restart { " To restart the pod, use `kubectl delete`." } else { "" };
+    format!(
+        "{object} would be made again for {maker}. Change, suspend or delete that first.{restart}"
+    )
 }
 
 /// The first few of these objects by name, and how many more there are.

@@ -7,6 +7,10 @@ use std::{
 };
 
 use api_types::{Error, Name, Propagation, Result, Target};
+use ownership::{
+    operators::helm::{RELEASE_NAME, RELEASE_NAMESPACE},
+    snapshot::Seen,
+};
 use reader::Source;
 
 use crate::{
@@ -14,6 +18,26 @@ use crate::{
     impact::helm::{self, Release},
     subject::Place,
 };
+
+/// Helm has no way to say "no limit", and would otherwise give its hooks five minutes.
+const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Fails if another release has taken over one of the objects. Helm up to 4.2.0 deletes such an
+/// object, and later versions may leave it, so no plan could be kept.
+pub(super) fn require_own(release: &Name, objects: &[Seen]) -> Result<()> {
+    let other = objects.iter().find_map(|object| {
+        let get = |key| object.meta.annotations.get(key);
+        let owner = Name::new(get(RELEASE_NAMESPACE)?, get(RELEASE_NAME)?);
+        (owner != *release).then_some((object, owner))
+    });
+    other.map_or(Ok(()), |(object, owner)| {
+        let message = format!(
+            "{object} is in the manifest of the release {release}, but now belongs to the release {owner}, \
+             and `helm uninstall` may delete it; nothing was deleted"
+        );
+        Err(Error::new("OtherRelease", message))
+    })
+}
 
 /// Helm deletes by name, and finds its cluster by itself. So the release is read once more, over a
 /// new connection, and may name no object that the plan does not. That fails if the release has been
@@ -26,6 +50,7 @@ pub(super) async fn require_unchanged(
 ) -> Result<()> {
     let source = Source::Live(program.global.connect(program.about).await?);
     let now = helm::uninstall(&Place { source, ..place }, release.name()).await?;
+    require_own(release, &now.named)?;
     let planned = HashSet::<&String>::from_iter(planned.iter().flatten().map(|it| &it.uid));
     match now.named.iter().find(|it| !planned.contains(&it.meta.uid)) {
         Some(new) => Err(Error::new(
@@ -52,7 +77,7 @@ pub(super) async fn uninstall(
     let mut helm = Command::new("helm");
     helm.arg("uninstall").arg(format!("--namespace={}", release.namespace()));
     helm.arg(format!("--cascade={policy:?}").to_lowercase());
-    helm.args(timeout.map(|it| format!("--timeout={}s", it.as_secs().max(1))));
+    helm.arg(format!("--timeout={}s", timeout.unwrap_or(NO_LIMIT).as_secs().max(1)));
     if let Some(file) = &global.kubeconfig {
         helm.arg("--kubeconfig").arg(file);
     }

@@ -2,7 +2,6 @@
 
 use api_types::{Result, text::printable};
 use common::output::{Printer, Style, Tone};
-use ownership::{graph::Graph, impact::stages::Stages};
 use wording::{losses, stages};
 
 use crate::impact::{self, answer::Answer};
@@ -11,21 +10,18 @@ use crate::impact::{self, answer::Answer};
 const SHOWN: usize = 3;
 
 pub(super) fn print(answer: &Answer<'_>, printer: Printer) -> Result<()> {
-    let (graph, all) = (&answer.cluster.graph, &answer.impact.stages);
+    let graph = &answer.cluster.graph;
     if let Some(losses) = losses::summary(&answer.impact.warnings, Some(graph)) {
         printer.tell_as(Tone::Bad, &format!("This delete {}.\n", printable(&losses)))?;
     }
-    printer.tell(&sections(graph, all, "Stages:", printer.style == Style::Wide))?;
-    if let Some(release) = &answer.question.helm.release {
-        let name = printable(release.name.name());
-        printer.tell(&format!("The last stage is `helm uninstall {name}`.\n"))?;
-    }
+    printer.tell(&sections(answer, "Stages:", printer.style == Style::Wide))?;
     impact::print(answer, printer)
 }
 
 /// What the stages take beyond a plain delete, the stages, and what is wrong with them.
-pub(crate) fn sections(graph: &Graph, all: &Stages, title: &str, is_wide: bool) -> String {
-    let mut text = Vec::new();
+pub(crate) fn sections(answer: &Answer<'_>, title: &str, is_wide: bool) -> String {
+    let (graph, all, mut text) = (&answer.cluster.graph, answer.stages, Vec::new());
+    let release = answer.question.helm.release.as_ref().map(|it| it.name.name());
     let mut section = |title: &str, lines: Vec<String>| {
         let lines = String::from_iter(lines.iter().map(|it| format!("  {}\n", printable(it))));
         text.extend(
@@ -41,7 +37,7 @@ pub(crate) fn sections(graph: &Graph, all: &Stages, title: &str, is_wide: bool) 
         more.chain(each(&all.takes_more)).collect(),
     );
     let list = all.list.iter().enumerate().flat_map(|(place, stage)| {
-        let line = format!("{}. {}", place + 1, stages::stage(graph, stage));
+        let line = format!("{}. {}", place + 1, stages::stage(graph, stage, release));
         [line].into_iter().chain(each(&stage.objects))
     });
     section(title, list.collect());

@@ -10,6 +10,7 @@ use ownership::{
         Entry, Impact, Unforeseen,
         gate::{self, Threat},
         recreated,
+        stages::Stages,
     },
     operators::helm::Version,
     snapshot::Seen,
@@ -50,6 +51,19 @@ pub(crate) struct Findings {
     /// One for each of [`Helm::other_orders`].
     other_orders: Vec<Impact>,
     unseen: Vec<Error>,
+}
+
+impl Findings {
+    pub(crate) fn unseen(&self) -> &[Error] {
+        &self.unseen
+    }
+
+    /// A dump lends its details to one question at a time, so this comes before the next.
+    pub(crate) fn give_back(self, place: &Place) {
+        if let Some(dump) = place.source.dump() {
+            dump.return_details(self.cluster.details);
+        }
+    }
 }
 
 impl Question {
@@ -150,6 +164,8 @@ pub(crate) struct Answer<'a> {
     pub question: &'a Question,
     pub cluster: &'a ClusterState,
     pub impact: &'a Impact,
+    /// The stages that `delete` uses, or would use.
+    pub stages: &'a Stages,
     /// What could not be read, and could change the answer.
     pub unseen: &'a [Error],
     pub warnings: Vec<Judged<Worded<'a>>>,
@@ -202,6 +218,7 @@ impl<'a> Answer<'a> {
             question,
             cluster,
             impact,
+            stages: &impact.stages,
             unseen,
             warnings: warnings
                 .map(|it| Judged { is_accepted: accept::warning(flags, graph, &it), it })

@@ -10,7 +10,7 @@ use ownership::{
 use serde_json::{Value, json};
 
 use super::{Answer, verdict};
-use wording::{helm, outcomes, unforeseen};
+use wording::{helm, outcomes, stages, unforeseen};
 
 pub(super) fn print(answer: &Answer<'_>) -> Result<()> {
     output::print("{\"objects\": [")?;
@@ -105,6 +105,19 @@ fn rest(answer: &Answer<'_>) -> Vec<(&'static str, Value)> {
         ("mayRefuse", reviewers.collect()),
         ("unchecked", unchecked.collect()),
     ];
+    if !answer.stages.list.is_empty() {
+        let release = answer.question.helm.release.as_ref().map(|it| it.name.name());
+        let list = answer.stages.list.iter().map(|it| {
+            let message = stages::stage(graph, it, release);
+            json!({"reason": it.purpose, "message": message, "objects": identities(&it.objects)})
+        });
+        rest.push(("stages", list.collect()));
+        let sentences = stages::takes_more(graph, answer.stages);
+        rest.extend((!sentences.is_empty()).then(|| {
+            let objects = identities(&answer.stages.takes_more);
+            ("takesMore", json!({"message": sentences.join(" "), "objects": objects}))
+        }));
+    }
     if let Some((version, other)) = verdict::worse_order(answer) {
         let objects = other.differences(answer).map(|(node, entry)| object(other, node, entry));
         let mut order = Value::from_iter(self::rest(other));

@@ -11,6 +11,7 @@ use api_types::{
 use clap::{ArgAction, Args, builder::BoolishValueParser};
 use futures::{StreamExt, TryStreamExt, stream};
 use ownership::{
+    builtin::Builtin,
     catalog::dead_group,
     operators::helm::{RELEASE_NAME, RELEASE_NAMESPACE},
     snapshot::Seen,
@@ -135,6 +136,29 @@ impl Selection {
 }
 
 impl Checked {
+    /// Passes over the kinds that are not served, if a CRD that is gone is named too. That is what
+    /// an interrupted delete of both leaves.
+    pub fn without_removed_kinds(mut self, Place { catalog, .. }: &Place) -> Self {
+        let words = self.0.objects.clone();
+        let pairs = kinds_and_names(&words).unwrap_or_default();
+        let is_removed = |(kind, name): &(&str, &str)| {
+            catalog.named(kind).is_some_and(|it| Builtin::Crd.is(it.current()))
+                && catalog.named(name).is_none()
+        };
+        if pairs.iter().any(is_removed) {
+            let (served, others): (Vec<_>, Vec<_>) =
+                pairs.into_iter().partition(|(kind, _)| catalog.named(kind).is_some());
+            let words = |pairs: Vec<_>| {
+                Vec::from_iter(pairs.into_iter().map(|(kind, name)| format!("{kind}/{name}")))
+            };
+            if !others.is_empty() {
+                warn(&format!("no such type, and passed over: {}", words(others).join(", ")));
+            }
+            self.0.objects = words(served);
+        }
+        self
+    }
+
     pub async fn objects(self, place: &Place) -> Result<Selected> {
         let Self(flags, manifest) = &self;
         if let Some(release) = &flags.helm {

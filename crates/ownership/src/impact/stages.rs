@@ -3,11 +3,14 @@
 //! [`search`] looks for stages in which a delete does not hang, and [`assess`] judges given ones.
 //! Both play each stage after those before it, so the answer does not rest on how they were found.
 
+mod left_out;
 mod search;
 
 use std::collections::{HashMap, HashSet};
 
-pub use search::{LastStage, left_out, search};
+pub use left_out::left_out;
+pub use search::{LastStage, search};
+use serde::Serialize;
 
 use api_types::Propagation;
 
@@ -15,16 +18,20 @@ use super::{Impact, Trigger, Warning, recreated};
 use crate::{ClusterState, builtin::Builtin, graph::Id};
 
 /// Why a stage comes before the later ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub enum Purpose {
     /// These webhooks do not answer, and would refuse what follows.
     DeadWebhooks,
+    /// These admission policies, or their bindings, would refuse what follows.
+    Policies,
     /// These objects' controllers can clean up only while the later stages have not been sent.
     CleanUp,
     /// These webhook configurations, APIServices and CRDs name a Service that goes later.
     ServiceUsers,
     /// These workloads are operators whose rights go later.
     Operators,
+    /// No rule moves this object, but with it gone first, the rest neither hangs nor races.
+    Alone,
     /// The rest of the named objects.
     Rest,
 }
@@ -40,6 +47,8 @@ pub struct Stage {
     pub awaited: Vec<Id>,
     /// The names of the webhooks whose configurations are among those.
     pub webhooks: Vec<String>,
+    /// The names of the admission policies that are among those, or whose bindings all are.
+    pub policies: Vec<String>,
 }
 
 /// The stages of a delete, and what speaks against them beside the rest of its [`Impact`].
@@ -137,12 +146,22 @@ impl<'a> Plays<'a> {
             });
             let outlived = HashSet::<&Id>::from_iter(outlived);
             cleaned_up.extend(awaited.iter().copied().filter(|id| !outlived.contains(id)));
-            let webhooks = cluster.details.webhooks.iter().filter(|webhook| {
-                let configuration = cluster.find(&webhook.configuration.2);
-                configuration.is_some_and(|it| awaited.binary_search(&it.id).is_ok())
-            });
+            let goes = |uid: &str| {
+                cluster.find(uid).is_some_and(|it| awaited.binary_search(&it.id).is_ok())
+            };
+            let webhooks = cluster.details.webhooks.iter().filter(|it| goes(&it.configuration.2));
             let webhooks = webhooks.map(|it| it.name.clone()).collect();
-            list.push(Stage { purpose: *purpose, objects: objects.clone(), awaited, webhooks });
+            let policies =
+                cluster.details.policies.iter().map(|it| &it.metadata).filter(|policy| {
+                    let bindings = cluster.details.bindings.iter();
+                    let mut bindings =
+                        bindings.filter(|it| it.spec.denies(&policy.name)).peekable();
+                    goes(&policy.uid)
+                        || bindings.peek().is_some() && bindings.all(|it| goes(&it.metadata.uid))
+                });
+            let (policies, objects) =
+                (policies.map(|it| it.name.clone()).collect(), objects.clone());
+            list.push(Stage { purpose: *purpose, objects, awaited, webhooks, policies });
         }
 
         let mut impact = self.ends.remove(&requests(order)).unwrap_or_default();

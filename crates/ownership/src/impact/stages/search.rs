@@ -1,6 +1,8 @@
 //! Looks for stages in which a delete does not hang. It starts from the plain delete, and moves
 //! whatever would be in trouble into an earlier stage.
 
+mod alone;
+
 use std::collections::{BTreeSet, HashSet};
 
 use api_types::{Name, Propagation};
@@ -10,7 +12,8 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::Id,
-    impact::{self, Impact, Outcome, ServiceUser, Trigger, Warning},
+    guard,
+    impact::{self, Impact, Outcome, Trigger, Warning},
     simulator::{Relations, Server},
 };
 
@@ -34,7 +37,11 @@ pub fn search(
 ) -> Impact {
     let (mut plays, relations) = (Plays::new(cluster, policy), Relations::new(cluster));
     let mut order = vec![(Purpose::Rest, named.to_vec())];
+    let under_way = under_way(&relations, plays.after_each(&order)[0], policy);
+    order[0].1.extend(under_way);
+    let named = &order[0].1.clone()[..];
     let plain = plays.after_each(&order)[0];
+    let is_read = plain.wants.iter().all(|it| it.metadata_only || cluster.details.has_asked(it));
     let endangered = Vec::from_iter(endangered(&relations, plain));
     let skipping = (!endangered.is_empty())
         .then(|| impact::predict(cluster, Trigger::Skipping(named, &endangered, policy)));
@@ -50,30 +57,21 @@ pub fn search(
             _ => None,
         }));
 
-    let mut search = Search { plays, relations: &relations, named, sure };
-    let other = search.dead_webhooks_first(&order);
-    if other != order && search.troubles(&other) < search.troubles(&order) {
-        order = other;
-    }
+    let mut search = Search { plays, relations: &relations, named, sure, last };
+    // Whether a webhook or a policy is in the way shows only once the other stages are known.
+    let (webhooks, policies) = (search.dead_webhooks_first(&order), search.policies_first(&order));
+    let mut starts = vec![search.policies_first(&webhooks), policies, webhooks];
     let mut tried = HashSet::from([order.clone()]);
-    for _ in 0..MOST_ROUNDS {
-        let moves = [Search::makers_instead, Search::awaited_too, Search::endangered_first];
-        let mut others = moves.into_iter().filter_map(|step| step(&mut search, &order));
-        let Some(other) = others.find(|it| tried.insert(it.clone())) else { break };
-        order = other;
-    }
-    // These two moves are only good manners where nothing hangs, so they must not make things worse.
-    for _ in 0..MOST_ROUNDS {
-        let other = search.service_users_first(&order).filter(|it| tried.insert(it.clone()));
-        match other.filter(|it| search.troubles(it) <= search.troubles(&order)) {
-            Some(other) => order = other,
-            None => break,
+    order = search.by_the_rules(order, &operators);
+    while let Some(start) = starts.pop().filter(|_| search.troubles(&order) > 0) {
+        let other = tried.insert(start.clone()).then(|| search.by_the_rules(start, &operators));
+        if let Some(other) = other.filter(|it| search.troubles(it) < search.troubles(&order)) {
+            order = other;
         }
     }
-    let other =
-        search.operators_before_rights(&order, &operators).filter(|_| last != LastStage::Helm);
-    if let Some(other) = other.filter(|it| search.troubles(it) <= search.troubles(&order)) {
-        order = other;
+    // This is the dearest step, so it waits until the model has no more reads to ask for.
+    if is_read && search.troubles(&order) > 0 {
+        order = search.one_by_one(&order).unwrap_or(order);
     }
 
     let Search { plays, sure, .. } = search;
@@ -91,33 +89,18 @@ pub fn search(
     impact
 }
 
-/// The objects that stay and would break, as their operators or their Services go. A delete that
-/// names them too may be clean.
-pub fn left_out(cluster: &ClusterState, impact: &Impact) -> Vec<Id> {
-    let details = &cluster.details;
-    let user = |user: &ServiceUser| match user {
-        ServiceUser::Webhook { kind, configuration } => {
-            let mut all = details.webhooks.iter().map(|it| &it.configuration);
-            let found = all.find(|it| it.0.resource().kind == *kind && it.1 == *configuration);
-            cluster.find(&found?.2)
-        }
-        ServiceUser::Api(name) => {
-            cluster.find(&details.api_services.iter().find(|it| it.name == *name)?.uid)
-        }
-        // Deleting a CRD would take all of its objects.
-        ServiceUser::Conversion(_) => None,
+/// The objects outside the delete that are terminating already, and whose operator it takes. An
+/// interrupted run leaves such objects. A stage can wait for one if a second delete changes nothing.
+fn under_way(relations: &Relations<'_>, plain: &Impact, policy: Propagation) -> BTreeSet<Id> {
+    let survivors = plain.warnings.iter().flat_map(|warning| match warning {
+        Warning::FinalizerOutlivesController(it) if it.survive => &it.objects[..],
+        _ => &[],
+    });
+    let is_under_way = |id: &Id| {
+        let node = relations.node(*id);
+        node.deleted_at().is_some() && Propagation::of(node.finalizers()) == policy
     };
-    let mut objects = BTreeSet::new();
-    for warning in &impact.warnings {
-        match warning {
-            Warning::FinalizerOutlivesController(it) if it.survive => objects.extend(&it.objects),
-            Warning::ServiceLost { users, .. } => {
-                objects.extend(users.iter().filter_map(user).map(|it| it.id))
-            }
-            _ => {}
-        }
-    }
-    objects.into_iter().collect()
+    survivors.copied().filter(is_under_way).collect()
 }
 
 /// The objects whose controllers could clean up now, and may no longer be able to during this delete.
@@ -157,9 +140,40 @@ struct Search<'a> {
     named: &'a [Id],
     /// The objects that the plain delete is sure to take. No stage sends a delete for any other.
     sure: HashSet<Id>,
+    last: LastStage,
 }
 
 impl Search<'_> {
+    /// Moves objects into earlier stages for as long as a rule applies.
+    fn by_the_rules(&mut self, mut order: Order, operators: &BTreeSet<Id>) -> Order {
+        let mut tried = HashSet::from([order.clone()]);
+        for _ in 0..MOST_ROUNDS {
+            let moves = [Self::makers_instead, Self::awaited_too, Self::endangered_first];
+            let mut others = moves.into_iter().filter_map(|step| step(self, &order));
+            let Some(other) = others.find(|it| tried.insert(it.clone())) else { break };
+            order = other;
+        }
+        // These two moves are only good manners where nothing hangs, so they must not make things worse.
+        for _ in 0..MOST_ROUNDS {
+            let other = self.service_users_first(&order).filter(|it| tried.insert(it.clone()));
+            match other.filter(|it| self.troubles(it) <= self.troubles(&order)) {
+                Some(other) => order = other,
+                None => break,
+            }
+        }
+        let other = self
+            .operators_before_rights(&order, operators)
+            .filter(|_| self.last != LastStage::Helm);
+        other.filter(|it| self.troubles(it) <= self.troubles(&order)).unwrap_or(order)
+    }
+
+    /// Helm deletes nothing if a type in its manifest is no longer served, so it keeps its types.
+    fn may_stage(&self, id: Id) -> bool {
+        let serves_a_type =
+            matches!(self.relations.builtin(id), Some(Builtin::Crd | Builtin::ApiService));
+        self.sure.contains(&id) && !(serves_a_type && self.last == LastStage::Helm)
+    }
+
     /// How many things speak against an order, to compare it with another.
     fn troubles(&mut self, order: &Order) -> usize {
         let of_stages = self.plays.made_again(order).len() + self.plays.unfinished(order).len();
@@ -180,7 +194,7 @@ impl Search<'_> {
         purpose: Option<Purpose>,
         objects: impl IntoIterator<Item = Id>,
     ) -> Order {
-        let objects = BTreeSet::from_iter(objects.into_iter().filter(|id| self.sure.contains(id)));
+        let objects = BTreeSet::from_iter(objects.into_iter().filter(|id| self.may_stage(*id)));
         let mut order = order.clone();
         order.iter_mut().for_each(|(_, stage)| stage.retain(|id| !objects.contains(id)));
         match purpose {
@@ -202,6 +216,21 @@ impl Search<'_> {
         });
         let configurations = dead.filter_map(|it| Some(cluster.find(&it.configuration.2)?.id));
         self.moved(order, 0, Some(Purpose::DeadWebhooks), configurations)
+    }
+
+    /// Only a policy that is sure to refuse is moved, and never one of Kinship's guards.
+    fn policies_first(&self, order: &Order) -> Order {
+        let cluster @ ClusterState { details, .. } = self.relations.cluster;
+        let refusing = details.policies.iter().filter(|policy| {
+            policy.spec.always_fails() && !policy.metadata.labels.contains(guard::LABEL)
+        });
+        let parts = refusing.flat_map(|policy| {
+            let bindings =
+                details.bindings.iter().filter(|it| it.spec.denies(&policy.metadata.name));
+            bindings.map(|it| &it.metadata).chain([&policy.metadata])
+        });
+        let parts = parts.filter_map(|it| Some(cluster.find(&it.uid)?.id));
+        self.moved(order, 0, Some(Purpose::Policies), parts)
     }
 
     /// Deleting a Machine is of no use while its MachineSet is there, so the stage takes that instead.
@@ -261,16 +290,23 @@ impl Search<'_> {
             Some((graph.named(Builtin::Crd.resource(), "", &ty.current().to_string())?, service))
         });
         let users =
-            webhooks.chain(apis).chain(conversions).filter(|it| self.sure.contains(&it.0.id));
+            webhooks.chain(apis).chain(conversions).map(|(user, service)| (user.id, service));
+        // A CRD that cannot go first needs no conversion once its objects are gone.
+        let users = users.filter(|it| self.sure.contains(&it.0)).map(|(user, service)| {
+            let objects = if self.may_stage(user) { &[user] } else { self.relations.users(user) };
+            (objects.to_vec(), service)
+        });
+        let users = Vec::from_iter(users);
         let ends = self.plays.after_each(order);
-        let late = Vec::from_iter(users.filter_map(|(user, service)| {
+        let late = Vec::from_iter(users.into_iter().filter_map(|(mut objects, service)| {
             let Server { service, workloads } = Server::new(cluster, service);
             let is_hit = |end: &&Impact| service.iter().chain(&workloads).any(|id| end.dooms(*id));
             let place = ends.iter().position(is_hit)?;
-            (!is_gone_before(&ends, place, user.id)).then_some((place, user.id))
+            objects.retain(|id| !is_gone_before(&ends, place, *id));
+            (!objects.is_empty()).then_some((place, objects))
         }));
         let place = late.iter().map(|it| it.0).min()?;
-        let users = late.iter().filter(|it| it.0 == place).map(|it| it.1);
+        let users = late.into_iter().filter(|it| it.0 == place).flat_map(|it| it.1);
         Some(self.moved(order, place, Some(Purpose::ServiceUsers), users))
     }
 

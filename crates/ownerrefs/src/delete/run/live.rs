@@ -57,6 +57,11 @@ pub(super) async fn look(place: &Place, objects: &[Target]) -> Result<Vec<Now>> 
     Ok(all)
 }
 
+/// Those of the objects that are still there, as they are now.
+pub(super) async fn still_there(place: &Place, objects: &[Target]) -> Result<Vec<Seen>> {
+    Ok(look(place, objects).await?.into_iter().filter_map(Now::there).collect())
+}
+
 /// A custom type that is not served has no objects only if its CRD is gone.
 async fn has_no_crd(place: &Place, Query { resource, .. }: &Query) -> Result<bool> {
     let crd = Query::one(Builtin::Crd.resource(), "", &resource.to_string());

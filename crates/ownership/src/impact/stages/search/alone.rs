@@ -1,0 +1,86 @@
+//! Where the rules leave a delete in trouble, tries giving single objects a stage of their own. That
+//! mends a race in the garbage collector, or a cycle of owners that wait for each other.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap, HashSet},
+};
+
+use super::{Order, Purpose, Search, endangered};
+use crate::{
+    builtin::Builtin,
+    graph::Id,
+    impact::{Impact, Outcome},
+};
+
+/// The most orders that are tried. A large delete, or a large cluster, gets fewer.
+const MOST_TRIES: usize = 200;
+const OBJECTS_TO_PLAY: usize = 2_000_000;
+/// A delete with a race is played about this often.
+const RUNS_OF_A_TRY: usize = 600;
+
+impl Search<'_> {
+    /// An order with no trouble at all, if one is found. The most promising order is extended first.
+    /// One that takes more than the plain delete is sure to is given only if no other turns up.
+    pub(super) fn one_by_one(&mut self, start: &Order) -> Option<Order> {
+        let cost = self.relations.cluster.graph.len() + RUNS_OF_A_TRY * self.sure.len();
+        let mut tries = (OBJECTS_TO_PLAY / cost.max(1)).min(MOST_TRIES);
+        let (mut orders, mut takes_more) = (vec![start.clone()], None);
+        let (mut pending, mut states) = (BinaryHeap::from([Reverse((0, 0))]), HashSet::new());
+        while let Some(Reverse((_, next))) = pending.pop() {
+            let order = orders[next].clone();
+            let place = order.iter().filter(|it| it.0 != Purpose::Rest).count();
+            for id in self.suspects(&order, place) {
+                let Some(left) = tries.checked_sub(1) else { return takes_more };
+                tries = left;
+                let other = self.moved(&order, place, Some(Purpose::Alone), [id]);
+                let stages = other[..=place].to_vec();
+                let end = self.plays.after_each(&stages)[place];
+                let gone = end.entries.iter().filter(|it| it.must_go).map(|it| it.id);
+                let gone = Vec::from_iter(gone);
+                if !gone.contains(&id) || !states.insert(gone) {
+                    continue;
+                }
+                match self.troubles(&other) {
+                    0 if !self.takes_more(&other) => return Some(other),
+                    0 => _ = takes_more.get_or_insert_with(|| other.clone()),
+                    troubles => pending.push(Reverse((troubles, orders.len()))),
+                }
+                orders.push(other);
+            }
+        }
+        takes_more
+    }
+
+    fn takes_more(&mut self, order: &Order) -> bool {
+        let last = self.plays.after_each(order)[order.len() - 1];
+        last.doomed().any(|id| !self.sure.contains(&id))
+    }
+
+    /// The objects that are in trouble, and those tied to them, if they are still there before the
+    /// stage at `place`.
+    fn suspects(&mut self, order: &Order, place: usize) -> Vec<Id> {
+        let (relations, ends) = (self.relations, self.plays.after_each(order));
+        let last: &Impact = ends[ends.len() - 1];
+        let troubled = last
+            .entries
+            .iter()
+            .filter(|it| matches!(it.outcome, Outcome::Stuck | Outcome::Leaked | Outcome::Unknown));
+        let mut found = Vec::from_iter(troubled.map(|it| it.id).chain(endangered(relations, last)));
+        let (mut seen, mut next) = (BTreeSet::from_iter(found.iter().copied()), 0);
+        while let Some(&id) = found.get(next) {
+            let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
+            let is_container = matches!(relations.builtin(id), Some(Builtin::Namespace));
+            let users = relations.users(id).iter().copied().filter(|_| !is_container);
+            let tied = relations.takers(id).chain(dependents).chain(users);
+            found.extend(tied.filter(|it| last.entry(*it).is_some() && seen.insert(*it)));
+            next += 1;
+        }
+        found.retain(|id| !super::is_gone_before(&ends, place, *id));
+        // A policy that guards objects must not go merely because that makes the rest predictable.
+        let is_policy =
+            |id| matches!(relations.builtin(id), Some(Builtin::Policy | Builtin::PolicyBinding));
+        found.retain(|id| self.may_stage(*id) && !is_policy(*id));
+        found
+    }
+}
