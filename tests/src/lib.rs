@@ -22,6 +22,7 @@ mod client;
 mod controller;
 mod crd;
 mod credentials;
+pub mod deletes;
 pub mod dumps;
 mod etcd;
 pub mod graphs;

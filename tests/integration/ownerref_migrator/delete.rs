@@ -1,8 +1,12 @@
 //! `delete`, beside imitated operators that work only while their workloads and rights exist.
 
+mod faults;
+mod helm;
+mod manifest;
+mod random;
 mod shop;
 
-use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
 use harness::migrator::child;
 use harness::workloads::{DELETING_CONTROLLERS, SERVICE, claim, service, webhook};
@@ -23,6 +27,24 @@ static PLANE: Shared<Plane> = Shared::new(|| {
 
 fn shop() -> Shop {
     Shop::new(PLANE.get(), "example.com/v1")
+}
+
+/// Types that come and go would disturb the other tests' scans, so they have a plane of their own.
+static CHANGING: Shared<Plane> = Shared::new(|| {
+    let plane = Plane::start();
+    plane.start_manager(&[DELETING_CONTROLLERS]);
+    plane
+});
+
+/// Runs `test` on a shop with a CRD of its own, while no other such test runs.
+fn with_own_crd(test: impl FnOnce(&Shop, Value)) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let plane = CHANGING.get();
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let group = format!("{}.example.com", harness::unique("own"));
+    let crd = Crd::new(&group, "Database", "databases");
+    plane.install(std::slice::from_ref(&crd));
+    test(&Shop::new(plane, &format!("{group}/v1")), crd.manifest());
 }
 
 fn namespace(shop: &Shop) -> Value {
@@ -54,42 +76,6 @@ fn a_namespace_goes_with_its_database_and_its_operator() {
     assert_eq!(first["propagationPolicy"], "Background");
 }
 
-/// It has a control plane of its own, as types that come and go would disturb the others' scans.
-#[test]
-fn a_manifest_goes_in_any_order() {
-    let (plane, webhooks) = (Arc::new(Plane::start()), "validatingwebhookconfigurations");
-    for (seed, is_answering) in [(0, true), (1, true), (2, false)] {
-        let group = format!("example{seed}.com");
-        let crd = Crd::new(&group, "Database", "databases");
-        plane.install(std::slice::from_ref(&crd));
-        let shop = Shop::new(plane.clone(), &format!("{group}/v1"));
-        let service = plane.create(&service(&shop.name, "database-operator"));
-        // Nothing is ever called: one webhook matches no request here, and the other has no Service.
-        let (server, operations) = match is_answering {
-            true => (service.clone(), &["CREATE"][..]),
-            false => (SERVICE.named(&shop.name, "absent"), &["UPDATE", "DELETE"][..]),
-        };
-        let slice = Kind("discovery.k8s.io/v1", "EndpointSlice").named(&shop.name, "operator");
-        plane.create(&slice.with(json!({
-            "metadata": {"labels": {"kubernetes.io/service-name": service.name()}},
-            "addressType": "IPv4",
-            "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": true}}],
-        })));
-        let hook = webhook(&shop.name, &server, &shop.name, operations, &["databases"]);
-        let others = [crd.manifest(), plane.create(&hook), service, shop.database.clone()];
-        let mut objects = [shop.operator.parts.clone(), others].concat();
-        fastrand::Rng::with_seed(seed).shuffle(&mut objects);
-
-        let arguments = ["delete", "-f", &shop.manifest(&objects), "--yes", "--timeout=100s"];
-        assert_says(shop.plugin().exec(&arguments), 0, &["Deleted 8 objects, as planned."]);
-        assert_eq!(shop.operator.cleaned_up(), ["orders"]);
-        let first = if is_answering { ["databases", webhooks] } else { [webhooks, "databases"] };
-        assert_eq!(shop.writes()[..3], [first[0], first[1], "deployments"]);
-        objects.retain(|it| it.kind().1 != "Database");
-        assert!(!objects.iter().any(|it| plane.exists(it)));
-    }
-}
-
 #[test]
 fn a_plan_that_is_not_agreed_to_writes_nothing() {
     let shop = shop();
@@ -105,6 +91,7 @@ fn a_plan_that_is_not_agreed_to_writes_nothing() {
     for flag in ["--force", "--grace-period=0", "--now"] {
         assert_says(shop.delete(&["--yes", loss, flag]), 2, &["whole grace period"]);
     }
+    assert_says(shop.delete(&["--yes", loss, "--wait=false"]), 2, &["takes no --wait=false"]);
     assert_says(shop.delete(&["--yes", loss, "--dry-run"]), 0, &["only the plan"]);
     let dump = shop.manifest(&[shop.plane.get(&namespace(&shop))]);
     assert_has(&shop.delete(&["--yes", "--from", &dump]).stdout, &["1. Namespace"]);
@@ -112,7 +99,7 @@ fn a_plan_that_is_not_agreed_to_writes_nothing() {
     let program = shop.plugin().command().get_program().display().to_string();
     let script = Binary::at("script").kubeconfig(shop.plane.folder().join(&shop.name)).stdin("n\n");
     let declined = script.exec(&["-qec", &format!("'{program}' delete {target}"), "/dev/null"]);
-    assert_says(declined, 1, &["Carry out this plan?", "Stopped. Nothing was deleted."]);
+    assert_says(declined, 1, &["Delete 8 objects? [y/N]", "Stopped. Nothing was deleted."]);
     assert!(!shop.proxy.calls().iter().any(|it| it.is_write()));
 
     assert_says(shop.delete(&["--dry-run=server"]), 0, &["would take these deletes"]);
@@ -152,155 +139,49 @@ fn what_would_fail_later_is_found_before_the_first_write() {
     shop.plane.merge(&policy, json!({"spec": {"validations": [rule]}}));
     let objects = [shop.operator.parts[0].clone(), shop.database.clone(), settings];
     let refused = shop.plugin().exec(&["delete", "-f", &shop.manifest(&objects), "--yes"]);
-    assert_says(refused, 1, &["nothing was deleted: the dry run of deleting ConfigMap", "frozen"]);
+    assert_says(
+        refused,
+        1,
+        &["The dry run of deleting ConfigMap", "frozen", "Nothing was deleted."],
+    );
 
     shop.allow(json!([
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
         {"apiGroups": ["example.com"], "resources": ["*"], "verbs": ["delete"]},
     ]));
-    assert_says(shop.delete(&["--yes"]), 1, &["the dry run of deleting Namespace", "forbidden"]);
+    assert_says(shop.delete(&["--yes"]), 1, &["The dry run of deleting Namespace", "forbidden"]);
     assert_eq!(shop.writes(), [""; 0]);
 }
 
 #[test]
-fn an_object_that_is_made_again_stops_it() {
+fn a_variable_for_another_command_does_not_widen_it() {
+    let (shop, other) = (shop(), shop());
+    let labels = json!({"metadata": {"labels": {"stack": shop.name}}});
+    let [ours, theirs] = [&shop, &other]
+        .map(|it| it.plane.create(&child(&it.name, "settings", &[]).with(labels.clone())));
+    let plugin = shop.plugin().env("KINSHIP_ALL_NAMESPACES", "true");
+    let selector = format!("--selector=stack={}", shop.name);
+    assert_says(plugin.exec(&["delete", "cm", &selector, "--yes"]), 0, &["Deleted 1 object,"]);
+    assert!(!shop.plane.exists(&ours) && shop.plane.exists(&theirs));
+    let plugin = shop.plugin().env("KINSHIP_ALL", "true");
+    assert_says(plugin.exec(&["delete", "cm", "--yes"]), 2, &["give a name too"]);
+}
+
+#[test]
+fn a_refusal_does_not_count_if_an_earlier_stage_removes_its_cause() {
     let shop = shop();
-    let settings = child(&shop.name, "settings", &[]);
-    let objects =
-        [shop.operator.parts[0].clone(), shop.database.clone(), shop.plane.create(&settings)];
-    shop.operator.meanwhile(move |plane| {
-        plane.delete(&settings);
-        plane.create(&settings);
+    let settings = shop.plane.create(&child(&shop.name, "settings", &[]));
+    let policy = refuse(&shop.plane, &shop.name, "DELETE");
+    let absent = SERVICE.named(&shop.name, "absent");
+    let hook = webhook(&shop.name, &absent, &shop.name, &["DELETE"], &["secrets"]);
+    // The server's words about a Secret are withheld, so they do not name the webhook.
+    let secret = shop.plane.create(&Kind::SECRET.named(&shop.name, "key"));
+    let objects = [settings, secret.clone(), policy, shop.plane.create(&hook)];
+    let dry_run = format!("{}?dryRun=All", shop.plane.path(&secret));
+    harness::eventually("the webhook is called", || {
+        shop.plane.raw("DELETE", &dry_run, None).is_err()
     });
-    let stopped = shop.plugin().exec(&["delete", "-f", &shop.manifest(&objects), "--yes"]);
-    assert_says(stopped, 3, &["Stopped at stage 2 of 2", "/settings has been made again"]);
-    assert_eq!(shop.writes(), ["databases"]);
-}
-
-#[test]
-fn a_new_claim_stops_it_even_if_a_planned_object_owns_that() {
-    let shop = shop();
-    let owners = json!({"metadata": {"ownerReferences": [shop.operator.parts[0].reference()]}});
-    let claim = claim(&shop.name, "late").with(owners);
-    shop.operator.meanwhile(move |plane| drop(plane.create(&claim)));
-    let cause = format!("would now also take PersistentVolumeClaim {}/late", shop.name);
-    assert_says(shop.delete(&["--yes", "--accept=VolumeDeleted"]), 3, &[&cause]);
-    assert_eq!(shop.writes(), ["databases"]);
-}
-
-#[test]
-fn a_volume_that_is_no_longer_retained_stops_it() {
-    let shop = shop();
-    let [_, volume] = shop.plane.bound_claim(&shop.name, "data", &shop.name, "Retain");
-    let change = json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
-    shop.operator.meanwhile(move |plane| drop(plane.merge(&volume, change)));
-    assert_says(shop.delete(&["--yes", "--accept=VolumeDeleted"]), 3, &["did not show this loss"]);
-    assert_eq!(shop.writes(), ["databases"]);
-}
-
-#[test]
-fn an_operator_that_dies_between_two_stages_stops_it() {
-    let shop = shop();
-    let meter = Kind("example.org/v1", "Meter").named(&shop.name, "visits");
-    let (other, meter) = Operator::start(&shop.plane, &shop.name, meter);
-    let (workload, scaled) = (other.parts[0].clone(), json!({"spec": {"replicas": 0}}));
-    shop.operator.meanwhile(move |plane| drop(plane.merge(&workload, scaled)));
-    let objects = [shop.operator.parts[0].clone(), shop.database.clone(), meter];
-    let stopped = shop.plugin().exec(&["delete", "-f", &shop.manifest(&objects), "--yes"]);
-    let parts = ["meter-operator, is scaled to zero", "Stopped at stage 2 of 2, after 1 delete."];
-    assert_says(stopped, 3, &parts);
-    assert_eq!(shop.writes(), ["databases"]);
-}
-
-/// Makes a Helm release of the shop's objects, and gives the plugin with Helm on its PATH.
-fn release(shop: &Shop, helm: &Binary) -> Binary {
-    let chart = shop.plane.folder().join(format!("{}-chart", shop.name));
-    std::fs::create_dir_all(chart.join("templates")).unwrap();
-    std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}")
-        .unwrap();
-    for object in shop.operator.parts.iter().chain([&shop.database]) {
-        let mut plain = object.clone();
-        plain["metadata"] = json!({"name": object.name()});
-        std::fs::write(
-            chart.join(format!("templates/{}.yaml", object.kind().1)),
-            plain.to_string(),
-        )
-        .unwrap();
-    }
-    let chart = chart.to_str().unwrap();
-    helm.exec(&["upgrade", "--install", "shop", chart, "-n", &shop.name, "--take-ownership"])
-        .expect(0);
-    let program = std::path::PathBuf::from(helm.command().get_program());
-    // Over TLS, as Helm sends no token otherwise.
-    let plugin = shop.plugin().kubeconfig(shop.plane.kubeconfig()).home(shop.plane.folder());
-    plugin.env("PATH", program.parent().unwrap())
-}
-
-#[test]
-fn a_helm_release_goes_after_its_database_unless_it_has_changed() {
-    for is_upgraded in [false, true] {
-        let shop = shop();
-        let helm = shop.plane.tool("helm");
-        let plugin = release(&shop, &helm).env("HELM_KUBECONTEXT", "another");
-        let (namespace, again) = (shop.name.clone(), helm.clone());
-        if is_upgraded {
-            shop.operator.meanwhile(move |_| {
-                drop(again.exec(&["rollback", "shop", "1", "-n", &namespace]).expect(0))
-            });
-        }
-        let output = plugin.exec(&["delete", "--helm=shop", "-n", &shop.name, "--yes"]);
-        match is_upgraded {
-            false => {
-                assert_says(output, 0, &["`helm uninstall shop`", "Deleted 6 objects, as planned."])
-            }
-            true => {
-                assert_says(output, 1, &["sh.helm.release.v1.shop.v2, which the plan did not show"])
-            }
-        }
-        assert_eq!(shop.operator.cleaned_up(), ["orders"]);
-        assert_eq!(shop.plane.exists(&shop.operator.parts[0]), is_upgraded);
-        assert_eq!(helm.exec(&["status", "shop", "-n", &shop.name]).code == 0, is_upgraded);
-    }
-}
-
-#[test]
-fn a_timeout_says_why_and_sends_no_further_stage() {
-    let shop = shop();
-    let (workload, scaled) = (&shop.operator.parts[0], json!({"spec": {"replicas": 0}}));
-    let trap = shop.proxy.trap(is_stored);
-    let run = shop.plugin().spawn(&["delete", "ns", &shop.name, "--yes", "--timeout=1s"]);
-    trap.wait();
-    shop.plane.merge(workload, scaled);
-    drop(trap);
-    assert_eq!(run.wait().code(), Some(1));
-    assert_has(&run.stdout(), &["Cause: ", "scaled to zero", "The --timeout of 1s ran out"]);
-    assert_eq!(shop.writes(), ["databases"]);
-}
-
-#[test]
-fn a_second_run_finishes_one_that_was_killed_after_any_write() {
-    for writes in 1..=3 {
-        let shop = shop();
-        let [workload, _, _, binding] = shop.operator.parts.clone();
-        let objects = [binding, workload, shop.database.clone()];
-        let names = objects.each_ref().map(|it| format!("{}/{}", it.kind().1, it.name()));
-        let mut arguments = vec!["delete", &names[0], &names[1], &names[2], "--yes"];
-        let mut seen = 0;
-        let trap = shop.proxy.trap(move |call| {
-            seen += usize::from(is_stored(call));
-            seen == writes
-        });
-        let run = shop.plugin().spawn(&arguments);
-        trap.wait();
-        run.kill();
-        trap.release(Fate::Pass);
-        let last = &objects[objects.len() - writes];
-        harness::eventually("the write lands", || {
-            shop.plane.find(last).is_none_or(|it| it.terminating())
-        });
-        arguments.extend((writes == objects.len()).then_some("--ignore-not-found"));
-        shop.plugin().exec(&arguments).expect(0);
-        assert_eq!(shop.operator.cleaned_up(), ["orders"]);
-        assert!(!objects.iter().any(|it| shop.plane.exists(it)));
-    }
+    let output = shop.plugin().exec(&["delete", "-f", &shop.manifest(&objects), "--yes"]);
+    assert_says(output, 0, &["An earlier stage removes what refuses it.", "Stage 3 of 3"]);
+    assert!(!objects.iter().any(|it| shop.plane.exists(it)));
 }

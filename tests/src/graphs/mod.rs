@@ -11,7 +11,7 @@ mod stage;
 use std::fmt;
 
 pub use compare::{Score, differential};
-pub use objects::{FINALIZER, HOST};
+pub use objects::{DEAD_NODE, FINALIZER, HOST};
 pub(crate) use stage::settle;
 pub use stage::{Stage, State, batches, sweep};
 

@@ -1,15 +1,17 @@
 //! A graph's Kubernetes objects.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-use super::{Fault, Graph, Reference, Type};
+use super::{Fault, Graph, Node, Reference, Type};
 use crate::migrator::{GADGET, WIDGET};
 use crate::{Crd, Kind, Object, workloads};
 
 /// The one finalizer that is not Kubernetes' own.
 pub const FINALIZER: &str = "example.com/hold";
 /// The node of every pod. It is not ready.
-pub(super) const DEAD_NODE: &str = "dead";
+pub const DEAD_NODE: &str = "dead";
 pub const HOST: Kind = crate::metal3::HOST;
 
 impl Graph {
@@ -42,6 +44,18 @@ impl Graph {
             Type::Custom => named(Kind(&format!("{group}/v1"), "Custom")),
         };
         object.with(json!({"metadata": {"finalizers": node.finalizers}}))
+    }
+
+    /// Its objects by place, with UIDs and references, for a test that has no control plane.
+    pub fn imagined(&self) -> BTreeMap<usize, Value> {
+        let with_uid =
+            |place| self.object(place).with(json!({"metadata": {"uid": place.to_string()}}));
+        let object = |(place, node): (usize, &Node)| {
+            let references = node.references.iter().map(|it| it.to_json(&with_uid(it.to)));
+            let metadata = json!({"ownerReferences": Vec::from_iter(references)});
+            (place, with_uid(place).with(json!({"metadata": metadata})))
+        };
+        self.iter().map(object).collect()
     }
 }
 

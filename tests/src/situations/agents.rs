@@ -11,7 +11,8 @@ use super::{DRIVER, HOSTNAME, NODE};
 use crate::workloads::{CLAIM, POD, VOLUME};
 use crate::{Client, Kind, Object, Propagation, Verb};
 
-pub(super) const PROVISIONER: &str = "csi-provisioner";
+/// The name of the provisioner's Deployment and account, in `kube-system`.
+pub const PROVISIONER: &str = "csi-provisioner";
 const FINALIZER: &str = "external-provisioner.volume.kubernetes.io/finalizer";
 const ROUND: Duration = Duration::from_millis(800);
 

@@ -6,8 +6,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use super::Situation;
 use super::stage::{MADE, Stage};
-use super::{Situation, Target};
 use crate::graphs::{State, sweep};
 use crate::migrator::PLUGIN;
 use crate::workloads::POD;
@@ -95,17 +95,7 @@ fn part(situation: &Situation, state: &State) -> State {
 impl Trial {
     fn ask(stage: &Stage, situation: &Situation, start: &State) -> Self {
         let before = part(situation, start);
-        let roots = match &situation.target {
-            Target::Objects(objects) => objects.clone(),
-            Target::Made(choice) => {
-                // A workload that has made nothing yet leaves only the namespace's own objects.
-                let is_made =
-                    |it: &&Value| MADE.contains(&it.kind()) || it.name() == "kube-root-ca.crt";
-                let mut made = Vec::from_iter(before.values().filter(is_made));
-                made.sort_by_key(|it| it.title());
-                vec![made[choice % made.len()].clone()]
-            }
-        };
+        let roots = situation.roots(&before);
         let cascade = format!("--cascade={:?}", situation.cascade).to_lowercase();
         let mut arguments = vec!["impact", "-f", "-", "-o", "json", &cascade];
         arguments.extend(["--force", "--grace-period=0"].iter().filter(|_| situation.is_forced));

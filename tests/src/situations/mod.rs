@@ -10,9 +10,12 @@ mod compare;
 mod generate;
 mod stage;
 
+pub use agents::PROVISIONER;
 pub use compare::{Score, differential};
 use serde_json::Value;
+pub use stage::Stage;
 
+use crate::graphs::State;
 use crate::{Kind, Object, Propagation, setting};
 
 const NODE: Kind = Kind("v1", "Node");
@@ -57,11 +60,37 @@ impl Situation {
     }
 
     /// Its namespace. The names of its cluster-scoped objects begin with that, and a hyphen.
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("s{}", self.seed)
     }
 
-    fn has(&self, object: &Value) -> bool {
+    /// The application, in the order of its manifest.
+    pub fn manifest(&self) -> &[Value] {
+        &self.manifest
+    }
+
+    pub fn cascade(&self) -> Propagation {
+        self.cascade
+    }
+
+    /// The objects that its delete names, given those that are there once it runs.
+    pub fn roots(&self, state: &State) -> Vec<Value> {
+        match &self.target {
+            Target::Objects(objects) => objects.clone(),
+            Target::Made(choice) => {
+                // A workload that has made nothing yet leaves only the namespace's own objects.
+                let is_made = |it: &&Value| {
+                    stage::MADE.contains(&it.kind()) || it.name() == "kube-root-ca.crt"
+                };
+                let mut made =
+                    Vec::from_iter(state.values().filter(|it| self.has(it)).filter(is_made));
+                made.sort_by_key(|it| it.title());
+                vec![made[choice % made.len()].clone()]
+            }
+        }
+    }
+
+    pub fn has(&self, object: &Value) -> bool {
         let home = Some(object.namespace()).filter(|it| !it.is_empty());
         home.or(object.name().split('-').next()) == Some(self.name().as_str())
     }

@@ -23,7 +23,7 @@ pub(super) const MADE: [Kind; 7] = [
     Kind("discovery.k8s.io/v1", "EndpointSlice"),
 ];
 
-pub(super) struct Stage {
+pub struct Stage {
     _agents: Agents,
     _webhook: Mock,
     pub plane: Plane,
@@ -32,7 +32,7 @@ pub(super) struct Stage {
 
 impl Stage {
     /// Installs each application, waits until it runs, and then gives it its faults.
-    pub(super) fn new(situations: Vec<Situation>) -> Self {
+    pub fn new(situations: Vec<Situation>) -> Self {
         let plane = Plane::builder().no_audit().start();
         let all = |part: fn(&Situation) -> &[Value]| situations.iter().flat_map(part).cloned();
         let nodes = plane.create_all(all(|it| &it.infrastructure));
@@ -77,7 +77,7 @@ impl Stage {
     }
 
     /// The metadata of every object of the situations that is there.
-    pub(super) fn state(&self) -> State {
+    pub fn state(&self) -> State {
         let declared =
             self.situations.iter().flat_map(|it| [&it.infrastructure, &it.manifest, &it.admission]);
         let kinds = declared.flatten().map(Object::kind).chain(MADE);
@@ -95,7 +95,7 @@ impl Stage {
     }
 
     /// Waits until none of these objects changes, and for longer if `is_expected` does not hold by then.
-    pub(super) fn settle(&self, start: &State, is_expected: impl Fn(&State) -> bool) -> State {
+    pub fn settle(&self, start: &State, is_expected: impl Fn(&State) -> bool) -> State {
         let left = || self.state().into_iter().filter(|(uid, _)| start.contains_key(uid)).collect();
         settle(left, |_| {}, is_expected)
     }
