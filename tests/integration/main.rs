@@ -6,6 +6,7 @@
 mod bmh_ownerref;
 mod caches;
 mod connection;
+mod delete_guard;
 mod deploy;
 mod faults;
 mod guestoptions_gc;

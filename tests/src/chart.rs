@@ -91,6 +91,7 @@ impl Chart {
         let (home, folder) = (Scratch::default(), self.folder().display().to_string());
         let helm = Binary::at(helm).home(home.path()).stdin(self.values.to_string());
         let mut arguments = vec!["template", &self.release, &folder, "-n", &self.namespace, "-f-"];
+        arguments.push("--include-crds");
         if self.hooks {
             arguments.push("--api-versions=batch/v1/Job");
         }

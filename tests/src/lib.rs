@@ -48,6 +48,7 @@ pub mod managers;
 pub mod metal3;
 pub mod migrator;
 pub mod openshift;
+pub mod protection;
 pub mod publish;
 pub mod vcenter;
 pub mod workloads;

@@ -87,12 +87,15 @@ impl<'a> ReleaseBuilder<'a> {
         self.values(json!({"namespaces": [namespace]}))
     }
 
-    /// Applies the chart's accounts, roles and admission policies, and waits until they hold.
+    /// Applies the chart's CRDs, accounts, roles and admission policies, and waits until they hold.
     #[track_caller]
     pub fn install(self) -> Release<'a> {
         let Self { plane, chart } = self;
         let objects = chart.render();
         plane.apply(&Kind::NAMESPACE.named("", &chart.namespace), "helm");
+        for crd in objects.iter().filter(|object| object.kind() == Kind::CRD) {
+            plane.wait_served(&plane.apply(crd, "helm"));
+        }
         apply_rights(plane, objects.iter().filter(|object| !is_hook(object)));
         let mut release = Release {
             plane,

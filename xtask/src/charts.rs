@@ -2,6 +2,7 @@
 //!
 //! A chart gets the shared templates, the values of the parts that its `schema.yaml` names (below
 //! its own, in `values.yaml`), and a `values.schema.json` made of its schema and theirs.
+//! delete-guard's also gets the CRD that is derived from its Rust type.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -65,6 +66,10 @@ fn changes(shared: &Path, chart: &Path) -> Result<BTreeMap<PathBuf, Option<Strin
     close(&mut schema);
     wanted.insert(chart.join("values.yaml"), Some(values));
     wanted.insert(chart.join("values.schema.json"), Some(format!("{schema:#}\n")));
+    if chart.ends_with(harness::protection::CONTROLLER) {
+        let crd = format!("{:#}\n", harness::protection::crd());
+        wanted.insert(chart.join("crds/liensets.json"), Some(crd));
+    }
     wanted.insert(chart.join(".helmignore"), Some("/schema.yaml\n".to_owned()));
 
     wanted.retain(|path, content| content.is_none() || read(path).ok() != *content);

@@ -26,6 +26,7 @@ pub fn run(full: bool) -> Result<()> {
         released::run()?;
         cargo(&shell).args(INTEGRATION).arg("--ignored").run()?;
         sweep()?;
+        guarded_deletes()?;
         campaign()?;
     }
     Ok(())
@@ -45,6 +46,13 @@ const INTEGRATION: [&str; 5] = ["test", "--workspace", "--locked", "--test=integ
 fn campaign() -> Result<()> {
     let shell = shell()?;
     Ok(cargo(&shell).args(INTEGRATION).arg("faults::one").env("KINSHIP_FAULTS", "full").run()?)
+}
+
+/// Sends every single delete of more random graphs beside delete-guard.
+fn guarded_deletes() -> Result<()> {
+    let shell = shell()?;
+    let arguments = ["delete_guard::random", "--nocapture", "--test-threads=1"];
+    Ok(cargo(&shell).args(INTEGRATION).args(arguments).env("KINSHIP_GUARDED", "24").run()?)
 }
 
 /// Holds the ownership model to the default and the oldest Kubernetes, or to the one in `KINSHIP_ASSETS`.

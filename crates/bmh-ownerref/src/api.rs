@@ -14,7 +14,7 @@ pub const HOST_CRD: &str = "baremetalhosts.metal3.io";
 pub const CLUSTERCTL: &str = clusterctl::LABEL;
 /// With either label on their CRD, objects move whoever owns them.
 pub const MOVE_LABELS: [&str; 2] = [clusterctl::MOVE, clusterctl::MOVE_HIERARCHY];
-pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+pub const DELETE_FOR_MOVE: &str = clusterctl::DELETE_FOR_MOVE;
 pub const PAUSED: &str = clusterctl::PAUSED;
 pub const CLUSTER_NAME: &str = clusterctl::CLUSTER_NAME;
 

@@ -11,7 +11,12 @@ use kube_core::{Selector, SelectorExt};
 pub(crate) use reviewers::reviewers;
 use serde::Deserialize;
 
-use crate::{builtin::Builtin, catalog::Type, details::ServiceFault};
+use crate::{
+    builtin::Builtin,
+    catalog::Type,
+    details::ServiceFault,
+    protection::{Deletes, ProtectedName},
+};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
@@ -37,6 +42,10 @@ pub enum Refuser {
     Guard(String),
     /// Any other admission policy of this name.
     Policy(String),
+    /// delete-guard refuses it, as the object has the label that protects it.
+    Protected,
+    /// delete-guard refuses it, as it would take these protected objects along.
+    Lien { protected: Box<[ProtectedName]>, deletes: Deletes },
     /// The object's namespace no longer exists, so the API server admits nothing but a delete.
     NamespaceGone,
     /// The policies or their bindings could not be read, and one may be a guard.

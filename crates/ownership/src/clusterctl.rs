@@ -22,6 +22,8 @@ pub const LABEL: &str = "clusterctl.cluster.x-k8s.io";
 pub const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
 /// On an object or its CRD: it is picked, and so is all that it owns.
 pub const MOVE_HIERARCHY: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
+/// clusterctl puts this annotation on an object that it has copied, just before it deletes it.
+pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 /// On an object: clusterctl pauses the Clusters, and then waits until this annotation is gone.
 pub const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";

@@ -26,6 +26,7 @@ use crate::{
     builtin::Builtin,
     graph::Coverage,
     guard::{self, BindingSpec, PolicySpec},
+    protection::LienSet,
     snapshot::FieldManager,
 };
 
@@ -64,6 +65,7 @@ pub struct Details {
     pub(crate) api_services: Vec<ApiService>,
     pub(crate) policies: Vec<Specified<PolicySpec>>,
     pub(crate) bindings: Vec<Specified<BindingSpec>>,
+    pub(crate) lien_sets: Vec<LienSet>,
     pub(crate) rbac: Rbac,
     /// By UID.
     pub(crate) customs: HashMap<String, custom::Custom>,
@@ -136,7 +138,7 @@ impl Details {
     pub fn reads_annotation(key: &str) -> bool {
         key.starts_with("kinship.dev/")
             || key.ends_with("/paused")
-            || key == TOKEN_OF
+            || [TOKEN_OF, crate::clusterctl::DELETE_FOR_MOVE].contains(&key)
             || crate::operators::reads_annotation(key)
     }
 
@@ -148,6 +150,10 @@ impl Details {
             finalizers: Vec<String>,
         }
         if !self.added.insert(uid.into()) {
+            return Ok(());
+        }
+        if LienSet::is(resource) {
+            self.lien_sets.push(parse(json)?);
             return Ok(());
         }
         let Some(builtin) = Builtin::of(resource) else {

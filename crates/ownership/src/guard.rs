@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use api_types::{Meta, Query, Resource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::admission::Matching;
@@ -112,6 +113,13 @@ pub struct BindingSpec {
     policy_name: String,
     validation_actions: Vec<String>,
     pub(crate) match_resources: Matching,
+    pub(crate) param_ref: ParamRef,
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default)]
+pub(crate) struct ParamRef {
+    pub selector: LabelSelector,
 }
 
 impl BindingSpec {

@@ -13,8 +13,9 @@
 //! | What would this delete do? | [`impact`] |
 //! | Why is this object stuck? | [`stall`] |
 //! | What would a write of ours set off? | [`side_effects`] |
+//! | Which deletes would take a protected object? | [`protection`] |
 //!
-//! The last three play the `simulator`, which has a file for each part of Kubernetes that acts.
+//! The last four play the `simulator`, which has a file for each part of Kubernetes that acts.
 
 pub mod admission;
 pub mod builtin;
@@ -35,6 +36,7 @@ pub mod guard;
 pub mod impact;
 mod needs;
 pub mod operators;
+pub mod protection;
 pub mod remedy;
 pub mod repair;
 pub mod resolve;

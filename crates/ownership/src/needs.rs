@@ -8,6 +8,7 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::{Id, Node},
+    protection::{self, LienSet},
     simulator::{Life, Reach, World},
     wants::Wants,
 };
@@ -25,6 +26,9 @@ pub(crate) fn admission_checks(ClusterState { details, .. }: &ClusterState, want
     wants.all(Builtin::Policy, "");
     if !details.policies.is_empty() {
         wants.all(Builtin::PolicyBinding, "");
+    }
+    if details.policies.iter().any(|it| it.metadata.labels.contains(protection::POLICY)) {
+        wants.add(Query::all(LienSet::resource(), ""));
     }
     wants.all(Builtin::ValidatingWebhooks, "");
     wants.all(Builtin::MutatingWebhooks, "");
@@ -63,6 +67,8 @@ pub(crate) fn object(world: &World<'_>, id: Id, wants: &mut Wants) {
             wants.add(Query::one(ty.current(), node.namespace(), &reference.name).metadata())
         });
     }
+    let protections = relations.checks_for(id).filter_map(|check| check.protection());
+    protections.for_each(|it| it.want(cluster, node, wants));
     if relations.checks_for(id).any(|check| check.reads_labels(world)) {
         wants.add(node.query().metadata());
     }

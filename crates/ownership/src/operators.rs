@@ -7,6 +7,7 @@ mod cloudnative_pg;
 mod cluster_api;
 mod context;
 mod crossplane;
+pub(crate) mod deleters;
 mod flux;
 pub mod helm;
 mod hypershift;
@@ -44,6 +45,16 @@ const ANNOTATIONS: [&str; 7] = [
     "kustomize.toolkit.fluxcd.io/",
     "meta.helm.sh/",
     "vmoperator.vmware.com.protected/",
+];
+
+/// The labels that any rule reads, by the start of their keys.
+const LABELS: [&str; 6] = [
+    "app.kubernetes.io/instance",
+    "argocd.argoproj.io/",
+    "cluster.x-k8s.io/",
+    "helm.toolkit.fluxcd.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "name",
 ];
 
 /// What the controller of one finalizer does.
@@ -215,20 +226,32 @@ pub(crate) fn controller_names() -> impl Iterator<Item = &'static [&'static str]
     rules().map(|rule| rule.controller.names()).chain([flux::SIBLINGS, argo_cd::SIBLINGS])
 }
 
+pub(crate) fn reads_label(key: &str) -> bool {
+    LABELS.iter().any(|start| key.starts_with(start))
+}
+
 pub(crate) fn reads_annotation(key: &str) -> bool {
     ANNOTATIONS.iter().any(|start| key.starts_with(start))
 }
 
+/// The JSON Pointers of the fields that any rule reads of an object with these finalizers.
+pub(crate) fn pointers(
+    resource: &Resource,
+    finalizers: &[impl AsRef<str>],
+) -> impl Iterator<Item = &'static str> {
+    let applies = |rule: &&Rule| {
+        rule.is_for(resource)
+            && (rule.of.1 != "*" || finalizers.iter().any(|it| rule.has(it.as_ref())))
+    };
+    rules().filter(applies).flat_map(|rule| rule.fields).copied()
+}
+
 /// The fields of a whole object that any rule reads.
 pub(crate) fn fields_of(resource: &Resource, object: &Value) -> Vec<(&'static str, Value)> {
-    let finalizers = || {
-        object["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
-    };
-    let applies = |rule: &&Rule| {
-        rule.is_for(resource) && (rule.of.1 != "*" || finalizers().any(|it| rule.has(it)))
-    };
-    let pointers = rules().filter(applies).flat_map(|rule| rule.fields);
-    pointers.filter_map(|pointer| Some((*pointer, object.pointer(pointer)?.clone()))).collect()
+    let finalizers = object["metadata"]["finalizers"].as_array().into_iter().flatten();
+    pointers(resource, &Vec::from_iter(finalizers.filter_map(Value::as_str)))
+        .filter_map(|pointer| Some((pointer, object.pointer(pointer)?.clone())))
+        .collect()
 }
 
 /// What the known controllers do when this object is deleted, if it has any of their finalizers.

@@ -5,6 +5,7 @@
 //! |---|---|
 //! | `api_server` | what a delete does to one object, and when an object is removed |
 //! | `admission` | the guards and the dead webhooks that refuse a request |
+//! | `protection` | the policies of `delete-guard` |
 //! | `garbage_collector` | the garbage collector |
 //! | `namespace_controller` | the controller that empties a namespace |
 //! | `crd_finalizer` | the controller that deletes a CRD's objects |
@@ -28,6 +29,7 @@ mod kubelet;
 mod namespace_controller;
 mod operators;
 mod order;
+mod protection;
 mod races;
 mod relations;
 mod remedies;
@@ -43,6 +45,7 @@ pub use holds::Component;
 pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
+pub(crate) use protection::Protection;
 pub(crate) use relations::Relations;
 pub(crate) use servers::{Server, Servers};
 
@@ -277,7 +280,10 @@ impl<'a> World<'a> {
         if let Some(&id) = self.request.0.get(place as usize) {
             match self.refusal(id, Operation::Delete, Actor::User) {
                 Some((check, is_sure)) if self.state(id).life != Life::Gone => {
-                    self.refused_requests.push((id, check.refusal(Operation::Delete, is_sure)));
+                    self.refused_requests.push((
+                        id,
+                        check.refusal(self.relations.node(id), Operation::Delete, is_sure),
+                    ));
                 }
                 _ => {}
             }

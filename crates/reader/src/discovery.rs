@@ -1,6 +1,6 @@
 //! Reads what a cluster serves.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use api_client::Cluster;
 use api_types::{Crd, CrdSpec, CrdStatus, Meta, Name, Query, Result};
@@ -9,9 +9,31 @@ use ownership::{
     discovery::{DiscoveredGroup, Discovery},
 };
 use serde::{Deserialize, de::DeserializeOwned};
+use tokio::{sync::Notify, time::timeout};
 
 /// CRDs carry their schemas, which can run to a megabyte each.
 pub const CRD_PAGE: u32 = 10;
+
+/// Says when a controller should read discovery again.
+#[derive(Default)]
+pub struct Refreshes(usize);
+
+impl Refreshes {
+    /// Discovery lags behind a CRD's change, so it is read again after each of these pauses, in
+    /// seconds. The last one repeats, for what no watch announces.
+    const PAUSES: [u64; 5] = [1, 2, 5, 20, 300];
+
+    /// Waits for a change, or for the next pause to end.
+    pub async fn next(&mut self, changed: &Notify) {
+        let pause = Duration::from_secs(Self::PAUSES[self.0.min(Self::PAUSES.len() - 1)]);
+        self.0 = if timeout(pause, changed.notified()).await.is_ok() { 0 } else { self.0 + 1 };
+    }
+
+    /// Keeps the next pause short, as after a failure.
+    pub fn hasten(&mut self) {
+        self.0 = self.0.min(2);
+    }
+}
 
 /// Reads discovery and the CRDs.
 pub async fn load(cluster: &Cluster) -> Result<Catalog> {

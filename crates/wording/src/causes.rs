@@ -9,10 +9,14 @@ use std::collections::HashSet;
 
 use api_types::text::{count, shorten};
 use ownership::{
+    admission::{Operation, Refusal},
     command::Command,
     findings::Code,
     graph::Graph,
-    stall::{Cause, Problem, VolumesAtStake, causes::reference::FaultyReference},
+    stall::{
+        Cause, Problem, VolumesAtStake,
+        causes::{protected::Protected, reference::FaultyReference},
+    },
 };
 
 use super::{findings, losses, node_fault, nodes, refusal, reviewers, several};
@@ -133,6 +137,20 @@ fn one(graph: &Graph, cause @ Cause { problem, object, held, .. }: &Cause) -> Wo
                 &describe,
             )],
         ),
+        Problem::Protected(Protected { refuser, unlink, unlabel }) => {
+            let refused =
+                Refusal { by: refuser.clone(), operation: Operation::Delete, is_sure: true };
+            let keep = step_if_any(
+                "To keep it and let its owners be deleted, remove its owner references",
+                unlink,
+            );
+            let lose = step(
+                "Only if the protected objects may be lost, remove their label. They are then deleted, or wiped, at the next try",
+                unlabel,
+            );
+            let message = format!("The delete of {those} is refused: {}.", refusal(&refused));
+            worded("Protected", message, keep.into_iter().chain([lose]))
+        }
         Problem::NamespaceGone { create } => worded(
             "NamespaceGone",
             format!(

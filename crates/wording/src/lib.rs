@@ -5,6 +5,7 @@ pub mod findings;
 pub mod helm;
 pub mod losses;
 pub mod outcomes;
+mod protection;
 pub mod stages;
 pub mod unforeseen;
 pub mod warnings;
@@ -86,6 +87,8 @@ fn refusal(Refusal { by, operation, is_sure }: &Refusal) -> String {
         }
         Refuser::Guard(_) | Refuser::UnreadGuards => "a policy guards it".into(),
         Refuser::Policy(policy) => format!("the policy {policy} refuses to {verb} it"),
+        Refuser::Protected => protection::labelled(),
+        Refuser::Lien { protected, .. } => protection::lien(protected),
         Refuser::NamespaceGone => {
             format!("the API server refuses to {verb} it, as its namespace does not exist")
         }

@@ -2,13 +2,14 @@
 
 use api_types::Name;
 use ownership::{
+    admission::Refuser,
     builtin::Builtin,
     graph::{Graph, Id},
     impact::{ControllerEnd, Outlived, ServiceUser, Takes, Warning},
 };
 use serde::Serialize;
 
-use super::{evidence, list, losses, nodes, refusal, several, unforeseen::finalizers};
+use super::{evidence, list, losses, nodes, protection, refusal, several, unforeseen::finalizers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 pub enum Reason {
@@ -73,7 +74,11 @@ fn one(graph: &Graph, warning: &Warning) -> (Reason, String, String) {
         Warning::DeleteRefused { objects, refusal: refused } => (
             Reason::DeleteRefused,
             format!("The delete of {} fails: {}", several(graph, objects), refusal(refused)),
-            "The other objects are deleted all the same. Mend what refuses it first, or delete it earlier.".into(),
+            format!("The other objects are deleted all the same. {}.", match refused.by {
+                Refuser::Protected => protection::way_out(None),
+                Refuser::Lien { deletes, .. } => protection::way_out(Some(deletes)),
+                _ => "Mend what refuses it first, or delete it earlier".into(),
+            }),
         ),
         Warning::VolumeDeleted { claim, volume, is_recycled, .. } => (
             Reason::VolumeDeleted,

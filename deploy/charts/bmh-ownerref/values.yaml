@@ -28,7 +28,7 @@ namespaces: []
 # Work only on what this label selector picks. The scopes of two releases must not overlap.
 selector: ""
 
-# Before the release is deleted, run a Job that takes its finalizers and references off your objects.
+# Before the release is deleted, run a Job that removes what the controller has put in the cluster.
 # Without it, run the `uninstall` command that the release's notes print.
 uninstallHook: true
 

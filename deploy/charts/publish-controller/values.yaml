@@ -39,7 +39,7 @@ vcenter:
   # Do not verify vCenter's certificate.
   insecure: false
 
-# Before the release is deleted, run a Job that takes its finalizers and references off your objects.
+# Before the release is deleted, run a Job that removes what the controller has put in the cluster.
 # Without it, run the `uninstall` command that the release's notes print.
 uninstallHook: true
 

@@ -42,7 +42,7 @@ fn no_hook_is_cluster_scoped_and_a_value_turns_the_hook_off() {
             assert_eq!(without.render(), Chart { hooks: false, ..chart }.render());
         }
     }
-    assert_eq!(hooked, 3);
+    assert_eq!(hooked, 4);
 }
 
 #[test]

@@ -16,7 +16,11 @@ fn the_notes_are_true_for_each_controller() {
     for chart in Chart::all() {
         let name = &chart.controller;
         let plain = notes(name, json!({}));
-        assert_eq!(plain.contains("CRDs"), name != "ownerref-migrator", "{plain}");
+        assert_eq!(
+            plain.contains("CRDs"),
+            !["ownerref-migrator", "delete-guard"].contains(&&**name),
+            "{plain}"
+        );
         assert_eq!(plain.contains("kubectl label crd"), name == "bmh-ownerref", "{plain}");
         assert_eq!(plain.contains("`helm uninstall` takes"), chart.takes("uninstallHook"));
         assert!(plain.contains("which no registry serves"), "{plain}");

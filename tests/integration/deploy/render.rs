@@ -15,6 +15,15 @@ fn write_verbs<'a>(objects: &'a [Value], kind: &'a str) -> Vec<&'a str> {
     verbs.filter(|verb| !["get", "list", "watch"].contains(verb)).collect()
 }
 
+/// The objects, without any rule for Kinship's own types, which are cluster-scoped.
+fn without_own_types(objects: &[Value]) -> Vec<Value> {
+    let mut objects = objects.to_vec();
+    for rules in objects.iter_mut().filter_map(|it| it.get_mut("rules")?.as_array_mut()) {
+        rules.retain(|rule| rule["apiGroups"] != json!(["kinship.dev"]));
+    }
+    objects
+}
+
 fn arguments(workload: &Value) -> Vec<&str> {
     let arguments = workload.items("/spec/template/spec/containers/0/args");
     arguments.iter().map(|argument| argument.as_str().unwrap()).collect()
@@ -67,7 +76,7 @@ fn a_dry_run_is_granted_no_write() {
 fn with_namespaces_it_may_write_only_there() {
     for chart in Chart::all().into_iter().filter(|chart| chart.takes("namespaces")) {
         let objects = chart.with_everything().values(json!({"namespaces": ["a", "123"]})).render();
-        assert_eq!(write_verbs(&objects, "ClusterRole"), [""; 0]);
+        assert_eq!(write_verbs(&without_own_types(&objects), "ClusterRole"), [""; 0]);
         for namespace in ["a", "123"] {
             assert!(of_kind(&objects, "RoleBinding").any(|role| role.namespace() == namespace));
         }
@@ -92,7 +101,8 @@ fn releases_share_no_object_that_one_of_them_would_remove() {
             let chart =
                 Chart { release: release.into(), namespace: namespace.into(), ..chart.clone() };
             for object in chart.render() {
-                let kept = object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+                let kept = object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+                    || object["kind"] == "CustomResourceDefinition";
                 let earlier = owners.insert(object.title(), chart.controller.clone());
                 assert!(kept || earlier.is_none(), "{earlier:?} also has {}", object.title());
             }

@@ -2,6 +2,7 @@
 
 mod guests;
 mod hosts;
+mod liens;
 mod migrator;
 mod mirrors;
 mod publishing;
@@ -41,7 +42,7 @@ fn one_or_two_faults_at_any_points_change_no_outcome() {
         publishing::BRAKE,
     ];
     // The migrator reads every CRD as it starts, and upstream's come to megabytes.
-    let apart = [migrator::UPGRADE, migrator::COLLECT];
+    let apart = [migrator::UPGRADE, migrator::COLLECT, liens::LIENS];
     conduct(&[
         Venue { prepare, scenarios: &scenarios },
         Venue { prepare: migrator::prepare, scenarios: &apart },

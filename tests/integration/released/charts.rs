@@ -2,7 +2,7 @@
 
 use harness::{Build, Chart, Object, Value, json, yaml};
 
-use super::{Promises, assert_kept, leaves};
+use super::{Promises, assert_kept, leaves, released_charts};
 
 fn read(chart: &Chart, file: &str) -> Value {
     let text = std::fs::read_to_string(chart.folder().join(file)).unwrap();
@@ -21,7 +21,7 @@ fn taken(path: &str, schema: &Value) -> Vec<String> {
 
 fn promised(build: Build) -> Promises {
     let mut promises = Promises::new();
-    for chart in Chart::all().into_iter().map(|chart| Chart { build, ..chart }) {
+    for chart in released_charts().map(|chart| Chart { build, ..chart }) {
         let (values, root) = (read(&chart, "values.yaml"), format!("{} ", chart.controller));
         let defaults = leaves(&root, &values).into_iter();
         promises.extend(defaults.map(|(path, value)| format!("{path}: default {value}")));
@@ -47,7 +47,7 @@ fn without_new(path: &str, values: &Value, released: &Promises) -> Value {
 fn every_released_value_is_taken_and_no_new_one_is_needed() {
     let released = assert_kept("values.txt", promised);
     // `helm upgrade --reuse-values` renders the new chart without its new defaults.
-    for chart in Chart::all() {
+    for chart in released_charts() {
         let root = format!("{} ", chart.controller);
         let values = without_new(&root, &read(&chart, "values.yaml"), &released);
         assert_eq!(Chart { values, ..chart.clone() }.render(), chart.render());

@@ -1,10 +1,10 @@
 //! Each command's flags, with their short forms, variables, defaults and values.
 
+use harness::Binary;
 use harness::migrator::{NAME, PLUGIN};
-use harness::{Binary, Chart};
 use regex::Regex;
 
-use super::{Promises, assert_kept};
+use super::{Promises, assert_kept, released_charts};
 
 fn commands(binary: &Binary) -> Vec<String> {
     let help = binary.exec(&["-h"]).expect(0).stdout;
@@ -36,7 +36,7 @@ fn flags(help: &str) -> Vec<(&str, Vec<String>)> {
 fn every_released_flag_means_what_it_did() {
     assert_kept("flags.txt", |build| {
         let mut promises = Promises::new();
-        let controllers = Chart::all().into_iter().map(|chart| chart.controller);
+        let controllers = released_charts().map(|chart| chart.controller);
         for program in controllers.chain([PLUGIN.to_owned()]) {
             let binary = build.binary(&program);
             for command in commands(&binary).into_iter().filter(|it| is_promised(&program, it)) {

@@ -10,9 +10,14 @@ mod outputs;
 
 use std::collections::BTreeSet;
 
-use harness::{Build, RELEASES, Value, root};
+use harness::{Build, Chart, RELEASES, Value, root};
 
 type Promises = BTreeSet<String>;
+
+/// The charts that the newest release had.
+fn released_charts() -> impl Iterator<Item = Chart> {
+    Chart::all().into_iter().filter(|it| it.controller != harness::protection::CONTROLLER)
+}
 
 /// The promises in this file, each of which `observe` must still find in today's build.
 #[track_caller]

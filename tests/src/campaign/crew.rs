@@ -99,8 +99,9 @@ impl<'j> Board<'j> {
 impl<'a> Crew<'a> {
     pub fn new(planes: &'a [(Plane, Vec<&Scenario>)]) -> Self {
         let install = |(plane, scenarios): &'a (Plane, Vec<&Scenario>)| {
-            let release =
-                |it: &Scenario| plane.release(it.controller).values((it.values)()).install();
+            let release = |it: &Scenario| {
+                plane.release(it.controller).name(it.name).values((it.values)()).install()
+            };
             (plane, scenarios.iter().map(|it| (it.name, release(it))).collect())
         };
         Self { planes: planes.iter().map(install).collect() }

@@ -77,6 +77,11 @@ fn scrub(value: &mut Value, uids: &BTreeSet<&str>, blur: &Blur) {
     const COUNTS: [&str; 5] =
         ["resourceVersion", "generation", "observedGeneration", "managedFields", "attempts"];
     match value {
+        // Only the values of a map by UID compare between runs.
+        Value::Object(fields) if !fields.is_empty() && fields.keys().all(|key| is_uid(key)) => {
+            *value = std::mem::take(fields).into_values().collect();
+            scrub(value, uids, blur);
+        }
         Value::Object(fields) => {
             fields.retain(|name, _| !COUNTS.contains(&name.as_str()));
             for (name, field) in fields {
@@ -95,6 +100,10 @@ fn scrub(value: &mut Value, uids: &BTreeSet<&str>, blur: &Blur) {
         Value::String(text) => *text = blur.text(text),
         _ => {}
     }
+}
+
+fn is_uid(text: &str) -> bool {
+    text.len() == 36 && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }
 
 /// How `actual` differs from `expected`; empty if it does not.

@@ -12,8 +12,8 @@ use std::fmt;
 
 pub use compare::{Score, differential};
 pub use objects::{DEAD_NODE, FINALIZER, HOST};
-pub(crate) use stage::settle;
 pub use stage::{Stage, State, batches, sweep};
+pub(crate) use stage::{let_go, settle};
 
 use crate::{Propagation, setting};
 

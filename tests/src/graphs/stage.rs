@@ -188,18 +188,20 @@ impl Stage {
     /// Waits as [`Stage::settle`] does, while playing the operator that takes [`FINALIZER`] off whatever is terminating.
     pub fn settle_with_operator(&self, is_expected: impl Fn(&State) -> bool) -> State {
         let operate = |state: &State| {
-            for object in state.values().filter(|object| object.terminating()) {
-                let Some(index) = object.finalizers().iter().position(|it| *it == FINALIZER) else {
-                    continue;
-                };
-                let path = format!("/metadata/finalizers/{index}");
-                let patch = json!([{"op": "test", "path": path, "value": FINALIZER}, {"op": "remove", "path": path}]);
-                // If the list has changed, the next round tries again.
-                let _ = self.plane.attempt(Verb::Patch(patch), object);
-            }
+            state.values().filter(|it| it.terminating()).for_each(|it| let_go(&self.plane, it));
         };
         settle(|| self.state(), operate, is_expected)
     }
+}
+
+/// Takes [`FINALIZER`] off an object that has it.
+pub(crate) fn let_go(plane: &Plane, object: &Value) {
+    let Some(index) = object.finalizers().iter().position(|it| *it == FINALIZER) else { return };
+    let path = format!("/metadata/finalizers/{index}");
+    let patch =
+        json!([{"op": "test", "path": path, "value": FINALIZER}, {"op": "remove", "path": path}]);
+    // If the list has changed, the next round tries again.
+    let _ = plane.attempt(Verb::Patch(patch), object);
 }
 
 /// Reads the state and acts on it until nothing moves, and for longer if `is_expected` does not

@@ -18,7 +18,16 @@ struct Generator {
 
 impl Situation {
     pub fn new(seed: u64) -> Self {
-        let name = format!("s{seed}");
+        Self::named(seed, format!("s{seed}"))
+    }
+
+    /// One of several copies of an application, with no dead node, webhook or policy.
+    pub fn healthy(seed: u64, copy: usize) -> Self {
+        let situation = Self::named(seed, format!("s{seed}c{copy}"));
+        Self { admission: Vec::new(), failing_node: None, ..situation }
+    }
+
+    fn named(seed: u64, name: String) -> Self {
         let nodes = ["a", "b"].map(|letter| {
             let name = format!("{name}-{letter}");
             NODE.named("", &name).with(json!({"metadata": {"labels": {HOSTNAME: name}}}))

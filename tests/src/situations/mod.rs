@@ -61,7 +61,7 @@ impl Situation {
 
     /// Its namespace. The names of its cluster-scoped objects begin with that, and a hyphen.
     pub fn name(&self) -> String {
-        format!("s{}", self.seed)
+        self.infrastructure[0].name().into()
     }
 
     /// The application, in the order of its manifest.

@@ -25,6 +25,10 @@ struct Trial {
 }
 
 pub fn measure(name: &str, report: &mut Report) {
+    // Its own benchmark times a new label, beside many others.
+    if name == harness::protection::CONTROLLER {
+        return;
+    }
     let plane = Plane::builder().no_audit().start();
     plane.install(&harness::all_crds());
     let (namespace, flags) = (plane.namespace("latency"), ["--max-deletes=100000", "--qps=0"]);

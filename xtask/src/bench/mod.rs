@@ -2,6 +2,7 @@
 
 mod bmh_ownerref;
 mod damage;
+mod delete_guard;
 mod deletes;
 mod dumps;
 mod families;
@@ -38,6 +39,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::measure),
     ("guestoptions-gc", guestoptions_gc::measure),
     ("publish-controller", publish_controller::measure),
+    ("delete-guard", delete_guard::measure),
 ];
 
 /// What to measure.

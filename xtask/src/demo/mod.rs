@@ -3,6 +3,7 @@
 //! A scene checks everything that it says, and panics where something is not so.
 
 mod bmh_ownerref;
+mod delete_guard;
 mod guestoptions_gc;
 mod impact;
 mod nodepool_mirror_cleaner;
@@ -23,6 +24,7 @@ const SCENES: &[(&str, fn())] = &[
     ("nodepool-mirror-cleaner", nodepool_mirror_cleaner::scene),
     ("guestoptions-gc", guestoptions_gc::scene),
     ("publish-controller", publish_controller::scene),
+    ("delete-guard", delete_guard::scene),
     (IMPACT, impact::scene),
 ];
 

@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use harness::hypershift::{Fleet, Hosted};
 use harness::publish::Studio;
 use harness::vcenter::{FakeVcenter, Site};
-use harness::{Kind, Object, Plane, Value, guestoptions, json, metal3, publish, unique};
+use harness::{
+    Kind, Object, Plane, Value, guestoptions, json, metal3, protection, publish, unique,
+};
 
 use super::network::{GUEST, VCENTER};
 use super::trial::NAMESPACE;
@@ -32,6 +34,7 @@ pub trait Job {
 pub fn of<'a>(controller: &str, plane: &'a Plane) -> Result<Box<dyn Job + 'a>> {
     Ok(match controller {
         "bmh-ownerref" => Box::new(Hosts(plane)),
+        "delete-guard" => Box::new(Guard(plane)),
         "guestoptions-gc" => Box::new(GuestOptions::new(plane)?),
         "nodepool-mirror-cleaner" => Box::new(Mirrors::new(plane)),
         "ownerref-migrator" => Box::new(Migrator(plane)),
@@ -55,6 +58,29 @@ impl Job for Migrator<'_> {
         let child = plane.create(&child.with(json!({"metadata": {"ownerReferences": [broken]}})));
         plane.wait(&child, "its reference is mended", |child| child.owners() == [owner.clone()]);
         "mended a reference to a version that is not served"
+    }
+}
+
+struct Guard<'a>(&'a Plane);
+
+impl Job for Guard<'_> {
+    fn work(&self) -> &'static str {
+        let (plane, namespace) = (self.0, self.0.namespace("guarded"));
+        let [data, other] =
+            ["data", "other"].map(|it| plane.create(&Kind::CONFIG_MAP.named(&namespace, it)));
+        plane.protect(&data);
+        plane.wait_refused(&Kind::NAMESPACE.named("", &namespace));
+        plane.delete(&other);
+        "had the delete of a protected object's namespace refused, and another admitted"
+    }
+
+    fn check_uninstalled(&self) {
+        assert_eq!(self.0.list(protection::LIEN_SET, ""), [] as [Value; 0]);
+        let namespaces = self.0.list(Kind::NAMESPACE, "");
+        namespaces
+            .iter()
+            .filter(|it| it.name().starts_with("guarded"))
+            .for_each(|it| self.0.wait_admitted(it));
     }
 }
 

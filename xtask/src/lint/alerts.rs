@@ -5,7 +5,7 @@ use harness::{Binary, Chart, Object, Value, assets, json, process::Scratch};
 
 /// For each alert, its metric and any label: the samples of an hour in which it must fire,
 /// if any, and of one in which it must not.
-const CASES: [(&str, &str, &str, &str); 18] = [
+const CASES: [(&str, &str, &str, &str); 21] = [
     ("KinshipNoLeader", "leader", "0x60", "1x30 0 1x30"),
     ("KinshipNotReady", "ready", "0x60", "0x5 1x55"),
     ("KinshipStalled", "queue_oldest_seconds", "0+60x60", "30x60"),
@@ -16,6 +16,9 @@ const CASES: [(&str, &str, &str, &str); 18] = [
     ("KinshipVCenterUnreachable", "vcenter_up", "0x60", "1x55 0x5"),
     ("KinshipOwnershipErrors", "findings finding=missing-owner", "2x60", "2x30 0x30"),
     ("KinshipOwnershipErrors", "findings finding=stuck-terminating", "", "2x60"),
+    ("KinshipDeleteGuardMissing", "notes reason=PolicyMissing", "1x60", "1x30 0x30"),
+    ("KinshipProtectionIncomplete", "notes reason=OwnerUnreadable", "1x60", "1x30 0x30"),
+    ("KinshipProtectionIncomplete", "notes reason=ProtectsNothing", "", "1x60"),
     ("KinshipAuditIncomplete", "audit_unseen", "1x60", "1x30 0x30"),
     ("KinshipVCenterPrivilegeMissing", "vcenter_privileges_missing", "1x60", "1x30 0x30"),
     ("KinshipPublishFailed", "publish_requests phase=failed", "1x60", "1x30 0x30"),

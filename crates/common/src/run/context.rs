@@ -77,6 +77,10 @@ impl<K: Key> Context<K> {
         }
     }
 
+    pub fn release(&self) -> &str {
+        &self.release
+    }
+
     /// This release's scope.
     pub fn scope(&self, args: ScopeArgs) -> Scope {
         Scope::new(self.about.name, &self.release, args)

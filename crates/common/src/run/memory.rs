@@ -1,7 +1,10 @@
 //! What is remembered of a key between reconciles: what has been said, and how long to back off.
 //! None of it is needed for correctness, and a healthy key has none.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use api_client::Backoff;
 use api_types::Error;
@@ -64,19 +67,12 @@ impl Memory {
     pub fn news<'a>(&self, key: &impl Key, notes: &'a [Note], complete: bool) -> Vec<&'a Note> {
         self.update(key, |entry| {
             let mark = |note: &Note| (fingerprint((&note.subject, &note.message)), note.reason);
-            let mut said = Vec::from(std::mem::take(&mut entry.said));
-            let is_new = |note: &&Note| {
-                let is_new = !said.contains(&mark(note));
-                said.extend(is_new.then(|| mark(note)));
-                is_new
-            };
-            let news = notes.iter().filter(is_new).collect();
+            let mut said = HashSet::<_>::from_iter(std::mem::take(&mut entry.said));
+            let news = notes.iter().filter(|note| said.insert(mark(note))).collect();
             if complete {
-                let current: Vec<_> = notes.iter().map(mark).collect();
-                said.retain(|said| current.contains(said));
+                said = notes.iter().map(mark).collect();
             }
-            // A copy, because shrinking in place leaves gaps in the heap.
-            entry.said = said.as_slice().into();
+            entry.said = said.into_iter().collect();
             news
         })
     }

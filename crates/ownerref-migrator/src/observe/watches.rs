@@ -13,11 +13,11 @@ use ownership::{builtin::Builtin, catalog::Catalog};
 use parking_lot::Mutex;
 use reader::{
     Child,
-    discovery::{CRD_PAGE, discover},
+    discovery::{CRD_PAGE, Refreshes, discover},
     filter::Filter,
     scan::SharedScan,
 };
-use tokio::{sync::Notify, time::timeout};
+use tokio::sync::Notify;
 
 use super::{
     Key,
@@ -27,10 +27,6 @@ use super::{
     operators::Operators,
 };
 use crate::args::Rules;
-
-/// Discovery lags behind a CRD's change, so it is read again after each of these pauses, in
-/// seconds. The last one repeats, for what no watch announces.
-const REFRESHES: [u64; 5] = [1, 2, 5, 20, 300];
 
 pub struct Watches {
     pub context: Context<Key>,
@@ -122,14 +118,9 @@ impl Watches {
         first_lists: Arc<SharedScan>,
     ) {
         let (mut tasks, mut dead_groups) = (HashMap::new(), HashMap::new());
-        let (mut refreshes, mut first_lists) = (0, Some(first_lists));
+        let (mut refreshes, mut first_lists) = (Refreshes::default(), Some(first_lists));
         loop {
-            let pause = Duration::from_secs(REFRESHES[refreshes.min(REFRESHES.len() - 1)]);
-            refreshes = if timeout(pause, self.changed.notified()).await.is_ok() {
-                0
-            } else {
-                refreshes + 1
-            };
+            refreshes.next(&self.changed).await;
             self.fights.forget_old();
             self.operators.forget_old();
             let read = match crds.list("") {
@@ -143,7 +134,7 @@ impl Watches {
                 Ok(catalog) => Arc::new(catalog),
                 Err(error) => {
                     source.failed(&error);
-                    refreshes = refreshes.min(2);
+                    refreshes.hasten();
                     continue;
                 }
             };

@@ -8,6 +8,7 @@ mod bundle;
 mod case;
 mod cluster;
 mod coverage;
+mod liens;
 mod types;
 
 use std::{
@@ -41,6 +42,10 @@ fn main() -> Result<ExitCode> {
     for path in files("yaml")? {
         let name = path.strip_prefix(folder().join("cases"))?.with_extension("");
         let name = name.to_string_lossy().replace('/', "::");
+        if name.starts_with("operators::") {
+            let path = path.clone();
+            trials.push(trial(format!("liens::{name}"), Box::new(move || liens::check(&path))));
+        }
         trials.push(trial(name, Box::new(move || compare(&path))));
     }
     // This reads the snapshots, so it cannot run while they are being written.

@@ -77,3 +77,7 @@ NodePool: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
 VirtualMachine: {custom: true, group: vmoperator.vmware.com, versions: [v1alpha5]}
 Database: {custom: true, group: postgresql.cnpg.io}
 Bucket: {custom: true, group: s3.aws.upbound.io, clusterScoped: true}
+
+Store: {custom: true, group: example.com}
+XStore: {custom: true, group: example.com, clusterScoped: true}
+LienSet: {custom: true, group: kinship.dev, versions: [v1alpha1], clusterScoped: true}

@@ -4,7 +4,13 @@ use api_types::{Name, Target};
 use foldhash::{HashSet, HashSetExt};
 
 use super::{Matching, Operation, Subject};
-use crate::{ClusterState, builtin::Builtin, graph::Node, guard, simulator::subject};
+use crate::{
+    ClusterState,
+    builtin::Builtin,
+    graph::Node,
+    guard,
+    simulator::{Protection, subject},
+};
 
 /// The ValidatingAdmissionPolicies and webhook configurations that may refuse or change this
 /// request for any of these objects.
@@ -16,7 +22,10 @@ pub(crate) fn reviewers<'a>(
     let (details, subjects) = (&cluster.details, distinct_subjects(cluster, objects, operation));
     let may_match = |matching: &Matching, subject| matching.matches(subject) != Some(false);
     let policies = details.policies.iter().filter(|policy| {
-        let bindings = details.bindings.iter().filter(|it| it.spec.denies(&policy.metadata.name));
+        let bindings = details.bindings.iter().filter(|it| {
+            it.spec.denies(&policy.metadata.name)
+                && Protection::of(cluster, &policy.metadata, &it.spec).is_none()
+        });
         let mut matched =
             subjects.iter().filter(|it| may_match(&policy.spec.match_constraints, it));
         !policy.metadata.labels.contains(guard::LABEL)

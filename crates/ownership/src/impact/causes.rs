@@ -176,7 +176,7 @@ impl<'a> Causes<'a> {
         let (world, relations) = (self.world, self.world.relations);
         let refused = |by| {
             let (check, _) = world.refusal(id, Operation::Delete, by)?;
-            Some(Refused(check.refusal(Operation::Delete, true)))
+            Some(Refused(check.refusal(relations.node(id), Operation::Delete, true)))
         };
         // What refused the request may have been deleted by a later one.
         if let Some(refusal) = self.refusals.get(&id) {
@@ -271,11 +271,12 @@ impl<'a> Causes<'a> {
         Some(match hold {
             Hold::Unresolvable(edge) => Unresolvable(self.world.relations.reference(edge).clone()),
             Hold::Refused(check, operation, of) if of == id => {
-                Refused(check.refusal(operation, true))
+                Refused(check.refusal(self.world.relations.node(of), operation, true))
             }
-            Hold::Refused(check, operation, of) => {
-                BlockedBy(of, Refused(check.refusal(operation, true)).into())
-            }
+            Hold::Refused(check, operation, of) => BlockedBy(
+                of,
+                Refused(check.refusal(self.world.relations.node(of), operation, true)).into(),
+            ),
             Hold::Blocked => Blocked(self.world.blocker(id)?),
             Hold::Node(node, fault) => NodeDown(node.into(), fault),
             Hold::ApiDown(group) => ApiDown(group.into()),
@@ -305,7 +306,7 @@ impl<'a> Causes<'a> {
         let operations = [Operation::Delete, Operation::Update].into_iter();
         for operation in operations.chain(is_container.then_some(Operation::Finalize)) {
             if let Some((check, false)) = world.refusal(id, operation, Actor::Collector) {
-                return Some(Refused(check.refusal(operation, false)));
+                return Some(Refused(check.refusal(relations.node(id), operation, false)));
             }
         }
         let mut names = relations.node(id).finalizers().iter();

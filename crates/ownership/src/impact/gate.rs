@@ -10,7 +10,6 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::{Id, Node},
-    operators::Destruction,
     simulator::Relations,
     wants::Wants,
 };
@@ -32,11 +31,7 @@ pub fn lost(
     impact: &Impact,
     is_protected: impl Fn(&Resource) -> bool,
 ) -> Vec<Id> {
-    let wiped = impact.warnings.iter().flat_map(|warning| match warning {
-        Warning::HostDeprovisioned(hosts) => &hosts[..],
-        Warning::VolumeDeleted { volume, .. } => std::slice::from_ref(volume),
-        _ => &[],
-    });
+    let wiped = impact.warnings.iter().flat_map(Warning::wiped);
     let lost = impact.doomed().chain(wiped.copied());
     let mut lost =
         Vec::from_iter(lost.filter(|id| is_protected(cluster.graph.node(*id).resource())));
@@ -94,14 +89,6 @@ fn exposed<'a>(
     relations: &Relations<'a>,
     protected: impl Iterator<Item = Node<'a>>,
 ) -> BTreeMap<(&'a Resource, &'a str), (Id, Id)> {
-    let mut wipers = HashMap::<_, Vec<_>>::new();
-    for (id, teardown) in relations.all_teardowns() {
-        for destruction in &teardown.destroys {
-            if let Destruction::Host(host) = destruction {
-                wipers.entry(*host).or_default().push(id);
-            }
-        }
-    }
     let mut found = Vec::from_iter(protected.map(|it| (it.id, it.id)));
     let (mut known, mut places) =
         (HashMap::<_, _>::from_iter(found.iter().copied()), BTreeMap::new());
@@ -109,7 +96,7 @@ fn exposed<'a>(
     while let Some(&(id, protected)) = found.get(place) {
         let node = relations.node(id);
         places.entry((&**node.resource(), node.namespace())).or_insert((id, protected));
-        for taker in relations.takers(id).chain(wipers.get(&id).into_iter().flatten().copied()) {
+        for taker in relations.takers(id).chain(relations.wipers(id)) {
             found.extend(known.insert(taker, protected).is_none().then_some((taker, protected)));
         }
         place += 1;

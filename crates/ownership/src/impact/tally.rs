@@ -232,7 +232,7 @@ fn has_leaked(world: &World<'_>, id: Id) -> bool {
     let is_guarded = matches!(world.decision(id), Decision::Delete(_))
         && world
             .refusal(id, Operation::Delete, Actor::Collector)
-            .is_some_and(|(check, _)| check.is_guard());
+            .is_some_and(|(check, _)| check.is_guard() || check.protection().is_some());
     world.references(id).next().is_some() && !is_guarded && keeper(world, id).is_none()
 }
 

@@ -68,6 +68,15 @@ impl Warning {
         )
     }
 
+    /// The hosts or the volume whose data it says is lost.
+    pub(crate) fn wiped(&self) -> &[Id] {
+        match self {
+            Self::HostDeprovisioned(hosts) => hosts,
+            Self::VolumeDeleted { volume, .. } => std::slice::from_ref(volume),
+            _ => &[],
+        }
+    }
+
     /// The objects that it is about. A lost Service is given by its name instead.
     pub fn objects(&self) -> &[Id] {
         match self {

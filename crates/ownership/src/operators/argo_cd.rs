@@ -13,7 +13,10 @@ use crate::{
 
 const GROUP: &str = "argoproj.io";
 const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
-const TRACKING: &str = "argocd.argoproj.io/tracking-id";
+pub(super) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
+/// The labels by which older installations track their objects.
+pub(super) const INSTANCE: [&str; 2] =
+    ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 const CONTROLLER: Runs = Runs::As(&["application-controller"]);
 
 /// These may update Applications too.
@@ -162,10 +165,7 @@ fn tracked<'a>(context: &mut Context<'a>, application: Node<'a>) -> Vec<Node<'a>
         };
         let is_tracked = match context.annotation(*object, TRACKING) {
             Some(id) => names_itself(id),
-            // Older installations track by a label.
-            None => ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"]
-                .iter()
-                .any(|it| context.label(*object, it) == Some(&instance)),
+            None => INSTANCE.iter().any(|it| context.label(*object, it) == Some(&instance)),
         };
         is_tracked && object.references().next().is_none()
     });

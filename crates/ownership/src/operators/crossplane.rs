@@ -27,6 +27,7 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         finalizers: &["composite.apiextensions.crossplane.io"],
         controller: Runs::As(&["crossplane"]),
+        fields: &[super::deleters::CLAIM],
         ..Rule::PLAIN
     },
 ];

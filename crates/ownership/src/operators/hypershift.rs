@@ -3,7 +3,7 @@
 use super::{Context, Destruction, External, Rule, Runs, Teardown, context::Key};
 use crate::{clusterctl, graph::Node};
 
-const GROUP: &str = "hypershift.openshift.io";
+pub(super) const GROUP: &str = "hypershift.openshift.io";
 const CLUSTER: &str = "/spec/clusterName";
 const OPERATOR: Rule = Rule {
     versions: &["v1beta1"],

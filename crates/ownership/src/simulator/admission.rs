@@ -5,14 +5,14 @@ use std::collections::HashSet;
 
 use api_types::{Query, Resource};
 
-use super::{Actor, Assume, Life, Server, World, servers::Servers};
+use super::{Actor, Assume, Life, Protection, Server, World, servers::Servers};
 use crate::{
     ClusterState,
     admission::{Matching, Operation, Refusal, Refuser, Subject, all},
     builtin::Builtin,
     details::{ServiceFault, Webhook},
     graph::{Id, Node},
-    guard,
+    guard, protection,
 };
 
 /// The API server refuses to delete these.
@@ -37,6 +37,7 @@ pub(crate) enum CheckKind<'a> {
     Guard(&'a str, &'a str),
     /// The policies or their bindings could not be read.
     UnreadGuards,
+    Protection(Protection<'a>),
     /// Any other policy that always fails, or that is written for particular objects.
     Policy(&'a str),
     /// The webhook, and what is wrong with its Service.
@@ -82,6 +83,10 @@ pub(super) fn checks<'a>(
             let matching = vec![&spec.match_constraints, &binding.spec.match_resources];
             let (kind, is_sure) = match meta.labels.get(guard::LABEL) {
                 Some(resource) => (CheckKind::Guard(&meta.name, resource), spec.doubt().is_none()),
+                None if meta.labels.contains(protection::POLICY) => {
+                    let Some(it) = Protection::of(cluster, meta, &binding.spec) else { continue };
+                    (CheckKind::Protection(it), true)
+                }
                 None if spec.always_fails() => (CheckKind::Policy(&meta.name), true),
                 None if matching.iter().any(|it| it.singles_out_objects())
                     && !spec.is_for_one_user() =>
@@ -159,6 +164,7 @@ impl<'a> AdmissionCheck<'a> {
             CheckKind::Guard(_, label) => {
                 guard::label_values(resource).iter().any(|name| name == label)
             }
+            CheckKind::Protection(_) => !protection::is_always_admitted(resource),
             // Kinship guards no built-in type.
             CheckKind::UnreadGuards => !resource.is_built_in(),
             // Admission is not asked about webhooks or policies, lest it could not be removed.
@@ -184,6 +190,7 @@ impl<'a> AdmissionCheck<'a> {
             CheckKind::NamespacesGone(names) => !is_delete && names.contains(node.namespace()),
             CheckKind::Guard(..) | CheckKind::UnreadGuards => is_delete && by == Actor::Collector,
             CheckKind::Policy(_) => is_admitted && (is_delete || self.is_sure),
+            CheckKind::Protection(it) => is_admitted && is_delete && it.refuses(world, node, by),
             CheckKind::Webhook(..) => is_admitted,
         };
         let is_gone = || self.rests_on.iter().any(|id| world.state(*id).life == Life::Gone);
@@ -200,9 +207,18 @@ impl<'a> AdmissionCheck<'a> {
         matches!(self.kind, CheckKind::Guard(..) | CheckKind::UnreadGuards)
     }
 
+    pub(crate) fn protection(&self) -> Option<&Protection<'a>> {
+        match &self.kind {
+            CheckKind::Protection(it) => Some(it),
+            _ => None,
+        }
+    }
+
     /// Whether its answer could depend on an object's labels in this run.
     pub(crate) fn reads_labels(&self, world: &World<'_>) -> bool {
-        self.is_in_force(world) && self.matching.iter().any(|matching| matching.selects_objects())
+        self.protection().is_none()
+            && self.is_in_force(world)
+            && self.matching.iter().any(|matching| matching.selects_objects())
     }
 
     pub(crate) fn selects_namespaces(&self, world: &World<'_>) -> bool {
@@ -217,10 +233,11 @@ impl<'a> AdmissionCheck<'a> {
     }
 
     /// Its refusal of this operation, as a value that outlives the simulation.
-    pub(crate) fn refusal(&self, operation: Operation, is_sure: bool) -> Refusal {
+    pub(crate) fn refusal(&self, node: Node<'_>, operation: Operation, is_sure: bool) -> Refusal {
         let by = match self.kind {
             CheckKind::Guard(policy, _) => Refuser::Guard(policy.into()),
             CheckKind::Policy(policy) => Refuser::Policy(policy.into()),
+            CheckKind::Protection(ref it) => it.refuser(node),
             CheckKind::UnreadGuards => Refuser::UnreadGuards,
             CheckKind::ImmortalNamespace => Refuser::ImmortalNamespace,
             CheckKind::NamespacesGone(_) => Refuser::NamespaceGone,

@@ -9,7 +9,7 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::Id,
-    operators::{self, Blocker, Context, Teardown},
+    operators::{self, Blocker, Context, Destruction, Teardown},
 };
 
 /// The teardown of each object that has a known finalizer, and the same relations from the other end.
@@ -18,6 +18,7 @@ pub(super) struct Teardowns {
     of: HashMap<Id, Teardown>,
     deleters: HashMap<Id, Vec<Id>>,
     waiters: HashMap<Id, Vec<Id>>,
+    wipers: HashMap<Id, Vec<Id>>,
 }
 
 impl Teardowns {
@@ -33,6 +34,11 @@ impl Teardowns {
                 .waits_for
                 .iter()
                 .for_each(|it| all.waiters.entry(*it).or_default().push(node.id));
+            for destruction in &teardown.destroys {
+                if let Destruction::Host(host) = destruction {
+                    all.wipers.entry(*host).or_default().push(node.id);
+                }
+            }
             all.of.insert(node.id, teardown);
         }
         all
@@ -78,6 +84,19 @@ impl Relations<'_> {
         owners.chain(containers).chain(self.deleters(id).iter().chain(claims).copied())
     }
 
+    /// The objects whose deletion erases this host's or volume's data, although it may stay.
+    pub(crate) fn wipers(&self, id: Id) -> impl Iterator<Item = Id> {
+        let is_erased = self.builtin(id) == Some(Builtin::Volume)
+            && self
+                .cluster
+                .details
+                .volumes
+                .get(self.node(id).name())
+                .is_some_and(|it| !it.is_retained());
+        let claims = self.users(id).iter().filter(move |_| is_erased);
+        self.teardowns.wipers.get(&id).into_iter().flatten().chain(claims).copied()
+    }
+
     /// The objects whose controllers delete this one when they are deleted.
     pub(crate) fn deleters(&self, id: Id) -> &[Id] {
         self.teardowns.deleters.get(&id).map_or(&[], Vec::as_slice)
@@ -116,13 +135,15 @@ impl World<'_> {
         }
     }
 
-    /// An operator deletes an object for one of its [`Relations::deleters`].
-    pub(super) fn prune(&mut self, id: Id) {
+    /// The policy with which an operator deletes the object for one of its [`Relations::deleters`].
+    pub(super) fn pruning_policy(&self, id: Id) -> Propagation {
         let relations = self.relations;
         let deleter = relations.deleters(id).iter().find(|it| self.state(**it).is_torn_down);
-        let policy = deleter
-            .and_then(|it| relations.teardown(*it)?.policy)
-            .unwrap_or(Propagation::Background);
+        deleter.and_then(|it| relations.teardown(*it)?.policy).unwrap_or(Propagation::Background)
+    }
+
+    pub(super) fn prune(&mut self, id: Id) {
+        let policy = self.pruning_policy(id);
         if self.state(id).life == Life::Alive && !self.delete(id, Actor::Operator, Some(policy)) {
             self.refused.push(Task::Prune(id));
         }

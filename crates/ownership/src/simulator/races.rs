@@ -18,7 +18,9 @@ impl World<'_> {
                 && !relations.is_needed(id)
                 && !relations.is_awaited(id)
                 && !relations.lifts_refusals.contains(&id)
-                && !relations.checks_for(id).any(|check| check.is_in_force(self));
+                && !relations
+                    .checks_for(id)
+                    .any(|check| check.protection().is_none() && check.is_in_force(self));
             if !is_plain {
                 return None;
             }

@@ -16,6 +16,7 @@ pub(super) mod not_deleted;
 pub(super) mod own_finalizer;
 pub(super) mod paused;
 pub(super) mod policy;
+pub mod protected;
 pub(super) mod recreated;
 pub mod reference;
 pub(super) mod refusal;
@@ -49,6 +50,7 @@ pub enum Problem {
     PolicyRefuses {
         is_sure: bool,
     },
+    Protected(protected::Protected),
     /// The objects' namespace does not exist, so the API server refuses every change to them.
     NamespaceGone {
         create: Command,
@@ -174,6 +176,7 @@ obstacles! {
     Api(api_service::ApiDown<'a>),
     Refusal(refusal::QuotedFailure),
     Policy(policy::Policy<'a>),
+    Protection(protected::Protection),
     Paused(paused::Paused),
     Blocked(blocked::Block),
     Recreated(recreated::Recreated),

@@ -19,6 +19,7 @@ use super::{
         not_deleted::{Ring, Root},
         own_finalizer::OwnFinalizer,
         policy::Policy,
+        protected::Protection,
         recreated, reference, refusal,
         stalled::Stalled,
         webhook::DeadWebhook,
@@ -231,6 +232,10 @@ impl<'a> Search<'a> {
         match check.kind {
             CheckKind::Webhook(..) => self.report(DeadWebhook(check.place), id),
             CheckKind::Policy(name) => self.report(Policy { name, place: check.place }, id),
+            CheckKind::Protection(ref it) => {
+                let refuser = it.refuser(self.relations.node(id));
+                self.report(Protection { refuser, place: check.place }, id);
+            }
             CheckKind::NamespacesGone(_) => {
                 self.report(
                     NamespaceGone { name: self.relations.node(id).namespace(), place: check.place },

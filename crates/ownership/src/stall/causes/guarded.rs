@@ -17,7 +17,11 @@ impl<'a> Rule<'a> for Guard {
     fn explain(&self, context: &Context<'_, 'a>, held: &[Id]) -> (Target, Problem) {
         let check = &context.relations.checks[self.0];
         let problem = Problem::Guarded {
-            refusal: check.refusal(Operation::Delete, check.is_sure),
+            refusal: check.refusal(
+                context.relations.node(held[0]),
+                Operation::Delete,
+                check.is_sure,
+            ),
             unlink: context
                 .nodes(held)
                 .map(|node| Command::remove_references(node, |_| true))

@@ -1,0 +1,70 @@
+//! The rules, read backwards: where to look for the objects whose teardown could delete or wipe a
+//! given one. It may name too many, as each of those is then asked by its own rule.
+
+use api_types::Query;
+
+use super::{Context, Rule, cluster_api, hypershift, metal3};
+use crate::{builtin::Builtin, clusterctl, graph::Node};
+
+const APPLICATION: (&str, &str) = ("argoproj.io", "Application");
+const KUSTOMIZATION: (&str, &str) = ("kustomize.toolkit.fluxcd.io", "Kustomization");
+const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
+/// The field of a Crossplane composite that names its claim.
+pub(super) const CLAIM: &str = "/spec/claimRef";
+
+/// The reads that find those objects, with the fields that their rules need.
+pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Query> {
+    let (catalog, resource, mut wants) = (&context.cluster.catalog, object.resource(), Vec::new());
+    let mut want = |(group, kind): (&str, &str), namespace: &str, name: Option<&str>| {
+        let ty = catalog.find(group, kind).map(|ty| Query::all(ty.current(), namespace));
+        wants.extend(ty.map(|all| Query { name: name.map(String::from), ..all }));
+    };
+    let mut want_all = |rules: &[Rule], namespace: &str| {
+        let is_its_own = |it: &&Rule| !it.of.0.is_empty() && it.of.1 != "*";
+        rules.iter().filter(is_its_own).for_each(|rule| want(rule.of, namespace, None));
+    };
+    // Cluster API follows references in `spec` to any type, but only within a namespace.
+    let is_of_a_cluster =
+        [clusterctl::GROUP, clusterctl::METAL3].iter().any(|it| resource.group.ends_with(it))
+            || object.references().any(|it| it.group().ends_with(clusterctl::GROUP));
+    if is_of_a_cluster && resource.namespaced {
+        want_all(cluster_api::RULES, object.namespace());
+        want_all(metal3::RULES, object.namespace());
+    }
+    // HyperShift derives the name of a control plane's namespace from its HostedCluster.
+    if is_of_a_cluster || Builtin::Namespace.is(resource) || resource.group == hypershift::GROUP {
+        want_all(hypershift::RULES, "");
+    }
+
+    // Flux and Argo CD write on an object who has applied it.
+    if let Some(metadata) = context.cluster.details.metadata(object.uid()) {
+        let label = |key: &str| metadata.labels.get(key).map(String::as_str);
+        let is_helms = metadata.annotations.contains_key("meta.helm.sh/release-name")
+            || object.name().starts_with("sh.helm.release.v1.");
+        for ty @ (group, _) in [KUSTOMIZATION, HELM_RELEASE] {
+            match ["namespace", "name"].map(|it| label(&format!("{group}/{it}"))) {
+                [Some(namespace), name @ Some(_)] => want(ty, namespace, name),
+                _ if ty == HELM_RELEASE && is_helms => want(ty, "", None),
+                _ => {}
+            }
+        }
+        let tracking = metadata.annotations.get(super::argo_cd::TRACKING);
+        let instances = super::argo_cd::INSTANCE.map(label).into_iter();
+        for instance in instances.chain([tracking.and_then(|it| it.split(':').next())]).flatten() {
+            let (namespace, name) = instance.split_once('_').unwrap_or(("", instance));
+            want(APPLICATION, namespace, Some(name));
+        }
+    }
+
+    // A Crossplane composite names its claim in `spec`.
+    let claim = context.field(object, CLAIM);
+    let text = |key| claim[key].as_str().unwrap_or_default();
+    if claim.is_object() {
+        let group = api_types::split_api_version(text("apiVersion")).0;
+        want((group, text("kind")), text("namespace"), Some(text("name")));
+    }
+    if super::pointers(resource, object.finalizers()).any(|it| it == CLAIM) {
+        wants.push(object.query());
+    }
+    wants
+}
