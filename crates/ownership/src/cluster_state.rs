@@ -39,6 +39,12 @@ impl ClusterState {
         self.minor.is_none_or(|minor| minor <= 36)
     }
 
+    /// Whether the API server deletes a Service's Endpoints itself, with no admission, as it does up
+    /// to 1.36. The endpoints controller does it from then on.
+    pub(crate) fn api_server_deletes_endpoints(&self) -> bool {
+        self.minor.is_none_or(|minor| minor <= 36)
+    }
+
     /// The object with this UID. Where several types serve it, under the one that the garbage
     /// collector uses.
     pub fn find(&self, uid: &str) -> Option<Node<'_>> {

@@ -73,6 +73,7 @@ pub(crate) enum Actor {
     CrdFinalizer,
     Provisioner,
     TokenController,
+    EndpointsController,
     ApiServer,
     PodCollector,
     AttachDetachController,

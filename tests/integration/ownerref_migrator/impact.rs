@@ -335,7 +335,7 @@ fn it_lists_what_kubernetes_deletes_without_a_reference() {
     let key = plane.folder().join("service-account-signing-key-file");
     let key = format!("--service-account-private-key-file={}", key.display());
     plane.start_manager(&[
-        "--controllers=garbage-collector-controller,serviceaccount-token-controller",
+        "--controllers=garbage-collector-controller,serviceaccount-token-controller,endpoints-controller",
         &key,
     ]);
     let account = plane.create(&Kind("v1", "ServiceAccount").named("default", "ci"));
@@ -343,7 +343,8 @@ fn it_lists_what_kubernetes_deletes_without_a_reference() {
         "type": "kubernetes.io/service-account-token",
         "metadata": {"annotations": {"kubernetes.io/service-account.name": "ci"}},
     })));
-    let database = plane.create(&service("default", "db"));
+    let database = plane
+        .create(&SERVICE.named("default", "db").with(json!({"spec": {"ports": [{"port": 5432}]}})));
     let endpoints = plane.create(&Kind("v1", "Endpoints").named("default", "db"));
     let predicted = impact(&plane, "default", "sa/ci svc/db --protect secrets").expect(3);
     assert_eq!(said(&predicted).0, ["ci deleted", "db deleted", "db deleted", "token deleted"]);

@@ -153,6 +153,7 @@ impl<'a> Causes<'a> {
             Some(
                 Actor::ApiServer
                 | Actor::TokenController
+                | Actor::EndpointsController
                 | Actor::PodCollector
                 | Actor::AttachDetachController,
             ) => relations.principal(id),

@@ -73,7 +73,8 @@ impl World<'_> {
             Some(Builtin::Secret) => Actor::TokenController,
             Some(Builtin::Pod) => Actor::PodCollector,
             Some(Builtin::VolumeAttachment) => Actor::AttachDetachController,
-            _ => Actor::ApiServer,
+            _ if self.relations.cluster.api_server_deletes_endpoints() => Actor::ApiServer,
+            _ => Actor::EndpointsController,
         };
         if !self.delete(id, actor, None) {
             self.refused.push(Task::DeleteCompanion(id));
