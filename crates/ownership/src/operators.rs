@@ -16,7 +16,10 @@ mod kubernetes;
 mod metal3;
 mod vm_operator;
 
+use std::collections::BTreeSet;
+
 use api_types::{Name, Propagation, Query, Resource};
+pub(crate) use cluster_api::only_adopts;
 pub(crate) use context::Context;
 pub(crate) use metal3::DETACHED;
 use serde_json::Value;
@@ -37,22 +40,27 @@ const PRODUCTS: [&[Rule]; 10] = [
 ];
 
 /// The annotations that any rule reads, by the start of their keys.
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: &[&str] = &[
+    cluster_api::HOOKS[0],
+    cluster_api::HOOKS[1],
     "argocd.argoproj.io/",
     DETACHED,
     "crossplane.io/external-name",
     "helm.sh/resource-policy",
     "kustomize.toolkit.fluxcd.io/",
     "meta.helm.sh/",
-    "vmoperator.vmware.com.protected/",
+    hypershift::KEEPS_NAMESPACE,
+    hypershift::NODE_POOL,
+    vm_operator::KEEPS_MACHINE,
 ];
 
 /// The labels that any rule reads, by the start of their keys.
-const LABELS: [&str; 6] = [
+const LABELS: &[&str] = &[
     "app.kubernetes.io/instance",
     "argocd.argoproj.io/",
     "cluster.x-k8s.io/",
     "helm.toolkit.fluxcd.io/",
+    hypershift::NODE_POOL,
     "kustomize.toolkit.fluxcd.io/",
     "name",
 ];
@@ -126,13 +134,22 @@ pub(crate) struct Teardown {
     pub policy: Option<Propagation>,
     /// The objects that must be gone before the finalizers come off.
     pub waits_for: Vec<Id>,
+    /// Those of `deletes` that have to wait their turn. Each group is deleted once the groups
+    /// before it, and all the rest of `waits_for`, are gone.
+    pub later: Vec<Vec<Id>>,
+    /// The object whose own teardown takes one of this object's finalizers off.
+    pub follows: Option<Id>,
     /// The dependents from which it removes their references to the object.
     pub releases: Vec<Id>,
+    /// The types of the dependents to which it gives their references back when they are orphaned.
+    pub readopts: Option<fn(&Resource) -> bool>,
     /// The objects without which it cannot work.
     pub needs: Vec<Id>,
     /// It creates objects beside the one that it tears down, which a terminating namespace refuses.
     pub needs_live_namespace: bool,
     pub blocker: Option<Blocker>,
+    /// It sends its deletes before it meets its blocker.
+    pub starts_despite_blocker: bool,
     pub destroys: Vec<Destruction>,
     /// The finalizers whose rules could not be applied, each with the cause.
     pub doubts: Vec<(String, Doubt)>,
@@ -141,12 +158,29 @@ pub(crate) struct Teardown {
 }
 
 impl Teardown {
+    /// Whether it waits for objects that are not its own to delete.
+    pub(crate) fn only_waits(&self) -> bool {
+        self.follows.is_some() || self.deletes.is_empty() && !self.waits_for.is_empty()
+    }
+
+    pub(crate) fn is_later(&self, id: Id) -> bool {
+        self.later.iter().any(|group| group.binary_search(&id).is_ok())
+    }
+
     /// Deletes these objects, and keeps the finalizer on until they are gone.
     fn delete_and_wait<'a>(&mut self, objects: impl IntoIterator<Item = Node<'a>>) {
         for object in objects {
             self.deletes.push(object.id);
             self.waits_for.push(object.id);
         }
+    }
+
+    /// Like [`Teardown::delete_and_wait`], once all that was named before is gone.
+    fn then_delete_and_wait<'a>(&mut self, objects: impl IntoIterator<Item = Node<'a>>) {
+        let first = self.deletes.len();
+        self.delete_and_wait(objects);
+        let group = BTreeSet::from_iter(self.deletes[first..].iter().copied());
+        self.later.extend((!group.is_empty()).then(|| Vec::from_iter(group)));
     }
 
     fn doubt(&mut self, finalizer: &str, doubt: Doubt) {
@@ -204,6 +238,8 @@ pub enum Doubt {
     UnknownValue(&'static str),
     /// The object's list of what it manages is older than its `spec`.
     StaleInventory,
+    /// The controller waits until some other controller has removed this annotation.
+    Hook(String),
     /// The object, or something that it lists, could not be read.
     Unread,
 }

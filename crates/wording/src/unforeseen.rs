@@ -26,6 +26,7 @@ pub fn doubt(doubt: &Doubt) -> String {
             )
         }
         Doubt::StaleInventory => "the list of what it manages is older than its spec".into(),
+        Doubt::Hook(key) => format!("it stays until some controller removes the annotation {key}"),
         Doubt::Unread => "not all that its controller acts on could be read".into(),
     }
 }

@@ -14,6 +14,7 @@ mod lists;
 mod manners;
 mod moves;
 mod old_operator;
+mod operator_reads;
 mod plugin;
 mod preflight;
 mod progress;

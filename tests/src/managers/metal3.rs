@@ -1,7 +1,9 @@
 //! A management cluster with the real Cluster API, CAPM3 and baremetal-operator, and a workload
 //! cluster for it to provision.
 
+use std::collections::HashSet;
 use std::ops::Deref;
+use std::time::Duration;
 
 use bmh_ownerref::api::CLUSTER_NAME;
 use serde_json::{Value, json};
@@ -12,12 +14,15 @@ use crate::wait::limit;
 use crate::{Client, Crd, Kind, Object, Plane, Verb, eventually_within};
 
 pub const MACHINE_DEPLOYMENT: Kind = Kind(CLUSTER.0, "MachineDeployment");
+pub const MACHINE_SET: Kind = Kind(CLUSTER.0, "MachineSet");
 pub const MACHINE_TEMPLATE: Kind = Kind(METAL3_MACHINE.0, "Metal3MachineTemplate");
 pub const HARDWARE_DATA: Kind = Kind(HOST.0, "HardwareData");
-const METAL3_CLUSTER: Kind = Kind(METAL3_MACHINE.0, "Metal3Cluster");
+pub const METAL3_CLUSTER: Kind = Kind(METAL3_MACHINE.0, "Metal3Cluster");
 const DATA_TEMPLATE: Kind = Kind(METAL3_MACHINE.0, "Metal3DataTemplate");
 const NODE: Kind = Kind("v1", "Node");
 
+/// The label of a Node that stands for one in a workload cluster.
+pub const WORKLOAD_NODE: &str = "example.com/workload-node";
 const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 const VERSION: &str = "v1.34.0";
 
@@ -31,7 +36,11 @@ pub struct Management {
 impl Management {
     #[track_caller]
     pub fn start(capm3: &'static Program) -> Self {
-        let plane = Plane::start();
+        Self::on(Plane::start(), capm3)
+    }
+
+    #[track_caller]
+    pub fn on(plane: Plane, capm3: &'static Program) -> Self {
         // CAPM3 watches the types of Metal3's address manager, which does not run here.
         let addresses =
             [("IPClaim", "ipclaims"), ("IPAddress", "ipaddresses"), ("IPPool", "ippools")];
@@ -78,12 +87,17 @@ impl Workload {
     /// Creates the objects, in a new namespace, with exactly enough hosts.
     #[track_caller]
     pub fn create(plane: &Plane, workers: usize) -> Self {
-        let namespace = plane.namespace("metal3");
+        Self::create_in(plane, &plane.namespace("metal3"), workers)
+    }
+
+    /// Like [`Workload::create`], in a namespace that exists.
+    #[track_caller]
+    pub fn create_in(plane: &Plane, namespace: &str, workers: usize) -> Self {
         let workload = Self {
-            cluster: CLUSTER.named(&namespace, "edge"),
-            workers: MACHINE_DEPLOYMENT.named(&namespace, "workers"),
+            cluster: CLUSTER.named(namespace, "edge"),
+            workers: MACHINE_DEPLOYMENT.named(namespace, "workers"),
             nodes: Client::clone(plane),
-            namespace,
+            namespace: namespace.into(),
         };
         (0..=workers).for_each(|number| workload.add_host(plane, number));
         workload.create_cluster(plane);
@@ -99,7 +113,9 @@ impl Workload {
         let secret = Kind::SECRET.named(&self.namespace, &format!("{name}-bmc"));
         client.create(&secret.clone().with(credentials));
         client.create(&HOST.named(&self.namespace, &name).with(json!({"spec": {
+            // The fixture provisioner has one power state for all hosts, so none may turn it off.
             "online": true,
+            "disablePowerOff": true,
             "bootMACAddress": format!("02:00:00:00:00:{number:02x}"),
             "bmc": {"address": format!("ipmi://{name}.invalid"), "credentialsName": secret.name()},
         }})));
@@ -185,7 +201,7 @@ impl Workload {
         // The fixture provisioner takes ten seconds for each stage, and CAPM3 polls it.
         eventually_within(limit() * 3, &format!("{workers} workers run"), || {
             let hosts = client.list(HOST, &self.namespace);
-            hosts.iter().for_each(|host| self.register_node(host));
+            hosts.iter().for_each(|host| _ = register_node(&self.nodes, host));
             let mut machines = client.list(MACHINE, &self.namespace);
             let runs = |machine: &Value| {
                 machine["status"]["phase"] == "Running"
@@ -201,6 +217,26 @@ impl Workload {
         })
     }
 
+    /// Waits until this many Machines run, counting those of every workload on the plane.
+    #[track_caller]
+    pub fn wait_all_running(plane: &Plane, count: usize) {
+        let mut registered = HashSet::new();
+        eventually_within(limit() * 5, &format!("{count} machines run"), || {
+            std::thread::sleep(Duration::from_secs(2));
+            for host in plane.list(HOST, "") {
+                if !registered.contains(host.uid()) && register_node(plane, &host) {
+                    registered.insert(host.uid().to_owned());
+                }
+            }
+            let mut machines = plane.list(MACHINE, "");
+            let is_complete = machines.len() == count;
+            machines.retain(|it| it["status"]["phase"] != "Running");
+            (is_complete && machines.is_empty())
+                .then_some(())
+                .ok_or_else(|| describe(&machines, &[]))
+        });
+    }
+
     /// The host that a Machine runs on.
     #[track_caller]
     pub fn host_of(&self, client: &Client, machine: &Value) -> Value {
@@ -208,22 +244,25 @@ impl Workload {
         let mut hosts = client.list(HOST, &self.namespace).into_iter();
         hosts.find(|host| host.text("/spec/consumerRef/name") == name).expect("a host names it")
     }
+}
 
-    fn register_node(&self, host: &Value) {
-        let consumer = &host["spec"]["consumerRef"];
-        if consumer["kind"] != METAL3_MACHINE.1 || host["spec"]["image"].is_null() {
-            return;
-        }
-        let name = consumer.text("/name");
-        let id = format!("metal3://{}/{}/{name}", self.namespace, host.name());
-        let node = NODE.named("", &format!("{}-{name}", self.namespace)).with(json!({
-            "spec": {"providerID": id},
-            "status": {"conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]},
-        }));
-        if let Err(error) = self.nodes.attempt(Verb::Create, &node) {
-            assert_eq!(error.code, 409, "cannot register {}: {error}", node.title());
-        }
+/// Does what the kubelet on a host would. Returns whether the host has a machine to run.
+fn register_node(nodes: &Client, host: &Value) -> bool {
+    let consumer = &host["spec"]["consumerRef"];
+    if consumer["kind"] != METAL3_MACHINE.1 || host["spec"]["image"].is_null() {
+        return false;
     }
+    let (namespace, name) = (host.namespace(), consumer.text("/name"));
+    let id = format!("metal3://{namespace}/{}/{name}", host.name());
+    let node = NODE.named("", &format!("{namespace}-{name}")).with(json!({
+        "metadata": {"labels": {WORKLOAD_NODE: ""}},
+        "spec": {"providerID": id},
+        "status": {"conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]},
+    }));
+    if let Err(error) = nodes.attempt(Verb::Create, &node) {
+        assert_eq!(error.code, 409, "cannot register {}: {error}", node.title());
+    }
+    true
 }
 
 fn reference(object: &Value) -> Value {

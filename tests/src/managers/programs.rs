@@ -42,6 +42,10 @@ impl Program {
     }
 }
 
+/// Metal3's usual rate of requests would make a trial with many clusters slow.
+const QPS: &str = "--kube-api-qps=200";
+const BURST: &str = "--kube-api-burst=400";
+
 const PROVIDER: Operator = Operator {
     name_in_image: "manager",
     webhook_port_flag: "--webhook-port",
@@ -52,7 +56,11 @@ const PROVIDER: Operator = Operator {
 };
 
 /// The fixture provisioner has one power state for all hosts, so released hosts are left on.
-const CAPM3: Operator = Operator { environment: &[("CAPM3_FAST_TRACK", "true")], ..PROVIDER };
+const CAPM3: Operator = Operator {
+    flags: &["--diagnostics-address=0", QPS, BURST],
+    environment: &[("CAPM3_FAST_TRACK", "true")],
+    ..PROVIDER
+};
 
 pub static CLUSTERCTL: Program = Program {
     name: "clusterctl",
@@ -94,7 +102,7 @@ pub static BAREMETAL_OPERATOR: Program = Program {
         name_in_image: "baremetal-operator",
         webhook_port_flag: "--webhook-port",
         certificate_flag: None,
-        flags: &["--provisioner=fixture", "--metrics-addr=0"],
+        flags: &["--provisioner=fixture", "--metrics-addr=0", QPS, BURST],
         environment: &[],
         is_provider: false,
     }),

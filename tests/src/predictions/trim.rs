@@ -25,12 +25,15 @@ pub(super) fn object(object: &Value) -> Option<Value> {
         || object.kind().0.starts_with("flowcontrol.")
         || labels["kube-aggregator.kubernetes.io/automanaged"].is_string()
         || labels["kubernetes.io/bootstrapping"].is_string() && object.name() != "cluster-admin";
-    if is_built_in {
+    if is_built_in || labels[crate::managers::metal3::WORKLOAD_NODE].is_string() {
         return None;
     }
     let mut object = object.clone();
     for (parent, key) in OMITTED.iter().filter_map(|it| it.rsplit_once('/')) {
         remove(object.pointer_mut(parent), &[&key.replace("~1", "/")]);
+    }
+    if ["x-k8s.io/", "metal3.io/"].iter().any(|group| object.kind().0.contains(group)) {
+        trim_cluster_api(&mut object);
     }
     if object.kind() == Kind::CRD {
         each(&mut object, "/spec/versions", |it| {
@@ -53,6 +56,15 @@ pub(super) fn object(object: &Value) -> Option<Value> {
     let object = object.with(json!({"metadata": {"managedFields": managers}})).to_string();
     let object = object.replace(&*std::env::temp_dir().to_string_lossy(), "TMPDIR");
     Some(serde_json::from_str(&object).expect("it is still JSON"))
+}
+
+/// Removes the long fields of Cluster API's and Metal3's objects that `impact` does not read.
+fn trim_cluster_api(object: &mut Value) {
+    remove(object.pointer_mut("/metadata/annotations"), &["baremetalhost.metal3.io/status"]);
+    remove(object.get_mut("spec"), &["hardware", "image"]);
+    let history = ["conditions", "deprecated", "operationHistory"];
+    let details = ["addresses", "goodCredentials", "nodeInfo", "triedCredentials"];
+    remove(object.get_mut("status"), &[&history[..], &details].concat());
 }
 
 /// The discovery data without subresources, and without the groups of single situations.

@@ -103,7 +103,7 @@ pub fn upgrade() -> Result<()> {
     stop(&release, controller)
 }
 
-fn install(plane: &Plane) -> Release<'_> {
+pub(super) fn install(plane: &Plane) -> Release<'_> {
     for crd in MOVED_CRDS.map(|plural| Kind::CRD.named("", &format!("{plural}.metal3.io"))) {
         plane.merge(&crd, json!({"metadata": {"labels": {CLUSTERCTL: ""}}}));
     }
@@ -113,14 +113,14 @@ fn install(plane: &Plane) -> Release<'_> {
 }
 
 /// The workload on one plane, and the hosts that it must never lose there.
-struct Site<'a> {
+pub(super) struct Site<'a> {
     plane: &'a Plane,
     workload: &'a Workload,
     inventory: Vec<Value>,
 }
 
 impl<'a> Site<'a> {
-    fn new(plane: &'a Plane, workload: &'a Workload) -> Self {
+    pub(super) fn new(plane: &'a Plane, workload: &'a Workload) -> Self {
         Self { plane, workload, inventory: plane.list(HOST, &workload.namespace) }
     }
 
@@ -137,7 +137,7 @@ impl<'a> Site<'a> {
 
     /// Waits until the workers run, and each host is owned by exactly the machine that uses it.
     #[track_caller]
-    fn settle(&self, workers: usize, replaced: &[Value]) -> Vec<Value> {
+    pub(super) fn settle(&self, workers: usize, replaced: &[Value]) -> Vec<Value> {
         let machines = self.workload.wait_running(self.plane, workers, replaced);
         for host in self.hosts() {
             let consumer = host.text("/spec/consumerRef/name");
@@ -171,7 +171,7 @@ impl<'a> Site<'a> {
     }
 
     #[track_caller]
-    fn delete_cluster(&self, propagation: Propagation) {
+    pub(super) fn delete_cluster(&self, propagation: Propagation) {
         let Workload { cluster, namespace, .. } = self.workload;
         self.plane.delete_with(cluster, propagation);
         // The workers go first, and then the control plane.
@@ -187,7 +187,7 @@ impl<'a> Site<'a> {
     }
 
     /// Moves the cluster as the manual says, and checks that no host was provisioned again.
-    fn relocate<'b>(&self, target: &'b Plane) -> Result<Site<'b>>
+    pub(super) fn relocate<'b>(&self, target: &'b Plane) -> Result<Site<'b>>
     where
         'a: 'b,
     {

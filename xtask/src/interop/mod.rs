@@ -1,13 +1,16 @@
 //! `cargo xtask interop`: the controllers beside the real programs that are on `PATH`.
 
 mod bmh_ownerref;
+mod cluster_api;
 mod cluster_api_upgrade;
+mod delete_guard;
 mod guestoptions_gc;
 mod helm;
-mod impact;
 mod metal3;
+mod metal3_deletes;
 mod ownerref_migrator;
 mod publish_controller;
+mod vm_delete;
 mod vm_operator;
 
 use anyhow::{Result, ensure};
@@ -43,9 +46,21 @@ static TRIALS: &[Trial] = &[
     Trial { controller: "ownerref-migrator", name: "helm", needs: &[], run: helm::trial },
     Trial {
         controller: "ownerref-migrator",
-        name: "impact-on-metal3",
+        name: "cluster-api",
+        needs: &[&CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_13, &CAPM3_1_14],
+        run: cluster_api::trial,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "delete-hosts",
         needs: &[&CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_14],
-        run: impact::trial,
+        run: metal3_deletes::delete_namespace,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "delete-vm",
+        needs: &[&VCSIM, &VM_OPERATOR],
+        run: vm_delete::trial,
     },
     Trial {
         controller: "bmh-ownerref",
@@ -70,6 +85,12 @@ static TRIALS: &[Trial] = &[
         name: "capm3-upgrade",
         needs: &[&CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_13, &CAPM3_1_14],
         run: metal3::upgrade,
+    },
+    Trial {
+        controller: "delete-guard",
+        name: "protect-hosts",
+        needs: &[&CLUSTERCTL, &CLUSTER_API, &BAREMETAL_OPERATOR, &CAPM3_1_14],
+        run: delete_guard::trial,
     },
     Trial {
         controller: "guestoptions-gc",
@@ -106,7 +127,7 @@ pub fn run(choice: Option<&str>) -> Result<()> {
     let runnable = Vec::from_iter(trials.iter().filter(|trial| absences(trial).is_empty()));
     if !runnable.is_empty() {
         let mut programs = Vec::from_iter(runnable.iter().map(|trial| trial.controller));
-        programs.push(harness::migrator::NAME);
+        programs.extend([harness::migrator::NAME, harness::metal3::CONTROLLER]);
         workspace::build(&Vec::from_iter(programs.into_iter().flat_map(workspace::programs)))?;
     }
     if runnable.iter().flat_map(|trial| trial.needs).any(|program| program.is_operator()) {

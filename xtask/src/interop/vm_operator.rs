@@ -57,7 +57,10 @@ pub fn trial() -> Result<()> {
 }
 
 /// Creates the VM `web` and the library `ovf`. The VM is paused, since the simulator has it already.
-fn create_source_and_target(Supervisor { plane, vcsim, .. }: &Supervisor, namespace: &str) {
+pub(super) fn create_source_and_target(
+    Supervisor { plane, vcsim, .. }: &Supervisor,
+    namespace: &str,
+) {
     plane.create_with_status(&Kind(API, publish::VM.1).named(namespace, "web").with(json!({
         "metadata": {"annotations": {"vmoperator.vmware.com/paused": ""}},
         "spec": {

@@ -73,6 +73,7 @@ HelmRelease: {custom: true, group: helm.toolkit.fluxcd.io, versions: [v2]}
 Application: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 AppProject: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 HostedCluster: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
+HostedControlPlane: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
 NodePool: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
 VirtualMachine: {custom: true, group: vmoperator.vmware.com, versions: [v1alpha5]}
 Database: {custom: true, group: postgresql.cnpg.io}

@@ -36,7 +36,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
             relations.users(id).iter().copied().for_each(&mut add);
             if let Some(teardown) = relations.teardown(id) {
                 teardown.reads.iter().for_each(|query| wants.add(query.clone()));
-                teardown.waits_for.iter().copied().for_each(add);
+                teardown.waits_for.iter().copied().chain(teardown.follows).for_each(add);
             }
         }
     }

@@ -38,6 +38,7 @@ pub fn all(cluster: &ClusterState, impact: &Impact) -> BTreeMap<Id, Id> {
         let is_history = ["ControllerRevision", "ReplicaSet"].contains(&&*node.resource().kind)
             && !owners.contains(&node.id);
         let owner = owner.filter(|it| it.resource().group != "batch" && !is_history);
+        let owner = owner.filter(|it| !operators::only_adopts(it.resource()));
         let home = namespace(node).filter(|_| is_in_every_namespace(node.resource(), node.name()));
         let maker = owner.or(home).filter(stays)?;
         namespace(node).as_ref().is_none_or(stays).then_some((node.id, maker.id))

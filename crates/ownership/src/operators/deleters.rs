@@ -32,7 +32,14 @@ pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Quer
         want_all(metal3::RULES, object.namespace());
     }
     // HyperShift derives the name of a control plane's namespace from its HostedCluster.
-    if is_of_a_cluster || Builtin::Namespace.is(resource) || resource.group == hypershift::GROUP {
+    let is_of_a_pool = context.cluster.details.metadata(object.uid()).is_some_and(|it| {
+        [&it.labels, &it.annotations].iter().any(|marks| marks.contains_key(hypershift::NODE_POOL))
+    });
+    if is_of_a_cluster
+        || is_of_a_pool
+        || Builtin::Namespace.is(resource)
+        || resource.group == hypershift::GROUP
+    {
         want_all(hypershift::RULES, "");
     }
 

@@ -148,6 +148,9 @@ impl World<'_> {
             let dependent = relations.edges[edge].dependent;
             if self.edge_states[edge] != EdgeState::Removed && relations.is_collected(dependent) {
                 self.affect(id, dependent);
+                if relations.readopts(id, dependent) {
+                    continue;
+                }
                 self.state_mut(id).has_orphaned = true;
                 match self.update(dependent, task) {
                     true => self.set_edge_state(edge, EdgeState::Removed),

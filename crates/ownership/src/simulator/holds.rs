@@ -140,13 +140,9 @@ impl<'a> World<'a> {
             holds.push(dead.unwrap_or(Hold::Stalled(Component::Kubelet)));
         }
         holds.extend(state.foreign.then_some(Hold::Finalizer).into_iter().chain(refusal));
-        if let Some(teardown) = relations.teardown(id).filter(|_| state.foreign) {
+        if state.foreign {
             holds.extend(self.blocker(id).map(|_| Hold::Blocked));
-            let awaited = teardown
-                .waits_for
-                .iter()
-                .filter(|it| state.is_torn_down && self.state(**it).life != Life::Gone);
-            holds.extend(awaited.map(|it| Hold::Awaited(*it)));
+            holds.extend(self.awaited(id).map(Hold::Awaited));
         }
         // Their controllers mostly wait for the others, as that of a Job does for its pod to stop.
         if holds.is_empty() {

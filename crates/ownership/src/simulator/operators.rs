@@ -19,6 +19,8 @@ pub(super) struct Teardowns {
     deleters: HashMap<Id, Vec<Id>>,
     waiters: HashMap<Id, Vec<Id>>,
     wipers: HashMap<Id, Vec<Id>>,
+    /// The objects whose teardowns can go on once this object's has begun, or once it is gone.
+    followers: HashMap<Id, Vec<Id>>,
 }
 
 impl Teardowns {
@@ -38,6 +40,13 @@ impl Teardowns {
                 if let Destruction::Host(host) = destruction {
                     all.wipers.entry(*host).or_default().push(node.id);
                 }
+            }
+            let detached = match teardown.blocker {
+                Some(Blocker::Detached(host)) if host != node.id => Some(host),
+                _ => None,
+            };
+            for leader in teardown.follows.into_iter().chain(detached) {
+                all.followers.entry(leader).or_default().push(node.id);
             }
             all.of.insert(node.id, teardown);
         }
@@ -64,9 +73,15 @@ impl Relations<'_> {
         })
     }
 
+    /// Whether the owner's controller undoes the orphaning of this dependent.
+    pub(super) fn readopts(&self, owner: Id, dependent: Id) -> bool {
+        let readopts = self.teardown(owner).and_then(|it| it.readopts);
+        readopts.is_some_and(|it| it(self.node(dependent).resource()))
+    }
+
     /// Whether any teardown waits for this object to go.
     pub(super) fn is_awaited(&self, id: Id) -> bool {
-        self.teardowns.waiters.contains_key(&id)
+        self.teardowns.waiters.contains_key(&id) || self.teardowns.followers.contains_key(&id)
     }
 
     /// Each object that has a teardown.
@@ -103,7 +118,7 @@ impl Relations<'_> {
     }
 }
 
-impl World<'_> {
+impl<'a> World<'a> {
     /// Until this is called, no finalizer comes off but Kubernetes' own.
     pub(crate) fn let_operators_work(&mut self) {
         self.operators_work = true;
@@ -121,17 +136,63 @@ impl World<'_> {
         };
         let blocker = self.blocker(id);
         // The other controllers of an object do not wait for a finalizer that has none.
-        if blocker.as_ref().is_none_or(|it| matches!(it, Blocker::NoController(_)))
-            && !std::mem::replace(&mut self.state_mut(id).is_torn_down, true)
-        {
-            for &other in &teardown.deletes {
-                self.affect(id, other);
-                self.agenda.push(Task::Prune(other));
-            }
+        let starts = teardown.starts_despite_blocker
+            || blocker.as_ref().is_none_or(|it| matches!(it, Blocker::NoController(_)));
+        if starts && !std::mem::replace(&mut self.state_mut(id).is_torn_down, true) {
+            let first = teardown.deletes.iter().filter(|it| !teardown.is_later(**it));
+            first.for_each(|other| self.delete_for(id, *other));
+            self.wake_followers(id);
         }
-        if blocker.is_none() && self.state(id).awaited == 0 {
+        self.due_group(id).iter().for_each(|other| self.delete_for(id, *other));
+        if blocker.is_none() && self.state(id).awaited == 0 && self.leader(id).is_none() {
             teardown.releases.iter().for_each(|dependent| self.release(*dependent, id));
             self.remove_foreign_finalizers(id);
+        }
+    }
+
+    fn delete_for(&mut self, deleter: Id, id: Id) {
+        self.affect(deleter, id);
+        self.agenda.push(Task::Prune(id));
+    }
+
+    /// The group of [`Teardown::later`] whose turn it is.
+    fn due_group(&self, id: Id) -> &'a [Id] {
+        let teardown = self.relations.teardown(id).filter(|_| self.state(id).is_torn_down);
+        let groups = teardown.map_or(&[][..], |it| &it.later);
+        let is_left = |it: &&Id| self.state(**it).life != Life::Gone;
+        let is_turn =
+            self.state(id).awaited as usize <= groups.iter().flatten().filter(is_left).count();
+        let next = groups.iter().find(|group| is_turn && group.iter().any(|it| is_left(&it)));
+        next.map_or(&[], Vec::as_slice)
+    }
+
+    /// The object that this one [follows](Teardown::follows), while its teardown has yet to begin.
+    pub(crate) fn leader(&self, id: Id) -> Option<Id> {
+        let leader = self.relations.teardown(id)?.follows?;
+        let state = self.state(leader);
+        (state.life != Life::Gone && !state.is_torn_down).then_some(leader)
+    }
+
+    /// The objects for which this one's teardown is waiting now.
+    pub(super) fn awaited(&self, id: Id) -> impl Iterator<Item = Id> {
+        let teardown = self.relations.teardown(id).filter(|_| self.state(id).is_torn_down);
+        let due = self.due_group(id);
+        let awaited = teardown.into_iter().flat_map(move |teardown| {
+            teardown.waits_for.iter().copied().filter(move |it| match self.state(*it).life {
+                Life::Alive => !teardown.is_later(*it) || due.contains(it),
+                life => life == Life::Terminating,
+            })
+        });
+        awaited.chain(self.leader(id))
+    }
+
+    fn wake_followers(&mut self, id: Id) {
+        for &follower in self.relations.teardowns.followers.get(&id).into_iter().flatten() {
+            let state = self.state(follower);
+            if state.life == Life::Terminating && (self.operators_work || state.is_attended) {
+                self.affect(id, follower);
+                self.agenda.push(Task::Finalize(follower));
+            }
         }
     }
 
@@ -163,7 +224,9 @@ impl World<'_> {
         let is_going = |namespace: Id| self.state(namespace).life != Life::Alive;
         let is_shut_out =
             teardown.needs_live_namespace && self.relations.namespace(id).is_some_and(is_going);
-        (teardown.blocker.clone())
+        // A machine has nothing more to deprovision once its detached host is gone.
+        let is_over = |it: &Blocker| matches!(it, Blocker::Detached(host) if self.state(*host).life == Life::Gone);
+        (teardown.blocker.clone().filter(|it| !is_over(it)))
             .or(lost.map(|it| Blocker::Missing(it.resource().kind.clone(), it.key())))
             .or(is_shut_out.then_some(Blocker::NamespaceTerminating))
     }
@@ -189,10 +252,12 @@ impl World<'_> {
 
     /// An object is gone.
     pub(super) fn end_waits_for(&mut self, id: Id) {
+        self.wake_followers(id);
         for &waiter in self.relations.teardowns.waiters.get(&id).into_iter().flatten() {
-            let state = self.state_mut(waiter);
+            let later = self.relations.teardown(waiter).into_iter().flat_map(|it| &it.later);
+            let (later, state) = (later.map(Vec::len).sum(), self.state_mut(waiter));
             state.awaited -= 1;
-            if state.awaited == 0 && state.is_torn_down {
+            if state.awaited as usize <= later && state.is_torn_down {
                 self.affect(id, waiter);
                 self.agenda.push(Task::Finalize(waiter));
             }

@@ -43,7 +43,7 @@ pub(super) fn blocked(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Bl
         ),
         Blocker::NamespaceTerminating => (
             "HostNotDeprovisioned",
-            "Turn cleaning off. The host is then deprovisioned with its old data left on its disks"
+            "If the operator's log says that it cannot create that object, turn cleaning off. The host is then deprovisioned with its old data left on its disks"
                 .into(),
             &it.unblock[..],
         ),

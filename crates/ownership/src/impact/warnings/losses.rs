@@ -63,7 +63,12 @@ impl Judge<'_, '_> {
 pub(crate) fn of(relations: &Relations<'_>, going: impl Iterator<Item = Id>) -> Vec<Warning> {
     let (mut losses, mut hosts, mut outside) =
         (Vec::new(), BTreeSet::new(), BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
+    let mut harmless = Vec::new();
     for id in going {
+        let teardown = relations.teardown(id);
+        harmless.extend(
+            teardown.filter(|it| it.destroys.is_empty() && it.doubts.is_empty()).map(|_| id),
+        );
         let volume =
             (relations.builtin(id) == Some(Builtin::Claim)).then(|| relations.volume(id)).flatten();
         losses.extend(volume.and_then(|volume| {
@@ -80,7 +85,7 @@ pub(crate) fn of(relations: &Relations<'_>, going: impl Iterator<Item = Id>) -> 
                 is_recycled: found.reclaim == Reclaim::Recycled,
             })
         }));
-        for destruction in relations.teardown(id).into_iter().flat_map(|it| &it.destroys) {
+        for destruction in teardown.into_iter().flat_map(|it| &it.destroys) {
             match destruction {
                 Destruction::Host(host) => _ = hosts.insert(*host),
                 Destruction::External(kind, names) => {
@@ -91,6 +96,8 @@ pub(crate) fn of(relations: &Relations<'_>, going: impl Iterator<Item = Id>) -> 
             }
         }
     }
+    // A detached host that is deleted itself leaves its machine nothing to deprovision.
+    harmless.iter().for_each(|id| _ = hosts.remove(id));
     losses.extend((!hosts.is_empty()).then(|| Warning::HostDeprovisioned(Vec::from_iter(hosts))));
     losses.extend(outside.into_iter().map(|(kind, (objects, names))| Warning::ExternalDeleted {
         objects,

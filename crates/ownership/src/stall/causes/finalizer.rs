@@ -13,6 +13,7 @@ use crate::{
     details::Details,
     finalizers::{is_reserved, marks_attachment},
     graph::{Id, Node},
+    operators::Teardown,
     simulator::{Life, World},
     stall::search::Search,
     wants::Wants,
@@ -62,10 +63,13 @@ pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id:
     let teardown = relations.teardown(id);
     teardown.into_iter().flat_map(|it| &it.reads).for_each(|query| search.wants.add(query.clone()));
     let is_blocked = blocked::find(search, world, node);
-    let waits_for_host = !is_blocked && host::find(search, node);
-    // An operator takes its finalizer off last, when the dependents that it deleted are gone.
+    // A host is still in use until its machine has really been deleted.
+    let waits_for_host = !is_blocked && node.deleted_at().is_some() && host::find(search, node);
+    // An operator takes its finalizer off last, when the dependents that it deleted are gone. Those
+    // that wait for others, as a BMC Secret does for its host, are not among them.
     let is_awaited = |other: &Id| {
         relations.node(*other).deleted_at().is_some()
+            && !relations.teardown(*other).is_some_and(Teardown::only_waits)
             && search.ring(id).is_none_or(|ring| Some(ring) != search.ring(*other))
     };
     let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
@@ -78,6 +82,7 @@ pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id:
             Life::Gone => relations.node(**other).deleted_at().is_some(),
         })
     }));
+    awaited.extend(world.leader(id));
     awaited.iter().for_each(|next| search.waits(id, *next));
     for name in relations.cluster.foreign_finalizers(node) {
         let has_it = |other: &Id| {
