@@ -42,6 +42,8 @@ pub enum Report {
     Protected,
     /// Its liens have yet to be written.
     Pending,
+    /// See [`Policies::Missing`].
+    NoPolicy,
     Exempt(Exemption),
     /// An object of this type could take it along, and the release does not read that type.
     OutOfScope(Arc<Resource>),

@@ -58,7 +58,10 @@ fn a_missing_crd_parameter_or_binding_blocks_nothing_else() {
     plane.delete(&binding);
     plane.wait_admitted(&namespace);
     controller.wait_metric("kinship_notes", &[("reason", "PolicyMissing")], |it| it == 1.0);
+    let late = plane.create(&protected(config_map(&namespace, "late", &[])));
+    plane.wait_event(&late, "NotProtected");
     plane.release(CONTROLLER).name(CONTROLLER).install();
+    plane.wait_event(&late, "Protected");
     plane.wait_refused(&namespace);
     controller.wait_metric("kinship_notes", &[("reason", "PolicyMissing")], |it| it == 0.0);
 

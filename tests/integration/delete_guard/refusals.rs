@@ -216,3 +216,31 @@ fn what_it_does_not_read_is_told() {
     assert!(said.contains("does not read secrets") && said.contains("Add core"), "{said}");
     plane.wait_refused(&secret);
 }
+
+#[test]
+fn the_application_that_prunes_it_is_held_whatever_others_write_into_their_annotations() {
+    const APPLICATION: Kind = Kind("argoproj.io/v1alpha1", "Application");
+    let (plane, namespace) = stage();
+    plane.install(&[Crd::new("argoproj.io", APPLICATION.1, "applications")
+        .versions(&["v1alpha1"])
+        .stand_in()]);
+    let release = install(&plane, &namespace, json!({}));
+    let _controller = release.run(&[]);
+    let home = namespace.name();
+    let tracked = |name, id: &str| {
+        let annotations =
+            json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": id}}});
+        plane.create(&protected(config_map(&namespace, name, &[])).with(annotations))
+    };
+    let odd = tracked("odd", "%zz .._web:x");
+    let data = tracked("data", &format!("web:/ConfigMap:{home}/data"));
+    let application = plane.create(&APPLICATION.named(home, "web").with(json!({
+        "metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]},
+        "spec": {"destination": {"name": "in-cluster", "namespace": home}},
+    })));
+    assert!(plane.wait_refused(&application).contains(&data.title()));
+    assert!(plane.refusal(&application, Orphan).is_some());
+    plane.wait_event(&odd, "Protected");
+    plane.merge(&application, json!({"metadata": {"finalizers": null}}));
+    plane.wait_admitted(&application);
+}

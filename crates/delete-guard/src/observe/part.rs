@@ -7,7 +7,7 @@ use std::{
 };
 
 use api_client::Item;
-use api_types::{Error, Meta, Name, Query, Resource, Result};
+use api_types::{Error, Meta, Name, Query, Resource, Result, Selector};
 use ownership::protection::{Exemption, PROTECT, record::Record};
 use tokio::{sync::watch, time::Instant};
 
@@ -186,7 +186,12 @@ impl Part {
 }
 
 impl Wanted {
+    /// A namespace can come from an annotation. The read of one that cannot exist would fail, and
+    /// with it the reads of the whole type.
     pub fn add(&mut self, query: &Query) {
+        if !Selector::is_value(&query.namespace) {
+            return;
+        }
         self.places.insert(Name::new(&query.namespace, query.name.as_deref().unwrap_or_default()));
         self.depth =
             self.depth.max(if query.metadata_only { Depth::Metadata } else { Depth::Whole });

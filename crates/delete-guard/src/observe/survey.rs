@@ -174,12 +174,17 @@ impl Survey<'_> {
             for (name, entry) in &mut part.lock().objects {
                 let Some(label) = &mut entry.label else { continue };
                 let fault = || fault(cluster.find(&label.uid)?.id);
-                let usual = if is_in_force { Report::Protected } else { Report::Pending };
+                let usual = match snapshot.policies {
+                    _ if is_in_force => Report::Protected,
+                    Policies::Missing => Report::NoPolicy,
+                    _ => Report::Pending,
+                };
                 let report = label.exemption.map(Report::Exempt).or_else(fault).unwrap_or(usual);
                 let is_news =
                     label.news == News::Untold || label.news == News::Found && self.is_first;
                 let is_told = match report {
                     Report::Pending => false,
+                    Report::NoPolicy => is_news,
                     Report::Protected => {
                         label.news = News::Told;
                         is_news

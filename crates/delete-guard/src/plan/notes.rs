@@ -33,6 +33,11 @@ pub fn of(snapshot: &Snapshot) -> Plan {
                 "Pending",
                 "it is protected once the policies and its liens are in place",
             ),
+            Report::NoPolicy => Note::warning(
+                object,
+                "NotProtected",
+                "a delete may take it, as a policy or a binding of delete-guard is missing",
+            ),
             Report::Exempt(exemption) => Note::warning(
                 object,
                 "ProtectsNothing",
