@@ -1,13 +1,15 @@
 //! Brings the stored liens in line with those that the model asks for.
 //!
-//! A lien stays in the LienSet that has it, and a new one goes into the first with room. The policy
-//! looks into each LienSet for every delete in the cluster, so there are as few as will do.
+//! The policy looks into each LienSet for every delete in the cluster, so there are few. But the API
+//! server is slow to write a large one, so new liens go into a small one, the *inbox*, and move on
+//! together once that is full.
 
 mod notes;
 #[cfg(test)]
 mod tests;
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
@@ -26,6 +28,7 @@ use crate::{
 
 /// A LienSet takes new liens up to this many bytes, which is a third of what etcd stores by default.
 const ROOM: usize = 500_000;
+const INBOX_ROOM: usize = 30_000;
 /// From this many objects of one type, one list is cheaper than a read of each.
 const LIST_FROM: usize = 50;
 
@@ -33,8 +36,9 @@ const LIST_FROM: usize = 50;
 #[derive(Default)]
 struct Draft<'a> {
     stored: Option<&'a LienSet>,
-    spec: LienSetSpec,
+    liens: Vec<(&'a str, &'a Lien)>,
     bytes: usize,
+    may_be_empty: bool,
     /// The liens that are new or have changed.
     added: Vec<&'a Lien>,
     /// How many liens it loses.
@@ -49,13 +53,24 @@ pub fn plan(snapshot: &Snapshot, settings: &Arc<Settings>) -> Plan {
     let mut liens = BTreeMap::from_iter(snapshot.liens.iter().map(|(uid, it)| (&**uid, it)));
     liens.extend(kept.iter().map(|(uid, it)| (*uid, it)));
 
-    let mut drafts = Vec::from_iter(snapshot.sets.iter().map(|set| Draft::of(set, &mut liens)));
-    for (uid, lien) in liens {
-        let place = drafts.iter().position(|it| it.bytes < ROOM).unwrap_or(drafts.len());
-        drafts.resize_with(drafts.len().max(place + 1), Draft::default);
-        drafts[place].insert(uid, lien);
-        drafts[place].added.push(lien);
+    // While a lien moves, two sets have it. The larger keeps it, as the other may have lost it since.
+    let mut sets = Vec::from_iter(&snapshot.sets);
+    sets.sort_by_key(|it| Reverse(it.spec.iter().count()));
+    let mut drafts = Vec::from_iter(sets.into_iter().map(|set| Draft::of(set, &mut liens)));
+    let mut inbox = drafts.pop_if(|it| it.bytes <= INBOX_ROOM).unwrap_or_default();
+    if inbox.bytes + liens.iter().map(|(uid, it)| bytes(uid, it)).sum::<usize>() > INBOX_ROOM {
+        liens.extend(std::mem::take(&mut inbox.liens));
+        (inbox.bytes, inbox.added) = Default::default();
+        for (uid, lien) in liens {
+            let place = drafts.iter().position(|it| it.bytes < ROOM).unwrap_or(drafts.len());
+            drafts.resize_with(drafts.len().max(place + 1), Draft::default);
+            drafts[place].add(uid, lien);
+        }
+    } else {
+        liens.into_iter().for_each(|(uid, lien)| inbox.add(uid, lien));
     }
+    inbox.may_be_empty = drafts.iter().any(|it| it.bytes > 0);
+    drafts.extend((inbox.stored.is_some() || inbox.bytes > 0).then_some(inbox));
     // A write that fails ends the plan, so those that protect more come first.
     drafts.sort_by_key(|it| it.added.is_empty());
     let taken = HashSet::<&str>::from_iter(snapshot.sets.iter().map(|it| &*it.metadata.name));
@@ -97,6 +112,12 @@ fn kept(snapshot: &Snapshot) -> BTreeMap<&str, Lien> {
     kept.collect()
 }
 
+/// What a lien takes up in JSON.
+fn bytes(uid: &str, lien: &Lien) -> usize {
+    let names = lien.protected.iter().map(|it| it.as_str().len() + r#""","#.len());
+    uid.len() + r#""":[],"#.len() + names.sum::<usize>()
+}
+
 impl<'a> Draft<'a> {
     /// Takes the liens that this LienSet has already out of `liens`.
     fn of(stored: &'a LienSet, liens: &mut BTreeMap<&str, &'a Lien>) -> Self {
@@ -117,10 +138,20 @@ impl<'a> Draft<'a> {
         draft
     }
 
-    fn insert(&mut self, uid: &str, lien: &Lien) {
-        let names = lien.protected.iter().map(|it| it.as_str().len() + r#""","#.len());
-        self.bytes += uid.len() + r#""":[],"#.len() + names.sum::<usize>();
-        self.spec.insert(uid, lien.deletes, &lien.protected);
+    fn insert(&mut self, uid: &'a str, lien: &'a Lien) {
+        self.bytes += bytes(uid, lien);
+        self.liens.push((uid, lien));
+    }
+
+    fn add(&mut self, uid: &'a str, lien: &'a Lien) {
+        self.insert(uid, lien);
+        self.added.push(lien);
+    }
+
+    fn spec(&self) -> LienSetSpec {
+        let mut spec = LienSetSpec::default();
+        self.liens.iter().for_each(|(uid, it)| spec.insert(uid, it.deletes, &it.protected));
+        spec
     }
 
     fn step(
@@ -133,7 +164,7 @@ impl<'a> Draft<'a> {
         let Some(stored) = self.stored else {
             let labels =
                 json!({RELEASE: settings.release, RELEASE_NAMESPACE: settings.release_namespace});
-            let object = json!({"metadata": {"labels": labels}, "spec": self.spec});
+            let object = json!({"metadata": {"labels": labels}, "spec": self.spec()});
             return Some(Step::create(
                 resource,
                 &Name::new("", &names.next()?),
@@ -145,9 +176,11 @@ impl<'a> Draft<'a> {
         let target = Target::new(resource, &stored.metadata);
         let reason = if self.added.is_empty() { "LiensRemoved" } else { "LiensAdded" };
         let action = match self.bytes {
-            0 => Action::Delete { foreground: false },
-            _ if self.spec == stored.spec => return None,
-            _ => Action::Patch(Patch::new().replace("/spec", &self.spec)),
+            0 if !self.may_be_empty => Action::Delete { foreground: false },
+            _ if self.added.is_empty() && self.liens.len() == stored.spec.iter().count() => {
+                return None;
+            }
+            _ => Action::Patch(Patch::new().replace("/spec", self.spec())),
         };
         Some(Step::new(&target, action, reason, message).given_all(self.facts(snapshot, settings)))
     }
@@ -165,8 +198,11 @@ impl<'a> Draft<'a> {
             )),
             (None, all) => Some(format!("change {}", count(all, "lien"))),
         };
-        let removed = (self.removed > 0 || added.is_none())
-            .then(|| format!("remove {}", count(self.removed, "lien")));
+        let removed = match self.removed {
+            0 if added.is_some() => None,
+            0 => Some("empty it, as no lien is left that another LienSet lacks".into()),
+            removed => Some(format!("remove {}", count(removed, "lien"))),
+        };
         Vec::from_iter(added.into_iter().chain(removed)).join("; ")
     }
 

@@ -54,6 +54,7 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     report.cpu("start", controller.usage().cpu);
     report.figure("LienSets", plane.list(LIEN_SET, "").len() as f64, "");
 
+    let before = controller.usage().cpu;
     let delays = Vec::from_iter(late.iter().zip(&owners[size..]).map(|(data, owner)| {
         let labelled = Instant::now();
         plane.protect(data);
@@ -67,6 +68,8 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     let what = format!("a new label until its owner's delete is refused, {LABELS} times");
     report.figure(&format!("{what}: median"), millis(&delays, 50), "ms");
     report.at_most(&format!("{what}: p99"), millis(&delays, 99), "ms", options.memory(1000.0));
+    let cpu = (controller.usage().cpu - before).as_secs_f64() * 1000.0;
+    report.figure("the controller's CPU for each", cpu / LABELS as f64, "ms");
     report.at_most("peak memory", controller.usage().peak_mib, "MiB", options.memory(40.0));
     drop(controller);
 

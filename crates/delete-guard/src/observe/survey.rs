@@ -35,6 +35,9 @@ pub struct Survey<'a> {
     pub lists_all: bool,
 }
 
+/// So many objects at once are told that they are protected. More Events would only hold up warnings.
+const MOST_NEWS: usize = 100;
+
 /// By protected object, a type that is not known well enough above it.
 type Gaps = BTreeMap<Id, Arc<Resource>>;
 
@@ -187,7 +190,7 @@ impl Survey<'_> {
                     Report::NoPolicy => is_news,
                     Report::Protected => {
                         label.news = News::Told;
-                        is_news
+                        is_news && reports.len() < MOST_NEWS
                     }
                     _ => {
                         label.news = News::Untold;

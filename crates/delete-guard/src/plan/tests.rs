@@ -81,22 +81,32 @@ fn a_lien_whose_object_is_unread_neither_goes_nor_narrows_nor_forgets_it() {
 }
 
 #[test]
-fn many_liens_fill_few_sets_and_a_new_one_changes_one_set() {
+fn many_liens_fill_few_sets_and_new_ones_are_cheap_to_write_and_never_absent() {
     let liens = |uids: std::ops::Range<usize>| {
         asking(uids.map(|it| (format!("{it:036}"), Deletes::Cascading, format!("data-{it}"))))
     };
-    let sets = stored(liens(0..20_000));
-    let sizes = Vec::from_iter(sets.iter().map(|it| json!(it.spec).to_string().len()));
-    assert!(sizes.len() == 3 && sizes.iter().all(|it| *it < ROOM + 200), "{sizes:?}");
-    assert_eq!(sets.iter().map(|it| it.spec.iter().count()).sum::<usize>(), 20_000);
-    assert_eq!(steps(&Snapshot { sets: sets.clone(), ..liens(0..20_001) }).len(), 1);
+    let sizes =
+        |sets: &[Arc<LienSet>]| Vec::from_iter(sets.iter().map(|it| it.spec.iter().count()));
+    let sets = stored(liens(0..10_000));
+    assert!(sets.len() == 2 && sets.iter().all(|it| json!(it.spec).to_string().len() < ROOM + 200));
+    let sets = stored(Snapshot { sets, ..liens(0..10_001) });
+    assert_eq!(sizes(&sets)[2], 1);
 
-    let reasons = Vec::from_iter(
-        steps(&Snapshot { sets: sets.clone(), ..liens(0..19_999) }).iter().map(|it| it.reason),
+    let overflow = || Snapshot { sets: sets.clone(), ..liens(0..11_000) };
+    assert_eq!(
+        Vec::from_iter(steps(&overflow()).iter().map(|it| it.reason)),
+        ["LiensAdded", "LiensRemoved"]
     );
-    assert_eq!(reasons, ["LiensRemoved"]);
-    let rest = stored(Snapshot { sets, ..liens(19_000..20_000) });
-    assert_eq!(rest.len(), 1);
+    let moved = stored(overflow());
+    assert_eq!((sizes(&moved).iter().sum::<usize>(), sizes(&moved)[2]), (11_000, 0));
+    // The cache has seen the first of those two writes.
+    let halfway = vec![sets[2].clone(), moved[0].clone(), moved[1].clone()];
+    let [step] = &steps(&Snapshot { sets: halfway, ..liens(0..11_000) })[..] else {
+        panic!("one write is left")
+    };
+    assert_eq!(step.target.name.name(), sets[2].metadata.name);
+
+    assert!(stored(Snapshot { sets: moved, ..liens(0..0) }).is_empty());
 }
 
 #[test]
@@ -106,8 +116,6 @@ fn a_lien_that_two_sets_have_stays_in_one() {
         metadata: Meta { name: "twin".into(), ..Meta::default() },
         spec: set.spec.clone(),
     };
-    assert_eq!(
-        stored(Snapshot { sets: vec![set, twin.into()], ..one(Deletes::Any, "data") }).len(),
-        1
-    );
+    let sets = stored(Snapshot { sets: vec![set, twin.into()], ..one(Deletes::Any, "data") });
+    assert_eq!(sets.iter().flat_map(|it| it.spec.iter()).count(), 1);
 }
