@@ -23,8 +23,8 @@ pub struct Record(Box<[u8]>);
 
 /// The UID, references, finalizers, labels, annotations, and the JSON of any other fields.
 type Parts<T> = (T, Vec<Reference<T>>, Vec<T>, Vec<(T, T)>, Vec<(T, T)>, Option<T>);
-/// The `apiVersion`, kind, name and UID, and whether it blocks the owner's deletion.
-type Reference<T> = (T, T, T, T, bool);
+/// The `apiVersion`, kind, name, UID, `controller` and `blockOwnerDeletion`.
+type Reference<T> = (T, T, T, T, Option<bool>, bool);
 
 impl Record {
     /// `whole` is the object's JSON, if more than its metadata was read. There is no record of a
@@ -47,7 +47,7 @@ impl Record {
         let parts: Parts<&str> = (
             &meta.uid,
             references
-                .map(|r| (&*r.api_version, &*r.kind, &*r.name, &*r.uid, r.blocks()))
+                .map(|r| (&*r.api_version, &*r.kind, &*r.name, &*r.uid, r.controller, r.blocks()))
                 .collect(),
             meta.finalizers.iter().map(String::as_str).collect(),
             meta.labels.iter().filter(|(key, _)| operators::reads_label(key)).collect(),
@@ -67,14 +67,15 @@ impl Record {
         let parts: Parts<&str> = postcard::from_bytes(&self.0)
             .map_err(|error| api_types::Error::from_chain("Unreadable", &error))?;
         let (uid, references, finalizers, labels, annotations, fields) = parts;
-        let reference = |(api_version, kind, name, uid, blocks): Reference<&str>| OwnerRef {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            name: name.into(),
-            uid: uid.into(),
-            controller: None,
-            block_owner_deletion: Some(blocks),
-        };
+        let reference =
+            |(api_version, kind, name, uid, controller, blocks): Reference<&str>| OwnerRef {
+                api_version: api_version.into(),
+                kind: kind.into(),
+                name: name.into(),
+                uid: uid.into(),
+                controller,
+                block_owner_deletion: Some(blocks),
+            };
         let has_pairs = !labels.is_empty() || !annotations.is_empty();
         let meta = Meta {
             name: name.name().into(),
