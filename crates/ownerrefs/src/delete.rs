@@ -158,7 +158,7 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     conclude(program.global, answer.unseen, Exit::Success);
     place.say_reach();
     if let Some((exit, why)) = consent.refusal(&answer) {
-        if verdict::exit(&answer) == Exit::Findings {
+        if consent::fault(&answer).is_some_and(|(exit, _)| exit == Exit::Findings) {
             // The refusal stands even if the cluster can no longer be read for the advice.
             let advice = advice::find(program, &place, &question, findings).await;
             advice.ok().flatten().iter().try_for_each(|it| printer.tell(it))?;

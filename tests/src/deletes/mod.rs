@@ -25,7 +25,7 @@ pub struct Score {
     /// The seeds of the accepted deletes that have more than one stage.
     pub reordered: Vec<u64>,
     /// How many of those a plain `kubectl delete` leaves hanging, and how many more it leaves
-    /// unfinished as a request is refused, if that was tried.
+    /// unfinished as a request is refused. Without a control plane, this is the model's word.
     pub plain: Option<(usize, usize)>,
     /// It was refused, although some order is clean.
     pub missed: Vec<String>,
@@ -112,7 +112,10 @@ pub fn in_the_model(graphs: impl IntoIterator<Item = Graph>) -> Score {
             score.faults.push(format!("{case}  the plain delete could leave {object}"));
         }
         match orders::is_clean(&staged) {
-            true => score.accept(&case, staged.stages.list.len()),
+            true => {
+                score.accept(&case, staged.stages.list.len());
+                score.plain.get_or_insert_default().0 += usize::from(model.may_hang());
+            }
             false => score.refuse(&case, &model, ""),
         }
     }

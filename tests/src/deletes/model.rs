@@ -7,8 +7,8 @@ use api_types::{Meta, Propagation, Query, Resource};
 use ownership::builtin::Builtin;
 use ownership::catalog::Catalog;
 use ownership::graph::{Graph, Id};
-use ownership::impact::Impact;
 use ownership::impact::stages::{self, LastStage};
+use ownership::impact::{self, Impact, Outcome, Trigger, Warning};
 use ownership::{ClusterState, details::Details};
 use serde_json::{Value, json};
 use strum::VariantArray;
@@ -105,6 +105,13 @@ impl Model {
             crate::Propagation::Orphan => Propagation::Orphan,
         };
         Self { cluster, named, policy }
+    }
+
+    /// Whether the plain delete leaves an object stuck, or takes its operator while it is still needed.
+    pub(super) fn may_hang(&self) -> bool {
+        let plain = impact::assess(&self.cluster, Trigger::Delete(&self.named, self.policy));
+        plain.count(Outcome::Stuck) > 0
+            || plain.warnings.iter().any(|it| matches!(it, Warning::FinalizerOutlivesController(_)))
     }
 
     /// The stages that `delete` would find.

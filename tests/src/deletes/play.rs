@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::Score;
 use super::case::{Case, bare, tag};
 use super::model::{self, Model};
-use crate::graphs::{self, Graph, State, batches, sweep};
+use crate::graphs::{self, Graph, State, batches};
 use crate::migrator::PLUGIN;
 use crate::situations::{self, Situation};
 use crate::{Binary, Kind, Object, Output, Plane};
 
 const SITUATIONS_ON_A_PLANE: usize = 40;
-const DELETES_AT_ONCE: usize = 6;
+const DELETES_AT_ONCE: usize = 4;
 const ACCEPT: &str = "--accept=VolumeDeleted,HostDeprovisioned,ExternalDeleted,TakesMore";
 /// How long nothing must move. The namespace controller waits up to eight seconds between its looks.
 const QUIET: Duration = Duration::from_secs(3);
@@ -55,21 +55,25 @@ pub fn on_situations(situations: Vec<Situation>, tries_plain: bool) -> Score {
     score(situations, |it| it.seed, split, stage, tries_plain)
 }
 
-type Play = dyn Fn(&Arena<'_>) -> Score + Sync;
+type Play = dyn Fn(&Arena<'_>) -> Score;
 
-fn score<T: Clone + Send>(
+/// One plane runs at a time, as each delete scans it several times and so keeps the cores busy.
+fn score<T: Clone>(
     mut all: Vec<T>,
     seed: fn(&T) -> u64,
     split: impl Fn(Vec<T>) -> Vec<Vec<T>>,
-    stage: impl Fn(Vec<T>, &Play) -> Score + Sync,
+    stage: impl Fn(Vec<T>, &Play) -> Score,
     tries_plain: bool,
 ) -> Score {
-    let staged = sweep(split(all.clone()), |batch| stage(batch, &|it| it.play_in_stages()));
-    let mut score = staged.into_iter().fold(Score::default(), Score::add);
+    let mut score = Score::default();
+    for batch in split(all.clone()) {
+        score = score.add(stage(batch, &|it| it.play_in_stages()));
+        eprintln!("So far, {score}");
+    }
     if tries_plain {
         all.retain(|it| score.reordered.contains(&seed(it)));
-        let plain = sweep(split(all), |batch| stage(batch, &|it| it.play_with_kubectl()));
-        let counts = plain.iter().filter_map(|it| it.plain);
+        let plain = split(all).into_iter().map(|batch| stage(batch, &|it| it.play_with_kubectl()));
+        let counts = plain.filter_map(|it| it.plain);
         score.plain = Some(counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1)));
     }
     score
@@ -143,7 +147,7 @@ impl<'a> Arena<'a> {
                 let running = threads.spawn(|| program.exec(&arguments));
                 while !running.is_finished() {
                     case.let_operators_work(self.plane);
-                    std::thread::sleep(Duration::from_millis(250));
+                    std::thread::sleep(Duration::from_millis(400));
                 }
                 running.join().expect("the delete has ended")
             })

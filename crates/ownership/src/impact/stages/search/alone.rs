@@ -6,11 +6,13 @@ use std::{
     collections::{BTreeSet, BinaryHeap, HashSet},
 };
 
+use api_types::Propagation;
+
 use super::{Order, Purpose, Search, endangered};
 use crate::{
     builtin::Builtin,
     graph::Id,
-    impact::{Impact, Outcome},
+    impact::{Cause, Circumstance, Impact, Outcome, Warning},
 };
 
 /// The most orders that are tried. A large delete, or a large cluster, gets fewer.
@@ -23,6 +25,9 @@ impl Search<'_> {
     /// An order with no trouble at all, if one is found. The most promising order is extended first.
     /// One that takes more than the plain delete is sure to is given only if no other turns up.
     pub(super) fn one_by_one(&mut self, start: &Order) -> Option<Order> {
+        if self.is_hopeless(start) {
+            return None;
+        }
         let cost = self.relations.cluster.graph.len() + RUNS_OF_A_TRY * self.sure.len();
         let mut tries = (OBJECTS_TO_PLAY / cost.max(1)).min(MOST_TRIES);
         let (mut orders, mut takes_more) = (vec![start.clone()], None);
@@ -50,6 +55,21 @@ impl Search<'_> {
             }
         }
         takes_more
+    }
+
+    /// Whether the delete has a fault that lies in what goes, and not in when it goes.
+    fn is_hopeless(&mut self, order: &Order) -> bool {
+        let is_background = self.plays.policy == Propagation::Background;
+        let last = self.plays.after_each(order)[order.len() - 1];
+        let lasts = |warning: &Warning| match warning {
+            Warning::FinalizerOutlivesController(it) => it.survive || !it.end.is_new(),
+            other => matches!(other, Warning::InUse { .. }),
+        };
+        let never_stops = |cause: &Cause| matches!(cause, Cause::Other(it) if matches!(**it, Circumstance::NodeDown(..)));
+        last.warnings.iter().any(lasts)
+            || last.entries.iter().any(|it| never_stops(&it.cause))
+            // The other policies make the garbage collector remove references, which can end a leak.
+            || is_background && last.count(Outcome::Leaked) > 0
     }
 
     fn takes_more(&mut self, order: &Order) -> bool {
