@@ -8,7 +8,7 @@ use harness::dumps::{Everything, pack, restored};
 use harness::metal3::{self, HOST, Node};
 use harness::migrator::{cluster_api, cluster_tree, controlling, owned};
 use harness::workloads::*;
-use harness::{Crd, Kind, Object, Plane, Value, json, root};
+use harness::{Crd, Kind, Object, Plane, Value, json, protection, root};
 
 use self::page::Page;
 
@@ -134,6 +134,25 @@ fn removing_an_operator() {
         "status": {"inventory": {"entries": [{"id": "_shop__Namespace", "v": "v1"}]}},
     })));
     assert_eq!(["impact", "-o name"].map(|it| page.run_through(it)), [0, 0]);
+    page.finish();
+}
+
+#[test]
+fn protecting_data() {
+    let plane = cluster(&["shop", "operators"]);
+    plane.operator("operators", OPERATOR, "example.com");
+    let orders = database(&plane, "shop", "orders", Some("pv-1"));
+    let release = plane.release(protection::CONTROLLER).name(protection::CONTROLLER);
+    let _controller = release.values(json!({"apiGroups": ["example.com"]})).install().run(&[]);
+    let mut page = guide("protecting-data", &plane);
+    assert_eq!(page.run_through("--protect"), 3);
+    page.run_through("protect=true");
+    plane.wait_refused(&Kind::NAMESPACE.named("", "shop"));
+    plane.wait_refused(&orders);
+    assert_eq!(["--dry-run"; 3].map(|it| page.run_through(it)), [1, 1, 0]);
+    page.run_through("protect-");
+    plane.wait_admitted(&orders);
+    assert_eq!(page.run_through("impact"), 0);
     page.finish();
 }
 
