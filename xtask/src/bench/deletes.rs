@@ -47,7 +47,11 @@ fn compare(
         asked.replace(fill());
         run(&plugin, format!("impact {}", asked.borrow()))
     };
-    let plain = || run(&kubectl, format!("delete {}", asked.borrow()));
+    // kubectl confirms five deletes a second, which would make any other program look fast.
+    let plain = || {
+        let line = asked.borrow();
+        run(&kubectl, format!("delete {line} --wait={}", !line.contains(" -l ")))
+    };
     let ours = || run(&plugin, format!("delete {} --yes", fill()));
     let runs = if objects == 1 { SHORT_RUNS } else { RUNS };
     let [impact, plain, ours] = in_turn(runs, &[&impact, &plain, &ours])[..] else {

@@ -10,6 +10,10 @@ fn helm(shop: &Shop, program: &Path) -> Binary {
     Binary::at(program).kubeconfig(shop.plane.kubeconfig()).home(shop.plane.folder())
 }
 
+fn is_helm_4(program: &Path) -> bool {
+    Binary::at(program).exec(&["version", "--short"]).stdout.starts_with("v4.")
+}
+
 /// Makes a Helm release of the shop's objects and the `others`, and gives the plugin with Helm on its PATH.
 fn release(shop: &Shop, program: &Path, others: &[Value]) -> Binary {
     let folder = shop.plane.folder().join(format!("{}-chart", shop.name));
@@ -23,7 +27,9 @@ fn release(shop: &Shop, program: &Path, others: &[Value]) -> Binary {
     harness::dumps::write(&templates.chain([chart]).collect(), &folder);
     let install =
         ["install", "shop", folder.to_str().unwrap(), "-n", &shop.name, "--take-ownership"];
-    helm(shop, program).exec(&install).expect(0);
+    // Helm 4 applies on the server, where the test's own fields would conflict with it.
+    let force = Vec::from_iter(is_helm_4(program).then_some("--force-conflicts"));
+    helm(shop, program).exec(&[&install[..], &force].concat()).expect(0);
     // Over TLS, as Helm sends no token otherwise.
     let plugin = shop.plugin().kubeconfig(shop.plane.kubeconfig()).home(shop.plane.folder());
     plugin.env("PATH", program.parent().unwrap()).env("HELM_KUBECONTEXT", "another")
@@ -87,7 +93,7 @@ fn a_release_that_changes_stays() {
 #[ignore = "it needs Helm 4, from conda-forge or PATH"]
 fn helm_4_does_the_same() {
     let program: PathBuf = assets::tool("helm", "kubernetes-helm=4.2.0").unwrap();
-    assert!(Binary::at(&program).exec(&["version", "--short"]).stdout.starts_with("v4."));
+    assert!(is_helm_4(&program));
     goes_after_its_database(&program);
     stays_if_it_changes(&program);
 }
