@@ -17,7 +17,7 @@ pub(super) const METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=P
 const SHRINK: u32 = 8;
 /// Pages grow to at most this many times their usual size.
 pub(super) const MAX_GROWTH: u32 = Query::GROWTH.pow(2);
-/// The bytes up to which [`Pages::filling`] lets a page grow.
+/// The bytes up to which [`Pages::filling`] and [`Pages::bounded`] let a page grow.
 const FULL: usize = 1 << 20;
 const MAX_PAGES: usize = 100_000;
 /// A server that filters a page after reading it can send a few with nothing in them.
@@ -34,7 +34,15 @@ pub struct Pages<'a> {
     progress: Progress,
     may_resume: bool,
     has_resumed: bool,
-    fills: bool,
+    sizing: Sizing,
+}
+
+/// How the size of a page follows from the page before it.
+#[derive(Clone, Copy)]
+enum Sizing {
+    Fixed,
+    Filling,
+    Bounded,
 }
 
 impl<'a> Pages<'a> {
@@ -52,7 +60,7 @@ impl<'a> Pages<'a> {
             progress,
             may_resume,
             has_resumed,
-            fills: false,
+            sizing: Sizing::Fixed,
         }
     }
 
@@ -67,7 +75,14 @@ impl<'a> Pages<'a> {
     /// ones for as long as the objects turn out to be small.
     #[must_use]
     pub fn filling(self) -> Self {
-        Self { fills: true, ..self }
+        Self { sizing: Sizing::Filling, ..self }
+    }
+
+    /// For a list of any type: asks for pages as short as a quarter of the query's, until the
+    /// objects turn out to be small. Metadata alone can take kilobytes, for its `managedFields`.
+    #[must_use]
+    pub fn bounded(self) -> Self {
+        Self { sizing: Sizing::Bounded, page_size: shortest(self.page_size), ..self }
     }
 
     pub(super) fn has_resumed(&self) -> bool {
@@ -95,10 +110,15 @@ impl<'a> Pages<'a> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let mut page = self.fetch(token).await?;
         self.progress.record(&page)?;
-        if self.fills {
-            let bytes = page.items.iter().map(Item::size).sum();
-            self.page_size = next_size(self.page_size, bytes, self.query.page_size);
-        }
+        let (bytes, usual) = (|| page.items.iter().map(Item::size).sum(), self.query.page_size);
+        self.page_size = match self.sizing {
+            Sizing::Filling => next_size(self.page_size, bytes(), usual),
+            // A list that has expired keeps its longer pages, and one with huge objects its shorter.
+            Sizing::Bounded if !self.has_resumed && self.page_size >= shortest(usual) => {
+                bounded_size(page.items.len(), bytes(), usual)
+            }
+            _ => self.page_size,
+        };
         self.cluster.limits.check_count(self.progress.objects)?;
         page.items.retain(|item| self.question.is_about(item));
         let is_one = !self.query.resource.namespaced || !self.query.namespace.is_empty();
@@ -144,6 +164,16 @@ fn next_size(size: u32, bytes: usize, usual: u32) -> u32 {
         _ if bytes > FULL / Query::GROWTH as usize => size,
         _ => size.saturating_mul(Query::GROWTH).min(usual.saturating_mul(MAX_GROWTH)),
     }
+}
+
+fn shortest(usual: u32) -> u32 {
+    usual.div_ceil(Query::GROWTH)
+}
+
+/// The size of the page after one with this many `objects` in these `bytes`.
+fn bounded_size(objects: usize, bytes: usize, usual: u32) -> u32 {
+    let fit = (FULL * objects).checked_div(bytes).unwrap_or(usize::MAX);
+    fit.clamp(shortest(usual) as usize, usual as usize) as u32
 }
 
 /// Tells a list that is going nowhere.
@@ -202,6 +232,12 @@ mod tests {
         assert_eq!(sizes([1000; 5]), [40, 160, 160, 160, 160]);
         assert_eq!(sizes([50_000; 5]), [10; 5]);
         assert_eq!(sizes([1000, 1000, 50_000, 50_000, 1000]), [40, 160, 10, 10, 40]);
+    }
+
+    #[test]
+    fn a_bounded_page_has_as_many_objects_as_fit() {
+        let size = |each: usize| bounded_size(250, 250 * each, 1000);
+        assert_eq!([0, 300, 2048, 50_000].map(size), [1000, 1000, 512, 250]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 mod namespace;
 mod reviewers;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::OnceLock};
 
 use api_types::{Name, Resource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -66,6 +66,9 @@ pub(crate) struct Matching {
     resource_rules: Vec<Rule>,
     exclude_resource_rules: Vec<Rule>,
     match_policy: Option<String>,
+    /// The two selectors, for objects and for namespaces, once they have been needed.
+    #[serde(skip)]
+    parsed: OnceLock<[Parsed; 2]>,
 }
 
 /// What is known of the object of a request.
@@ -114,6 +117,16 @@ impl Matching {
             || self.resource_rules.iter().any(|rule| rule.matches(operation, ty, self.is_exact()))
     }
 
+    fn parsed(&self) -> &[Parsed; 2] {
+        self.parsed
+            .get_or_init(|| [&self.object_selector, &self.namespace_selector].map(Parsed::new))
+    }
+
+    /// Whether its `namespaceSelector` takes in a namespace with these labels.
+    pub(crate) fn matches_namespace(&self, labels: Option<&Labels>) -> Option<bool> {
+        self.parsed()[1].selects(labels)
+    }
+
     /// `None` if that depends on labels that are not known.
     pub(crate) fn matches(&self, subject: &Subject<'_>) -> Option<bool> {
         let applies = |rule: &Rule| {
@@ -126,9 +139,9 @@ impl Matching {
         all([
             Some(!self.has_rules() || self.resource_rules.iter().any(applies)),
             Some(!self.exclude_resource_rules.iter().any(applies)),
-            selects(&self.object_selector, subject.labels),
+            self.parsed()[0].selects(subject.labels),
             match has_namespace {
-                true => selects(&self.namespace_selector, subject.namespace_labels),
+                true => self.matches_namespace(subject.namespace_labels),
                 false => Some(true),
             },
         ])
@@ -150,12 +163,14 @@ impl Matching {
 
 /// "And", where `None` is "not known".
 pub(crate) fn all(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let answers: Vec<_> = answers.into_iter().collect();
-    if answers.contains(&Some(false)) {
-        Some(false)
-    } else {
-        answers.into_iter().min().unwrap_or(Some(true))
+    let mut all = Some(true);
+    for answer in answers {
+        if answer == Some(false) {
+            return answer;
+        }
+        all = all.and(answer);
     }
+    all
 }
 
 fn narrows(selector: &LabelSelector) -> bool {
@@ -164,10 +179,31 @@ fn narrows(selector: &LabelSelector) -> bool {
 }
 
 pub(crate) fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> Option<bool> {
-    if !narrows(selector) {
-        return Some(true);
+    Parsed::new(selector).selects(labels)
+}
+
+#[derive(Debug, Clone)]
+enum Parsed {
+    Everything,
+    Selector(Selector),
+    Invalid,
+}
+
+impl Parsed {
+    fn new(selector: &LabelSelector) -> Self {
+        match narrows(selector) {
+            true => Selector::try_from(selector.clone()).map_or(Self::Invalid, Self::Selector),
+            false => Self::Everything,
+        }
     }
-    Some(Selector::try_from(selector.clone()).ok()?.matches(labels?))
+
+    fn selects(&self, labels: Option<&Labels>) -> Option<bool> {
+        match self {
+            Self::Everything => Some(true),
+            Self::Selector(selector) => Some(selector.matches(labels?)),
+            Self::Invalid => None,
+        }
+    }
 }
 
 #[derive(Debug, Default, Clone, Deserialize)]

@@ -81,14 +81,16 @@ pub struct Controllers<'a> {
     by_place: HashMap<(u32, u32, &'a str), Rc<Inference<'a>>>,
     /// By type and finalizer, the object whose field managers stand for those of the others.
     samples: HashMap<(u32, &'a str), Node<'a>>,
+    /// The rights to update each type that the ClusterRoleBindings give.
+    cluster_grants: HashMap<Arc<Resource>, Vec<Grant<'a>>>,
     /// By namespace, with whether all of them could be read.
     workloads: HashMap<String, (Rc<[Workload<'a>]>, bool)>,
 }
 
 impl<'a> Controllers<'a> {
     pub fn new(cluster: &'a ClusterState) -> Self {
-        let (wants, answers, by_place, samples, workloads) = Default::default();
-        Self { cluster, wants, answers, by_place, samples, workloads }
+        let (wants, answers, by_place, samples, cluster_grants, workloads) = Default::default();
+        Self { cluster, wants, answers, by_place, samples, cluster_grants, workloads }
     }
 
     /// The controller that a finalizer would have on an object of this type in this namespace.
@@ -150,7 +152,8 @@ impl<'a> Controllers<'a> {
         if let Some(known) = self.answers.get(&question) {
             return known.clone();
         }
-        grants.extend(details.rbac.updaters(resource, ""));
+        let everywhere = self.cluster_grants.entry(resource.clone());
+        grants.extend_from_slice(everywhere.or_insert_with(|| details.rbac.updaters(resource, "")));
         let mut homes = BTreeSet::from_iter(grants.iter().map(|grant| grant.account.namespace()));
         if homes.contains("") {
             homes = [""].into();

@@ -283,11 +283,19 @@ pub(crate) fn pointers(
 }
 
 /// The fields of a whole object that any rule reads.
-pub(crate) fn fields_of(resource: &Resource, object: &Value) -> Vec<(&'static str, Value)> {
+pub(crate) fn fields_of(resource: &Resource, mut object: Value) -> Vec<(&'static str, Value)> {
     let finalizers = object["metadata"]["finalizers"].as_array().into_iter().flatten();
-    pointers(resource, &Vec::from_iter(finalizers.filter_map(Value::as_str)))
-        .filter_map(|pointer| Some((pointer, object.pointer(pointer)?.clone())))
-        .collect()
+    let finalizers = Vec::from_iter(finalizers.filter_map(Value::as_str));
+    let mut all = Vec::from_iter(pointers(resource, &finalizers));
+    all.sort_unstable();
+    all.dedup();
+    // An inventory can be large, so each field is moved. One that is inside another is copied first.
+    let take = |pointer: &&'static str| {
+        let is_inner = all.iter().any(|outer| outer != pointer && pointer.starts_with(outer));
+        let value = object.pointer_mut(pointer)?;
+        Some((*pointer, if is_inner { value.clone() } else { value.take() }))
+    };
+    all.iter().rev().filter_map(take).collect()
 }
 
 /// What the known controllers do when this object is deleted, if it has any of their finalizers.

@@ -250,7 +250,9 @@ async fn list_pages(
     known: &HashSet<String>,
     progress: &Progress,
 ) -> Result<()> {
-    let (mut pages, mut meta) = (cluster.pages(query).resuming(), Meta::default());
+    let (pages, mut meta) = (cluster.pages(query).resuming(), Meta::default());
+    // A list that starts again has to be quicker than it was.
+    let mut pages = if query.page_size > PAGE { pages } else { pages.bounded() };
     while let Some(page) = pages.next().await? {
         let mut graph = graph.lock();
         for item in &page.items {

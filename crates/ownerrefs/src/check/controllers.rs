@@ -150,7 +150,8 @@ async fn missing_consumer<'a>(
     {
         return Ok(None);
     }
-    let found = lookup::owner(source, catalog, namespace, consumer).await;
+    // The two reads are boxed, as few hosts come here and there is a future for every host.
+    let found = Box::pin(lookup::owner(source, catalog, namespace, consumer)).await;
     // A dump's types are only those of its objects and of their owners, unless it has the CRDs.
     if matches!(found, Owner::Unknown(_))
         || ty.is_none() && source.dump().is_some() && all_crds(source, catalog).is_none()
@@ -159,7 +160,7 @@ async fn missing_consumer<'a>(
     }
     let Some(finding) = hosts::of_consumer(host, &found) else { return Ok(None) };
     // A provider releases the host just before its machine goes, so the list may be out of date.
-    let again = moves::list(source, &host.seen.target().query(), Treatment::Seen).await;
+    let again = Box::pin(moves::list(source, &host.seen.target().query(), Treatment::Seen)).await;
     let again = again.map_err(|_| &*host.seen.resource.kind)?;
     let is_unchanged = again.iter().any(|it| it.spec.consumer == host.spec.consumer);
     Ok(is_unchanged.then(|| (host.seen.clone(), finding)))

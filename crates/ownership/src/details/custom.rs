@@ -42,7 +42,7 @@ impl Details {
             complaint: complaint.map(|text| shorten(&text, QUOTE).into()),
             state: status["provisioning"]["state"].as_str().unwrap_or_default().into(),
             has_consumer: spec["consumerRef"].is_object(),
-            fields: crate::operators::fields_of(resource, &object),
+            fields: crate::operators::fields_of(resource, object),
         };
         self.customs.insert(uid.into(), custom);
         Ok(())

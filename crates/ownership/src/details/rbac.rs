@@ -1,5 +1,7 @@
 //! What ServiceAccounts may do: who could take a finalizer off, and what that account may delete.
 
+use std::collections::BTreeSet;
+
 use api_types::{Meta, Name, Resource, Result};
 use foldhash::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -7,6 +9,8 @@ use serde::Deserialize;
 
 use super::{labels, parse};
 use crate::admission::{has, selects};
+
+const DELETES: [&str; 2] = ["delete", "deletecollection"];
 
 #[derive(Default)]
 pub(crate) struct Rbac {
@@ -27,6 +31,19 @@ pub(crate) struct Grant<'a> {
     pub is_explicit: bool,
     /// The UIDs of the binding, of its role, and of the role from which that one has the rule.
     pub rests_on: [&'a str; 3],
+}
+
+/// The rules that allow a delete, each with the namespace of its binding.
+pub(crate) struct RightsToDelete<'a>(Vec<(&'a str, &'a Rule)>);
+
+impl<'a> RightsToDelete<'a> {
+    /// The namespaces in which objects of this type may be deleted. The empty one stands for all.
+    pub(crate) fn namespaces(&self, resource: &Resource) -> impl Iterator<Item = &'a str> {
+        let allows = |(namespace, rule): &&(&str, &Rule)| {
+            (resource.namespaced || namespace.is_empty()) && rule.allows(DELETES, resource)
+        };
+        self.0.iter().filter(allows).map(|(namespace, _)| *namespace)
+    }
 }
 
 #[derive(Deserialize)]
@@ -200,19 +217,16 @@ impl Rbac {
         if sources.is_empty() { vec![role] } else { sources }
     }
 
-    /// The namespaces in which the account may delete objects of this type. The empty one stands for all.
-    pub(crate) fn may_delete<'a>(
-        &'a self,
-        account: &'a Name,
-        resource: &'a Resource,
-    ) -> impl Iterator<Item = &'a str> {
-        let allows = move |binding: &&Binding| {
-            let mut rules =
-                self.role_of(binding).into_iter().flat_map(|role| role.rules.iter().flatten());
-            (resource.namespaced || binding.metadata.namespace.is_empty())
-                && rules.any(|rule| rule.allows(["delete", "deletecollection"], resource))
-        };
-        self.bindings_of(account).filter(allows).map(|it| &*it.metadata.namespace)
+    /// What any of these accounts may delete.
+    pub(crate) fn rights_to_delete(&self, accounts: &[Name]) -> RightsToDelete<'_> {
+        let accounts = BTreeSet::from_iter(accounts);
+        let bindings = accounts.into_iter().flat_map(|account| self.bindings_of(account));
+        let rules = bindings.flat_map(|binding| {
+            let rules = self.role_of(binding).into_iter().flat_map(|it| it.rules.iter().flatten());
+            let deletes = rules.filter(|it| DELETES.iter().any(|verb| has(&it.verbs, verb)));
+            deletes.map(|rule| (&*binding.metadata.namespace, rule))
+        });
+        RightsToDelete(rules.collect())
     }
 
     /// Whether a ClusterRoleBinding names this very account, so that it may work in any namespace.

@@ -1,7 +1,7 @@
 //! What `--protect` makes of a delete. The gate fails closed: a controller for which Kinship has no
 //! rules is taken to delete whatever its rights allow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use api_types::{Query, Resource};
 
@@ -10,6 +10,7 @@ use crate::{
     ClusterState,
     builtin::Builtin,
     graph::{Id, Node},
+    operators::{self, Context},
     simulator::Relations,
     wants::Wants,
 };
@@ -46,11 +47,9 @@ pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     for builtin in [Builtin::Role, Builtin::RoleBinding, Builtin::Volume, Builtin::Pod] {
         wants.all(builtin, "");
     }
-    let relations = Relations::new(cluster);
-    relations
-        .all_teardowns()
-        .flat_map(|(_, it)| &it.reads)
-        .for_each(|query| wants.add(query.clone()));
+    let mut context = Context::new(cluster);
+    let teardowns = cluster.objects().filter_map(|it| operators::teardown(&mut context, it));
+    teardowns.flat_map(|it| it.reads).for_each(|query| wants.add(query));
     wants.queries(cluster)
 }
 
@@ -71,14 +70,16 @@ pub fn threats(
         if accounts.is_empty() {
             return Some(Threat::UnknownController);
         }
-        let reachable = exposed.iter().filter(|((resource, namespace), _)| {
-            let mut allowed =
-                accounts.iter().flat_map(|it| cluster.details.rbac.may_delete(it, resource));
-            allowed.any(|it| ["", *namespace].contains(&it))
+        let rights = cluster.details.rbac.rights_to_delete(accounts);
+        let reachable = exposed.iter().flat_map(|(resource, places)| {
+            let allowed = BTreeSet::from_iter(rights.namespaces(resource));
+            match allowed.contains("") {
+                true => Vec::from_iter(places.values().copied()),
+                false => allowed.into_iter().filter_map(|it| places.get(it).copied()).collect(),
+            }
         });
-        let (object, protected) = reachable
-            .map(|(_, pair)| *pair)
-            .min_by_key(|(object, protected)| object != protected)?;
+        let (object, protected) =
+            reachable.min_by_key(|(object, protected)| object != protected)?;
         Some(Threat::MayDelete { object, protected })
     };
     impact.unforeseen.iter().map(threat).collect()
@@ -88,14 +89,15 @@ pub fn threats(
 fn exposed<'a>(
     relations: &Relations<'a>,
     protected: impl Iterator<Item = Node<'a>>,
-) -> BTreeMap<(&'a Resource, &'a str), (Id, Id)> {
+) -> BTreeMap<&'a Resource, BTreeMap<&'a str, (Id, Id)>> {
     let mut found = Vec::from_iter(protected.map(|it| (it.id, it.id)));
     let (mut known, mut places) =
         (HashMap::<_, _>::from_iter(found.iter().copied()), BTreeMap::new());
     let mut place = 0;
     while let Some(&(id, protected)) = found.get(place) {
         let node = relations.node(id);
-        places.entry((&**node.resource(), node.namespace())).or_insert((id, protected));
+        let of_type: &mut BTreeMap<_, _> = places.entry(&**node.resource()).or_default();
+        of_type.entry(node.namespace()).or_insert((id, protected));
         for taker in relations.takers(id).chain(relations.wipers(id)) {
             found.extend(known.insert(taker, protected).is_none().then_some((taker, protected)));
         }

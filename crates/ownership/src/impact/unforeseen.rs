@@ -75,15 +75,13 @@ fn finalizers<'a>(
             groups.entry(key).or_insert((Vec::new(), inference)).0.push(node.id);
         }
     }
+    let types = Vec::from_iter(cluster.catalog.types().map(|ty| ty.current()));
     let all = groups.into_iter().map(|((finalizer, _, doubt, state), (objects, inference))| {
         let suspects = inference.suspects.iter().filter(|_| state.workload().is_some());
         let accounts = Vec::from_iter(suspects.map(|it| it.workload.template.account.clone()));
-        let is_allowed = |ty: &&Arc<Resource>| {
-            accounts.iter().any(|it| cluster.details.rbac.may_delete(it, ty).next().is_some())
-        };
-        let may_delete = BTreeSet::from_iter(
-            cluster.catalog.types().map(|ty| ty.current()).filter(is_allowed).cloned(),
-        );
+        let rights = cluster.details.rbac.rights_to_delete(&accounts);
+        let is_allowed = |ty: &&Arc<Resource>| rights.namespaces(ty).next().is_some();
+        let may_delete = BTreeSet::from_iter(types.iter().copied().filter(is_allowed).cloned());
         let (finalizer, controller) = (finalizer.into(), inference.controller.clone());
         Unforeseen {
             finalizer,

@@ -8,8 +8,9 @@ use api_types::{Query, Resource};
 use super::{Actor, Assume, Life, Protection, Server, World, servers::Servers};
 use crate::{
     ClusterState,
-    admission::{Matching, Operation, Refusal, Refuser, Subject, all},
+    admission::{Labels, Matching, Operation, Refusal, Refuser, Subject, all},
     builtin::Builtin,
+    catalog::Type,
     details::{ServiceFault, Webhook},
     graph::{Id, Node},
     guard, protection,
@@ -133,14 +134,23 @@ pub(crate) fn subject<'a>(
     node: Node<'a>,
     operation: Operation,
 ) -> Option<Subject<'a>> {
+    Some(subject_of_type(cluster, node, cluster.catalog.type_of(node.resource())?, operation))
+}
+
+fn subject_of_type<'a>(
+    cluster: &'a ClusterState,
+    node: Node<'a>,
+    ty: &'a Type,
+    operation: Operation,
+) -> Subject<'a> {
     let home = if Builtin::Namespace.is(node.resource()) { node.name() } else { node.namespace() };
-    Some(Subject {
+    Subject {
         operation,
-        ty: cluster.catalog.type_of(node.resource())?,
+        ty,
         name: node.name(),
         labels: cluster.details.metadata(node.uid()).map(|metadata| &metadata.labels),
         namespace_labels: cluster.details.namespaces.get(home).map(|found| &found.labels),
-    })
+    }
 }
 
 impl<'a> AdmissionCheck<'a> {
@@ -175,6 +185,11 @@ impl<'a> AdmissionCheck<'a> {
         is_subject && cluster.catalog.type_of(resource).is_some_and(may_match)
     }
 
+    /// Whether it can refuse any request in a namespace with these labels.
+    pub(super) fn may_apply_in(&self, namespace: Option<&Labels>) -> bool {
+        self.matching.iter().all(|it| it.matches_namespace(namespace) != Some(false))
+    }
+
     /// `None` if it may or may not.
     fn refuses(
         &self,
@@ -198,7 +213,8 @@ impl<'a> AdmissionCheck<'a> {
         if !applies || is_down == Some(false) || is_gone() || world.opened.contains(&self.place) {
             return Some(false);
         }
-        let subject = subject(world.relations.cluster, node, operation)?;
+        let ty = world.relations.served_type(node.id)?;
+        let subject = subject_of_type(world.relations.cluster, node, ty, operation);
         let matches = self.matching.iter().map(|matching| matching.matches(&subject));
         all(matches.chain([is_down, self.is_sure.then_some(true)]))
     }
@@ -269,7 +285,7 @@ impl<'a> World<'a> {
         let node = self.relations.node(id);
         let answers = self
             .relations
-            .checks_for(id)
+            .checks_at(id)
             .map(move |check| (check, check.refuses(self, node, operation, by)));
         answers
             .filter(|(_, answer)| *answer != Some(false))

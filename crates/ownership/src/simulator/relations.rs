@@ -12,6 +12,7 @@ use super::{
 use crate::{
     ClusterState,
     builtin::Builtin,
+    catalog::Type,
     finalizers,
     graph::{Id, Node},
     resolve::Reach,
@@ -33,7 +34,9 @@ impl Edge {
     }
 }
 
-struct TypeInfo {
+struct TypeInfo<'a> {
+    /// `None` if the type is not served.
+    served: Option<&'a Type>,
     builtin: Option<Builtin>,
     is_collected: bool,
     crd: Option<Id>,
@@ -71,6 +74,8 @@ pub(crate) struct Relations<'a> {
     pub checks: Vec<AdmissionCheck<'a>>,
     /// The places of the checks that can apply to each of the graph's types.
     checks_by_type: Vec<Vec<usize>>,
+    /// Those that can apply in each of the graph's namespaces, once that has been asked.
+    checks_by_namespace: Vec<OnceCell<Vec<usize>>>,
     pub(super) apis: Vec<Api<'a>>,
     /// The objects with whose removal a refused request may pass.
     pub(super) lifts_refusals: HashSet<Id>,
@@ -85,7 +90,7 @@ pub(crate) struct Relations<'a> {
     pub(super) principals: OnceCell<HashMap<Id, Id>>,
     /// The pods whose nodes are gone or not ready.
     pub(super) stranded: OnceCell<HashSet<Id>>,
-    types: Vec<TypeInfo>,
+    types: Vec<TypeInfo<'a>>,
     /// The Namespace of each of the graph's namespaces.
     namespaces: Vec<Option<Id>>,
     /// The edges that have each object's UID.
@@ -110,6 +115,7 @@ impl<'a> Relations<'a> {
         };
         let (namespaces, crds) = (containers(Builtin::Namespace), containers(Builtin::Crd));
         let types = graph.resources().map(|resource| TypeInfo {
+            served: catalog.type_of(resource),
             builtin: Builtin::of(resource),
             is_collected: catalog.type_of(resource).is_some_and(|ty| ty.is_collected()),
             crd: crds.get(&*resource.to_string()).copied(),
@@ -138,6 +144,7 @@ impl<'a> Relations<'a> {
                 .chain(apis.iter().map(|it| it.api))
                 .collect(),
             checks_by_type,
+            checks_by_namespace: graph.namespaces().map(|_| OnceCell::new()).collect(),
             apis,
             teardowns,
             cluster,
@@ -233,11 +240,36 @@ impl<'a> Relations<'a> {
             .map(|place| &self.checks[*place])
     }
 
+    /// Those of [`Relations::checks_for`] that can also apply in the object's namespace.
+    pub(super) fn checks_at(&self, id: Id) -> impl Iterator<Item = &AdmissionCheck<'a>> {
+        let node = self.node(id);
+        let of_type = &self.checks_by_type[node.resource_id() as usize][..];
+        let in_namespace = || {
+            let labels = self.cluster.details.namespaces.get(node.namespace()).map(|it| &it.labels);
+            self.checks.iter().filter(|it| it.may_apply_in(labels)).map(|it| it.place).collect()
+        };
+        let is_narrowed = !of_type.is_empty() && node.resource().namespaced;
+        let here = match is_narrowed {
+            true => {
+                self.checks_by_namespace[node.namespace_id() as usize].get_or_init(in_namespace)
+            }
+            false => of_type,
+        };
+        let (few, many) =
+            if here.len() < of_type.len() { (here, of_type) } else { (of_type, here) };
+        let both = few.iter().filter(move |it| !is_narrowed || many.binary_search(it).is_ok());
+        both.map(|place| &self.checks[*place])
+    }
+
+    pub(super) fn served_type(&self, id: Id) -> Option<&'a Type> {
+        self.type_info(id).served
+    }
+
     pub(super) fn is_needed(&self, id: Id) -> bool {
         !self.needed.is_empty() && self.needed.contains(&id)
     }
 
-    fn type_info(&self, id: Id) -> &TypeInfo {
+    fn type_info(&self, id: Id) -> &TypeInfo<'a> {
         &self.types[self.node(id).resource_id() as usize]
     }
 

@@ -23,6 +23,8 @@ pub(super) mod refusal;
 pub mod stalled;
 pub mod webhook;
 
+use std::collections::HashMap;
+
 use api_types::{Name, Target};
 
 use super::{found::Found, search::Phase};
@@ -131,11 +133,18 @@ pub(super) struct Context<'c, 'a> {
     /// The cluster once every remedy has been applied.
     pub mended: &'c World<'a>,
     pub found: &'c Found<'a>,
+    /// The obstacles that hold each object directly.
+    pub holders: HashMap<Id, Vec<&'c Obstacle<'a>>>,
+    pub has_pauses: bool,
 }
 
 impl<'a> Context<'_, 'a> {
     fn nodes(&self, ids: &[Id]) -> impl Iterator<Item = Node<'a>> {
         ids.iter().map(|id| self.relations.node(*id))
+    }
+
+    fn holders(&self, id: Id) -> impl Iterator<Item = &Obstacle<'a>> {
+        self.holders.get(&id).into_iter().flatten().copied()
     }
 
     fn target(&self, id: Id) -> Target {

@@ -60,8 +60,18 @@ impl<'a> Found<'a> {
     pub(super) fn into_causes(mut self, world: &World<'a>) -> Vec<Cause> {
         self.drop_symptoms();
         let seen = World::new(self.relations);
-        let context =
-            Context { relations: self.relations, seen: &seen, mended: world, found: &self };
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        for (obstacle, held) in &self.obstacles {
+            held.iter().for_each(|id| holders.entry(*id).or_default().push(obstacle));
+        }
+        let context = Context {
+            relations: self.relations,
+            seen: &seen,
+            mended: world,
+            found: &self,
+            holders,
+            has_pauses: self.obstacles.keys().any(|it| matches!(it, Obstacle::Paused(_))),
+        };
         let cause = |(obstacle, held): (&Obstacle<'a>, &BTreeSet<Id>)| {
             let held = Vec::from_iter(held.iter().copied());
             let (object, problem) = obstacle.rule().explain(&context, &held);

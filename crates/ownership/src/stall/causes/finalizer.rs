@@ -1,7 +1,5 @@
 //! A finalizer that is not Kubernetes' own has not come off.
 
-use std::collections::HashSet;
-
 use api_types::Target;
 use serde_json::json;
 
@@ -127,14 +125,10 @@ impl<'a> Rule<'a> for Finalizer<'a> {
         let mut abandoned =
             Vec::from_iter(context.nodes(held).filter(|node| self.may_strip(context, *node)));
         // A pause often means a move, during which the controller may be absent on purpose.
-        let pauses =
-            context.found.obstacles.iter().filter(|(it, _)| matches!(it, Obstacle::Paused(_)));
-        let paused = HashSet::<Id>::from_iter(pauses.flat_map(|(_, held)| held).copied());
-        let is_paused = |id| {
-            paused.contains(&id)
-                || context.found.held_up(&[id]).iter().any(|it| paused.contains(it))
-        };
-        abandoned.retain(|node| paused.is_empty() || !is_paused(node.id));
+        let has_pause = |id| context.holders(id).any(|it| matches!(it, Obstacle::Paused(_)));
+        let is_paused =
+            |id| has_pause(id) || context.found.held_up(&[id]).into_iter().any(has_pause);
+        abandoned.retain(|node| !context.has_pauses || !is_paused(node.id));
         let (mut released, mut strip) = (Vec::new(), Vec::new());
         for owner in &abandoned {
             let releases = context.relations.teardown(owner.id).map_or(&[][..], |it| &it.releases);
@@ -191,8 +185,8 @@ impl<'a> Finalizer<'a> {
         // The commands of earlier causes move this finalizer up the list.
         let is_stripped_first = |other: &str| {
             other < self.name
-                && context.found.obstacles.iter().any(|(obstacle, held)| {
-                    matches!(obstacle, Obstacle::Finalizer(it) if it.name == other && held.contains(&node.id) && it.may_strip(context, node))
+                && context.holders(node.id).any(|obstacle| {
+                    matches!(obstacle, Obstacle::Finalizer(it) if it.name == other && it.may_strip(context, node))
                 })
         };
         let removal = |list: &[String], path: &str| {
