@@ -149,14 +149,16 @@ fn many_namespaces(large: Cluster, folder: &Path, check: Cost, report: &mut Repo
 fn foreground(json: &Path, folder: &Path, report: &mut Report) -> Result<()> {
     let (dead, webhooks) = (folder.join("dead.json"), platform::dead_webhooks(DEAD_WEBHOOKS));
     std::fs::write(&dead, webhooks.with(json!({"metadata": {"uid": "dead"}})).to_string())?;
+    // Such a delete is played in many orders, which evens its time out.
+    let once = |line, files: &[&Path]| Cost::of(&[ask((line, "Deleted:"), files)]);
     for (background, foreground) in [
         ("impact deploy --all -A", "impact deploy --all -A --cascade=foreground"),
         ("impact ns --all", "impact ns --all --cascade=foreground"),
     ] {
-        let floor = cost((background, "Deleted:"), &[json]).report(background, report);
+        let floor = once(background, &[json]).report(background, report);
         for (files, name) in [(&[json][..], ""), (&[json, &dead], ", beside dead webhooks")] {
             let name = format!("{foreground}{name}");
-            let cost = cost((foreground, "Deleted:"), files).report(&name, report);
+            let cost = once(foreground, files).report(&name, report);
             report.at_most("That CPU, as a multiple of background", cost.cpu / floor.cpu, "", 5.0);
         }
     }

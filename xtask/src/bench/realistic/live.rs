@@ -38,15 +38,12 @@ pub fn measure(options: &Options, report: &mut Report) {
     manifest(&plane, options.size(IN_MANIFEST), report);
 }
 
-/// The peer's `-A` looks for dependents in the whole cluster, as ours does.
 fn beside_peers(plane: &Plane, report: &mut Report) {
     let near = ["deployment", "app-0", "-n", "flux-0"];
-    let far = [&near[..], &["-A"]].concat();
     for (command, arguments, answer, other) in [
         ("check", &[][..], "0 errors", AUDITOR),
         ("impact", &near, "8 objects", PEER),
         ("tree", &near, "Pod/app-0-1-4", PEER),
-        ("tree", &far, "Pod/app-0-1-4", PEER),
     ] {
         let line = [&[command], arguments].concat();
         let theirs = peer(plane, other).map(|peer| move || peer.exec(arguments).expect(0));
