@@ -147,6 +147,8 @@ pub(crate) struct Teardown {
     pub needs: Vec<Id>,
     /// It creates objects beside the one that it tears down, which a terminating namespace refuses.
     pub needs_live_namespace: bool,
+    /// It ends in a terminating namespace too, but only after its controller has backed off for minutes.
+    pub prefers_live_namespace: bool,
     pub blocker: Option<Blocker>,
     /// It sends its deletes before it meets its blocker.
     pub starts_despite_blocker: bool,

@@ -12,8 +12,7 @@ use crate::narrate::{act, ok, show};
 
 pub fn delete_namespace() -> Result<()> {
     let management = Management::start(&CAPM3_1_14);
-    let release = install(&management);
-    let controller = release.run(&[]);
+    let _controller = install(&management).run(&[]);
     let workload = Workload::create(&management, 2);
     workload.add_host(&management, 3);
     workload.wait_running(&management, 2, &[]);
@@ -43,5 +42,5 @@ pub fn delete_namespace() -> Result<()> {
         ensure!(is_wiped, "{} went without being deprovisioned", host.title());
     }
     ok("One command removed the namespace, and each used host was deprovisioned first.");
-    super::stop(&release, controller)
+    Ok(())
 }

@@ -174,6 +174,9 @@ fn host<'a>(context: &mut Context<'a>, host: Node<'a>, _: &str, teardown: &mut T
         Some(_) => return,
         None => {}
     }
+    // Until the host is deleted, the operator keeps trying to make its deleted settings again.
+    teardown.prefers_live_namespace =
+        namesake(context, ("metal3.io", "HostFirmwareSettings"), host).is_some();
     if has_system(context, host) {
         teardown.destroys.push(Destruction::Host(host.id));
         // Cleaning boots from an image, whose object the operator has to make again once it is deleted.

@@ -153,7 +153,9 @@ impl Search<'_> {
             let Some(other) = others.find(|it| tried.insert(it.clone())) else { break };
             order = other;
         }
-        // These two moves are only good manners where nothing hangs, so they must not make things worse.
+        // These three moves are only good manners where nothing hangs, so they must not make things worse.
+        let other = self.slow_ones_first(&order);
+        order = other.filter(|it| self.troubles(it) <= self.troubles(&order)).unwrap_or(order);
         for _ in 0..MOST_ROUNDS {
             let other = self.service_users_first(&order).filter(|it| tried.insert(it.clone()));
             match other.filter(|it| self.troubles(it) <= self.troubles(&order)) {
@@ -273,6 +275,20 @@ impl Search<'_> {
                 self.moved(order, place, Some(Purpose::CleanUp), topmost(relations, objects));
             (other != *order).then_some(other)
         })
+    }
+
+    /// Some controllers are slow to finish with an object in a terminating namespace.
+    fn slow_ones_first(&mut self, order: &Order) -> Option<Order> {
+        let (relations, ends) = (self.relations, self.plays.after_each(order));
+        let slow = relations.all_teardowns().filter(|(_, it)| it.prefers_live_namespace);
+        let late = Vec::from_iter(slow.filter_map(|(id, _)| {
+            let namespace = relations.namespace(id)?;
+            let place = ends.iter().position(|end| end.dooms(namespace))?;
+            let is_late = must_go(ends[place], id) && !is_gone_before(&ends, place, id);
+            is_late.then_some((place, id))
+        }));
+        let place = late.iter().map(|it| it.0).min()?;
+        Some(self.moved(order, place, Some(Purpose::CleanUp), late.into_iter().map(|it| it.1)))
     }
 
     /// A webhook, an aggregated API or a conversion without its server refuses requests, also others'.
