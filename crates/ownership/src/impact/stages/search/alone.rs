@@ -39,6 +39,8 @@ impl Search<'_> {
                 let Some(left) = tries.checked_sub(1) else { return takes_more };
                 tries = left;
                 let other = self.moved(&order, place, Some(Purpose::Alone), [id]);
+                // The object may have left an earlier stage empty, and then its own has moved up.
+                let place = other.iter().filter(|it| it.0 != Purpose::Rest).count() - 1;
                 let stages = other[..=place].to_vec();
                 let end = self.plays.after_each(&stages)[place];
                 let gone = end.entries.iter().filter(|it| it.must_go).map(|it| it.id);
