@@ -19,6 +19,7 @@ mod vm_operator;
 use std::collections::BTreeSet;
 
 use api_types::{Name, Propagation, Query, Resource};
+pub(crate) use cloudnative_pg::companions;
 pub(crate) use cluster_api::only_adopts;
 pub(crate) use context::Context;
 pub(crate) use metal3::DETACHED;
@@ -141,6 +142,10 @@ pub(crate) struct Teardown {
     pub follows: Option<Id>,
     /// The dependents from which it removes their references to the object.
     pub releases: Vec<Id>,
+    /// Whether it does so only under a setting of the controller, which Kinship cannot see.
+    pub is_release_unsure: bool,
+    /// Once this object is gone, it takes its finalizer off and deletes nothing.
+    pub gives_up_without: Option<Id>,
     /// The types of the dependents to which it gives their references back when they are orphaned.
     pub readopts: Option<fn(&Resource) -> bool>,
     /// The objects without which it cannot work.
@@ -242,6 +247,8 @@ pub enum Doubt {
     StaleInventory,
     /// The controller waits until some other controller has removed this annotation.
     Hook(String),
+    /// An object has the annotation with which Helm keeps it, but the chart may not have put it there.
+    KeptByAnnotation,
     /// The object, or something that it lists, could not be read.
     Unread,
 }

@@ -92,6 +92,8 @@ fn circumstance(graph: &Graph, it: &Circumstance) -> String {
         DependsOn(other, why) => format!("it depends on {}: {}", node(other), inner(why)),
         OwnerUnread(OwnerRef { kind, name, .. }) => format!("its owner {kind}/{name} could not be read"),
         MayBeInUse(name) => format!("the finalizer {name} holds it if it is in use, which was not checked"),
+        MayBeReleasedBy(owner) => format!("the policy of {} keeps it, unless the controller's flags override that policy", node(owner)),
+        RaceToCleanUp(object, needed) => format!("a race decides whether the clean-up of {} is done before {} is gone, which it needs", node(object), node(needed)),
         RaceToWait => "it is deleted either way, but a race in a foreground or orphan deletion decides whether it has to wait for a finalizer".into(),
         RaceToHang => "it may hang: a race in a foreground deletion decides whether it waits for an object that never goes".into(),
         RaceToReach => "a race decides whether the garbage collector reaches it while its owner is in foreground deletion, which then hangs or is cut short".into(),

@@ -27,6 +27,9 @@ pub fn doubt(doubt: &Doubt) -> String {
         }
         Doubt::StaleInventory => "the list of what it manages is older than its spec".into(),
         Doubt::Hook(key) => format!("it stays until some controller removes the annotation {key}"),
+        Doubt::KeptByAnnotation => {
+            "Helm keeps an object with helm.sh/resource-policy only if the chart itself has that annotation, which was not checked".into()
+        }
         Doubt::Unread => "not all that its controller acts on could be read".into(),
     }
 }

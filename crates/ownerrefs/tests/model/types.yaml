@@ -72,6 +72,7 @@ Kustomization: {custom: true, group: kustomize.toolkit.fluxcd.io, short: ks}
 HelmRelease: {custom: true, group: helm.toolkit.fluxcd.io, versions: [v2]}
 Application: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 AppProject: {custom: true, group: argoproj.io, versions: [v1alpha1]}
+ApplicationSet: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 HostedCluster: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
 HostedControlPlane: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}
 NodePool: {custom: true, group: hypershift.openshift.io, versions: [v1beta1]}

@@ -229,6 +229,15 @@ impl Rbac {
         RightsToDelete(rules.collect())
     }
 
+    /// The UIDs of the bindings that name this very account.
+    pub(crate) fn bindings_naming<'a>(
+        &'a self,
+        account: &'a Name,
+    ) -> impl Iterator<Item = &'a str> {
+        let names = move |binding: &&Binding| binding.accounts().any(|it| it == *account);
+        self.bindings_of(account).filter(names).map(|it| &*it.metadata.uid)
+    }
+
     /// Whether a ClusterRoleBinding names this very account, so that it may work in any namespace.
     pub(crate) fn is_bound_everywhere(&self, account: &Name) -> bool {
         self.bindings_of(account)

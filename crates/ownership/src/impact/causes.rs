@@ -83,6 +83,10 @@ pub enum Circumstance {
     OwnerUnread(OwnerRef),
     /// This finalizer holds it if it is in use.
     MayBeInUse(String),
+    /// This owner's controller may remove the reference first, depending on how it is set up.
+    MayBeReleasedBy(Id),
+    /// A race decides whether the first object's controller cleans up before the second is gone.
+    RaceToCleanUp(Id, Id),
     /// It goes either way, but perhaps only after a finalizer.
     RaceToWait,
     RaceToHang,
@@ -313,6 +317,25 @@ impl<'a> Causes<'a> {
         let mut names = relations.node(id).finalizers().iter();
         if let Some(name) = names.find(|name| crate::finalizers::waits_while_in_use(name)) {
             return Some(MayBeInUse(name.clone()));
+        }
+        let may_release = |owner: &Id| {
+            relations
+                .teardown(*owner)
+                .is_some_and(|it| it.is_release_unsure && it.releases.contains(&id))
+        };
+        if let Some(owner) =
+            edges.clone().filter_map(|it| relations.edges[it].by_uid).find(may_release)
+        {
+            return Some(MayBeReleasedBy(owner));
+        }
+        // A teardown that loses what it needs either hangs or gives up.
+        let lost = |deleter: &Id| {
+            let teardown = relations.teardown(*deleter)?;
+            let mut needed = teardown.gives_up_without.iter().chain(&teardown.needs);
+            Some(RaceToCleanUp(*deleter, *needed.find(|it| self.tally.may_go(**it))?))
+        };
+        if let Some(race) = relations.deleters(id).iter().chain([&id]).find_map(lost) {
+            return Some(race);
         }
         let orphans =
             |edge: usize| relations.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));

@@ -1,6 +1,6 @@
-//! Argo CD's application controller. An ApplicationSet owns its Applications, and needs no rule.
+//! Argo CD's application controller and ApplicationSet controller.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use api_types::{Name, Propagation};
 use serde_json::Value;
@@ -17,11 +17,12 @@ pub(super) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 /// The labels by which older installations track their objects.
 pub(super) const INSTANCE: [&str; 2] =
     ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
+const SET_POLICY: &str = "/spec/syncPolicy/applicationsSync";
 const CONTROLLER: Runs = Runs::As(&["application-controller"]);
 
 /// These may update Applications too.
 pub(super) const SIBLINGS: &[&str] =
-    &["argocd-server", "applicationset-controller", "notifications-controller", "image-updater"];
+    &["argocd-server", "notifications-controller", "image-updater"];
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -43,6 +44,16 @@ pub(super) const RULES: &[Rule] = &[
         teardown: prune,
         recreates: Some(self_heal),
     },
+    // With no finalizer, an ApplicationSet's Applications simply go by their owner references.
+    Rule {
+        of: (GROUP, "ApplicationSet"),
+        versions: &["v1alpha1"],
+        finalizers: &[FINALIZER],
+        controller: Runs::As(&["applicationset-controller"]),
+        fields: &[SET_POLICY, "/spec/strategy/deletionOrder"],
+        teardown: settle_applications,
+        recreates: None,
+    },
     Rule {
         of: (GROUP, "AppProject"),
         finalizers: &[FINALIZER],
@@ -62,14 +73,7 @@ fn prune<'a>(
     let project = Some(context.text(application, "/spec/project"))
         .filter(|it| !it.is_empty())
         .unwrap_or("default");
-    match context.get((GROUP, "AppProject"), home, project) {
-        Some(project) => teardown.needs.push(project.id),
-        None if context.is_sure() && context.serves((GROUP, "AppProject")) => {
-            teardown.blocker =
-                Some(Blocker::Missing("AppProject".into(), Name::new(home, project)));
-        }
-        None => {}
-    }
+    context.need((GROUP, "AppProject"), home, project, teardown);
     let resources = context.field(application, "/status/resources").as_array();
     if !is_local(context, application) {
         let name = |it| {
@@ -86,24 +90,46 @@ fn prune<'a>(
     teardown.policy = (!finalizer.ends_with("/background")).then_some(Propagation::Foreground);
     let options = context.field(application, "/spec/syncPolicy")["syncOptions"].as_array();
     let default = options.into_iter().flatten().filter_map(Value::as_str).find_map(delete_option);
-    let is_approved =
-        context.annotation(application, "argocd.argoproj.io/deletion-approved").is_some();
-    for object in tracked(context, application) {
-        let own = context
+    // The status says so of an object with `Prune=confirm` too.
+    let flagged =
+        resources.into_iter().flatten().filter(|it| it["requiresDeletionConfirmation"] == true);
+    let flagged = BTreeSet::from_iter(flagged.filter_map(|it| Some(live(context, it)?.id)));
+    let is_approved = is_approved(context, application);
+    let mut waves = BTreeMap::<_, Vec<_>>::new();
+    for object in tracked(context, application).into_iter().filter(|it| it.id != application.id) {
+        let option = context
             .annotation(object, "argocd.argoproj.io/sync-options")
-            .and_then(|it| it.split(',').find_map(delete_option));
+            .and_then(|it| it.split(',').find_map(delete_option))
+            .or(default);
         let is_spared = Builtin::Crd.is(object.resource())
-            || context.annotation(object, "helm.sh/resource-policy") == Some("keep");
-        match own.or(default) {
-            _ if is_spared => continue,
-            Some("false") => continue,
-            Some("confirm") if !is_approved => {
-                _ = teardown.blocker.get_or_insert(Blocker::Unconfirmed(object.id))
+            || context.annotation(object, "helm.sh/resource-policy") == Some("keep")
+            || option == Some("false");
+        // Argo CD deletes nothing while any of its objects is terminating, even one that it spares.
+        if object.deleted_at().is_some() {
+            teardown.waits_for.push(object.id);
+        } else if !is_spared {
+            if !is_approved && (option == Some("confirm") || flagged.contains(&object.id)) {
+                teardown.blocker.get_or_insert(Blocker::Unconfirmed(object.id));
             }
-            _ => {}
+            let wave = context.annotation(object, "argocd.argoproj.io/sync-wave");
+            let wave: i32 = wave.and_then(|it| it.parse().ok()).unwrap_or_default();
+            waves.entry(wave).or_default().push(object);
         }
-        teardown.delete_and_wait([object]);
     }
+    // The sync waves are deleted from the last to the first.
+    for wave in waves.into_values().rev() {
+        match teardown.waits_for.is_empty() {
+            true => teardown.delete_and_wait(wave),
+            false => teardown.then_delete_and_wait(wave),
+        }
+    }
+}
+
+/// An approval counts only if it was given after the deletion began.
+fn is_approved(context: &mut Context<'_>, application: Node<'_>) -> bool {
+    let approval = context.annotation(application, "argocd.argoproj.io/deletion-approved");
+    let approval = approval.and_then(|it| it.parse::<jiff::Timestamp>().ok());
+    approval.zip(application.deleted_at()).is_some_and(|(approved, deleted)| approved >= deleted)
 }
 
 fn text<'a>(value: &'a Value, key: &str) -> &'a str {
@@ -130,15 +156,16 @@ fn is_local(context: &Context<'_>, application: Node<'_>) -> bool {
 fn listed<'a>(context: &mut Context<'a>, application: Node<'a>) -> Vec<Node<'a>> {
     let resources =
         context.field(application, "/status/resources").as_array().into_iter().flatten();
-    resources
-        .filter_map(|it| {
-            context.get(
-                (text(it, "group"), text(it, "kind")),
-                text(it, "namespace"),
-                text(it, "name"),
-            )
-        })
-        .collect()
+    resources.filter_map(|it| live(context, it)).collect()
+}
+
+/// The object of one entry of `status.resources`.
+fn live<'a>(context: &mut Context<'a>, entry: &Value) -> Option<Node<'a>> {
+    context.get(
+        (text(entry, "group"), text(entry, "kind")),
+        text(entry, "namespace"),
+        text(entry, "name"),
+    )
 }
 
 /// The live objects that say that they are the Application's, whether or not its status lists them.
@@ -153,18 +180,9 @@ fn tracked<'a>(context: &mut Context<'a>, application: Node<'a>) -> Vec<Node<'a>
         BTreeSet::from_iter(objects.iter().map(|it| it.namespace()).chain([destination]));
     objects.extend(context.annotated(TRACKING, &instance, &Vec::from_iter(namespaces)));
     objects.retain(|object| {
-        // The annotation names its own object, so that a copy of it on another object does not count.
-        let names_itself = |id: &str| {
-            let (group, kind) = (&object.resource().group, &object.resource().kind);
-            let place = id
-                .strip_prefix(&format!("{instance}:{group}/{kind}:"))
-                .and_then(|it| it.split_once('/'));
-            place.is_some_and(|(namespace, name)| {
-                name == object.name() && ["", namespace].contains(&object.namespace())
-            })
-        };
         let is_tracked = match context.annotation(*object, TRACKING) {
-            Some(id) => names_itself(id),
+            // A sync passes over a copy of another object's annotation, but a deletion does not.
+            Some(id) => id.split(':').next() == Some(&instance),
             None => INSTANCE.iter().any(|it| context.label(*object, it) == Some(&instance)),
         };
         is_tracked && object.references().next().is_none()
@@ -180,6 +198,27 @@ fn self_heal<'a>(context: &mut Context<'a>, application: Node<'a>) -> Vec<Id> {
     {
         true => listed(context, application).iter().map(|it| it.id).collect(),
         false => Vec::new(),
+    }
+}
+
+fn settle_applications<'a>(
+    context: &mut Context<'a>,
+    set: Node<'a>,
+    finalizer: &str,
+    teardown: &mut Teardown,
+) {
+    let applications = context.find((GROUP, "Application"), set.namespace(), Key::Owner, set.uid());
+    if context.text(set, "/spec/strategy/deletionOrder").eq_ignore_ascii_case("Reverse") {
+        return teardown.delete_and_wait(applications);
+    }
+    match context.text(set, SET_POLICY) {
+        "" | "sync" | "create-delete" => {}
+        // A controller that is started with `--policy` ignores this field, unless it is told otherwise.
+        "create-only" | "create-update" => {
+            teardown.releases.extend(applications.iter().map(|it| it.id));
+            teardown.is_release_unsure = true;
+        }
+        _ => teardown.doubt(finalizer, Doubt::UnknownValue(SET_POLICY)),
     }
 }
 

@@ -1,14 +1,15 @@
 //! How a rule looks at the cluster. Each look records the read on which it rests.
 
-use std::{cell::OnceCell, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeSet, sync::Arc};
 
-use api_types::{Query, Resource, split_api_version};
+use api_types::{Name, Query, Resource, split_api_version};
 use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 
-use super::Blocker;
+use super::{Blocker, Teardown};
 use crate::{
     ClusterState,
+    builtin::Builtin,
     details::Metadata,
     graph::{Id, Node},
 };
@@ -124,6 +125,33 @@ impl<'a> Context<'a> {
             self.rests_on(query, is_gone);
         }
         found
+    }
+
+    /// Notes that a teardown cannot work without this object, or is blocked as that is gone.
+    pub(super) fn need(
+        &mut self,
+        kind: (&str, &str),
+        namespace: &str,
+        name: &str,
+        teardown: &mut Teardown,
+    ) {
+        match self.get(kind, namespace, name) {
+            Some(object) => teardown.needs.push(object.id),
+            None if self.is_sure() && self.serves(kind) => {
+                teardown.blocker =
+                    Some(Blocker::Missing(kind.1.into(), Name::new(namespace, name)));
+            }
+            None => {}
+        }
+    }
+
+    /// The binding from which a ServiceAccount has its rights, if only one names it.
+    pub(super) fn only_binding(&mut self, account: Node<'_>) -> Option<Node<'a>> {
+        let (details, name) = (&self.cluster.details, account.key());
+        let bindings = [Builtin::ClusterRoleBinding, Builtin::RoleBinding];
+        self.reads.extend(bindings.map(|it| Query::all(it.resource(), "")));
+        let uids = BTreeSet::from_iter(details.rbac.bindings_naming(&name));
+        self.cluster.find(uids.first().filter(|_| uids.len() == 1)?)
     }
 
     /// Whether every look so far has been answered, so that what was not found does not exist.

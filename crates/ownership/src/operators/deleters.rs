@@ -7,6 +7,7 @@ use super::{Context, Rule, cluster_api, hypershift, metal3};
 use crate::{builtin::Builtin, clusterctl, graph::Node};
 
 const APPLICATION: (&str, &str) = ("argoproj.io", "Application");
+const APPLICATION_SET: (&str, &str) = ("argoproj.io", "ApplicationSet");
 const KUSTOMIZATION: (&str, &str) = ("kustomize.toolkit.fluxcd.io", "Kustomization");
 const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
 /// The field of a Crossplane composite that names its claim.
@@ -43,11 +44,17 @@ pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Quer
         want_all(hypershift::RULES, "");
     }
 
+    // An ApplicationSet can delete its Applications itself, even when it is to orphan them.
+    for owner in object.references().filter(|it| (it.group(), &*it.kind) == APPLICATION_SET) {
+        want(APPLICATION_SET, object.namespace(), Some(&owner.name));
+    }
+
     // Flux and Argo CD write on an object who has applied it.
     if let Some(metadata) = context.cluster.details.metadata(object.uid()) {
         let label = |key: &str| metadata.labels.get(key).map(String::as_str);
         let is_helms = metadata.annotations.contains_key("meta.helm.sh/release-name")
-            || object.name().starts_with("sh.helm.release.v1.");
+            || object.name().starts_with("sh.helm.release.v1.")
+            || resource.kind == "HelmChart";
         for ty @ (group, _) in [KUSTOMIZATION, HELM_RELEASE] {
             match ["namespace", "name"].map(|it| label(&format!("{group}/{it}"))) {
                 [Some(namespace), name @ Some(_)] => want(ty, namespace, name),

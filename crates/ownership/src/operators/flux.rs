@@ -6,6 +6,7 @@ use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown};
 use crate::graph::{Id, Node};
 
 const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
+const ACCOUNT: &str = "/spec/serviceAccountName";
 const INVENTORY: &str = "/status/inventory";
 
 /// Flux gives all of its controllers the same rights on all of its types.
@@ -27,6 +28,7 @@ pub(super) const RULES: &[Rule] = &[
         fields: &[
             "/spec/prune",
             "/spec/deletionPolicy",
+            ACCOUNT,
             "/spec/suspend",
             "/spec/kubeConfig",
             INVENTORY,
@@ -45,6 +47,9 @@ pub(super) const RULES: &[Rule] = &[
             "/spec/suspend",
             "/spec/kubeConfig",
             "/spec/uninstall/deletionPropagation",
+            "/spec/uninstall/keepHistory",
+            ACCOUNT,
+            "/status/helmChart",
             INVENTORY,
             "/metadata/generation",
             "/status/observedGeneration",
@@ -68,8 +73,17 @@ fn prune<'a>(
         "Orphan" => false,
         _ => return teardown.doubt(finalizer, Doubt::UnknownValue("/spec/deletionPolicy")),
     };
-    if !prunes || context.field(kustomization, "/spec/suspend") == true {
+    if !prunes
+        || context.field(kustomization, "/spec/suspend") == true
+        || !impersonate(context, kustomization, teardown)
+    {
         return;
+    }
+    let secret = context.field(kustomization, "/spec/kubeConfig")["secretRef"]["name"].as_str();
+    if let Some(name) =
+        secret.filter(|_| entries(context, kustomization).is_some_and(|it| !it.is_empty()))
+    {
+        context.need(("", "Secret"), kustomization.namespace(), name, teardown);
     }
     for object in listed(context, kustomization, finalizer, teardown) {
         let [name, namespace] =
@@ -99,6 +113,14 @@ fn uninstall<'a>(
     if context.field(release, "/spec/suspend") == true {
         return;
     }
+    let chart = context.text(release, "/status/helmChart").split_once('/');
+    let chart = chart.and_then(|(namespace, name)| {
+        context.get(("source.toolkit.fluxcd.io", "HelmChart"), namespace, name)
+    });
+    teardown.deletes.extend(chart.map(|it| it.id));
+    if !impersonate(context, release, teardown) {
+        return;
+    }
     teardown.policy = match context.text(release, "/spec/uninstall/deletionPropagation") {
         "" | "background" => None,
         "foreground" => Some(Propagation::Foreground),
@@ -111,15 +133,21 @@ fn uninstall<'a>(
     for object in listed(context, release, finalizer, teardown) {
         // The CRDs of a chart's `crds` folder are listed too, but Helm does not mark or delete them.
         let is_helms = context.annotation(object, "meta.helm.sh/release-name").is_some();
-        if is_helms && context.annotation(object, "helm.sh/resource-policy") != Some("keep") {
-            teardown.deletes.push(object.id);
+        match context.annotation(object, "helm.sh/resource-policy") {
+            _ if !is_helms => {}
+            Some("keep") => teardown.doubt(finalizer, Doubt::KeptByAnnotation),
+            _ => teardown.deletes.push(object.id),
         }
     }
     let (name, namespace) = (
         context.text(release, "/status/history/0/name"),
         context.text(release, "/status/storageNamespace"),
     );
-    if !namespace.is_empty() && context.field(release, "/spec/kubeConfig").is_null() {
+    let keeps_history = context.field(release, "/spec/uninstall/keepHistory") == true;
+    if !namespace.is_empty()
+        && !keeps_history
+        && context.field(release, "/spec/kubeConfig").is_null()
+    {
         let records =
             context.find(("", "Secret"), namespace, super::context::Key::Label("name"), name);
         teardown.deletes.extend(
@@ -129,6 +157,21 @@ fn uninstall<'a>(
                 .map(|it| it.id),
         );
     }
+}
+
+/// Whether Flux has the ServiceAccount as which it is to delete. Without that account it deletes
+/// nothing and lets go, but with an account that has lost its rights it tries for ever.
+fn impersonate<'a>(context: &mut Context<'a>, object: Node<'a>, teardown: &mut Teardown) -> bool {
+    let name = context.text(object, ACCOUNT);
+    if name.is_empty() || !context.field(object, "/spec/kubeConfig").is_null() {
+        return true;
+    }
+    let Some(account) = context.get(("", "ServiceAccount"), object.namespace(), name) else {
+        return !(context.is_sure() && context.serves(("", "ServiceAccount")));
+    };
+    teardown.gives_up_without = Some(account.id);
+    teardown.needs.extend(context.only_binding(account).map(|it| it.id));
+    true
 }
 
 /// The objects of this cluster that are in the inventory. Those of another cluster are a loss there.

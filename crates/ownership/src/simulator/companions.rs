@@ -1,5 +1,6 @@
 //! What Kubernetes deletes along with an object, although no reference ties the two: a Service's
 //! Endpoints, a ServiceAccount's token Secrets, a Node's pods, and the attachments of a claim's volume.
+//! An operator that cleans up with no finalizer does so in the same way.
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
@@ -9,6 +10,7 @@ use crate::{
     builtin::Builtin,
     details::TOKEN_OF,
     graph::{Id, Node},
+    operators,
 };
 
 /// The companions of each object that has any. `used` are the claims that a pod uses.
@@ -18,6 +20,9 @@ pub(super) fn of(cluster: &ClusterState, used: &HashSet<Id>) -> HashMap<Id, Vec<
         if let Some(principal) = principal(cluster, node) {
             companions.entry(principal).or_default().push(node.id);
         }
+    }
+    for (principal, companion) in operators::companions(cluster) {
+        companions.entry(principal).or_default().push(companion);
     }
     // A volume is detached once its pods are gone, and the claim goes only after those.
     for (name, attachments) in &cluster.details.attachments {

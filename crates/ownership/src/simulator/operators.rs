@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use api_types::Propagation;
 
-use super::{Actor, EdgeState, Life, Relations, Task, World};
+use super::{Actor, Assume, EdgeState, Life, Relations, Task, World};
 use crate::{
     ClusterState,
     builtin::Builtin,
@@ -45,7 +45,9 @@ impl Teardowns {
                 Some(Blocker::Detached(host)) if host != node.id => Some(host),
                 _ => None,
             };
-            for leader in teardown.follows.into_iter().chain(detached) {
+            for leader in
+                teardown.follows.into_iter().chain(detached).chain(teardown.gives_up_without)
+            {
                 all.followers.entry(leader).or_default().push(node.id);
             }
             all.of.insert(node.id, teardown);
@@ -55,7 +57,7 @@ impl Teardowns {
 
     /// The objects that any teardown cannot do without.
     pub(super) fn needed(&self) -> impl Iterator<Item = Id> {
-        self.of.values().flat_map(|it| it.needs.iter().copied())
+        self.of.values().flat_map(|it| it.needs.iter().copied().chain(it.gives_up_without))
     }
 }
 
@@ -134,6 +136,11 @@ impl<'a> World<'a> {
         let Some(teardown) = self.relations.teardown(id).filter(|_| self.state(id).foreign) else {
             return self.remove_foreign_finalizers(id);
         };
+        let has_given_up =
+            teardown.gives_up_without.is_some_and(|it| self.state(it).life == Life::Gone);
+        if has_given_up {
+            return self.remove_foreign_finalizers(id);
+        }
         let blocker = self.blocker(id);
         // The other controllers of an object do not wait for a finalizer that has none.
         let starts = teardown.starts_despite_blocker
@@ -145,14 +152,21 @@ impl<'a> World<'a> {
         }
         self.due_group(id).iter().for_each(|other| self.delete_for(id, *other));
         if blocker.is_none() && self.state(id).awaited == 0 && self.leader(id).is_none() {
-            teardown.releases.iter().for_each(|dependent| self.release(*dependent, id));
+            self.has_assumed |= teardown.is_release_unsure;
+            if !teardown.is_release_unsure || self.assume == Assume::ThatItKeeps {
+                teardown.releases.iter().for_each(|dependent| self.release(*dependent, id));
+            }
             self.remove_foreign_finalizers(id);
         }
     }
 
     fn delete_for(&mut self, deleter: Id, id: Id) {
+        // Flux sends its deletes one after the other, so what another teardown needs may last
+        // until that has used it. A controller that waits sends them all at once.
+        let waits = self.relations.teardown(deleter).is_some_and(|it| !it.waits_for.is_empty());
+        let times = if self.relations.is_needed(id) && !waits { 6 } else { 2 };
         self.affect(deleter, id);
-        self.agenda.push(Task::Prune(id));
+        self.agenda.push_within(Task::Prune(id), times);
     }
 
     /// The group of [`Teardown::later`] whose turn it is.

@@ -1,4 +1,4 @@
-# Argo CD goes by the annotation on the live object, and not by its status.
+# Argo CD goes by the annotation on the live object, even a copied one, and not by its status.
 run:
   - impact application/web -n gitops --cascade=orphan -o wide
 with: [argo-cd]

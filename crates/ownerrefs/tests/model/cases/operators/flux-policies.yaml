@@ -3,6 +3,7 @@ run:
   - impact ks/apps -n gitops --protect pvc
   - impact ks/odd ks/stale -n gitops --protect pvc
   - impact ks/remote -n gitops --protect pvc
+  - impact ks/cut-off -n gitops
 with: [flux, volume]
 objects:
   Kustomization gitops/apps: {spec: {suspend: true}}
@@ -17,4 +18,9 @@ objects:
   Kustomization gitops/remote:
     finalizers: [finalizers.fluxcd.io]
     spec: {prune: true, kubeConfig: {secretRef: {name: edge}}}
+    status: {inventory: {entries: [{id: _shop__Namespace}]}}
+  Secret gitops/edge:
+  Kustomization gitops/cut-off:
+    finalizers: [finalizers.fluxcd.io]
+    spec: {prune: true, kubeConfig: {secretRef: {name: removed}}}
     status: {inventory: {entries: [{id: _shop__Namespace}]}}
