@@ -165,6 +165,7 @@ pub fn pack(files: &Files) -> Vec<u8> {
     for (path, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
+        header.set_mode(0o644);
         archive.append_data(&mut header, path, content.as_bytes()).expect("memory takes it");
     }
     archive.into_inner().and_then(GzEncoder::finish).expect("memory takes it")

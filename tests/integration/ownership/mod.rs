@@ -1,6 +1,7 @@
 //! The ownership model on random graphs: against the real control plane, and against itself.
 
 mod dumps;
+mod operators;
 mod orders;
 mod side_effects;
 mod situations;

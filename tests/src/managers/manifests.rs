@@ -27,6 +27,14 @@ pub(super) fn install(
 ) {
     let mut objects = read(file);
     objects.retain(|object| !object.kind().0.starts_with("cert-manager.io/"));
+    if let Some(namespace) = operator.namespace {
+        let is_namespaced =
+            |it: &&mut Value| it.kind() != Kind::CRD && !it.kind().1.starts_with("Cluster");
+        objects
+            .iter_mut()
+            .filter(is_namespaced)
+            .for_each(|it| it["metadata"]["namespace"] = namespace.into());
+    }
     let services = objects.iter().filter(|object| object["kind"] == "Service");
     let services = Vec::from_iter(services.map(|service| service.name().to_owned()));
     let redirect = |config: &mut Value| {
@@ -54,7 +62,7 @@ pub(super) fn install(
         let applied = client.apply(&object, "installer");
         match applied.kind() {
             Kind::CRD => client.wait_served(&applied),
-            Kind(_, "Deployment") => mark_available(client, &applied),
+            Kind(_, "Deployment" | "StatefulSet") => mark_available(client, &applied),
             _ => {}
         }
     }

@@ -3,7 +3,9 @@
 //! An operator is a program on `PATH`, with its release's manifests beside it in `PROGRAM.yaml`.
 //! These programs listen on every address, so they run only after [`enter_own_network`].
 
+pub mod argo_cd;
 pub mod cluster_api;
+pub mod flux;
 mod manifests;
 pub mod metal3;
 mod network;
@@ -41,19 +43,32 @@ impl Manager {
         manifests::install(plane, &manifests::beside(&path), role, webhook_port, &identity);
 
         let certificates = write_certificates(folder.path(), &identity);
+        if let Some(copy) = role.copy.map(|it| folder.path().join(it)) {
+            std::fs::create_dir_all(copy.parent().expect("it is in the folder")).expect("a folder");
+            std::os::unix::fs::symlink(&path, copy).expect("a link to the program");
+        }
         let mut command = command(&path);
+        command.current_dir(folder.path());
         // An operator's file name is its field manager, so it gets the one that it has in its image.
         command.arg0(role.name_in_image);
-        command.arg(format!("--health-addr=127.0.0.1:{health_port}"));
-        command.arg(format!("{}={webhook_port}", role.webhook_port_flag));
-        command.args(role.certificate_flag.map(|flag| format!("{flag}={certificates}")));
-        command.args(role.flags).envs(role.environment.iter().copied());
+        let fill = |text: &str| {
+            text.replace("{health}", &health_port.to_string())
+                .replace("{webhook}", &webhook_port.to_string())
+                .replace("{certificates}", &certificates)
+                .replace("{folder}", &folder.path().to_string_lossy())
+        };
+        command.args(role.flags.iter().map(|flag| fill(flag)));
+        command.envs(role.environment.iter().map(|(name, value)| (name, fill(value))));
         command.env("KUBECONFIG", plane.kubeconfig()).env("TMPDIR", folder.path());
         let manager = Self { program, process: Process::spawn(&mut command), _folder: folder };
 
         eventually_within(limit(), &format!("{} is ready", program.name), || {
             manager.assert_running();
-            match http::get(&format!("http://127.0.0.1:{health_port}/readyz")) {
+            let Some(probe) = role.probe else {
+                let connection = std::net::TcpStream::connect(("127.0.0.1", webhook_port));
+                return connection.map(drop).map_err(|error| error.to_string());
+            };
+            match http::get(&format!("http://127.0.0.1:{health_port}{probe}")) {
                 Some((200, _)) => Ok(()),
                 answer => Err(format!("{answer:?}")),
             }
@@ -85,8 +100,12 @@ impl Drop for Manager {
 fn write_certificates(temporary: &Path, identity: &Identity) -> String {
     let folder = temporary.join("k8s-webhook-server/serving-certs");
     std::fs::create_dir_all(&folder).expect("a folder for the certificate");
-    for (name, content) in [("tls.crt", &identity.certificate), ("tls.key", &identity.key)] {
-        std::fs::write(folder.join(name), content).expect("the certificate can be written");
+    // CloudNativePG looks for the second name.
+    for name in ["tls", "apiserver"] {
+        for (ending, content) in [("crt", &identity.certificate), ("key", &identity.key)] {
+            let file = folder.join(name).with_extension(ending);
+            std::fs::write(file, content).expect("the certificate can be written");
+        }
     }
     folder.display().to_string()
 }

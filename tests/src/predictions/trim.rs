@@ -5,24 +5,28 @@ use serde_json::{Value, json};
 use crate::{Kind, Object};
 
 /// Fields that no answer reads, and that are long, secret, or an upstream project's text.
-const OMITTED: [&str; 10] = [
+const OMITTED: &[&str] = &[
     "/data",
     "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
     "/metadata/resourceVersion",
     "/spec/conversion/webhook/clientConfig/caBundle",
     "/spec/template/spec/affinity",
     "/spec/template/spec/initContainers",
-    "/status/history",
+    "/spec/imageName",
+    "/status/image",
+    "/status/pgDataImageInfo",
     "/status/operationState",
     "/status/sync",
     "/status/hardware",
 ];
 
-/// The object without those fields. It is `None` for what every control plane has by itself.
+/// The object without those fields. It is `None` for what every control plane has by itself, and
+/// for the API server's records of the addresses that it has given to Services.
 pub(super) fn object(object: &Value) -> Option<Value> {
     let labels = &object["metadata"]["labels"];
     let is_built_in = object.namespace() == "kube-system" && object["kind"] != "Deployment"
         || object.kind().0.starts_with("flowcontrol.")
+        || object["kind"] == "IPAddress"
         || labels["kube-aggregator.kubernetes.io/automanaged"].is_string()
         || labels["kubernetes.io/bootstrapping"].is_string() && object.name() != "cluster-admin";
     if is_built_in || labels[crate::managers::metal3::WORKLOAD_NODE].is_string() {

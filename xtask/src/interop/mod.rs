@@ -1,9 +1,11 @@
 //! `cargo xtask interop`: the controllers beside the real programs that are on `PATH`.
 
 mod bmh_ownerref;
+mod cloudnative_pg;
 mod cluster_api;
 mod cluster_api_upgrade;
 mod delete_guard;
+mod gitops;
 mod guestoptions_gc;
 mod helm;
 mod metal3;
@@ -15,8 +17,9 @@ mod vm_operator;
 
 use anyhow::{Result, ensure};
 use harness::managers::{
-    BAREMETAL_OPERATOR, CAPM3_1_13, CAPM3_1_14, CLUSTER_API, CLUSTERCTL, OLD_CLUSTER_API, Program,
-    VCSIM, VM_OPERATOR, enter_own_network,
+    ARGO_CD, BAREMETAL_OPERATOR, CAPM3_1_13, CAPM3_1_14, CLOUDNATIVE_PG, CLUSTER_API, CLUSTERCTL,
+    HELM_CONTROLLER, KUSTOMIZE_CONTROLLER, OLD_CLUSTER_API, Program, REDIS, VCSIM, VM_OPERATOR,
+    enter_own_network,
 };
 use harness::predictions::{Run, Score};
 use harness::{Controller, Object, Release};
@@ -44,6 +47,42 @@ static TRIALS: &[Trial] = &[
         run: cluster_api_upgrade::trial,
     },
     Trial { controller: "ownerref-migrator", name: "helm", needs: &[], run: helm::trial },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "flux",
+        needs: &[&KUSTOMIZE_CONTROLLER],
+        run: gitops::flux,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "flux-helm",
+        needs: &[&KUSTOMIZE_CONTROLLER, &HELM_CONTROLLER],
+        run: gitops::flux_helm,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "argo-cd",
+        needs: &[&ARGO_CD, &REDIS, &KUSTOMIZE_CONTROLLER],
+        run: gitops::argo_cd,
+    },
+    Trial {
+        controller: "delete-guard",
+        name: "flux-advice",
+        needs: &[&KUSTOMIZE_CONTROLLER],
+        run: gitops::scenes::flux,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "argo-cd-advice",
+        needs: &[&ARGO_CD, &REDIS, &KUSTOMIZE_CONTROLLER],
+        run: gitops::scenes::argo_cd,
+    },
+    Trial {
+        controller: "ownerref-migrator",
+        name: "cloudnative-pg",
+        needs: &[&CLOUDNATIVE_PG],
+        run: cloudnative_pg::trial,
+    },
     Trial {
         controller: "ownerref-migrator",
         name: "cluster-api",
