@@ -143,7 +143,8 @@ fn a_drain_a_move_and_a_deletion_under_way_go_on_and_their_labels_get_an_event()
         plane.create(&config_map(&namespace, "mistyped", &[]).with(mistyped)),
     ];
     for object in &exempt {
-        assert_eq!(plane.wait_event(object, "ProtectsNothing")["type"], "Warning");
+        let event = plane.wait_event(object, "ProtectsNothing");
+        assert_eq!(event["type"] == "Warning", object.name() != "moved");
         assert_eq!(plane.refusal(object, Background), None, "{}", object.title());
     }
     assert_eq!(plane.refusal(&namespace, Background), None);

@@ -38,11 +38,13 @@ pub fn of(snapshot: &Snapshot) -> Plan {
                 "NotProtected",
                 "a delete may take it, as a policy or a binding of delete-guard is missing",
             ),
-            Report::Exempt(exemption) => Note::warning(
-                object,
-                "ProtectsNothing",
-                format!("the label {PROTECT} protects nothing here: {}", why(*exemption)),
-            ),
+            Report::Exempt(exemption) => {
+                let message =
+                    format!("the label {PROTECT} protects nothing here: {}", why(*exemption));
+                // Every protected object is marked so in a move, which is no fault.
+                let warning = *exemption != Exemption::Moving;
+                Note { warning, ..Note::info(object, "ProtectsNothing", message) }
+            }
             Report::OutOfScope(resource) => Note::warning(
                 object,
                 "OwnerUnreadable",
