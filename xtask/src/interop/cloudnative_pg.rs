@@ -44,14 +44,14 @@ fn deploy(plane: &Plane, seed: u64) -> Value {
     let home = &format!("pg-{seed}");
     let namespace = plane.create(&Kind::NAMESPACE.named("", home));
     let storage = json!({"size": "1Gi"});
-    let spec = json!({"instances": 1, "storage": storage, "walStorage": (seed % 2 == 0).then_some(&storage)});
+    let spec = json!({"instances": 1, "storage": storage, "walStorage": seed.is_multiple_of(2).then_some(&storage)});
     let cluster = plane.create(&Kind(API, "Cluster").named(home, "db").with(json!({"spec": spec})));
     let declare = |kind: &str, finalizer: &str, spec: Value| {
         let object = Kind(API, kind).named(home, "shop").with(json!({"spec": spec}));
         let object = object.with(json!({"spec": {"cluster": {"name": "db"}, "name": "shop"}}));
         plane.create(&with_finalizers(object, &[finalizer]))
     };
-    let policy = if seed % 2 == 0 { "delete" } else { "retain" };
+    let policy = if seed.is_multiple_of(2) { "delete" } else { "retain" };
     declare(
         "Database",
         "cnpg.io/deleteDatabase",

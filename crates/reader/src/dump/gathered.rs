@@ -18,6 +18,9 @@ use ownership::graph::Graph;
 
 use super::layout::{KitList, Layout};
 
+/// Its type, its file, and the namespaces of the objects in that file.
+type EmptyList = (Arc<Resource>, PathBuf, Arc<[Arc<str>]>);
+
 /// A type and a namespace.
 type Place = (Arc<Resource>, Arc<str>);
 type Places = foldhash::HashSet<Place>;
@@ -42,8 +45,7 @@ pub(super) struct Gathered {
     empty_kit_lists: Vec<KitList>,
     /// What a file had begun to give when it broke off.
     broken: Places,
-    /// Each with its file, and the namespaces of the objects in that.
-    empty_lists: Vec<(Arc<Resource>, PathBuf, Arc<[Arc<str>]>)>,
+    empty_lists: Vec<EmptyList>,
     /// The namespaces of the objects in each folder.
     folders: HashMap<PathBuf, BTreeSet<Arc<str>>>,
     /// The names of objects that may be in the dump, although they could not be read.

@@ -304,7 +304,7 @@ fn a_file_is_read_no_further_than_a_little_past_its_problem() {
     for one in [format!("{}\n", pod("a")), format!("---\n{}", yaml(&pod("a")))] {
         let text = one.repeat(40_000);
         let mut rest = text.as_bytes();
-        let refused = each_in(&mut rest, &mut |_| Err("refused".into()));
+        let refused = each_in(std::io::Read::by_ref(&mut rest), &mut |_| Err("refused".into()));
         assert_eq!(refused.unwrap_err().1, "refused");
         assert!(rest.len() > text.len() / 2, "{} of {} bytes are left", rest.len(), text.len());
     }
