@@ -185,3 +185,16 @@ fn a_refusal_does_not_count_if_an_earlier_stage_removes_its_cause() {
     assert_says(output, 0, &["An earlier stage removes what refuses it.", "Stage 3 of 3"]);
     assert!(!objects.iter().any(|it| shop.plane.exists(it)));
 }
+
+#[test]
+fn an_object_whose_last_finalizer_the_policy_replaces_goes() {
+    let plane = PLANE.get();
+    let namespace = plane.namespace("policy");
+    for finalizer in ["orphan", "foregroundDeletion"] {
+        let object = Kind::CONFIG_MAP.named(&namespace, "a");
+        let object = plane.create(&object.with(json!({"metadata": {"finalizers": [finalizer]}})));
+        let plugin = Binary::new(harness::migrator::PLUGIN).kubeconfig(plane.kubeconfig());
+        plugin.exec(&["delete", "cm/a", "-n", &namespace, "--yes"]).expect(0);
+        assert!(!plane.exists(&object));
+    }
+}

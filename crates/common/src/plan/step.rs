@@ -34,7 +34,12 @@ pub enum Action<E> {
         foreground: bool,
     },
     /// A delete with the policy that a person has chosen, which replaces those finalizers.
-    DeleteWith(Propagation),
+    DeleteWith {
+        policy: Propagation,
+        /// Whether that takes the object's last finalizer off. The API server then finds a
+        /// conflict with every resourceVersion, so only the UID is a precondition.
+        strips_last_finalizer: bool,
+    },
     /// Carried out by [`Controller::perform`](crate::Controller::perform), behind the same guards.
     Effect(E),
 }
@@ -52,7 +57,7 @@ impl<E> Action<E> {
             Self::Create(_) => "create",
             Self::Patch(_) => "patch",
             Self::Status(_) => "patch-status",
-            Self::Delete { .. } | Self::DeleteWith(_) => "delete",
+            Self::Delete { .. } | Self::DeleteWith { .. } => "delete",
             Self::Effect(_) => "call",
         }
     }

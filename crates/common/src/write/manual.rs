@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use api_client::Cluster;
-use api_types::{Category, Error, Name, Propagation, Result, Target};
+use api_types::{Category, Error, FOREGROUND, Name, ORPHAN, Propagation, Result, Target};
 
 use super::{Access, Events, Stop, WritePermit, Writer};
 use crate::{
@@ -23,8 +23,17 @@ impl Deleter {
     }
 
     /// Fails with [`Category::Conflict`] if the object has changed or gone.
-    pub async fn delete(&self, target: &Target, policy: Propagation) -> Result<()> {
-        let mut steps = [Step::new(target, Action::DeleteWith(policy), "Requested", "deleted")];
+    pub async fn delete(
+        &self,
+        target: &Target,
+        finalizers: &[String],
+        policy: Propagation,
+    ) -> Result<()> {
+        let strips_last_finalizer = policy == Propagation::Background
+            && !finalizers.is_empty()
+            && finalizers.iter().all(|it| [ORPHAN, FOREGROUND].contains(&&**it));
+        let action = Action::DeleteWith { policy, strips_last_finalizer };
+        let mut steps = [Step::new(target, action, "Requested", "deleted")];
         match self.0.carry_out(&mut steps, self).await.1 {
             None => Ok(()),
             Some(Stop::Failed(error)) => Err(error),

@@ -149,7 +149,7 @@ impl Writer {
         if self.spent.contains(&step.target, rollbacks) {
             return Err(Stop::Stale("the cache has not seen our last write yet".into()));
         }
-        let is_delete = matches!(step.action, Action::Delete { .. } | Action::DeleteWith(_));
+        let is_delete = matches!(step.action, Action::Delete { .. } | Action::DeleteWith { .. });
         let admit = || self.brake.admit(access.tenant(), || access.tenants());
         let ticket = is_delete.then(admit).transpose().map_err(Stop::Braked)?;
         let checks = async {

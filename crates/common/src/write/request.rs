@@ -36,10 +36,11 @@ pub async fn prepare<'a, E>(
 ) -> Result<Prepared<'a, E>, Stop> {
     let Target { resource, name, uid, resource_version, .. } = target;
     let path = resource.object_path(name.namespace(), name.name());
+    let is_by_uid_alone = matches!(action, Action::DeleteWith { strips_last_finalizer: true, .. });
     let options = |policy: Option<Propagation>| {
         let preconditions = Preconditions {
             uid: Some(uid.clone()),
-            resource_version: Some(resource_version.clone()),
+            resource_version: (!is_by_uid_alone).then(|| resource_version.clone()),
         };
         let options = DeleteParams {
             preconditions: Some(preconditions),
@@ -70,7 +71,7 @@ pub async fn prepare<'a, E>(
         Action::Delete { foreground } => {
             (Method::DELETE, path, options(policy(cluster, target, *foreground).await?))
         }
-        Action::DeleteWith(policy) => (Method::DELETE, path, options(Some(*policy))),
+        Action::DeleteWith { policy, .. } => (Method::DELETE, path, options(Some(*policy))),
     };
     let url = if dry_run { url + "?dryRun=All" } else { url };
     Ok(Prepared::Request(Write { method, url, body }))

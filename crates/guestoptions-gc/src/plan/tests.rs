@@ -184,7 +184,7 @@ fn outline(plan: &Plan) -> String {
 fn apply(steps: &[Step], object: &Value) -> Value {
     steps.iter().fold(object.clone(), |mut object, step| match &step.action {
         Action::Create(created) => created.clone(),
-        Action::Delete { .. } | Action::DeleteWith(_) => Value::Null,
+        Action::Delete { .. } | Action::DeleteWith { .. } => Value::Null,
         Action::Effect(never) => match *never {},
         Action::Patch(patch) | Action::Status(patch) => {
             patch.apply(&mut object).unwrap();

@@ -102,7 +102,9 @@ impl Run<'_> {
         // A second delete changes nothing for a Namespace, and some API servers refuse it.
         while !(Builtin::Namespace.is(&object.resource) && object.meta.is_deleting()) {
             let target = object.target();
-            let Err(error) = deleter.delete(&target, self.plan.question.policy).await else {
+            let Err(error) =
+                deleter.delete(&target, &object.meta.finalizers, self.plan.question.policy).await
+            else {
                 break;
             };
             if !matches!(error.kind(), Some(Category::Conflict | Category::NotServed)) {
