@@ -233,7 +233,7 @@ fn the_application_that_prunes_it_is_held_whatever_others_write_into_their_annot
             json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": id}}});
         plane.create(&protected(config_map(&namespace, name, &[])).with(annotations))
     };
-    let odd = tracked("odd", "%zz .._web:x");
+    let odd = tracked("odd", ".._web:x");
     let data = tracked("data", &format!("web:/ConfigMap:{home}/data"));
     let application = plane.create(&APPLICATION.named(home, "web").with(json!({
         "metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]},

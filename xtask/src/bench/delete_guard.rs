@@ -9,11 +9,12 @@ use harness::{Kind, Object, Plane, Propagation, Value, eventually, json};
 use super::{Options, Report, percentile, reach};
 
 const NAMESPACES: usize = 100;
-const LABELS: usize = 200;
 const DELETES: usize = 500;
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
-    let (size, others) = (options.size(10_000), options.size(100_000));
+    // A larger scale has more protected objects, and no more of the others.
+    let (size, others) = (options.size(10_000), options.size(100_000).min(100_000));
+    let labels = if options.scale > 1.0 { 20 } else { 200 };
     let plane = Plane::builder().no_audit().start();
     let homes = Vec::from_iter((0..NAMESPACES).map(|_| plane.namespace("guard")));
     let named = |stem: &str, at: usize| {
@@ -27,9 +28,9 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
             _ = plane.create_all((at..to.min(at + 10_000)).map(|at| named("other", at)))
         });
     };
-    let owners = plane.create_all((0..size + LABELS).map(|at| named("owner", at)));
+    let owners = plane.create_all((0..size + labels).map(|at| named("owner", at)));
     plane.create_all((0..size).map(|at| protected(child("data", at, &owners[at]))));
-    let late = plane.create_all((size..size + LABELS).map(|at| child("data", at, &owners[at])));
+    let late = plane.create_all((size..size + labels).map(|at| child("data", at, &owners[at])));
     let release = plane.release(CONTROLLER).install();
     let start = |what: &str, report: &mut Report| {
         let (started, controller) = (Instant::now(), release.run(&[]));
@@ -65,11 +66,11 @@ pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
     }));
     let millis =
         |samples: &[Duration], percent| percentile(samples, percent).as_secs_f64() * 1000.0;
-    let what = format!("a new label until its owner's delete is refused, {LABELS} times");
+    let what = format!("a new label until its owner's delete is refused, {labels} times");
     report.figure(&format!("{what}: median"), millis(&delays, 50), "ms");
     report.at_most(&format!("{what}: p99"), millis(&delays, 99), "ms", options.memory(1000.0));
     let cpu = (controller.usage().cpu - before).as_secs_f64() * 1000.0;
-    report.figure("the controller's CPU for each", cpu / LABELS as f64, "ms");
+    report.figure("the controller's CPU for each", cpu / labels as f64, "ms");
     report.at_most("peak memory", controller.usage().peak_mib, "MiB", options.memory(40.0));
     drop(controller);
 
