@@ -189,3 +189,18 @@ fn a_second_run_waits_for_a_clean_up_that_an_interrupted_one_has_begun() {
     assert_eq!(shop.operator.cleaned_up(), ["orders"]);
     assert!(!shop.plane.exists(&shop.operator.parts[0]));
 }
+
+#[test]
+fn a_namespace_waits_for_a_clean_up_that_is_under_way_in_it() {
+    let shop = shop();
+    let (go_on, held) = mpsc::channel::<()>();
+    shop.operator.meanwhile(move |_| _ = held.recv());
+    shop.plane.delete(&shop.database);
+    let run = shop.plugin().spawn(&["delete", "ns", &shop.name, "--yes"]);
+    harness::eventually("it sends a stage, or ends", || {
+        run.stdout().contains("Stage 1 of 2: Database") || run.exited().is_some()
+    });
+    drop(go_on);
+    assert_eq!(run.wait().code(), Some(0), "{}", run.stdout());
+    assert_eq!(shop.operator.cleaned_up(), ["orders"]);
+}

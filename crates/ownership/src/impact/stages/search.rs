@@ -37,7 +37,8 @@ pub fn search(
 ) -> Impact {
     let (mut plays, relations) = (Plays::new(cluster, policy), Relations::new(cluster));
     let mut order = vec![(Purpose::Rest, named.to_vec())];
-    let under_way = under_way(&relations, plays.after_each(&order)[0], policy);
+    let mut under_way = under_way(&relations, plays.after_each(&order)[0], policy);
+    named.iter().for_each(|id| _ = under_way.remove(id));
     order[0].1.extend(under_way);
     let named = &order[0].1.clone()[..];
     let plain = plays.after_each(&order)[0];
@@ -89,18 +90,18 @@ pub fn search(
     impact
 }
 
-/// The objects outside the delete that are terminating already, and whose operator it takes. An
+/// The objects that are terminating already, and whose operator the delete takes. An
 /// interrupted run leaves such objects. A stage can wait for one if a second delete changes nothing.
 fn under_way(relations: &Relations<'_>, plain: &Impact, policy: Propagation) -> BTreeSet<Id> {
-    let survivors = plain.warnings.iter().flat_map(|warning| match warning {
-        Warning::FinalizerOutlivesController(it) if it.survive => &it.objects[..],
+    let outlived = plain.warnings.iter().flat_map(|warning| match warning {
+        Warning::FinalizerOutlivesController(it) if it.end.is_new() => &it.objects[..],
         _ => &[],
     });
     let is_under_way = |id: &Id| {
         let node = relations.node(*id);
         node.deleted_at().is_some() && Propagation::of(node.finalizers()) == policy
     };
-    survivors.copied().filter(is_under_way).collect()
+    outlived.copied().filter(is_under_way).collect()
 }
 
 /// The objects whose controllers could clean up now, and may no longer be able to during this delete.
