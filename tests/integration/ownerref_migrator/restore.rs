@@ -67,11 +67,10 @@ fn a_child_gets_all_of_its_owners_or_none() {
         [&a, &b, &going, &rival, &remade, &both, &half].map(restore);
     let mut left = left.each_ref().map(restore);
     plane.delete(&going);
-    plane.merge(&half, json!({"metadata": {"ownerReferences": [b.reference()]}}));
-    left[2] = plane.merge(
-        &left[2],
-        json!({"metadata": {"ownerReferences": [controlling(rival.reference())]}}),
-    );
+    // Under the restore's own field manager, these would look like a later label.
+    plane.apply(&child(namespace, "half", &[b.reference()]), "operator");
+    left[2] =
+        plane.apply(&child(namespace, "adopted", &[controlling(rival.reference())]), "operator");
 
     let dry = fix(admin(&plane), &backup, &["--dry-run"]).expect(0);
     assert_untouched(&plane, &[&both]);

@@ -70,6 +70,8 @@ fn with_a_late_dependent() -> (Scene, Value) {
     // Timestamps are in whole seconds.
     std::thread::sleep(std::time::Duration::from_millis(1100));
     let late = worker("late");
+    // The collector must know of it before the owner's last other dependent goes.
+    scene.wait_for_collector();
     scene.merge(&first, with_finalizers(json!({}), &[]));
     (scene, late)
 }
