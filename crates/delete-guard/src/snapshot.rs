@@ -18,8 +18,8 @@ pub struct Snapshot {
     /// The liens that the model asks for, by their objects' UIDs.
     pub liens: BTreeMap<Box<str>, Lien>,
     pub protected: HashSet<ProtectedName>,
-    /// The protected objects that a stored lien names, and of which too little could be read to say
-    /// that the lien is no longer needed.
+    /// The objects that are or were protected, and of which too little could be read to say which
+    /// liens they need.
     pub unread: HashSet<ProtectedName>,
     /// The types that are read.
     pub types: Vec<Arc<Resource>>,

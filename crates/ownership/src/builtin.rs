@@ -62,6 +62,11 @@ impl Builtin {
         self == Service || Self::WORKLOADS.contains(&self)
     }
 
+    /// Whether it is an admission policy, or the binding of one.
+    pub fn is_policy(self) -> bool {
+        matches!(self, Policy | PolicyBinding)
+    }
+
     pub fn is(self, resource: &Resource) -> bool {
         self.resource().same_type(resource)
     }

@@ -8,7 +8,10 @@ use std::{
 
 use api_client::Item;
 use api_types::{Error, Meta, Name, Query, Resource, Result, Selector};
-use ownership::protection::{Exemption, PROTECT, record::Record};
+use ownership::{
+    builtin::Builtin,
+    protection::{Exemption, PROTECT, record::Record},
+};
 use tokio::{sync::watch, time::Instant};
 
 use crate::settings::Settings;
@@ -33,6 +36,11 @@ pub enum Depth {
 pub struct Wanted {
     pub places: HashSet<Name>,
     pub depth: Depth,
+}
+
+/// This is always wanted, as the CRDs show when discovery lags.
+pub fn every_crd() -> Query {
+    Query::all(Builtin::Crd.resource(), "").metadata()
 }
 
 pub struct Part {

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use api_types::{Query, Resource, Result, Target};
+use api_types::{Resource, Result, Target};
 use ownership::{
     ClusterState,
     builtin::Builtin,
@@ -15,7 +15,7 @@ use ownership::{
 };
 
 use super::{
-    part::{News, Wanted},
+    part::{News, Wanted, every_crd},
     watches::Parts,
 };
 use crate::{
@@ -67,6 +67,8 @@ impl Survey<'_> {
             Some(part) => !part.is_current() || !part.unanswered.is_empty(),
             None => self.is_unavailable(&it.group),
         });
+        // A policy takes no object along. It is read only because it can make a lien needless.
+        let is_policy = |it: &Resource| Builtin::of(it).is_some_and(Builtin::is_policy);
         let out_of_scope = gaps(&|it| !self.parts.contains_key(it) && !is_policy(it));
 
         let name = |id: Id| {
@@ -118,8 +120,7 @@ impl Survey<'_> {
         &self,
         mut wanted: HashMap<Arc<Resource>, (Wanted, Vec<Id>)>,
     ) -> BTreeMap<Arc<Resource>, Vec<Id>> {
-        let crds = Builtin::Crd.resource();
-        wanted.entry(crds.clone()).or_default().0.add(&Query::all(crds, "").metadata());
+        wanted.entry(Builtin::Crd.resource().clone()).or_default().0.add(&every_crd());
         let askers =
             wanted.iter_mut().map(|(it, (_, by))| (it.clone(), std::mem::take(by))).collect();
         // What was wanted before may be wanted again, once the new wishes have been answered.
@@ -210,9 +211,4 @@ impl Survey<'_> {
         }
         reports
     }
-}
-
-/// A policy takes no object along. It is read only because it can make a lien needless.
-fn is_policy(resource: &Resource) -> bool {
-    matches!(Builtin::of(resource), Some(Builtin::Policy | Builtin::PolicyBinding))
 }

@@ -17,7 +17,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::part::{Depth, PATIENCE, Part};
+use super::part::{Depth, PATIENCE, Part, every_crd};
 use crate::{Key, settings::Settings};
 
 /// From this many objects of one type, one list is cheaper than a read of each.
@@ -71,7 +71,7 @@ impl Watches {
             let part = old.remove(resource).unwrap_or_else(|| {
                 let mut part = Part::new(resource.clone());
                 if Builtin::Crd.is(resource) {
-                    part.wanted.add(&Query::all(resource, "").metadata());
+                    part.wanted.add(&every_crd());
                 }
                 let part = Arc::new(Mutex::new(part));
                 let feed =

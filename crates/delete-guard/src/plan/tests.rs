@@ -81,6 +81,15 @@ fn a_lien_whose_object_is_unread_neither_goes_nor_narrows_nor_forgets_it() {
 }
 
 #[test]
+fn a_lien_stays_for_an_unread_object_that_it_does_not_name() {
+    let sets = stored(one(Deletes::Any, "first"));
+    let beside = |unread| Snapshot { sets: sets.clone(), unread: [unread].into(), ..asking([]) };
+    assert!(steps(&beside(name("second"))).is_empty());
+    let secrets = Resource::namespaced("v1", "Secret", "secrets");
+    assert!(stored(beside(ProtectedName::new(&secrets, &Name::new("shop", "second")))).is_empty());
+}
+
+#[test]
 fn many_liens_fill_few_sets_and_new_ones_are_cheap_to_write_and_never_absent() {
     let liens = |uids: std::ops::Range<usize>| {
         asking(uids.map(|it| (format!("{it:036}"), Deletes::Cascading, format!("data-{it}"))))

@@ -30,8 +30,7 @@ impl Record {
     /// `whole` is the object's JSON, if more than its metadata was read. There is no record of a
     /// terminating object, which counts as gone, nor of a policy that is not a guard.
     pub fn new(resource: &Resource, meta: &Meta, whole: Option<&[u8]>) -> Option<Self> {
-        let is_policy =
-            matches!(Builtin::of(resource), Some(Builtin::Policy | Builtin::PolicyBinding));
+        let is_policy = Builtin::of(resource).is_some_and(Builtin::is_policy);
         if meta.is_deleting() || is_policy && !meta.labels.contains(guard::LABEL) {
             return None;
         }

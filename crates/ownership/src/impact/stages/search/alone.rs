@@ -100,8 +100,7 @@ impl Search<'_> {
         }
         found.retain(|id| !super::is_gone_before(&ends, place, *id));
         // A policy that guards objects must not go merely because that makes the rest predictable.
-        let is_policy =
-            |id| matches!(relations.builtin(id), Some(Builtin::Policy | Builtin::PolicyBinding));
+        let is_policy = |id| relations.builtin(id).is_some_and(Builtin::is_policy);
         found.retain(|id| self.may_stage(*id) && !is_policy(*id));
         found
     }
