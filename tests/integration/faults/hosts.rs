@@ -154,6 +154,7 @@ fn neighbour(run: &mut Run) {
     let (plane, namespace) = (run.plane, &run.namespace.clone());
     observe(run);
     run.always("a host's owner has our finalizer", every_owner_is_held);
+    run.protects_in_doubt();
     let binary = Binary::new(CONTROLLER).kubeconfig(plane.kubeconfig());
     let edge = binary.run(&["--release=edge", "--namespace", namespace, "--selector=tier=edge"]);
     let node = run.start(&[], || Node::create(plane, namespace, "node"));

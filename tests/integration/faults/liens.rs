@@ -17,6 +17,7 @@ fn liens(run: &mut Run) {
     let (plane, namespace) = (run.plane, &run.namespace.clone());
     run.observe(LIEN_SET, "");
     run.observe(Kind::CONFIG_MAP, namespace);
+    run.protects_in_doubt();
     run.fold(|call| !["configmaps", "liensets", "namespaces"].contains(&&*call.resource));
     let object = |name, owners: &[&Value]| {
         let references = Vec::from_iter(owners.iter().map(|it| it.reference()));

@@ -160,10 +160,10 @@ impl Run<'_> {
     }
 
     /// Ends the faults that last. For [`Fault::StaleRestart`], restarts the controller onto caches that
-    /// show the past, while live reads show the present.
-    pub(super) fn before_last_stage(&mut self) {
+    /// show the past, while live reads show the present. Returns whether it did.
+    pub(super) fn before_last_stage(&mut self) -> bool {
         self.injection.lasting.clear();
-        let Some(past) = self.injection.past.take() else { return };
+        let Some(past) = self.injection.past.take() else { return false };
         let subject = |call: &Call| {
             [&call.resource, &call.namespace, &call.name, &call.labels].map(String::clone)
         };
@@ -183,6 +183,10 @@ impl Run<'_> {
         controller.wait_ready();
         self.controller = Some(controller);
         sleep(SPELL);
+        drop(rules);
+        // The watches catch up one by one.
+        sleep(SPELL);
+        true
     }
 
     fn restart(&mut self, meanwhile: impl FnOnce()) {

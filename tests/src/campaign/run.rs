@@ -62,6 +62,7 @@ pub struct Run<'a> {
     watches: Vec<Watch>,
     history: Vec<Revision>,
     invariants: Vec<(&'static str, Invariant)>,
+    protects_in_doubt: bool,
     is_finished: bool,
 }
 
@@ -95,6 +96,7 @@ impl<'a> Run<'a> {
             watches: Vec::new(),
             history: Vec::new(),
             invariants: Vec::new(),
+            protects_in_doubt: false,
             is_finished: false,
         };
         (scenario.play)(&mut run);
@@ -130,6 +132,12 @@ impl<'a> Run<'a> {
     /// Demands that `holds` after every single change to the observed objects.
     pub fn always(&mut self, what: &'static str, holds: Invariant) {
         self.invariants.push((what, holds));
+    }
+
+    /// Says that the script ends in a state which a stale cache makes the controller protect, as it
+    /// rightly needs no live read for that. It must take that protection off again.
+    pub fn protects_in_doubt(&mut self) {
+        self.protects_in_doubt = true;
     }
 
     /// Also injects faults into what passes this proxy, such as the way to a guest cluster.
@@ -204,7 +212,18 @@ impl<'a> Run<'a> {
     /// A last stage, in which nothing may change, and then the checks on the run as a whole.
     pub fn finish(&mut self) {
         let at_rest = self.record.stages.last().expect("a script has a stage").state.clone();
-        self.before_last_stage();
+        let is_stale = self.before_last_stage();
+        if is_stale && self.protects_in_doubt {
+            let is_at_rest = || {
+                let state = state::read(self.plane, &self.observed, &self.blur);
+                state::difference(&at_rest, &state).is_empty()
+            };
+            let is_quiet =
+                || self.calls_since(Instant::now() - QUIET).iter().all(|it| !it.1.is_write());
+            eventually("it has caught up", || is_quiet() && is_at_rest());
+            self.audit_offset = self.plane.audit_end();
+            self.begin_stage();
+        }
         let struck = self.record.struck;
         self.until("it rests", || true);
         let last = self.record.stages.last().expect("that was a stage");
