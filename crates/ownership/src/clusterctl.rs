@@ -154,7 +154,7 @@ pub fn forecast(objects: &[Object]) -> Forecast<'_> {
         Some((Name::new(&meta.namespace, &value), place))
     });
     let this = Move { objects, by_uid, by_name: by_name.collect(), pools: pools.collect() };
-    let (picked, moved) = this.picked_and_moved();
+    let (below_roots, picked, moved) = this.selection();
     let members = this.members(&moved);
     // The hosts of one model share a schema, which the bare-metal operator makes again on the target.
     let is_made_again = |place: &usize| objects[*place].is(METAL3, "FirmwareSchema");
@@ -166,7 +166,12 @@ pub fn forecast(objects: &[Object]) -> Forecast<'_> {
     let arrives = |place: &usize| moved.contains(place) && !objects[*place].is_assumed;
     Forecast {
         moved: (0..objects.len()).filter(arrives).map(|place| &objects[place]).collect(),
-        findings: this.blocks(&picked).into_iter().chain(left_behind).collect(),
+        findings: this
+            .cycles(&below_roots)
+            .into_iter()
+            .chain(this.blocks(&picked))
+            .chain(left_behind)
+            .collect(),
     }
 }
 
@@ -211,8 +216,9 @@ impl Move<'_> {
         Some((found?, if is_reserved { Membership::Reserved } else { Membership::Consumed }))
     }
 
-    /// The objects that clusterctl sets out to move, and those of them whose owners all move.
-    fn picked_and_moved(&self) -> (HashSet<usize>, HashSet<usize>) {
+    /// The roots with all that they own, all that clusterctl sets out to move, and those of them
+    /// whose owners all move.
+    fn selection(&self) -> (HashSet<usize>, HashSet<usize>, HashSet<usize>) {
         let with =
             |least| (0..self.objects.len()).filter(move |it| self.objects[*it].treatment >= least);
         let mut dependents = HashMap::<_, Vec<_>>::new();
@@ -228,6 +234,7 @@ impl Move<'_> {
         while let Some(place) = pending.pop() {
             pending.extend(below(place).filter(|it| picked.insert(*it)));
         }
+        let below_roots = picked.clone();
         picked.extend(with(Treatment::Picked));
 
         let mut awaited: HashMap<_, _> =
@@ -243,7 +250,7 @@ impl Move<'_> {
                 }
             }
         }
-        (picked, moved)
+        (below_roots, picked, moved)
     }
 
     /// The objects of a Cluster or of a host that moves, each with the object that makes it one,

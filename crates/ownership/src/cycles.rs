@@ -5,16 +5,22 @@ use std::collections::{HashMap, HashSet};
 use crate::graph::Graph;
 
 /// Each object that is on a cycle, with a number that the objects of one ring share.
-///
-/// Kosaraju's algorithm, without recursion, over the objects that both own and are owned.
 pub fn members(graph: &Graph) -> HashMap<u32, u32> {
+    // Only an object that owns another can be on one.
     let owners = graph.owner_uids().into_iter().flat_map(|uid| graph.with_uid(uid));
+    rings(owners.flat_map(|node| {
+        let owners = node.references().flat_map(|reference| graph.with_uid(&reference.uid));
+        owners.map(move |owner| (node.id, owner.id))
+    }))
+}
+
+/// Like [`members`], for pairs of a dependent and its owner. It is Kosaraju's algorithm, without
+/// recursion.
+pub(crate) fn rings(pairs: impl Iterator<Item = (u32, u32)>) -> HashMap<u32, u32> {
     let (mut up, mut down) = (HashMap::<u32, Vec<u32>>::new(), HashMap::<u32, Vec<u32>>::new());
-    for node in owners {
-        for owner in node.references().flat_map(|reference| graph.with_uid(&reference.uid)) {
-            up.entry(node.id).or_default().push(owner.id);
-            down.entry(owner.id).or_default().push(node.id);
-        }
+    for (dependent, owner) in pairs {
+        up.entry(dependent).or_default().push(owner);
+        down.entry(owner).or_default().push(dependent);
     }
     let (mut visited, mut finished) = (HashSet::new(), Vec::new());
     up.keys().for_each(|start| finished.extend(walk(&up, *start, &mut visited)));

@@ -152,6 +152,7 @@ pub enum Consequence {
     UpgradeStops,
     MoveRefused,
     MoveTimesOut,
+    MoveCrashes,
     MoveStops,
     StaysInNextMove,
     ManagedTwice,
@@ -172,6 +173,9 @@ impl Finding {
             Fault::CrossNamespace { .. } => Code::CrossNamespace,
             Fault::NamespacedOwner => Code::NamespacedOwner,
             Fault::Duplicate => Code::Duplicate,
+            Fault::Cycle if matches!(self.consequence, Consequence::MoveCrashes) => {
+                Code::MoveBlocked
+            }
             Fault::Cycle => Code::Cycle,
             Fault::StuckOwner(_) => Code::StuckOwner,
             Fault::StuckTerminating { .. } => Code::StuckTerminating,

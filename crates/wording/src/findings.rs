@@ -218,6 +218,9 @@ pub fn consequence(consequence: Consequence) -> &'static str {
         Consequence::MoveTimesOut => {
             "clusterctl waits for the annotation to go, gives up, and leaves the Clusters paused"
         }
+        Consequence::MoveCrashes => {
+            "clusterctl 1.13 follows the cycle until it crashes, before it has changed anything"
+        }
         Consequence::MoveStops => {
             "clusterctl cannot create these objects, and stops with the Clusters paused and partly copied"
         }

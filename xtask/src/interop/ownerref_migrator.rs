@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bmh_ownerref::api::{CLUSTER_NAME, CLUSTERCTL, MOVE_LABELS};
 use fastrand::Rng;
 use harness::graphs::seeds;
@@ -15,6 +15,8 @@ use crate::narrate::{act, ok, say};
 const CLASS: Kind = Kind("cluster.x-k8s.io/v1beta2", "ClusterClass");
 const SET: Kind = Kind("addons.cluster.x-k8s.io/v1beta2", "ClusterResourceSet");
 const BINDING: Kind = Kind(SET.0, "ClusterResourceSetBinding");
+/// Each crash takes clusterctl a gigabyte of stack, so it is given only so many cycles.
+const CRASHES: usize = 2;
 /// Each custom kind, and the labels of its CRD.
 const CUSTOM: [(Kind, &[&str]); 8] = [
     (CLASS, &[CLUSTERCTL]),
@@ -32,11 +34,9 @@ pub fn trial() -> Result<()> {
     let [here, there] = &[(); 2].map(|()| plane());
     let clusterctl = harness::managers::cluster_api::clusterctl(here)?;
     let ours = Binary::new(NAME).kubeconfig(here.kubeconfig());
-    let predict = |namespace: &str| {
-        moves::left_behind(
-            &ours.exec(&["preflight", "--move", "-n", namespace, "-o", "json"]).json(),
-        )
-    };
+    let ask =
+        |namespace: &str| ours.exec(&["preflight", "--move", "-n", namespace, "-o", "json"]).json();
+    let predict = |namespace: &str| moves::left_behind(&ask(namespace));
     let from = format!("--kubeconfig={}", here.kubeconfig().display());
     let relocate = |namespace: &str, to: &str| {
         clusterctl.exec(&["move", "-n", namespace, &from, to]).expect(0)
@@ -70,10 +70,25 @@ pub fn trial() -> Result<()> {
     ok(format!("As predicted, these stayed: {}.", predicted.join(", ")));
 
     act("Seeded graphs");
-    let (mut all, mut stayed) = (0, 0);
+    let (mut all, mut stayed, mut cycles) = (0, 0, 0);
     for seed in seeds(100) {
         let namespace = here.namespace(&format!("seed-{seed}"));
         let objects = graph(here, &namespace, seed);
+        while let Some(block) = ask(&namespace).iter().find(|it| it["finding"] == "move-blocked") {
+            cycles += 1;
+            if cycles <= CRASHES {
+                let to = format!("--to-directory={}", folder.display());
+                let stderr = clusterctl.exec(&["move", "-n", &namespace, &from, &to]).stderr;
+                ensure!(stderr.contains("stack overflow"), "seed {seed}: no crash for {block}");
+            }
+            let is_its = |it: &&Value| {
+                (it.kind().1, it.name()) == (block.text("/kind/kind"), block.text("/name"))
+            };
+            let object = here.get(objects.iter().find(is_its).context("it names an object")?);
+            let mut references = object.items("/metadata/ownerReferences").to_vec();
+            references.retain(|it| it["uid"] != block["ownerReference"]["uid"]);
+            here.merge(&object, json!({"metadata": {"ownerReferences": references}}));
+        }
         let predicted = predict(&namespace);
         // Where these stay, a move ends by trying for minutes to unpause them in the target.
         let missing = if ["Cluster/edge", "ClusterClass/class"]
@@ -92,6 +107,10 @@ pub fn trial() -> Result<()> {
         (all, stayed) = (all + objects.len(), stayed + missing.len());
         say(format!("seed {seed}: {} of {} stayed", missing.len(), objects.len()));
     }
+    ok(format!(
+        "{cycles} cycles were named and broken. clusterctl crashed on the {} that it was given.",
+        cycles.min(CRASHES)
+    ));
     ok(format!("No difference: {stayed} of {all} objects stayed, each as predicted."));
     Ok(())
 }

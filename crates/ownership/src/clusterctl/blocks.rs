@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{BLOCK_MOVE, GROUP, Membership, Move, PAUSED, is_host};
 use crate::{
+    cycles,
     findings::{Consequence, Fault, Finding},
     remedy::Remedy,
     snapshot::Seen,
@@ -29,6 +30,24 @@ impl<'a> Move<'a> {
             Some((&object.seen, Finding::on_object(&object.seen, fault, consequence, remedy)))
         };
         (0..self.objects.len()).filter(|place| picked.contains(place)).filter_map(block).collect()
+    }
+
+    /// clusterctl walks down from each root, and keeps no note of where it has been.
+    pub(super) fn cycles(&self, below_roots: &HashSet<usize>) -> Vec<(&'a Seen, Finding)> {
+        let pairs = below_roots.iter().flat_map(|place| {
+            self.owners(*place).flatten().map(|owner| (*place as u32, owner as u32))
+        });
+        let rings = cycles::rings(pairs);
+        let ring = |place: usize| rings.get(&(place as u32));
+        let finding = |place: usize| {
+            let (seen, own) = (&self.objects[place].seen, ring(place)?);
+            let mut references = seen.meta.owner_references.iter().zip(self.owners(place));
+            let (reference, _) = references.find(|(_, owner)| owner.and_then(ring) == Some(own))?;
+            let (fault, reference) = (Fault::Cycle, reference.clone());
+            let (consequence, remedy) = (Consequence::MoveCrashes, Remedy::BreakCycle);
+            Some((seen, Finding { fault, reference, consequence, remedy }))
+        };
+        (0..self.objects.len()).filter_map(finding).collect()
     }
 
     /// CAPM3 1.14 keeps the annotation on a machine's host, and lifts it once the Cluster is paused.
