@@ -82,9 +82,10 @@ impl Resource {
 
     /// Whether both are one type, whatever their versions.
     pub fn same_type(&self, other: &Self) -> bool {
-        // The plural comes first: the core group is empty, and glibc's AVX-512 `memcmp` is slow on
-        // the dangling pointer of an empty string.
-        self.plural == other.plural && self.group == other.group
+        // The core group is empty, and glibc's AVX-512 `memcmp` is slow on the dangling pointer of
+        // an empty string.
+        let is_core = self.group.is_empty() && other.group.is_empty();
+        self.plural == other.plural && (is_core || self.group == other.group)
     }
 
     /// Whether kube-apiserver has the type's group built in. Any other type comes from a CRD, or from

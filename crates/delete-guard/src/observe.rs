@@ -51,7 +51,7 @@ pub struct Observer {
 impl Observer {
     pub fn start(context: Context<Key>, settings: &Arc<Settings>) -> Self {
         let resource = LienSet::resource();
-        context.cluster.expect_crds(&["kinship.dev"]);
+        context.cluster.expect_crds(&[&resource.group]);
         let kind = Kind::new(&resource.group, &resource.kind, &[&resource.version]);
         let sets = Cache::new(kind).labels(&settings.own).page_size(2);
         let policies =

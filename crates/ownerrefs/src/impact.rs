@@ -11,6 +11,8 @@ pub(crate) mod selection;
 mod text;
 pub(crate) mod verdict;
 
+use std::mem::ManuallyDrop;
+
 use accept::Accept;
 use answer::{Answer, Question};
 use api_types::{Propagation, Result};
@@ -105,7 +107,8 @@ pub async fn run(program: Program<'_>, flags: Flags) -> Result<Exit> {
     let protect = protect::types(&place, flags.protect)?;
     let Selected { named, helm } = selection.objects(&place).await?;
     let question = Question { named, helm, policy, is_forced, protect, accept: flags.accept };
-    let findings = question.ask(&place).await;
+    // The process ends with this command, and freeing a large cluster piece by piece takes a while.
+    let findings = ManuallyDrop::new(question.ask(&place).await);
     let answer = Answer::new(&place, &question, &findings);
     let stages = crate::delete::hint::find(&answer);
     let answer = Answer { stages: stages.as_ref().unwrap_or(answer.stages), ..answer };

@@ -236,6 +236,18 @@ impl Graph {
         (0..self.records.len() as u32).map(|id| self.node(id))
     }
 
+    /// The objects of the types that `picks` accepts.
+    pub(crate) fn of_types(
+        &self,
+        picks: impl Fn(&Resource) -> bool,
+    ) -> impl Iterator<Item = Node<'_>> {
+        let types = Vec::from_iter(self.resources().map(|it| picks(it)));
+        let shapes =
+            Vec::from_iter(self.shapes.values.iter().map(|it| types[it.resource as usize]));
+        let nodes = self.nodes().take(if types.contains(&true) { self.len() } else { 0 });
+        nodes.filter(move |node| shapes[node.record().shape as usize])
+    }
+
     /// The objects with this UID. There are several where more than one type serves an object.
     pub fn with_uid<'a>(&'a self, uid: &str) -> impl Iterator<Item = Node<'a>> {
         self.look_up(&self.by_uid, digest(uid)).filter(move |node| node.uid() == uid)
@@ -243,10 +255,11 @@ impl Graph {
 
     /// The object of this type and name. The namespace counts only for a namespaced type.
     pub fn named(&self, resource: &Resource, namespace: &str, name: &str) -> Option<Node<'_>> {
-        let index = self
-            .by_name
-            .get_or_init(|| self.index(|node| [digest_of_name(node.namespace(), node.name())]));
-        let wanted = digest_of_name(if resource.namespaced { namespace } else { "" }, name);
+        let index = self.by_name.get_or_init(|| {
+            self.index(|it| [digest_of_name(it.resource(), it.namespace(), it.name())])
+        });
+        let wanted =
+            digest_of_name(resource, if resource.namespaced { namespace } else { "" }, name);
         self.look_up(index, wanted).find(|node| node.is_at(resource, namespace, name))
     }
 
@@ -370,8 +383,8 @@ fn first_at_least(index: &[(u32, Id)], wanted: u32) -> usize {
     from + index[from..to].partition_point(|(digest, _)| *digest < wanted)
 }
 
-fn digest_of_name(namespace: &str, name: &str) -> u32 {
-    digest(namespace).rotate_left(16) ^ digest(name)
+fn digest_of_name(resource: &Resource, namespace: &str, name: &str) -> u32 {
+    digest(&resource.plural).rotate_left(8) ^ digest(namespace).rotate_left(16) ^ digest(name)
 }
 
 /// Eight bytes at a time, as UIDs are random already. Equal digests are told apart by their texts.
@@ -436,9 +449,9 @@ impl<'a> Node<'a> {
 
     /// Whether a read of this type and name, from this namespace, finds this object.
     pub(crate) fn is_at(self, resource: &Resource, namespace: &str, name: &str) -> bool {
-        self.name() == name
-            && self.resource().same_type(resource)
-            && ["", namespace].contains(&self.namespace())
+        self.resource().same_type(resource)
+            && self.name() == name
+            && (self.namespace().is_empty() || self.namespace() == namespace)
     }
 
     pub fn finalizers(self) -> &'a [String] {

@@ -11,16 +11,12 @@ mod unforeseen;
 mod waits;
 mod warnings;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    fmt,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use api_types::{Propagation, Query, Resource, Target};
 pub use causes::{Cause, Circumstance};
 use serde::Serialize;
-use tally::Tally;
+use tally::{Effort, Tally};
 pub use unforeseen::{Unchecked, Unforeseen};
 pub(crate) use warnings::losses;
 pub use warnings::{ControllerEnd, Outlived, ServiceUser, Takes, Warning};
@@ -30,7 +26,7 @@ use crate::{
     controllers::Controllers,
     graph::{Id, Node},
     needs,
-    simulator::{Assume, Order, Relations, World},
+    simulator::{Assume, Fate, Order, Relations, World},
     wants::Wants,
 };
 
@@ -47,6 +43,17 @@ pub enum Trigger<'a> {
     Skipping(&'a [Id], &'a [Id], Propagation),
     /// These objects have references that the garbage collector could not resolve until now.
     Resolvable(&'a [Id]),
+}
+
+impl<'a> Trigger<'a> {
+    /// Its objects and its policy, if it is one ordinary delete.
+    fn plain(self) -> Option<(&'a [Id], Propagation)> {
+        match self {
+            Self::Delete(objects, policy) => Some((objects, policy)),
+            Self::Stages([objects], policy) => Some((objects, policy)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -167,36 +174,43 @@ pub fn first_wants(cluster: &ClusterState, objects: &[Id]) -> Vec<Query> {
 
 /// The outcome for each object.
 pub fn predict(cluster: &ClusterState, trigger: Trigger<'_>) -> Impact {
-    play(cluster, trigger, None, false)
+    play(&Relations::new(cluster), trigger, Effort::Usual, false)
 }
 
 /// The outcome for each object, with what the delete breaks or loses and what is not known of it.
 pub fn assess(cluster: &ClusterState, trigger: Trigger<'_>) -> Impact {
-    play(cluster, trigger, None, true)
+    play(&Relations::new(cluster), trigger, Effort::Usual, true)
 }
 
-/// Predicts with this many orders of events, for the test that the usual number is enough.
+/// Plays the whole delete in this many orders of events, for the tests that the usual way is enough.
 #[doc(hidden)]
 pub fn predict_in_orders(
     cluster: &ClusterState,
     trigger: Trigger<'_>,
     orders: Option<u16>,
 ) -> Impact {
-    play(cluster, trigger, orders, false)
+    play(&Relations::new(cluster), trigger, orders.map_or(Effort::Usual, Effort::Orders), false)
 }
 
-fn play(
-    cluster: &ClusterState,
+/// The objects of this delete that are played only once, for the test that no order would differ.
+#[doc(hidden)]
+pub fn settled(cluster: &ClusterState, trigger: Trigger<'_>) -> Vec<Id> {
+    let relations = Relations::new(cluster);
+    let fates = Tally::with_fates(&mut World::new(&relations), trigger, Effort::Usual).1;
+    (0..fates.len() as Id).filter(|id| fates[*id as usize] == Fate::Settled).collect()
+}
+
+fn play<'a>(
+    relations: &'a Relations<'a>,
     trigger: Trigger<'_>,
-    orders: Option<u16>,
+    effort: Effort,
     is_assessed: bool,
 ) -> Impact {
-    let relations = Relations::new(cluster);
-    let mut world = World::new(&relations);
-    let tally = Tally::of(&mut world, trigger, orders);
+    let (cluster, mut world) = (relations.cluster, World::new(relations));
+    let tally = Tally::of(&mut world, trigger, effort);
 
     // The causes are read off the plainest order.
-    let mut waits = HashMap::new();
+    let mut waits = foldhash::HashMap::default();
     if !tally.is_plain() {
         start(&mut world, trigger, Order::AsTheyCome, Assume::ThatItKeeps);
         world.run();

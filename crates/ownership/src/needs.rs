@@ -73,7 +73,7 @@ pub(crate) fn object(world: &World<'_>, id: Id, wants: &mut Wants) {
         wants.add(node.query().metadata());
     }
     if let Some(teardown) = relations.teardown(id).filter(|_| world.state(id).life != Life::Alive) {
-        teardown.reads.iter().for_each(|query| wants.add(query.clone()));
+        wants.add_reads(&cluster.graph, &teardown.reads);
     }
     details(cluster, node, relations.builtin(id), wants);
 }

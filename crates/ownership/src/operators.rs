@@ -18,14 +18,17 @@ mod vm_operator;
 
 use std::collections::BTreeSet;
 
-use api_types::{Name, Propagation, Query, Resource};
+use api_types::{Name, Propagation, Resource};
 pub(crate) use cloudnative_pg::companions;
 pub(crate) use cluster_api::only_adopts;
 pub(crate) use context::Context;
 pub(crate) use metal3::DETACHED;
 use serde_json::Value;
 
-use crate::graph::{Id, Node};
+use crate::{
+    graph::{Id, Node},
+    wants::Read,
+};
 
 const PRODUCTS: [&[Rule]; 10] = [
     argo_cd::RULES,
@@ -47,7 +50,7 @@ const ANNOTATIONS: &[&str] = &[
     "argocd.argoproj.io/",
     DETACHED,
     "crossplane.io/external-name",
-    "helm.sh/resource-policy",
+    helm::RESOURCE_POLICY,
     "kustomize.toolkit.fluxcd.io/",
     "meta.helm.sh/",
     hypershift::KEEPS_NAMESPACE,
@@ -161,7 +164,7 @@ pub(crate) struct Teardown {
     /// The finalizers whose rules could not be applied, each with the cause.
     pub doubts: Vec<(String, Doubt)>,
     /// The reads on which all this rests.
-    pub reads: Vec<Query>,
+    pub reads: Vec<Read>,
 }
 
 impl Teardown {
@@ -322,9 +325,7 @@ pub(crate) fn teardown<'a>(context: &mut Context<'a>, object: Node<'a>) -> Optio
         if matches!(rule.controller, Runs::Never) {
             teardown.blocker.get_or_insert(Blocker::NoController(finalizer.clone()));
         }
-        let (reads, is_complete) = context.take_reads();
-        teardown.reads.extend(reads);
-        if !is_complete {
+        if !context.take_reads(&mut teardown.reads) {
             teardown.doubt(finalizer, Doubt::Unread);
         }
     }

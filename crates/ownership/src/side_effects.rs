@@ -99,7 +99,7 @@ pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     let (mut context, mut pruned) = (Context::new(cluster), HashSet::new());
     for teardown in cluster.objects().filter_map(|it| operators::teardown(&mut context, it)) {
         pruned.extend(teardown.deletes);
-        teardown.reads.into_iter().for_each(|query| wants.add(query));
+        wants.add_reads(&cluster.graph, &teardown.reads);
     }
     let may_go = |node: &Node<'_>| {
         !node.edges().is_empty() || node.deleted_at().is_some() || pruned.contains(&node.id)

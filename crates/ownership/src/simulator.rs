@@ -34,18 +34,21 @@ mod races;
 mod relations;
 mod remedies;
 mod servers;
+mod sparse;
 mod stages;
 mod storage;
 
-use std::{collections::HashMap, rc::Rc};
+use std::rc::Rc;
 
 pub(crate) use admission::{AdmissionCheck, CheckKind, subject};
 use api_types::Propagation;
+use foldhash::HashMap;
 pub use holds::Component;
 pub(crate) use holds::Hold;
 use order::Agenda;
 pub(crate) use order::Order;
 pub(crate) use protection::Protection;
+pub(crate) use races::Fate;
 pub(crate) use relations::Relations;
 pub(crate) use servers::{Server, Servers};
 
@@ -118,6 +121,8 @@ pub(crate) struct State {
     foreign: bool,
     /// It has Kubernetes' finalizer for a Namespace, CRD, claim or volume, until `users` is 0.
     protected: bool,
+    /// It has a finalizer of Kubernetes that stays while something which is not played uses it.
+    may_be_in_use: bool,
     /// It is a pod that its kubelet has yet to stop.
     running: bool,
     /// The collector has seen it in foreground deletion, and never forgets that.
@@ -173,6 +178,8 @@ pub(crate) struct World<'a> {
     pub is_forced: bool,
     assume: Assume,
     operators_work: bool,
+    /// How far the teardowns have come that delete in several groups.
+    progress: HashMap<Id, operators::Progress>,
     /// Tasks that a check has refused. They are tried again when an admission check goes.
     refused: Vec<Task>,
     /// The user's deletes that were refused, or may have been. Nobody sends those again.
@@ -204,10 +211,11 @@ impl<'a> World<'a> {
             is_forced: false,
             assume: Assume::ThatItKeeps,
             operators_work: false,
+            progress: HashMap::default(),
             refused: Vec::new(),
             refused_requests: Vec::new(),
             opened: Vec::new(),
-            mended: HashMap::new(),
+            mended: HashMap::default(),
             discovery_works: relations.cluster.catalog.unavailable().next().is_none(),
             is_outlasting: false,
             can_race: false,
@@ -223,6 +231,7 @@ impl<'a> World<'a> {
                 self.edge_states[edge] = self.relations.edges[edge].initial_state();
             }
         }
+        self.progress.clear();
         self.refused.clear();
         self.refused_requests.clear();
         (self.agenda, self.assume, self.operators_work) = (Agenda::new(order), assume, false);

@@ -3,6 +3,7 @@
 mod dumps;
 mod operators;
 mod orders;
+mod settled;
 mod side_effects;
 mod situations;
 

@@ -88,11 +88,7 @@ impl fmt::Display for Score {
             ("were refused although an order is clean", &self.missed),
             ("were refused, and have too many orders to try", &self.undecided),
         ];
-        for (what, list) in lists {
-            writeln!(f, "{} {what}", list.len())?;
-            list.iter().try_for_each(|it| writeln!(f, "{it}"))?;
-        }
-        Ok(())
+        crate::score::write_lists(f, &lists)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::model::plural;
+use crate::modelled::plural;
 use crate::workloads::{deployment, with_finalizers};
 use crate::{Client, Kind, Object, Verb};
 

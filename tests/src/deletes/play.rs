@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Score;
 use super::case::{Case, bare, tag};
-use super::model::{self, Model};
+use super::model::Model;
 use crate::graphs::{self, Graph, State, batches};
 use crate::migrator::PLUGIN;
 use crate::situations::{self, Situation};
@@ -93,7 +93,7 @@ impl<'a> Arena<'a> {
         objects: impl Iterator<Item = &'b Value>,
     ) -> Self {
         cases.iter().flat_map(|it| &it.operators).for_each(|it| it.install(plane));
-        Self { plane, cases, types: model::types(objects) }
+        Self { plane, cases, types: crate::modelled::types(objects) }
     }
 
     /// Every object of the cases, whole, and those others that bear on a delete.

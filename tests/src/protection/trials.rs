@@ -47,11 +47,7 @@ impl fmt::Display for Score {
             ("were admitted, and only a later request was refused", &self.refused_late),
             ("were harmless and refused", &self.refused_needlessly),
         ];
-        for (what, list) in lists {
-            writeln!(f, "{} {what}", list.len())?;
-            list.iter().try_for_each(|it| writeln!(f, "  {it}"))?;
-        }
-        Ok(())
+        crate::score::write_lists(f, &lists)
     }
 }
 

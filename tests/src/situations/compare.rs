@@ -45,11 +45,7 @@ impl fmt::Display for Score {
             ("were harmless and not called clean", &self.false_alarms),
             ("left something that was called deleted", &self.left),
         ];
-        for (what, list) in lists {
-            writeln!(f, "{} {what}", list.len())?;
-            list.iter().try_for_each(|it| writeln!(f, "{it}"))?;
-        }
-        Ok(())
+        crate::score::write_lists(f, &lists)
     }
 }
 

@@ -14,7 +14,7 @@ impl Graph {
     pub fn retype(&mut self, real: impl Fn(&Arc<Resource>) -> Arc<Resource>) {
         let values: Vec<_> = self.resources.values.iter().map(real).collect();
         self.resources.places = values.iter().cloned().zip(0..).collect();
-        self.resources.values = values;
+        (self.resources.values, self.by_name) = (values, OnceLock::new());
     }
 
     /// A copy of the graph in which these objects have other references. No [`Id`] changes.

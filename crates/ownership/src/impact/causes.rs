@@ -1,8 +1,9 @@
 //! Why each object has its outcome.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use api_types::OwnerRef;
+use foldhash::HashMap;
 
 use super::{
     Outcome,
@@ -114,7 +115,7 @@ impl<'a> Causes<'a> {
         let relations = world.relations;
         let refusals = world.refused_requests.iter().map(|(id, it)| (*id, it)).collect();
         let mut causes =
-            Self { world, tally, stalls: HashMap::new(), doubts: HashMap::new(), refusals };
+            Self { world, tally, stalls: HashMap::default(), doubts: HashMap::default(), refusals };
         let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
         let stuck: Vec<_> = world.touched().iter().copied().filter(is_stuck).collect();
         let next = |id| world.holds(id).into_iter().filter_map(Hold::next);

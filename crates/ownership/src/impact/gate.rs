@@ -1,9 +1,10 @@
 //! What `--protect` makes of a delete. The gate fails closed: a controller for which Kinship has no
 //! rules is taken to delete whatever its rights allow.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use api_types::{Query, Resource};
+use foldhash::HashMap;
 
 use super::{Impact, Unforeseen, Warning};
 use crate::{
@@ -49,7 +50,7 @@ pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     }
     let mut context = Context::new(cluster);
     let teardowns = cluster.objects().filter_map(|it| operators::teardown(&mut context, it));
-    teardowns.flat_map(|it| it.reads).for_each(|query| wants.add(query));
+    teardowns.for_each(|it| wants.add_reads(&cluster.graph, &it.reads));
     wants.queries(cluster)
 }
 
@@ -90,18 +91,16 @@ fn exposed<'a>(
     relations: &Relations<'a>,
     protected: impl Iterator<Item = Node<'a>>,
 ) -> BTreeMap<&'a Resource, BTreeMap<&'a str, (Id, Id)>> {
-    let mut found = Vec::from_iter(protected.map(|it| (it.id, it.id)));
-    let (mut known, mut places) =
-        (HashMap::<_, _>::from_iter(found.iter().copied()), BTreeMap::new());
-    let mut place = 0;
-    while let Some(&(id, protected)) = found.get(place) {
-        let node = relations.node(id);
-        let of_type: &mut BTreeMap<_, _> = places.entry(&**node.resource()).or_default();
-        of_type.entry(node.namespace()).or_insert((id, protected));
-        for taker in relations.takers(id).chain(relations.wipers(id)) {
-            found.extend(known.insert(taker, protected).is_none().then_some((taker, protected)));
-        }
-        place += 1;
+    let protected = Vec::from_iter(protected.map(|it| it.id));
+    let mut costs = HashMap::<_, _>::from_iter(protected.iter().map(|id| (*id, *id)));
+    let reached = relations.walk_up(protected, |taker, id| {
+        let cost = costs[&id];
+        costs.entry(taker).or_insert(cost);
+    });
+    let mut places = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for node in reached.into_iter().map(|id| relations.node(id)) {
+        let of_type = places.entry(&**node.resource()).or_default();
+        of_type.entry(node.namespace()).or_insert((node.id, costs[&node.id]));
     }
     places
 }

@@ -1,6 +1,8 @@
 //! Which objects bear on one delete, so that their details are read.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use super::tally::Tally;
 use crate::{builtin::Builtin, graph::Id, needs, simulator::World, wants::Wants, workloads};
@@ -11,7 +13,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     needs::admission(world, wants);
     // What becomes of an object also depends on its other owners, on a container that is going
     // anyway, and on whatever those wait for.
-    let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::new());
+    let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::default());
     let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id) || tally.goes_later(*id);
     while let Some(id) = affected.next().or_else(|| others.pop()) {
         needs::object(world, id, wants);
@@ -35,7 +37,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
             relations.dependents(id).for_each(|edge| add(relations.edges[edge].dependent));
             relations.users(id).iter().copied().for_each(&mut add);
             if let Some(teardown) = relations.teardown(id) {
-                teardown.reads.iter().for_each(|query| wants.add(query.clone()));
+                wants.add_reads(&relations.cluster.graph, &teardown.reads);
                 teardown.waits_for.iter().copied().chain(teardown.follows).for_each(add);
             }
         }
@@ -91,7 +93,7 @@ pub(super) fn retained_claims(
         HashMap::<_, _>::from_iter(sets.map(|id| (relations.node(id).uid(), relations.node(id))));
     sets.values().for_each(|set| wants.one(Builtin::StatefulSet, set.namespace(), set.name()));
     // A claim is named after its template, its StatefulSet and its pod's ordinal.
-    let mut stems = HashMap::new();
+    let mut stems = HashMap::default();
     for workload in cluster.details.workloads.values().flatten() {
         let Some(set) = sets.get(&*workload.uid) else { continue };
         stems.extend(

@@ -6,16 +6,20 @@
 mod left_out;
 mod search;
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
 
+use foldhash::{HashMap, HashSet};
 pub use left_out::left_out;
-pub use search::{LastStage, search};
+pub use search::{LastStage, glance, search};
 use serde::Serialize;
 
 use api_types::Propagation;
 
-use super::{Impact, Trigger, Warning, recreated};
-use crate::{ClusterState, builtin::Builtin, graph::Id};
+use super::{
+    Effort, Impact, Trigger, Warning, play,
+    recreated::{self, Makers},
+};
+use crate::{ClusterState, builtin::Builtin, graph::Id, simulator::Relations};
 
 /// Why a stage comes before the later ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -69,14 +73,18 @@ pub struct Stages {
 
 /// What these stages would do, break and lose.
 pub fn assess(cluster: &ClusterState, order: &Order, policy: Propagation) -> Impact {
-    Plays::new(cluster, policy).into_impact(order)
+    Plays::new(&Relations::new(cluster), policy, Effort::Usual).into_impact(order)
 }
 
 /// Remembers how each sequence of stages ends.
 struct Plays<'a> {
-    cluster: &'a ClusterState,
+    relations: &'a Relations<'a>,
     policy: Propagation,
+    effort: Effort,
     ends: HashMap<Vec<Vec<Id>>, Impact>,
+    /// The end of this one stage, if the caller knows it already.
+    known: Option<(&'a [Id], &'a Impact)>,
+    makers: OnceCell<Makers<'a>>,
 }
 
 fn requests(order: &[(Purpose, Vec<Id>)]) -> Vec<Vec<Id>> {
@@ -88,28 +96,42 @@ fn must_go(impact: &Impact, id: Id) -> bool {
 }
 
 impl<'a> Plays<'a> {
-    fn new(cluster: &'a ClusterState, policy: Propagation) -> Self {
-        Self { cluster, policy, ends: HashMap::new() }
+    fn new(relations: &'a Relations<'a>, policy: Propagation, effort: Effort) -> Self {
+        let (ends, known, makers) = Default::default();
+        Self { relations, policy, effort, ends, known, makers }
+    }
+
+    fn end_of(&self, stages: &[Vec<Id>]) -> Option<&Impact> {
+        let known = self.known.filter(|(objects, _)| stages == [*objects]);
+        known.map(|(_, impact)| impact).or_else(|| self.ends.get(stages))
     }
 
     /// For each stage, the impact of all stages up to it.
     fn after_each(&mut self, order: &Order) -> Vec<&Impact> {
         let all = requests(order);
-        let starts = || (1..=all.len()).map(|length| &all[..length]);
-        for stages in starts() {
-            if !self.ends.contains_key(stages) {
-                let impact = super::assess(self.cluster, Trigger::Stages(stages, self.policy));
-                self.ends.insert(stages.to_vec(), impact);
+        for stages in (1..=all.len()).map(|length| &all[..length]) {
+            if self.end_of(stages).is_none() {
+                let trigger = Trigger::Stages(stages, self.policy);
+                self.ends.insert(stages.to_vec(), play(self.relations, trigger, self.effort, true));
             }
         }
-        starts().map(|stages| &self.ends[stages]).collect()
+        self.played(order)
+    }
+
+    /// Like [`Plays::after_each`], once that has been called.
+    fn played(&self, order: &Order) -> Vec<&Impact> {
+        let all = requests(order);
+        (1..=all.len()).filter_map(|length| self.end_of(&all[..length])).collect()
     }
 
     /// Each staged object that would come back, with its stage's place and its maker.
     fn made_again(&mut self, order: &Order) -> Vec<(usize, Id, Id)> {
-        let (cluster, mut found) = (self.cluster, Vec::new());
-        for (place, end) in self.after_each(order).into_iter().enumerate() {
-            let (makers, (purpose, objects)) = (recreated::all(cluster, end), &order[place]);
+        let (cluster, mut found) = (self.relations.cluster, Vec::new());
+        self.after_each(order);
+        let makers = self.makers.get_or_init(|| Makers::new(cluster));
+        for (place, end) in self.played(order).into_iter().enumerate() {
+            let (purpose, objects) = &order[place];
+            let makers = makers.of(end, objects.iter().copied());
             // Kubernetes puts a few objects into every namespace, and `--all` names those too.
             let counts = |maker: &&Id| {
                 *purpose != Purpose::Rest
@@ -133,10 +155,11 @@ impl<'a> Plays<'a> {
     }
 
     fn into_impact(mut self, order: &Order) -> Impact {
-        let cluster = self.cluster;
+        let cluster = self.relations.cluster;
         let made_again = self.made_again(order).into_iter().map(|(_, id, by)| (id, by)).collect();
         let unfinished = self.unfinished(order).into_iter().map(|(_, id)| id).collect();
-        let (mut list, mut gone, mut cleaned_up) = (Vec::new(), HashSet::new(), HashSet::new());
+        let (mut list, mut gone, mut cleaned_up) =
+            (Vec::new(), HashSet::default(), HashSet::default());
         for ((purpose, objects), end) in order.iter().zip(self.after_each(order)) {
             let going = end.entries.iter().filter(|it| it.must_go).map(|it| it.id);
             let awaited = Vec::from_iter(going.filter(|id| gone.insert(*id)));

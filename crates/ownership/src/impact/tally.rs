@@ -4,14 +4,14 @@
 //! stated only if the unlikely orders agree too, so no delete comes unannounced. That an object
 //! goes is stated only if no unlikely order leaves it terminating.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Outcome, Trigger, start};
 use crate::{
     admission::Operation,
     collector::{Decision, ReferenceClass},
     graph::Id,
-    simulator::{Actor, Assume, Life, Order, World},
+    simulator::{Actor, Assume, Fate, Life, Order, World},
 };
 
 /// How many orders of each sort are played where there can be a race: fewer for a large delete, as each order
@@ -19,6 +19,28 @@ use crate::{
 const MOST_ORDERS: usize = 300;
 const FEWEST_ORDERS: usize = 48;
 const OBJECTS_TO_PLAY: usize = 1_500_000;
+
+/// In how many orders a race is played.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Effort {
+    Usual,
+    /// For a hint on which nothing rests. It is the usual number for up to 500 objects.
+    Glance,
+    /// So many of each sort, and every one of the whole delete.
+    Orders(u16),
+}
+
+impl Effort {
+    fn orders(self, objects: usize) -> u64 {
+        let affordable = OBJECTS_TO_PLAY / objects.max(1);
+        let orders = match self {
+            Self::Usual => affordable.clamp(FEWEST_ORDERS, MOST_ORDERS),
+            Self::Glance => (affordable / 10).clamp(2, MOST_ORDERS),
+            Self::Orders(orders) => orders.into(),
+        };
+        orders as u64
+    }
+}
 
 pub(super) struct Tally {
     counts: Vec<Count>,
@@ -49,34 +71,58 @@ struct Count {
 }
 
 impl Tally {
-    pub(super) fn of(world: &mut World<'_>, trigger: Trigger<'_>, orders: Option<u16>) -> Self {
+    pub(super) fn of(world: &mut World<'_>, trigger: Trigger<'_>, effort: Effort) -> Self {
+        Self::with_fates(world, trigger, effort).0
+    }
+
+    /// If an order has reached a part that was played only once, the whole delete is played again.
+    pub(super) fn with_fates(
+        world: &mut World<'_>,
+        trigger: Trigger<'_>,
+        effort: Effort,
+    ) -> (Self, Vec<Fate>) {
+        let (tally, fates) =
+            Self::play(world, trigger, effort, !matches!(effort, Effort::Orders(_)));
+        let holds = |id| {
+            !tally.may_go(id) && !tally.may_stick(id) || world.relations.leaves_settled(&fates, id)
+        };
+        match (0..fates.len() as Id).all(holds) {
+            true => (tally, fates),
+            false => Self::play(world, trigger, effort, false),
+        }
+    }
+
+    /// With `narrows`, only the named objects under which there can be a race are deleted again. It
+    /// then also gives the fates on which that rests.
+    fn play(
+        world: &mut World<'_>,
+        trigger: Trigger<'_>,
+        effort: Effort,
+        narrows: bool,
+    ) -> (Self, Vec<Fate>) {
         let counts = vec![Count::default(); world.relations.cluster.graph.len()];
         let mut tally = Self { counts, runs: 0, operators_last_runs: 0, has_outlasted: false };
+        let mut fates = Vec::new();
         for assume in [Assume::ThatItKeeps, Assume::ThatItDoesNot] {
             start(world, trigger, Order::AsTheyCome, assume);
             tally.count_outcomes(world, true);
-            // Only the named objects under which there can be a race are deleted again.
-            let (mut racing, mut settled) = (Vec::new(), Vec::new());
-            let trigger = match trigger {
-                Trigger::Delete(objects, policy) if world.can_race && !world.has_assumed => {
-                    for &id in objects {
-                        match world.plain_tree(id) {
-                            Some(tree) => settled.extend(tree),
-                            None => racing.push(id),
-                        }
-                    }
+            let (mut racing, mut settled) = (Vec::new(), Vec::<Id>::new());
+            let trigger = match trigger.plain() {
+                Some((objects, policy)) if narrows && world.can_race && !world.has_assumed => {
+                    fates = world.fates();
+                    let is_settled = |id: &&Id| fates[**id as usize] == Fate::Settled;
+                    settled.extend(world.touched().iter().filter(is_settled));
+                    racing.extend(objects.iter().filter(|id| !is_settled(id)));
                     Trigger::Delete(&racing, policy)
                 }
-                other => other,
+                _ => trigger,
             };
             if world.has_stalled() {
                 tally.count_later_losses(world);
             }
-            let played = world.touched().len().saturating_sub(settled.len());
-            let usual = (OBJECTS_TO_PLAY / played.max(1)).clamp(FEWEST_ORDERS, MOST_ORDERS);
             let can_race = world.can_race && !matches!(trigger, Trigger::Delete([], _));
-            let orders = if can_race { orders.map_or(usual, usize::from) } else { 0 };
-            for seed in 0..orders as u64 {
+            let played = world.touched().len().saturating_sub(settled.len());
+            for seed in 0..if can_race { effort.orders(played) } else { 0 } {
                 start(world, trigger, Order::Likely(seed), assume);
                 tally.count_outcomes(world, seed % 4 != 0);
                 start(world, trigger, Order::Unlikely(seed), assume);
@@ -84,19 +130,14 @@ impl Tally {
             }
             for id in settled {
                 let count = &mut tally.counts[id as usize];
-                *count = Count {
-                    deleted: tally.runs,
-                    unaided: tally.operators_last_runs,
-                    stuck: 0,
-                    can_hang: false,
-                    ..*count
-                };
+                count.deleted = tally.runs;
+                count.unaided = count.unaided.min(1) * tally.operators_last_runs;
             }
             if !world.has_assumed {
                 break;
             }
         }
-        tally
+        (tally, fates)
     }
 
     /// Plays a likely order to its end.

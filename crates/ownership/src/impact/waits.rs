@@ -1,9 +1,8 @@
 //! Whose finalizers each object waits for, read off a world in which no operator has acted yet.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc};
+
+use foldhash::HashMap;
 
 use super::tally::Tally;
 use crate::{

@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use api_types::{Name, Propagation};
 use serde_json::Value;
 
-use super::{Blocker, Context, Destruction, Doubt, External, Rule, Runs, Teardown, context::Key};
+use super::{
+    Blocker, Context, Destruction, Doubt, External, Rule, Runs, Teardown, context::Key, helm,
+};
 use crate::{
     builtin::Builtin,
     graph::{Id, Node},
 };
 
 const GROUP: &str = "argoproj.io";
+pub(super) const APPLICATION: (&str, &str) = (GROUP, "Application");
+pub(super) const APPLICATION_SET: (&str, &str) = (GROUP, "ApplicationSet");
 const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 pub(super) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 /// The labels by which older installations track their objects.
@@ -26,7 +30,7 @@ pub(super) const SIBLINGS: &[&str] =
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
-        of: (GROUP, "Application"),
+        of: APPLICATION,
         versions: &["v1alpha1"],
         finalizers: &[
             FINALIZER,
@@ -46,7 +50,7 @@ pub(super) const RULES: &[Rule] = &[
     },
     // With no finalizer, an ApplicationSet's Applications simply go by their owner references.
     Rule {
-        of: (GROUP, "ApplicationSet"),
+        of: APPLICATION_SET,
         versions: &["v1alpha1"],
         finalizers: &[FINALIZER],
         controller: Runs::As(&["applicationset-controller"]),
@@ -102,7 +106,7 @@ fn prune<'a>(
             .and_then(|it| it.split(',').find_map(delete_option))
             .or(default);
         let is_spared = Builtin::Crd.is(object.resource())
-            || context.annotation(object, "helm.sh/resource-policy") == Some("keep")
+            || context.annotation(object, helm::RESOURCE_POLICY) == Some("keep")
             || option == Some("false");
         // Argo CD deletes nothing while any of its objects is terminating, even one that it spares.
         if object.deleted_at().is_some() {
@@ -207,7 +211,7 @@ fn settle_applications<'a>(
     finalizer: &str,
     teardown: &mut Teardown,
 ) {
-    let applications = context.find((GROUP, "Application"), set.namespace(), Key::Owner, set.uid());
+    let applications = context.find(APPLICATION, set.namespace(), Key::Owner, set.uid());
     if context.text(set, "/spec/strategy/deletionOrder").eq_ignore_ascii_case("Reverse") {
         return teardown.delete_and_wait(applications);
     }
@@ -228,11 +232,7 @@ fn await_applications<'a>(
     _: &str,
     teardown: &mut Teardown,
 ) {
-    let applications = context.find(
-        (GROUP, "Application"),
-        project.namespace(),
-        Key::Field("/spec/project"),
-        project.name(),
-    );
+    let applications =
+        context.find(APPLICATION, project.namespace(), Key::Field("/spec/project"), project.name());
     teardown.waits_for.extend(applications.iter().map(|it| it.id));
 }

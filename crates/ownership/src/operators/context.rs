@@ -12,6 +12,7 @@ use crate::{
     builtin::Builtin,
     details::Metadata,
     graph::{Id, Node},
+    wants::Read,
 };
 
 /// What objects are looked up by.
@@ -28,13 +29,13 @@ type Index = HashMap<String, Vec<Id>>;
 
 pub(crate) struct Context<'a> {
     pub(super) cluster: &'a ClusterState,
-    reads: Vec<Query>,
+    reads: Vec<Read>,
     /// The object whose metadata is the last of those reads. A rule looks at many labels of one object.
     last: Option<(Id, Option<&'a Metadata>)>,
     /// Whether any of those reads has not been answered.
     has_gap: bool,
-    /// The objects of each type in each namespace.
-    places: OnceCell<HashMap<(&'a Resource, &'a str), Vec<Id>>>,
+    /// In each namespace, the objects of each type.
+    places: OnceCell<HashMap<&'a str, HashMap<u32, Vec<Id>>>>,
     indices: HashMap<(Arc<Resource>, String, Key), (Index, bool)>,
     annotated: HashMap<&'static str, Index>,
 }
@@ -45,21 +46,25 @@ impl<'a> Context<'a> {
         Self { cluster, reads, last: None, has_gap: false, places, indices, annotated }
     }
 
-    /// The reads since the last call, and whether all of them have been answered.
-    pub(crate) fn take_reads(&mut self) -> (Vec<Query>, bool) {
+    /// Hands over the reads since the last call, and returns whether all of them have been answered.
+    pub(crate) fn take_reads(&mut self, reads: &mut Vec<Read>) -> bool {
         self.last = None;
-        (std::mem::take(&mut self.reads), !std::mem::take(&mut self.has_gap))
+        reads.append(&mut self.reads);
+        !std::mem::take(&mut self.has_gap)
     }
 
-    fn rests_on(&mut self, query: Query, is_answered: bool) -> bool {
-        self.reads.push(query);
+    fn rests_on(&mut self, read: impl Into<Read>, is_answered: bool) -> bool {
+        self.reads.push(read.into());
         self.has_gap |= !is_answered;
         is_answered
     }
 
     /// Asks for the object's fields, and returns whether they are there.
     pub(super) fn read(&mut self, object: Node<'_>) -> bool {
-        self.rests_on(object.query(), self.cluster.details.customs.contains_key(object.uid()))
+        self.rests_on(
+            Read::Whole(object.id),
+            self.cluster.details.customs.contains_key(object.uid()),
+        )
     }
 
     /// One of the rule's fields. It is null if the object lacks it.
@@ -83,7 +88,7 @@ impl<'a> Context<'a> {
         }
         let found = self.cluster.details.metadata(object.uid());
         self.last = Some((object.id, found));
-        self.rests_on(object.query().metadata(), found.is_some());
+        self.rests_on(Read::Metadata(object.id), found.is_some());
         found
     }
 
@@ -149,7 +154,7 @@ impl<'a> Context<'a> {
     pub(super) fn only_binding(&mut self, account: Node<'_>) -> Option<Node<'a>> {
         let (details, name) = (&self.cluster.details, account.key());
         let bindings = [Builtin::ClusterRoleBinding, Builtin::RoleBinding];
-        self.reads.extend(bindings.map(|it| Query::all(it.resource(), "")));
+        self.reads.extend(bindings.map(|it| Query::all(it.resource(), "").into()));
         let uids = BTreeSet::from_iter(details.rbac.bindings_naming(&name));
         self.cluster.find(uids.first().filter(|_| uids.len() == 1)?)
     }
@@ -217,21 +222,29 @@ impl<'a> Context<'a> {
     }
 
     fn objects(&self, resource: &Resource, namespace: &str) -> Vec<Node<'a>> {
-        self.nodes(self.places().get(&(resource, namespace)))
+        let is_its = |ids: &&Vec<Id>| **self.cluster.graph.node(ids[0]).resource() == *resource;
+        self.nodes(self.lists(namespace).find(is_its))
     }
 
-    fn places(&self) -> &HashMap<(&'a Resource, &'a str), Vec<Id>> {
-        self.places.get_or_init(|| {
-            let mut places = HashMap::<_, Vec<Id>>::new();
+    /// The objects of each type that has any in this namespace.
+    fn lists(&self, namespace: &str) -> impl Iterator<Item = &Vec<Id>> {
+        let places = self.places.get_or_init(|| {
+            let mut places = HashMap::<_, HashMap<_, Vec<Id>>>::new();
             let (graph, ids) =
                 (&self.cluster.graph, Vec::from_iter(self.cluster.objects().map(|it| it.id)));
             let place = |id: &Id| (graph.node(*id).resource_id(), graph.node(*id).namespace_id());
             for run in ids.chunk_by(|a, b| place(a) == place(b)) {
                 let node = graph.node(run[0]);
-                places.entry((&**node.resource(), node.namespace())).or_default().extend(run);
+                places
+                    .entry(node.namespace())
+                    .or_default()
+                    .entry(node.resource_id())
+                    .or_default()
+                    .extend(run);
             }
             places
-        })
+        });
+        places.get(namespace).into_iter().flat_map(HashMap::values)
     }
 
     fn nodes(&self, ids: Option<&Vec<Id>>) -> Vec<Node<'a>> {
@@ -247,13 +260,8 @@ impl<'a> Context<'a> {
         namespaces: &[&str],
     ) -> Vec<Node<'a>> {
         let cluster = self.cluster;
-        for resource in cluster.graph.resources() {
-            let places = if resource.namespaced { namespaces } else { &[""] };
-            let has_objects =
-                |namespace: &&&str| self.places().contains_key(&(&**resource, **namespace));
-            let lists = Vec::from_iter(
-                places.iter().filter(has_objects).map(|it| Query::all(resource, it).metadata()),
-            );
+        for namespace in BTreeSet::from_iter(namespaces.iter().chain(&[""])) {
+            let lists = Vec::from_iter(self.lists(namespace).map(|it| Read::Beside(it[0])));
             self.reads.extend(lists);
         }
         self.annotated.entry(key).or_insert_with(|| {

@@ -3,13 +3,15 @@
 
 use api_types::Query;
 
-use super::{Context, Rule, cluster_api, hypershift, metal3};
+use super::{
+    Context, Rule,
+    argo_cd::{APPLICATION, APPLICATION_SET},
+    cluster_api,
+    flux::{HELM_RELEASE, KUSTOMIZATION},
+    helm, hypershift, metal3,
+};
 use crate::{builtin::Builtin, clusterctl, graph::Node};
 
-const APPLICATION: (&str, &str) = ("argoproj.io", "Application");
-const APPLICATION_SET: (&str, &str) = ("argoproj.io", "ApplicationSet");
-const KUSTOMIZATION: (&str, &str) = ("kustomize.toolkit.fluxcd.io", "Kustomization");
-const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
 /// The field of a Crossplane composite that names its claim.
 pub(super) const CLAIM: &str = "/spec/claimRef";
 
@@ -45,15 +47,15 @@ pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Quer
     }
 
     // An ApplicationSet can delete its Applications itself, even when it is to orphan them.
-    for owner in object.references().filter(|it| (it.group(), &*it.kind) == APPLICATION_SET) {
+    for owner in object.references().filter(|it| it.is(APPLICATION_SET.0, APPLICATION_SET.1)) {
         want(APPLICATION_SET, object.namespace(), Some(&owner.name));
     }
 
     // Flux and Argo CD write on an object who has applied it.
     if let Some(metadata) = context.cluster.details.metadata(object.uid()) {
         let label = |key: &str| metadata.labels.get(key).map(String::as_str);
-        let is_helms = metadata.annotations.contains_key("meta.helm.sh/release-name")
-            || object.name().starts_with("sh.helm.release.v1.")
+        let is_helms = metadata.annotations.contains_key(helm::RELEASE_NAME)
+            || object.name().starts_with(helm::RECORD)
             || resource.kind == "HelmChart";
         for ty @ (group, _) in [KUSTOMIZATION, HELM_RELEASE] {
             match ["namespace", "name"].map(|it| label(&format!("{group}/{it}"))) {

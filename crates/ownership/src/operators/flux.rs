@@ -1,11 +1,23 @@
 //! Flux's kustomize-controller and helm-controller.
 
+use std::borrow::Cow;
+
 use api_types::Propagation;
 
-use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown};
+use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown, helm};
 use crate::graph::{Id, Node};
 
-const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
+pub(super) const KUSTOMIZATION: (&str, &str) = ("kustomize.toolkit.fluxcd.io", "Kustomization");
+pub(super) const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
+/// The labels that say which Kustomization has applied an object.
+const APPLIED_BY: [&str; 2] =
+    ["kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"];
+/// Any of these, as a label or an annotation, keeps an object from being pruned.
+const EXEMPTIONS: [(&str, &str); 3] = [
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "ignore"),
+];
 const ACCOUNT: &str = "/spec/serviceAccountName";
 const INVENTORY: &str = "/status/inventory";
 
@@ -21,7 +33,7 @@ pub(super) const SIBLINGS: &[&str] = &[
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
-        of: (KUSTOMIZE, "Kustomization"),
+        of: KUSTOMIZATION,
         versions: &["v1", "v1beta2"],
         finalizers: &["finalizers.fluxcd.io"],
         controller: Runs::As(&["kustomize-controller"]),
@@ -39,7 +51,7 @@ pub(super) const RULES: &[Rule] = &[
         recreates: Some(reapply),
     },
     Rule {
-        of: ("helm.toolkit.fluxcd.io", "HelmRelease"),
+        of: HELM_RELEASE,
         versions: &["v2", "v2beta2"],
         finalizers: &["finalizers.fluxcd.io"],
         controller: Runs::As(&["helm-controller"]),
@@ -86,12 +98,9 @@ fn prune<'a>(
         context.need(("", "Secret"), kustomization.namespace(), name, teardown);
     }
     for object in listed(context, kustomization, finalizer, teardown) {
-        let [name, namespace] =
-            ["name", "namespace"].map(|it| context.label(object, &format!("{KUSTOMIZE}/{it}")));
-        let exemptions = [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")];
-        let is_exempt = exemptions.into_iter().any(|(key, value)| {
-            let key = format!("{KUSTOMIZE}/{key}");
-            [context.label(object, &key), context.annotation(object, &key)]
+        let [name, namespace] = APPLIED_BY.map(|it| context.label(object, it));
+        let is_exempt = EXEMPTIONS.into_iter().any(|(key, value)| {
+            [context.label(object, key), context.annotation(object, key)]
                 .into_iter()
                 .flatten()
                 .any(|it| it.eq_ignore_ascii_case(value))
@@ -132,8 +141,8 @@ fn uninstall<'a>(
     };
     for object in listed(context, release, finalizer, teardown) {
         // The CRDs of a chart's `crds` folder are listed too, but Helm does not mark or delete them.
-        let is_helms = context.annotation(object, "meta.helm.sh/release-name").is_some();
-        match context.annotation(object, "helm.sh/resource-policy") {
+        let is_helms = context.annotation(object, helm::RELEASE_NAME).is_some();
+        match context.annotation(object, helm::RESOURCE_POLICY) {
             _ if !is_helms => {}
             Some("keep") => teardown.doubt(finalizer, Doubt::KeptByAnnotation),
             _ => teardown.deletes.push(object.id),
@@ -151,10 +160,7 @@ fn uninstall<'a>(
         let records =
             context.find(("", "Secret"), namespace, super::context::Key::Label("name"), name);
         teardown.deletes.extend(
-            records
-                .iter()
-                .filter(|it| it.name().starts_with("sh.helm.release.v1."))
-                .map(|it| it.id),
+            records.iter().filter(|it| it.name().starts_with(helm::RECORD)).map(|it| it.id),
         );
     }
 }
@@ -218,7 +224,7 @@ fn reapply<'a>(context: &mut Context<'a>, kustomization: Node<'a>) -> Vec<Id> {
 
 struct Entry<'a> {
     namespace: &'a str,
-    name: String,
+    name: Cow<'a, str>,
     group: &'a str,
     kind: &'a str,
 }
@@ -229,7 +235,8 @@ fn entries<'a>(context: &Context<'a>, object: Node<'a>) -> Option<Vec<Entry<'a>>
         let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
         let (rest, kind) = rest.rsplit_once('_')?;
         let (name, group) = rest.rsplit_once('_')?;
-        Some(Entry { namespace, name: name.replace("__", ":"), group, kind })
+        let name = if name.contains('_') { name.replace("__", ":").into() } else { name.into() };
+        Some(Entry { namespace, name, group, kind })
     };
     context.field(object, INVENTORY)["entries"].as_array()?.iter().map(entry).collect()
 }

@@ -13,6 +13,8 @@ pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 /// Helm leaves an object that has this annotation in the manifest. The documented value is `keep`,
 /// but any other has that effect too. An annotation that only the live object has does not count.
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+/// How the name of a record of a release starts.
+pub(super) const RECORD: &str = "sh.helm.release.v1.";
 /// The annotation that makes an object a hook.
 pub const HOOK: &str = "helm.sh/hook";
 pub const PRE_DELETE: &str = "pre-delete";

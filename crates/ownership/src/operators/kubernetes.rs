@@ -57,7 +57,7 @@ fn await_attachments<'a>(
             (context.cluster, Query::all(Builtin::VolumeAttachment.resource(), ""));
         let attachments = cluster.details.attachments.get(volume.name()).into_iter().flatten();
         teardown.waits_for.extend(attachments.filter_map(|it| Some(cluster.find(&it.uid)?.id)));
-        teardown.reads.push(list);
+        teardown.reads.push(list.into());
     }
 }
 

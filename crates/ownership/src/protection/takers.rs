@@ -44,17 +44,8 @@ impl<'a> Takers<'a> {
         let (relations, mut is_protected) =
             (Relations::new(cluster), vec![false; cluster.graph.len()]);
         protected.iter().for_each(|id| is_protected[*id as usize] = true);
-        let (mut members, mut is_member) = (protected.to_vec(), is_protected.clone());
-        let (mut takes, mut place) = (Vec::new(), 0);
-        while let Some(&id) = members.get(place) {
-            for taker in relations.takers(id).chain(relations.wipers(id)) {
-                takes.push((taker, id));
-                if !std::mem::replace(&mut is_member[taker as usize], true) {
-                    members.push(taker);
-                }
-            }
-            place += 1;
-        }
+        let mut takes = Vec::new();
+        let members = relations.walk_up(protected.to_vec(), |taker, id| takes.push((taker, id)));
         takes.sort_unstable();
         Self { relations, is_protected, members, takes }
     }

@@ -1,7 +1,7 @@
 //! Admission: the guards, policies and dead webhooks that refuse a request. What a live webhook
 //! answers cannot be known, and no CEL is evaluated.
 
-use std::collections::HashSet;
+use std::{cell::OnceCell, collections::HashSet};
 
 use api_types::{Query, Resource};
 
@@ -29,9 +29,14 @@ pub(crate) struct AdmissionCheck<'a> {
     /// The server of a webhook that answers now. It refuses only once the delete has taken that.
     pub server: Option<Server>,
     matching: Vec<&'a Matching>,
+    /// What those have said of each request, as every order of events sends it again.
+    matches: OnceCell<Vec<Answers>>,
     /// Whether it is sure to refuse what it matches.
     pub is_sure: bool,
 }
+
+/// One for each [`Operation`].
+type Answers = [OnceCell<Option<bool>>; 3];
 
 pub(crate) enum CheckKind<'a> {
     /// The policy's name, and the resource that its label names.
@@ -60,6 +65,7 @@ pub(super) fn checks<'a>(
         rests_on: Vec::new(),
         server: None,
         matching: Vec::new(),
+        matches: OnceCell::new(),
         is_sure,
     };
     let mut checks = vec![plain(CheckKind::ImmortalNamespace, true)];
@@ -214,9 +220,12 @@ impl<'a> AdmissionCheck<'a> {
             return Some(false);
         }
         let ty = world.relations.served_type(node.id)?;
-        let subject = subject_of_type(world.relations.cluster, node, ty, operation);
-        let matches = self.matching.iter().map(|matching| matching.matches(&subject));
-        all(matches.chain([is_down, self.is_sure.then_some(true)]))
+        let known = self.matches.get_or_init(|| vec![Answers::default(); node.graph().len()]);
+        let matches = *known[node.id as usize][operation as usize].get_or_init(|| {
+            let subject = subject_of_type(world.relations.cluster, node, ty, operation);
+            all(self.matching.iter().map(|matching| matching.matches(&subject)))
+        });
+        all([matches, is_down, self.is_sure.then_some(true)])
     }
 
     pub(crate) fn is_guard(&self) -> bool {
@@ -242,7 +251,18 @@ impl<'a> AdmissionCheck<'a> {
             && self.matching.iter().any(|matching| matching.selects_namespaces())
     }
 
-    pub(super) fn is_in_force(&self, world: &World<'_>) -> bool {
+    /// Whether it could refuse a request for this object, which the run has removed, in another order.
+    pub(super) fn may_refuse(&self, world: &World<'_>, id: Id) -> bool {
+        let node = world.relations.node(id);
+        match &self.kind {
+            CheckKind::ImmortalNamespace => false,
+            CheckKind::NamespacesGone(names) => names.contains(node.namespace()),
+            CheckKind::Protection(it) => it.concerns(world.relations.cluster, node),
+            _ => self.is_in_force(world),
+        }
+    }
+
+    fn is_in_force(&self, world: &World<'_>) -> bool {
         self.server
             .as_ref()
             .is_none_or(|it| it.objects().any(|id| world.state(id).life != Life::Alive))

@@ -3,7 +3,7 @@
 use api_types::Propagation;
 
 use super::{Actor, Assume, Life, Task, World};
-use crate::{admission::Operation, builtin::Builtin, finalizers::waits_while_in_use, graph::Id};
+use crate::{admission::Operation, builtin::Builtin, graph::Id};
 
 impl World<'_> {
     /// With no `policy`, the object's own finalizers stand. Returns false if an admission check refuses.
@@ -89,7 +89,7 @@ impl World<'_> {
         if state.life != Life::Terminating || is_held {
             return;
         }
-        if self.relations.node(id).finalizers().iter().any(|name| waits_while_in_use(name)) {
+        if state.may_be_in_use {
             self.has_assumed = true;
             if self.assume == Assume::ThatItKeeps {
                 return;
@@ -105,7 +105,7 @@ impl World<'_> {
         // Who comes first decides whether a request still finds this server, or this object.
         self.can_race |=
             self.relations.is_needed(id) && self.state(id).deleted_by != Some(Actor::User);
-        if self.relations.lifts_refusals.contains(&id) {
+        if self.relations.lifts_refusals.has(id) {
             for task in std::mem::take(&mut self.refused) {
                 task.object().into_iter().for_each(|object| self.affect(id, object));
                 self.agenda.push(task);

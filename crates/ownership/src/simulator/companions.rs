@@ -2,53 +2,48 @@
 //! Endpoints, a ServiceAccount's token Secrets, a Node's pods, and the attachments of a claim's volume.
 //! An operator that cleans up with no finalizer does so in the same way.
 
-use foldhash::{HashMap, HashMapExt, HashSet};
-
-use super::{Actor, Relations, Task, World};
+use super::{Actor, Relations, Task, World, sparse::Sparse};
 use crate::{
     ClusterState,
     builtin::Builtin,
-    details::TOKEN_OF,
+    details::{Details, TOKEN_OF},
     graph::{Id, Node},
     operators,
 };
 
 /// The companions of each object that has any. `used` are the claims that a pod uses.
-pub(super) fn of(cluster: &ClusterState, used: &HashSet<Id>) -> HashMap<Id, Vec<Id>> {
-    let mut companions = HashMap::<_, Vec<_>>::new();
-    for node in cluster.graph.nodes() {
-        if let Some(principal) = principal(cluster, node) {
-            companions.entry(principal).or_default().push(node.id);
-        }
-    }
+pub(super) fn of(cluster: &ClusterState, used: &Sparse<()>) -> Sparse<Vec<Id>> {
+    let mut companions = Sparse::<Vec<_>>::default();
+    let ClusterState { graph, details, .. } = cluster;
+    let mut add =
+        |plural: &str,
+         builtin: Builtin,
+         name: &dyn for<'n> Fn(Node<'n>, &'n Details) -> Option<&'n str>| {
+            for node in graph.of_types(|it| it.group.is_empty() && it.plural == plural) {
+                let principal = name(node, details)
+                    .and_then(|it| graph.named(builtin.resource(), node.namespace(), it));
+                principal.inspect(|it| companions.entry(it.id).push(node.id));
+            }
+        };
+    add("endpoints", Builtin::Service, &|node, _| Some(node.name()));
+    add("pods", Builtin::Node, &|node, details| Some(&details.pods.get(node.uid())?.node));
+    add("secrets", Builtin::ServiceAccount, &|node, details| {
+        details.metadata(node.uid())?.annotations.get(TOKEN_OF).map(String::as_str)
+    });
     for (principal, companion) in operators::companions(cluster) {
-        companions.entry(principal).or_default().push(companion);
+        companions.entry(principal).push(companion);
     }
     // A volume is detached once its pods are gone, and the claim goes only after those.
     for (name, attachments) in &cluster.details.attachments {
         let claim = cluster.details.volumes.get(name).and_then(|it| it.claim_ref.as_ref());
         let claim = claim
             .and_then(|it| cluster.graph.named(Builtin::Claim.resource(), &it.namespace, &it.name));
-        for claim in claim.filter(|it| used.contains(&it.id)).iter() {
+        for claim in claim.filter(|it| used.has(it.id)).iter() {
             let ids = attachments.iter().filter_map(|it| Some(cluster.find(&it.uid)?.id));
-            companions.entry(claim.id).or_default().extend(ids);
+            companions.entry(claim.id).extend(ids);
         }
     }
     companions
-}
-
-fn principal(cluster: &ClusterState, node: Node<'_>) -> Option<Id> {
-    let resource = node.resource();
-    let (builtin, name) = match (&*resource.group, &*resource.plural) {
-        ("", "endpoints") => (Builtin::Service, node.name()),
-        ("", "pods") => (Builtin::Node, &*cluster.details.pods.get(node.uid())?.node),
-        ("", "secrets") => {
-            let annotations = &cluster.details.metadata(node.uid())?.annotations;
-            (Builtin::ServiceAccount, annotations.get(TOKEN_OF)?.as_str())
-        }
-        _ => return None,
-    };
-    Some(cluster.graph.named(builtin.resource(), node.namespace(), name)?.id)
 }
 
 impl Relations<'_> {
@@ -57,7 +52,7 @@ impl Relations<'_> {
         let pairs = || {
             self.companions
                 .iter()
-                .flat_map(|(principal, all)| all.iter().map(|it| (*it, *principal)))
+                .flat_map(|(principal, all)| all.iter().map(move |it| (*it, principal)))
                 .collect()
         };
         self.principals.get_or_init(pairs).get(&id).copied()
@@ -67,7 +62,7 @@ impl Relations<'_> {
 impl World<'_> {
     /// An object is gone.
     pub(super) fn release_companions(&mut self, id: Id) {
-        for &companion in self.relations.companions.get(&id).into_iter().flatten() {
+        for &companion in self.relations.companions.list(id) {
             self.affect(id, companion);
             self.agenda.push(Task::DeleteCompanion(companion));
         }

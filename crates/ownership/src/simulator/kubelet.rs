@@ -28,7 +28,7 @@ impl<'a> Relations<'a> {
             let pods = pods.filter(|id| self.builtin(*id) == Some(Builtin::Pod));
             pods.filter(|id| self.dead_node(*id).is_some()).collect()
         };
-        self.stranded.get_or_init(all).contains(&pod)
+        self.stranded.get_or_init(all).has(pod)
     }
 
     /// The pod's node and what is wrong with it, if it is known to be gone or not ready.

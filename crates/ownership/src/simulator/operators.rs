@@ -1,10 +1,8 @@
 //! Every other controller. Each takes its finalizer off, after whatever `operators` knows it to do.
 
-use foldhash::HashMap;
-
 use api_types::Propagation;
 
-use super::{Actor, Assume, EdgeState, Life, Relations, Task, World};
+use super::{Actor, Assume, EdgeState, Life, Relations, Task, World, sparse::Sparse};
 use crate::{
     ClusterState,
     builtin::Builtin,
@@ -15,12 +13,23 @@ use crate::{
 /// The teardown of each object that has a known finalizer, and the same relations from the other end.
 #[derive(Default)]
 pub(super) struct Teardowns {
-    of: HashMap<Id, Teardown>,
-    deleters: HashMap<Id, Vec<Id>>,
-    waiters: HashMap<Id, Vec<Id>>,
-    wipers: HashMap<Id, Vec<Id>>,
+    of: Sparse<Teardown>,
+    deleters: Sparse<Vec<Id>>,
+    waiters: Sparse<Vec<Id>>,
+    wipers: Sparse<Vec<Id>>,
     /// The objects whose teardowns can go on once this object's has begun, or once it is gone.
-    followers: HashMap<Id, Vec<Id>>,
+    followers: Sparse<Vec<Id>>,
+    /// What a teardown with [`Teardown::later`] waits for in turn, each with its group if it has one.
+    sequences: Sparse<Vec<(Id, Option<usize>)>>,
+}
+
+/// How far a teardown has come through its sequence.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// So many objects at its start are known to be gone.
+    passed: usize,
+    /// The last group whose deletes were sent.
+    sent: Option<usize>,
 }
 
 impl Teardowns {
@@ -28,17 +37,11 @@ impl Teardowns {
         let (mut all, mut context) = (Self::default(), Context::new(cluster));
         for node in cluster.objects().filter(|it| !it.finalizers().is_empty()) {
             let Some(teardown) = operators::teardown(&mut context, node) else { continue };
-            teardown
-                .deletes
-                .iter()
-                .for_each(|it| all.deleters.entry(*it).or_default().push(node.id));
-            teardown
-                .waits_for
-                .iter()
-                .for_each(|it| all.waiters.entry(*it).or_default().push(node.id));
+            teardown.deletes.iter().for_each(|it| all.deleters.entry(*it).push(node.id));
+            teardown.waits_for.iter().for_each(|it| all.waiters.entry(*it).push(node.id));
             for destruction in &teardown.destroys {
                 if let Destruction::Host(host) = destruction {
-                    all.wipers.entry(*host).or_default().push(node.id);
+                    all.wipers.entry(*host).push(node.id);
                 }
             }
             let detached = match teardown.blocker {
@@ -48,22 +51,29 @@ impl Teardowns {
             for leader in
                 teardown.follows.into_iter().chain(detached).chain(teardown.gives_up_without)
             {
-                all.followers.entry(leader).or_default().push(node.id);
+                all.followers.entry(leader).push(node.id);
             }
-            all.of.insert(node.id, teardown);
+            if !teardown.later.is_empty() {
+                let first = teardown.waits_for.iter().filter(|it| !teardown.is_later(**it));
+                let later = teardown.later.iter().enumerate();
+                let later =
+                    later.flat_map(|(place, group)| group.iter().map(move |it| (*it, Some(place))));
+                all.sequences.entry(node.id).extend(first.map(|it| (*it, None)).chain(later));
+            }
+            *all.of.entry(node.id) = teardown;
         }
         all
     }
 
     /// The objects that any teardown cannot do without.
     pub(super) fn needed(&self) -> impl Iterator<Item = Id> {
-        self.of.values().flat_map(|it| it.needs.iter().copied().chain(it.gives_up_without))
+        self.of.iter().flat_map(|(_, it)| it.needs.iter().copied().chain(it.gives_up_without))
     }
 }
 
 impl Relations<'_> {
     pub(crate) fn teardown(&self, id: Id) -> Option<&Teardown> {
-        self.teardowns.of.get(&id)
+        self.teardowns.of.get(id)
     }
 
     /// Whether the object's teardown can delete objects outside its own namespace.
@@ -81,14 +91,14 @@ impl Relations<'_> {
         readopts.is_some_and(|it| it(self.node(dependent).resource()))
     }
 
-    /// Whether any teardown waits for this object to go.
-    pub(super) fn is_awaited(&self, id: Id) -> bool {
-        self.teardowns.waiters.contains_key(&id) || self.teardowns.followers.contains_key(&id)
+    /// Whether another teardown can go on once this object's has begun, or once it is gone.
+    pub(super) fn is_followed(&self, id: Id) -> bool {
+        self.teardowns.followers.has(id)
     }
 
     /// Each object that has a teardown.
     pub(crate) fn all_teardowns(&self) -> impl Iterator<Item = (Id, &Teardown)> {
-        self.teardowns.of.iter().map(|(id, teardown)| (*id, teardown))
+        self.teardowns.of.iter()
     }
 
     /// The objects whose deletion can take this one along.
@@ -101,8 +111,25 @@ impl Relations<'_> {
         owners.chain(containers).chain(self.deleters(id).iter().chain(claims).copied())
     }
 
+    /// Walks upwards from these objects, nearest first. It visits each object that could take or wipe
+    /// one that it has reached, with that one. Gives all that it has reached.
+    pub(crate) fn walk_up(&self, mut reached: Vec<Id>, mut visit: impl FnMut(Id, Id)) -> Vec<Id> {
+        let (mut is_reached, mut place) = (vec![false; self.cluster.graph.len()], 0);
+        reached.iter().for_each(|id| is_reached[*id as usize] = true);
+        while let Some(&id) = reached.get(place) {
+            for taker in self.takers(id).chain(self.wipers(id)) {
+                visit(taker, id);
+                if !std::mem::replace(&mut is_reached[taker as usize], true) {
+                    reached.push(taker);
+                }
+            }
+            place += 1;
+        }
+        reached
+    }
+
     /// The objects whose deletion erases this host's or volume's data, although it may stay.
-    pub(crate) fn wipers(&self, id: Id) -> impl Iterator<Item = Id> {
+    fn wipers(&self, id: Id) -> impl Iterator<Item = Id> {
         let is_erased = self.builtin(id) == Some(Builtin::Volume)
             && self
                 .cluster
@@ -111,16 +138,16 @@ impl Relations<'_> {
                 .get(self.node(id).name())
                 .is_some_and(|it| !it.is_retained());
         let claims = self.users(id).iter().filter(move |_| is_erased);
-        self.teardowns.wipers.get(&id).into_iter().flatten().chain(claims).copied()
+        self.teardowns.wipers.list(id).iter().chain(claims).copied()
     }
 
     /// The objects whose controllers delete this one when they are deleted.
     pub(crate) fn deleters(&self, id: Id) -> &[Id] {
-        self.teardowns.deleters.get(&id).map_or(&[], Vec::as_slice)
+        self.teardowns.deleters.list(id)
     }
 }
 
-impl<'a> World<'a> {
+impl World<'_> {
     /// Until this is called, no finalizer comes off but Kubernetes' own.
     pub(crate) fn let_operators_work(&mut self) {
         self.operators_work = true;
@@ -150,7 +177,12 @@ impl<'a> World<'a> {
             first.for_each(|other| self.delete_for(id, *other));
             self.wake_followers(id);
         }
-        self.due_group(id).iter().for_each(|other| self.delete_for(id, *other));
+        if let Some((passed, due)) = self.due_group(id) {
+            let before = self.progress.insert(id, Progress { passed, sent: due });
+            if let Some(group) = due.filter(|_| before.unwrap_or_default().sent != due) {
+                teardown.later[group].iter().for_each(|other| self.delete_for(id, *other));
+            }
+        }
         if blocker.is_none() && self.state(id).awaited == 0 && self.leader(id).is_none() {
             self.has_assumed |= teardown.is_release_unsure;
             if !teardown.is_release_unsure || self.assume == Assume::ThatItKeeps {
@@ -169,15 +201,14 @@ impl<'a> World<'a> {
         self.agenda.push_within(Task::Prune(id), times);
     }
 
-    /// The group of [`Teardown::later`] whose turn it is.
-    fn due_group(&self, id: Id) -> &'a [Id] {
-        let teardown = self.relations.teardown(id).filter(|_| self.state(id).is_torn_down);
-        let groups = teardown.map_or(&[][..], |it| &it.later);
-        let is_left = |it: &&Id| self.state(**it).life != Life::Gone;
-        let is_turn =
-            self.state(id).awaited as usize <= groups.iter().flatten().filter(is_left).count();
-        let next = groups.iter().find(|group| is_turn && group.iter().any(|it| is_left(&it)));
-        next.map_or(&[], Vec::as_slice)
+    /// The place in its sequence of the first object that is left, and its group of [`Teardown::later`].
+    fn due_group(&self, id: Id) -> Option<(usize, Option<usize>)> {
+        let sequence =
+            self.relations.teardowns.sequences.get(id).filter(|_| self.state(id).is_torn_down)?;
+        let passed = self.progress.get(&id).map_or(0, |it| it.passed);
+        let place =
+            (passed..sequence.len()).find(|it| self.state(sequence[*it].0).life != Life::Gone)?;
+        Some((place, sequence[place].1))
     }
 
     /// The object that this one [follows](Teardown::follows), while its teardown has yet to begin.
@@ -190,10 +221,13 @@ impl<'a> World<'a> {
     /// The objects for which this one's teardown is waiting now.
     pub(super) fn awaited(&self, id: Id) -> impl Iterator<Item = Id> {
         let teardown = self.relations.teardown(id).filter(|_| self.state(id).is_torn_down);
-        let due = self.due_group(id);
+        let due = self.due_group(id).and_then(|(_, group)| group);
         let awaited = teardown.into_iter().flat_map(move |teardown| {
             teardown.waits_for.iter().copied().filter(move |it| match self.state(*it).life {
-                Life::Alive => !teardown.is_later(*it) || due.contains(it),
+                Life::Alive => {
+                    !teardown.is_later(*it)
+                        || due.is_some_and(|group| teardown.later[group].binary_search(it).is_ok())
+                }
                 life => life == Life::Terminating,
             })
         });
@@ -201,7 +235,7 @@ impl<'a> World<'a> {
     }
 
     fn wake_followers(&mut self, id: Id) {
-        for &follower in self.relations.teardowns.followers.get(&id).into_iter().flatten() {
+        for &follower in self.relations.teardowns.followers.list(id) {
             let state = self.state(follower);
             if state.life == Life::Terminating && (self.operators_work || state.is_attended) {
                 self.affect(id, follower);
@@ -267,7 +301,7 @@ impl<'a> World<'a> {
     /// An object is gone.
     pub(super) fn end_waits_for(&mut self, id: Id) {
         self.wake_followers(id);
-        for &waiter in self.relations.teardowns.waiters.get(&id).into_iter().flatten() {
+        for &waiter in self.relations.teardowns.waiters.list(id) {
             let later = self.relations.teardown(waiter).into_iter().flat_map(|it| &it.later);
             let (later, state) = (later.map(Vec::len).sum(), self.state_mut(waiter));
             state.awaited -= 1;

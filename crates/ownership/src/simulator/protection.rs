@@ -9,6 +9,7 @@ use crate::{
     admission::{Refuser, selects},
     clusterctl::DELETE_FOR_MOVE,
     collector::Decision,
+    details::Metadata,
     graph::Node,
     guard::BindingSpec,
     protection::{self, Deletes, LienSet, LienSetSpec, PROTECT, ProtectedName},
@@ -49,17 +50,24 @@ impl<'a> Protection<'a> {
         sets.iter().filter_map(|it| it.get(node.uid())).min()
     }
 
+    /// Whether the object has the label, or a lien.
+    pub(super) fn concerns(&self, cluster: &ClusterState, node: Node<'_>) -> bool {
+        match self {
+            Self::Labels => cluster
+                .details
+                .metadata(node.uid())
+                .is_some_and(|it| it.labels.contains_key(PROTECT)),
+            Self::Liens(_) => self.lien(node).is_some(),
+        }
+    }
+
     pub(super) fn refuses(&self, world: &World<'_>, node: Node<'_>, by: Actor) -> bool {
-        let metadata = world.relations.cluster.details.metadata(node.uid());
-        let is_meant = match self {
-            Self::Labels => metadata.is_some_and(|it| it.labels.contains_key(PROTECT)),
-            Self::Liens(_) => self
-                .lien(node)
-                .is_some_and(|(deletes, _)| deletes.include(world.policy_of(by, node))),
-        };
-        is_meant
+        let cluster = world.relations.cluster;
+        let is_moving = |it: &Metadata| it.annotations.contains_key(DELETE_FOR_MOVE);
+        self.concerns(cluster, node)
+            && self.lien(node).is_none_or(|(deletes, _)| deletes.include(world.policy_of(by, node)))
             && world.state(node.id).life == Life::Alive
-            && !metadata.is_some_and(|it| it.annotations.contains_key(DELETE_FOR_MOVE))
+            && !cluster.details.metadata(node.uid()).is_some_and(is_moving)
     }
 
     pub(crate) fn refuser(&self, node: Node<'_>) -> Refuser {

@@ -2,12 +2,13 @@
 
 use std::cell::OnceCell;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::HashMap;
 
 use super::{
     AdmissionCheck, EdgeState, Life, State, admission, companions,
     operators::Teardowns,
     servers::{self, Api, Servers},
+    sparse::Sparse,
 };
 use crate::{
     ClusterState,
@@ -78,18 +79,22 @@ pub(crate) struct Relations<'a> {
     checks_by_namespace: Vec<OnceCell<Vec<usize>>>,
     pub(super) apis: Vec<Api<'a>>,
     /// The objects with whose removal a refused request may pass.
-    pub(super) lifts_refusals: HashSet<Id>,
+    pub(super) lifts_refusals: Sparse<()>,
     /// The objects that a webhook, an API or a teardown cannot do without.
-    needed: HashSet<Id>,
+    needed: Sparse<()>,
     pub(super) teardowns: Teardowns,
     /// Kept only once a world has started again, as most deletes are played once.
     states: OnceCell<Vec<State>>,
     /// The objects that are terminating, or have a reference that is not solid.
     pub(super) unfinished: Vec<Id>,
-    pub(super) companions: HashMap<Id, Vec<Id>>,
+    pub(super) companions: Sparse<Vec<Id>>,
     pub(super) principals: OnceCell<HashMap<Id, Id>>,
     /// The pods whose nodes are gone or not ready.
-    pub(super) stranded: OnceCell<HashSet<Id>>,
+    pub(super) stranded: OnceCell<Sparse<()>>,
+    /// The volumes that are deleted once their claims are gone.
+    pub(super) reclaimed: Sparse<()>,
+    /// Each object's [`Node::resource_id`] and [`Node::namespace_id`], which the graph is slower to give.
+    places: Vec<(u32, u32)>,
     types: Vec<TypeInfo<'a>>,
     /// The Namespace of each of the graph's namespaces.
     namespaces: Vec<Option<Id>>,
@@ -98,9 +103,9 @@ pub(crate) struct Relations<'a> {
     /// What Kubernetes' own finalizer on each object waits for.
     users: Lists,
     /// The claims of each pod, and whether it needs each only while it runs.
-    claims: HashMap<Id, Vec<(Id, bool)>>,
+    claims: Sparse<Vec<(Id, bool)>>,
     /// The volume of each claim.
-    volumes: HashMap<Id, Id>,
+    volumes: Sparse<Id>,
 }
 
 impl<'a> Relations<'a> {
@@ -109,8 +114,7 @@ impl<'a> Relations<'a> {
         // One object that several types serve plays under one of them.
         let copies = graph.copies(catalog);
         let containers = |builtin: Builtin| {
-            let places: Vec<_> = graph.resources().map(|resource| builtin.is(resource)).collect();
-            let nodes = graph.nodes().filter(move |node| places[node.resource_id() as usize]);
+            let nodes = graph.of_types(|resource| builtin.is(resource));
             nodes.map(|node| (node.name(), node.id)).collect::<HashMap<_, _>>()
         };
         let (namespaces, crds) = (containers(Builtin::Namespace), containers(Builtin::Crd));
@@ -136,7 +140,14 @@ impl<'a> Relations<'a> {
         let servers =
             checks_by_type.iter().flatten().filter_map(|place| checks[*place].server.as_ref());
         let servers = servers.chain(apis.iter().map(|it| &it.server));
+        let volumes = volumes(cluster);
+        let is_reclaimed = |id: &Id| {
+            let found = cluster.details.volumes.get(graph.node(*id).name());
+            found.is_some_and(|volume| volume.goes_with_its_claim())
+        };
         let mut relations = Self {
+            reclaimed: volumes.iter().map(|(_, it)| *it).filter(is_reclaimed).collect(),
+            places: graph.nodes().map(|it| (it.resource_id(), it.namespace_id())).collect(),
             needed: servers.flat_map(|it| it.objects()).chain(teardowns.needed()).collect(),
             lifts_refusals: checks
                 .iter()
@@ -154,7 +165,7 @@ impl<'a> Relations<'a> {
             unfinished: Vec::new(),
             companions: companions::of(
                 cluster,
-                &claims.values().flatten().map(|(claim, _)| *claim).collect(),
+                &claims.iter().flat_map(|(_, it)| it).map(|(claim, _)| *claim).collect(),
             ),
             principals: OnceCell::new(),
             stranded: OnceCell::new(),
@@ -163,7 +174,7 @@ impl<'a> Relations<'a> {
             dependents: empty(),
             users: empty(),
             claims,
-            volumes: volumes(cluster),
+            volumes,
         };
         let originals = || graph.nodes().map(|node| node.id).filter(|id| !copies.contains(id));
         relations.dependents = Lists::new(graph.len(), || {
@@ -213,6 +224,7 @@ impl<'a> Relations<'a> {
                 }
                 _ => false,
             },
+            may_be_in_use: node.finalizers().iter().any(|it| finalizers::waits_while_in_use(it)),
             running: is_pod(&&id) && details.pods.get(node.uid()).is_some_and(|pod| pod.is_running),
             deletes_dependents: is_terminating && has(api_types::FOREGROUND),
             users: self.users(id).len() as u32,
@@ -235,24 +247,22 @@ impl<'a> Relations<'a> {
 
     /// The admission checks that can apply to the object's type.
     pub(crate) fn checks_for(&self, id: Id) -> impl Iterator<Item = &AdmissionCheck<'a>> {
-        self.checks_by_type[self.node(id).resource_id() as usize]
+        self.checks_by_type[self.places[id as usize].0 as usize]
             .iter()
             .map(|place| &self.checks[*place])
     }
 
     /// Those of [`Relations::checks_for`] that can also apply in the object's namespace.
     pub(super) fn checks_at(&self, id: Id) -> impl Iterator<Item = &AdmissionCheck<'a>> {
-        let node = self.node(id);
-        let of_type = &self.checks_by_type[node.resource_id() as usize][..];
+        let (node, (resource, namespace)) = (self.node(id), self.places[id as usize]);
+        let of_type = &self.checks_by_type[resource as usize][..];
         let in_namespace = || {
             let labels = self.cluster.details.namespaces.get(node.namespace()).map(|it| &it.labels);
             self.checks.iter().filter(|it| it.may_apply_in(labels)).map(|it| it.place).collect()
         };
         let is_narrowed = !of_type.is_empty() && node.resource().namespaced;
         let here = match is_narrowed {
-            true => {
-                self.checks_by_namespace[node.namespace_id() as usize].get_or_init(in_namespace)
-            }
+            true => self.checks_by_namespace[namespace as usize].get_or_init(in_namespace),
             false => of_type,
         };
         let (few, many) =
@@ -266,11 +276,11 @@ impl<'a> Relations<'a> {
     }
 
     pub(super) fn is_needed(&self, id: Id) -> bool {
-        !self.needed.is_empty() && self.needed.contains(&id)
+        self.needed.has(id)
     }
 
     fn type_info(&self, id: Id) -> &TypeInfo<'a> {
-        &self.types[self.node(id).resource_id() as usize]
+        &self.types[self.places[id as usize].0 as usize]
     }
 
     pub(crate) fn builtin(&self, id: Id) -> Option<Builtin> {
@@ -283,7 +293,7 @@ impl<'a> Relations<'a> {
     }
 
     pub(crate) fn namespace(&self, id: Id) -> Option<Id> {
-        self.namespaces[self.node(id).namespace_id() as usize]
+        self.namespaces[self.places[id as usize].1 as usize]
     }
 
     pub(crate) fn crd(&self, id: Id) -> Option<Id> {
@@ -292,12 +302,12 @@ impl<'a> Relations<'a> {
 
     /// The volume that a claim is bound to.
     pub(crate) fn volume(&self, claim: Id) -> Option<Id> {
-        self.volumes.get(&claim).copied()
+        self.volumes.get(claim).copied()
     }
 
     /// The claims of a pod, and whether it needs each only while it runs.
     pub(super) fn claims(&self, pod: Id) -> &[(Id, bool)] {
-        self.claims.get(&pod).map_or(&[], Vec::as_slice)
+        self.claims.list(pod)
     }
 
     /// The references that have this object's UID, as places in [`Relations::edges`].
@@ -336,38 +346,41 @@ fn edges(ClusterState { graph, catalog, .. }: &ClusterState) -> Vec<Edge> {
 }
 
 /// A pod holds its claims from the moment it is scheduled, and even once it has finished.
-fn claims(cluster: &ClusterState) -> HashMap<Id, Vec<(Id, bool)>> {
-    let mut claims = HashMap::<_, Vec<_>>::new();
+fn claims(cluster: &ClusterState) -> Sparse<Vec<(Id, bool)>> {
+    let mut claims = Sparse::<Vec<_>>::default();
     for (uid, pod) in cluster.details.pods.iter().filter(|(_, pod)| !pod.node.is_empty()) {
-        let Some(node) = cluster.find(uid) else { continue };
+        let has_claims = !pod.claims.is_empty() || !pod.ephemeral_claims.is_empty();
+        let Some(node) = has_claims.then(|| cluster.find(uid)).flatten() else { continue };
         let ephemeral = pod.ephemeral_claims.iter();
         let names =
             pod.claims.iter().map(|name| (name, false)).chain(ephemeral.map(|name| (name, true)));
         for (name, is_ephemeral) in names {
             let claim = cluster.graph.named(Builtin::Claim.resource(), node.namespace(), name);
-            claims.entry(node.id).or_default().extend(claim.map(|claim| (claim.id, is_ephemeral)));
+            claims.entry(node.id).extend(claim.map(|claim| (claim.id, is_ephemeral)));
         }
     }
     claims
 }
 
-fn volumes(cluster: &ClusterState) -> HashMap<Id, Id> {
+fn volumes(cluster: &ClusterState) -> Sparse<Id> {
     let ClusterState { graph, details, .. } = cluster;
     let volume = |name: &str| graph.named(Builtin::Volume.resource(), "", name);
-    let mut volumes = HashMap::new();
+    let mut pairs = Vec::new();
     for (uid, claim) in &details.claims {
         let is_free = details.volumes.get(&claim.volume_name).is_some_and(|volume| {
             volume.claim_ref.as_ref().is_none_or(|to| ["", uid].contains(&&*to.uid))
         });
         let pair = cluster.find(uid).zip(volume(&claim.volume_name)).filter(|_| is_free);
-        volumes.extend(pair.map(|(claim, volume)| (claim.id, volume.id)));
+        pairs.extend(pair.map(|(claim, volume)| (claim.id, volume.id)));
     }
     for (name, found) in details.volumes.iter().filter(|(_, volume)| volume.is_bound) {
         let claim = found.claim_ref.as_ref().and_then(|to| {
             let claim = graph.named(Builtin::Claim.resource(), &to.namespace, &to.name);
             claim.filter(|claim| ["", claim.uid()].contains(&&*to.uid))
         });
-        volumes.extend(claim.zip(volume(name)).map(|(claim, volume)| (claim.id, volume.id)));
+        pairs.extend(claim.zip(volume(name)).map(|(claim, volume)| (claim.id, volume.id)));
     }
+    let mut volumes = Sparse::default();
+    pairs.into_iter().for_each(|(claim, volume)| *volumes.entry(claim) = volume);
     volumes
 }

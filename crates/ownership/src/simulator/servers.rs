@@ -61,10 +61,6 @@ impl<'a> Servers<'a> {
 }
 
 impl Server {
-    pub(crate) fn new(cluster: &ClusterState, name: &Name) -> Self {
-        Servers::new(cluster).behind(name)
-    }
-
     pub(super) fn objects(&self) -> impl Iterator<Item = Id> {
         self.service.into_iter().chain(self.workloads.iter().copied())
     }

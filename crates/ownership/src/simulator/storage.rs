@@ -59,7 +59,6 @@ impl World<'_> {
 impl super::Relations<'_> {
     /// Whether this volume is deleted once its claim is gone.
     pub(crate) fn reclaims(&self, volume: Id) -> bool {
-        let found = self.cluster.details.volumes.get(self.node(volume).name());
-        found.is_some_and(|volume| volume.goes_with_its_claim())
+        self.reclaimed.has(volume)
     }
 }

@@ -3,18 +3,20 @@
 
 mod alone;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use api_types::{Name, Propagation};
+use foldhash::HashSet;
 
-use super::{Order, Plays, Purpose, must_go};
+use super::{Order, Plays, Purpose, Stages, must_go};
 use crate::{
     ClusterState,
     builtin::Builtin,
     graph::Id,
     guard,
-    impact::{self, Impact, Outcome, Trigger, Warning},
-    simulator::{Relations, Server},
+    impact::{Effort, Impact, Outcome, Trigger, Warning, play},
+    operators::Teardown,
+    simulator::{Relations, Server, Servers},
 };
 
 /// Each round mends one level of operators that run operators, or of owners that make objects again.
@@ -35,18 +37,50 @@ pub fn search(
     policy: Propagation,
     last: LastStage,
 ) -> Impact {
-    let (mut plays, relations) = (Plays::new(cluster, policy), Relations::new(cluster));
+    best(Plays::new(&Relations::new(cluster), policy, Effort::Usual), named, last).judge()
+}
+
+/// Like [`search`], but it plays a large race in few orders, and gives nothing for one stage. `plain`
+/// is the assessed impact of deleting `named` at once, if that is known.
+pub fn glance(
+    cluster: &ClusterState,
+    named: &[Id],
+    policy: Propagation,
+    last: LastStage,
+    plain: Option<&Impact>,
+) -> Option<Impact> {
+    let (relations, known) = (Relations::new(cluster), plain.map(|it| (named, it)));
+    let found =
+        best(Plays { known, ..Plays::new(&relations, policy, Effort::Glance) }, named, last);
+    (found.order.len() > 1).then(|| found.judge())
+}
+
+/// The best stages, and what it takes to compare them with the plain delete.
+struct Found<'a> {
+    plays: Plays<'a>,
+    order: Order,
+    sure: HashSet<Id>,
+    /// The objects that the plain delete may or may not take.
+    in_doubt: HashSet<Id>,
+    endangered: Vec<Id>,
+    /// The plain delete, if the endangered objects lose their finalizers with no clean-up.
+    skipping: Option<Impact>,
+}
+
+fn best<'a>(mut plays: Plays<'a>, named: &[Id], last: LastStage) -> Found<'a> {
+    let Plays { relations, policy, effort, .. } = plays;
     let mut order = vec![(Purpose::Rest, named.to_vec())];
-    let mut under_way = under_way(&relations, plays.after_each(&order)[0], policy);
+    let mut under_way = under_way(relations, plays.after_each(&order)[0], policy);
     named.iter().for_each(|id| _ = under_way.remove(id));
     order[0].1.extend(under_way);
     let named = &order[0].1.clone()[..];
     let plain = plays.after_each(&order)[0];
-    let is_read = plain.wants.iter().all(|it| it.metadata_only || cluster.details.has_asked(it));
-    let endangered = Vec::from_iter(endangered(&relations, plain));
+    let is_read =
+        plain.wants.iter().all(|it| it.metadata_only || relations.cluster.details.has_asked(it));
+    let endangered = Vec::from_iter(endangered(relations, plain));
     let skipping = (!endangered.is_empty())
-        .then(|| impact::predict(cluster, Trigger::Skipping(named, &endangered, policy)));
-    let mut sure = sure_to_be_deleted(&relations, named, skipping.as_ref().unwrap_or(plain));
+        .then(|| play(relations, Trigger::Skipping(named, &endangered, policy), effort, false));
+    let mut sure = sure_to_be_deleted(relations, named, skipping.as_ref().unwrap_or(plain));
     sure.retain(|id| plain.dooms(*id) || named.contains(id));
     let in_doubt = skipping.as_ref().unwrap_or(plain).doomed().filter(|id| !sure.contains(id));
     let in_doubt = HashSet::<Id>::from_iter(in_doubt);
@@ -58,11 +92,11 @@ pub fn search(
             _ => None,
         }));
 
-    let mut search = Search { plays, relations: &relations, named, sure, last };
+    let mut search = Search { plays, relations, named, sure, last };
     // Whether a webhook or a policy is in the way shows only once the other stages are known.
     let (webhooks, policies) = (search.dead_webhooks_first(&order), search.policies_first(&order));
     let mut starts = vec![search.policies_first(&webhooks), policies, webhooks];
-    let mut tried = HashSet::from([order.clone()]);
+    let mut tried = HashSet::from_iter([order.clone()]);
     order = search.by_the_rules(order, &operators);
     while let Some(start) = starts.pop().filter(|_| search.troubles(&order) > 0) {
         let other = tried.insert(start.clone()).then(|| search.by_the_rules(start, &operators));
@@ -76,18 +110,34 @@ pub fn search(
     }
 
     let Search { plays, sure, .. } = search;
-    let mut impact = plays.into_impact(&order);
-    if order.iter().any(|(purpose, _)| *purpose != Purpose::Rest) {
-        let is_as_before = |id: &Id| in_doubt.contains(id) && !must_go(&impact, *id);
-        let more = impact.doomed().filter(|id| !sure.contains(id) && !is_as_before(id));
-        impact.stages.takes_more = more.collect();
-        let prunes = |id: &Id| relations.teardown(*id).is_some_and(|it| !it.deletes.is_empty());
-        impact.stages.pruners = endangered.iter().copied().filter(prunes).collect();
-        let is_unread = |id: &Id| relations.teardown(*id).is_some_and(|it| !it.doubts.is_empty());
-        impact.stages.unread_pruners = endangered.iter().copied().filter(is_unread).collect();
+    Found { plays, order, sure, in_doubt, endangered, skipping }
+}
+
+impl Found<'_> {
+    fn judge(self) -> Impact {
+        let Self { plays, order, sure, in_doubt, endangered, skipping } = self;
+        let (relations, mut impact) = (plays.relations, plays.into_impact(&order));
+        if order.iter().any(|(purpose, _)| *purpose != Purpose::Rest) {
+            let is_as_before = |id: &Id| in_doubt.contains(id) && !must_go(&impact, *id);
+            let more = impact.doomed().filter(|id| !sure.contains(id) && !is_as_before(id));
+            let with = |picks: fn(&Teardown) -> bool| {
+                Vec::from_iter(
+                    endangered
+                        .iter()
+                        .copied()
+                        .filter(|id| relations.teardown(*id).is_some_and(picks)),
+                )
+            };
+            impact.stages = Stages {
+                takes_more: more.collect(),
+                pruners: with(|it| !it.deletes.is_empty()),
+                unread_pruners: with(|it| !it.doubts.is_empty()),
+                ..impact.stages
+            };
+        }
+        skipping.into_iter().for_each(|other| impact.rest_on(other));
+        impact
     }
-    skipping.into_iter().for_each(|other| impact.rest_on(other));
-    impact
 }
 
 /// The objects that are terminating already, and whose operator the delete takes. An
@@ -135,19 +185,19 @@ fn sure_to_be_deleted(relations: &Relations<'_>, named: &[Id], impact: &Impact) 
     sure
 }
 
-struct Search<'a> {
+struct Search<'a, 'n> {
     plays: Plays<'a>,
     relations: &'a Relations<'a>,
-    named: &'a [Id],
+    named: &'n [Id],
     /// The objects that the plain delete is sure to take. No stage sends a delete for any other.
     sure: HashSet<Id>,
     last: LastStage,
 }
 
-impl Search<'_> {
+impl Search<'_, '_> {
     /// Moves objects into earlier stages for as long as a rule applies.
     fn by_the_rules(&mut self, mut order: Order, operators: &BTreeSet<Id>) -> Order {
-        let mut tried = HashSet::from([order.clone()]);
+        let mut tried = HashSet::from_iter([order.clone()]);
         for _ in 0..MOST_ROUNDS {
             let moves = [Self::makers_instead, Self::awaited_too, Self::endangered_first];
             let mut others = moves.into_iter().filter_map(|step| step(self, &order));
@@ -314,9 +364,9 @@ impl Search<'_> {
             (objects.to_vec(), service)
         });
         let users = Vec::from_iter(users);
-        let ends = self.plays.after_each(order);
+        let (ends, mut servers) = (self.plays.after_each(order), Servers::new(cluster));
         let late = Vec::from_iter(users.into_iter().filter_map(|(mut objects, service)| {
-            let Server { service, workloads } = Server::new(cluster, service);
+            let Server { service, workloads } = servers.behind(service);
             let is_hit = |end: &&Impact| service.iter().chain(&workloads).any(|id| end.dooms(*id));
             let place = ends.iter().position(is_hit)?;
             objects.retain(|id| !is_gone_before(&ends, place, *id));
@@ -356,7 +406,7 @@ fn newly_endangered(relations: &Relations<'_>, ends: &[&Impact], place: usize) -
 /// Leaves out the objects that another one takes along or works on. Its controller has its own order
 /// for those, as Cluster API has for the parts of a cluster. In a cycle, all are kept.
 fn topmost(relations: &Relations<'_>, objects: BTreeSet<Id>) -> BTreeSet<Id> {
-    let (mut pending, mut below) = (Vec::from_iter(objects.iter().copied()), HashSet::new());
+    let (mut pending, mut below) = (Vec::from_iter(objects.iter().copied()), HashSet::default());
     while let Some(id) = pending.pop() {
         let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
         let teardown = relations.teardown(id).into_iter();

@@ -59,7 +59,7 @@ pub(in crate::stall) fn find<'a>(search: &mut Search<'a>, world: &World<'a>, id:
     let (relations, node) = (search.relations, search.relations.node(id));
     read_whole(&mut search.wants, node);
     let teardown = relations.teardown(id);
-    teardown.into_iter().flat_map(|it| &it.reads).for_each(|query| search.wants.add(query.clone()));
+    teardown.inspect(|it| search.wants.add_reads(node.graph(), &it.reads));
     let is_blocked = blocked::find(search, world, node);
     // A host is still in use until its machine has really been deleted.
     let waits_for_host = !is_blocked && node.deleted_at().is_some() && host::find(search, node);

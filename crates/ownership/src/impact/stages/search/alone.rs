@@ -21,7 +21,7 @@ const OBJECTS_TO_PLAY: usize = 2_000_000;
 /// A delete with a race is played about this often.
 const RUNS_OF_A_TRY: usize = 600;
 
-impl Search<'_> {
+impl Search<'_, '_> {
     /// An order with no trouble at all, if one is found. The most promising order is extended first.
     /// One that takes more than the plain delete is sure to is given only if no other turns up.
     pub(super) fn one_by_one(&mut self, start: &Order) -> Option<Order> {
