@@ -31,7 +31,7 @@ const IMPACT_OF_CRD: Question = ("impact crd/databases.db.example.com", "volumes
 /// A command line, and a part of its answer.
 type Question = (&'static str, &'static str);
 
-const QUESTIONS: [Question; 8] = [
+const QUESTIONS: [Question; 9] = [
     ("impact ns/flux-0", "destroys 3 volumes"),
     ("tree ns/flux-0", "Pod/app-2-1-4"),
     IMPACT_OF_CRD,
@@ -40,6 +40,7 @@ const QUESTIONS: [Question; 8] = [
     ("impact applications --all -n argocd", "volumes"),
     ("impact clusters --all -n fleet", "servers"),
     ("impact ns/operators", "webhook"),
+    ("impact deploy --all -A", "Deleted:"),
 ];
 
 pub fn measure(options: &Options, report: &mut Report) -> Result<()> {
@@ -184,6 +185,7 @@ fn dense(size: usize, folder: &Path, report: &mut Report) -> Result<()> {
     file.flush()?;
     let check = cost(("check", "0 errors"), &[&path]).report("A dense graph: check", report);
     beside_check(("impact cm/n0", "Deleted:"), &path, check, report);
+    beside_check(("impact cm/n0 --cascade=foreground", "Deleted:"), &path, check, report);
     beside_check(("tree cm/n0", "ConfigMap/n1"), &path, check, report);
     Ok(())
 }

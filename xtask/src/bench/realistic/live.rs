@@ -16,6 +16,8 @@ const IN_MANIFEST: usize = 2500;
 
 pub fn measure(options: &Options, report: &mut Report) {
     let (plane, mut count) = (families::plane(), 0);
+    let floor = || ask(&plane, &["check"], "0 errors");
+    in_turn(RUNS, &[&floor])[0].report("check of the cluster while it is empty", report);
     plane.create_all(platform::crds()).iter().for_each(|crd| plane.wait_served(crd));
     for part in Cluster::of(options.size(OBJECTS)).parts() {
         for name in &part.names {
