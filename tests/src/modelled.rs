@@ -52,7 +52,7 @@ pub fn cluster(objects: &[Value], manager: fn(&str) -> Option<&str>) -> ClusterS
     for resource in types(objects.iter()) {
         for object in objects.iter().filter(|it| is_of(&resource, it)) {
             let meta = Meta::of(object).expect("an object's metadata");
-            let managed = |it: &String| Some((it.clone(), manager(it)?.into()));
+            let managed = |it: &String| Some((it.clone(), manager(it)?.to_owned()));
             graph.add(&resource, &meta);
             details.add_metadata(
                 &meta,

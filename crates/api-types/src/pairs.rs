@@ -10,7 +10,7 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 type Pair = (Box<str>, Box<str>);
 
 /// A small map of strings. A `BTreeMap` would cost half a kilobyte for its first entry.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Pairs(Option<Box<[Pair]>>);
 
 impl Pairs {

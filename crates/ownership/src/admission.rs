@@ -3,9 +3,9 @@
 mod namespace;
 mod reviewers;
 
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::sync::OnceLock;
 
-use api_types::{Name, Resource};
+use api_types::{Name, Pairs, Resource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_core::{Selector, SelectorExt};
 pub(crate) use reviewers::reviewers;
@@ -17,8 +17,6 @@ use crate::{
     details::ServiceFault,
     protection::{Deletes, ProtectedName},
 };
-
-pub(crate) type Labels = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
@@ -76,9 +74,9 @@ pub(crate) struct Subject<'a> {
     pub operation: Operation,
     pub ty: &'a Type,
     pub name: &'a str,
-    pub labels: Option<&'a Labels>,
+    pub labels: Option<&'a Pairs>,
     /// Those of its namespace, or its own if it is one. Not asked for a cluster-scoped object.
-    pub namespace_labels: Option<&'a Labels>,
+    pub namespace_labels: Option<&'a Pairs>,
 }
 
 impl Matching {
@@ -123,7 +121,7 @@ impl Matching {
     }
 
     /// Whether its `namespaceSelector` takes in a namespace with these labels.
-    pub(crate) fn matches_namespace(&self, labels: Option<&Labels>) -> Option<bool> {
+    pub(crate) fn matches_namespace(&self, labels: Option<&Pairs>) -> Option<bool> {
         self.parsed()[1].selects(labels)
     }
 
@@ -178,7 +176,7 @@ fn narrows(selector: &LabelSelector) -> bool {
         || selector.match_expressions.as_ref().is_some_and(|terms| !terms.is_empty())
 }
 
-pub(crate) fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> Option<bool> {
+pub(crate) fn selects(selector: &LabelSelector, labels: Option<&Pairs>) -> Option<bool> {
     Parsed::new(selector).selects(labels)
 }
 
@@ -197,10 +195,12 @@ impl Parsed {
         }
     }
 
-    fn selects(&self, labels: Option<&Labels>) -> Option<bool> {
+    fn selects(&self, labels: Option<&Pairs>) -> Option<bool> {
         match self {
             Self::Everything => Some(true),
-            Self::Selector(selector) => Some(selector.matches(labels?)),
+            Self::Selector(selector) => {
+                Some(selector.matches(&labels?.iter().map(|(k, v)| (k.into(), v.into())).collect()))
+            }
             Self::Invalid => None,
         }
     }

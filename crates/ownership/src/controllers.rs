@@ -120,9 +120,7 @@ impl<'a> Controllers<'a> {
         });
         let manager =
             self.cluster.details.metadata(sample.uid()).and_then(|it| it.managers.get(finalizer));
-        let manager = manager
-            .map(String::as_str)
-            .filter(|name| !names::only_applies(name, object.resource()));
+        let manager = manager.filter(|name| !names::only_applies(name, object.resource()));
         let inference = self.infer(object.resource(), object.namespace(), finalizer, manager);
         self.by_place.entry(place).or_insert(inference).clone()
     }

@@ -11,7 +11,7 @@ mod storage;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use admission::{ApiService, Webhook};
-use api_types::{Condition, Error, Meta, Name, Query, Resource, Result};
+use api_types::{Condition, Error, Meta, Name, Pairs, Query, Resource, Result};
 use foldhash::{HashMap, HashSet};
 pub use pods::NodeFault;
 pub(crate) use pods::{Pod, Template, Workload};
@@ -22,7 +22,6 @@ pub use services::ServiceFault;
 pub(crate) use storage::{Attachment, Claim, Reclaim, Volume};
 
 use crate::{
-    admission::Labels,
     builtin::Builtin,
     graph::Coverage,
     guard::{self, BindingSpec, PolicySpec},
@@ -75,18 +74,18 @@ pub struct Details {
 
 /// What the compact record leaves out of an object's metadata.
 pub(crate) struct Metadata {
-    pub labels: Labels,
+    pub labels: Pairs,
     /// The field manager that put each finalizer on.
-    pub managers: BTreeMap<String, String>,
+    pub managers: Pairs,
     /// The one that wrote each reference, by the owner's UID.
     pub writers: BTreeMap<String, FieldManager>,
     /// Only those that [`Details::reads_annotation`] accepts.
-    pub annotations: BTreeMap<String, String>,
+    pub annotations: Pairs,
 }
 
 impl Metadata {
     pub(crate) fn is_ignored(&self) -> bool {
-        self.annotations.get(api_types::IGNORE).is_some_and(|value| value == "true")
+        self.annotations.get(api_types::IGNORE) == Some("true")
     }
 }
 
@@ -108,7 +107,7 @@ pub(crate) struct Conditions {
 }
 
 pub(crate) struct Namespace {
-    pub labels: Labels,
+    pub labels: Pairs,
     /// Its `spec.finalizers`.
     pub finalizers: Vec<String>,
     /// What its conditions say has failed in the deletion of its content, and what is left of that.
@@ -169,7 +168,7 @@ impl Details {
                     condition.map(|it| it.message.clone()).unwrap_or_default()
                 };
                 let namespace = Namespace {
-                    labels: labels(&metadata),
+                    labels: metadata.labels,
                     finalizers: spec.finalizers,
                     failure: says("NamespaceDeletionContentFailure"),
                     remains: says("NamespaceContentRemaining"),
@@ -205,18 +204,18 @@ impl Details {
     pub fn add_metadata(
         &mut self,
         meta: &Meta,
-        managers: BTreeMap<String, String>,
+        managers: Pairs,
         writers: Vec<Option<FieldManager>>,
     ) {
         let writers = meta.owner_references.iter().zip(writers);
         let annotations = meta.annotations.iter().filter(|(key, _)| Self::reads_annotation(key));
         let metadata = Metadata {
-            labels: labels(meta),
+            labels: meta.labels.clone(),
             managers,
             writers: writers
                 .filter_map(|(reference, writer)| Some((reference.uid.clone(), writer?)))
                 .collect(),
-            annotations: annotations.map(|(key, value)| (key.into(), value.into())).collect(),
+            annotations: annotations.collect(),
         };
         self.metadata.insert(meta.uid.clone(), metadata);
     }
@@ -262,8 +261,4 @@ impl Details {
 fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     serde_json::from_slice(json)
         .map_err(|error| Error::new("Unreadable", format!("cannot parse it: {error}")))
-}
-
-fn labels(meta: &Meta) -> Labels {
-    meta.labels.iter().map(|(key, value)| (key.into(), value.into())).collect()
 }

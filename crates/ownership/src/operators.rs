@@ -80,6 +80,9 @@ pub(crate) struct Rule {
     pub controller: Runs,
     /// The JSON Pointers of the fields that it reads.
     pub fields: &'static [&'static str],
+    /// The long lists among those, each with the keys that it reads of an entry. An entry is kept as
+    /// the array of their values, which takes a fifth of the memory.
+    pub tables: &'static [(&'static str, &'static [&'static str])],
     pub teardown: for<'a> fn(&mut Context<'a>, Node<'a>, &str, &mut Teardown),
     /// The objects that a living object of this type makes again if they are deleted.
     pub recreates: Option<for<'a> fn(&mut Context<'a>, Node<'a>) -> Vec<Id>>,
@@ -93,6 +96,7 @@ impl Rule {
         finalizers: &[],
         controller: Runs::As(&[]),
         fields: &[],
+        tables: &[],
         teardown: |_, _, _, _| {},
         recreates: None,
     };
@@ -149,6 +153,9 @@ pub(crate) struct Teardown {
     pub is_release_unsure: bool,
     /// Once this object is gone, it takes its finalizer off and deletes nothing.
     pub gives_up_without: Option<Id>,
+    /// The objects from which it learns what to delete. Once all are gone, it deletes only `regardless`.
+    pub records: Vec<Id>,
+    pub regardless: Vec<Id>,
     /// The types of the dependents to which it gives their references back when they are orphaned.
     pub readopts: Option<fn(&Resource) -> bool>,
     /// The objects without which it cannot work.
@@ -301,6 +308,13 @@ pub(crate) fn fields_of(resource: &Resource, mut object: Value) -> Vec<(&'static
     let mut all = Vec::from_iter(pointers(resource, &finalizers));
     all.sort_unstable();
     all.dedup();
+    for (pointer, keys) in rules().filter(|it| it.is_for(resource)).flat_map(|it| it.tables) {
+        for entry in object.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            let take = |key: &&str| entry.get_mut(key).map(Value::take).unwrap_or_default();
+            *entry = keys.iter().map(take).collect();
+        }
+    }
     // An inventory can be large, so each field is moved. One that is inside another is copied first.
     let take = |pointer: &&'static str| {
         let is_inner = all.iter().any(|outer| outer != pointer && pointer.starts_with(outer));

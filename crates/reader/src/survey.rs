@@ -1,12 +1,9 @@
 //! A cluster's state that grows as the model asks for more.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use api_client::{Cluster, Item, Manager};
-use api_types::{Error, Meta, Propagation, Query, Resource, Result};
+use api_types::{Error, Meta, Pairs, Propagation, Query, Resource, Result};
 use futures::{FutureExt, StreamExt, stream};
 use ownership::{
     ClusterState,
@@ -288,7 +285,7 @@ impl Found<'_> {
     }
 }
 
-fn finalizer_managers(meta: &Meta, managers: &[Manager]) -> BTreeMap<String, String> {
+fn finalizer_managers(meta: &Meta, managers: &[Manager]) -> Pairs {
     let manager = |finalizer: &String| {
         let key = format!("v:{}", Value::from(finalizer.as_str()));
         let found =

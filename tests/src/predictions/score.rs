@@ -3,7 +3,7 @@
 use std::fmt;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Run;
 use crate::Object;
@@ -87,10 +87,17 @@ impl Score {
 
 /// The first thing that only one of the two answers says. The order of their lists does not count.
 fn difference(cluster: &Value, dump: &Value) -> Option<String> {
+    // The dump lacks the types of the other situations, which an operator may have the right to delete.
+    let said = |answer: &Value| {
+        let without_types = json!({"mayDelete": null, "message": null});
+        let unforeseen =
+            answer.items("/unforeseen").iter().map(|it| it.clone().with(without_types.clone()));
+        let others = ["/objects", "/warnings"].into_iter().flat_map(|list| answer.items(list));
+        Vec::from_iter(others.cloned().chain(unforeseen))
+    };
     let only = |one: &Value, other: &Value| {
-        ["/objects", "/warnings", "/unforeseen"].into_iter().find_map(|list| {
-            one.items(list).iter().find(|it| !other.items(list).contains(it)).cloned()
-        })
+        let other = said(other);
+        said(one).into_iter().find(|it| !other.contains(it))
     };
     let [live, dumped] = [cluster, dump].map(|it| &it["status"]);
     match (only(cluster, dump), only(dump, cluster)) {

@@ -70,6 +70,7 @@ PreprovisioningImage: {custom: true, group: metal3.io, versions: [v1alpha1]}
 
 Kustomization: {custom: true, group: kustomize.toolkit.fluxcd.io, short: ks}
 HelmRelease: {custom: true, group: helm.toolkit.fluxcd.io, versions: [v2]}
+HelmChart: {custom: true, group: source.toolkit.fluxcd.io}
 Application: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 AppProject: {custom: true, group: argoproj.io, versions: [v1alpha1]}
 ApplicationSet: {custom: true, group: argoproj.io, versions: [v1alpha1]}

@@ -1,9 +1,9 @@
 //! Whether a policy or a binding applies to all of one namespace, of which only the name is known.
 
-use api_types::Resource;
+use api_types::{Pairs, Resource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{Labels, Matching, selects};
+use super::{Matching, selects};
 
 /// The API server keeps this label on every Namespace, with the Namespace's name as its value.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -19,8 +19,8 @@ impl Matching {
         let Some(namespace) = namespace else { return self.matches_every_delete(resource) };
         let selector = &self.namespace_selector;
         let terms = selector.match_expressions.iter().flatten().map(|term| &term.key);
-        let mut keys = terms.chain(selector.match_labels.iter().flat_map(Labels::keys));
-        let labels = Labels::from([(NAME_LABEL.into(), namespace.into())]);
+        let mut keys = terms.chain(selector.match_labels.iter().flat_map(|it| it.keys()));
+        let labels = Pairs::from_iter([(NAME_LABEL, namespace)]);
         let rest = Self { namespace_selector: LabelSelector::default(), ..self.clone() };
         keys.all(|key| key == NAME_LABEL)
             && selects(selector, Some(&labels)) == Some(true)

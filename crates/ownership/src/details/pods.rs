@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use api_types::{Condition, Meta, Name, Result};
+use api_types::{Condition, Meta, Name, Pairs, Result};
 use serde::Deserialize;
 
-use super::{Conditions, Details, Specified, labels, parse};
-use crate::{admission::Labels, builtin::Builtin};
+use super::{Conditions, Details, Specified, parse};
+use crate::builtin::Builtin;
 
 /// The reasons for which a container waits that do not pass by themselves.
 const FAILURES: [&str; 5] = [
@@ -36,7 +36,7 @@ pub(crate) struct Pod {
 /// What the pods of one workload have in common.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Template {
-    pub labels: Labels,
+    pub labels: Pairs,
     pub account: Name,
     /// The names of its images and commands.
     pub programs: Vec<String>,
@@ -192,7 +192,7 @@ impl Template {
         needs.sort_unstable();
         needs.dedup();
         Self {
-            labels: labels(pod),
+            labels: pod.labels.clone(),
             account: Name::new(namespace, account),
             programs: programs.map(last_part).collect(),
             needs,

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
-use super::{labels, parse};
+use super::parse;
 use crate::admission::{has, selects};
 
 const DELETES: [&str; 2] = ["delete", "deletecollection"];
@@ -211,7 +211,7 @@ impl Rbac {
                 && other.allows_update(resource).is_some()
                 && selectors
                     .iter()
-                    .any(|it| selects(it, Some(&labels(&other.metadata))) == Some(true))
+                    .any(|it| selects(it, Some(&other.metadata.labels)) == Some(true))
         };
         let sources = Vec::from_iter(self.roles.values().filter(is_source));
         if sources.is_empty() { vec![role] } else { sources }

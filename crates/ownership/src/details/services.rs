@@ -1,21 +1,21 @@
 //! Services, and whether anything answers behind them.
 
-use api_types::{Meta, Name, Result};
+use api_types::{Meta, Name, Pairs, Result};
 use serde::Deserialize;
 
 use super::{Details, Specified, parse};
-use crate::{admission::Labels, builtin::Builtin};
+use crate::builtin::Builtin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Service {
     r#type: String,
-    selector: Labels,
+    selector: Pairs,
 }
 
 impl Service {
-    pub(crate) fn selects(&self, labels: &Labels) -> bool {
-        !self.selector.is_empty()
+    pub(crate) fn selects(&self, labels: &Pairs) -> bool {
+        !self.selector.is_absent()
             && self.selector.iter().all(|(key, value)| labels.get(key) == Some(value))
     }
 }

@@ -333,7 +333,8 @@ impl<'a> Causes<'a> {
         let lost = |deleter: &Id| {
             let teardown = relations.teardown(*deleter)?;
             let mut needed = teardown.gives_up_without.iter().chain(&teardown.needs);
-            Some(RaceToCleanUp(*deleter, *needed.find(|it| self.tally.may_go(**it))?))
+            let lost = needed.find(|it| self.tally.may_go(**it)).copied();
+            Some(RaceToCleanUp(*deleter, lost.or_else(|| world.endangered_record(*deleter))?))
         };
         if let Some(race) = relations.deleters(id).iter().chain([&id]).find_map(lost) {
             return Some(race);

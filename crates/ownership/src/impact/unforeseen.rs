@@ -75,7 +75,8 @@ fn finalizers<'a>(
             groups.entry(key).or_insert((Vec::new(), inference)).0.push(node.id);
         }
     }
-    let types = Vec::from_iter(cluster.catalog.types().map(|ty| ty.current()));
+    let types = cluster.catalog.types().filter(|ty| ty.supports(&["delete"]));
+    let types = Vec::from_iter(types.map(|ty| ty.current()));
     let all = groups.into_iter().map(|((finalizer, _, doubt, state), (objects, inference))| {
         let suspects = inference.suspects.iter().filter(|_| state.workload().is_some());
         let accounts = Vec::from_iter(suspects.map(|it| it.workload.template.account.clone()));

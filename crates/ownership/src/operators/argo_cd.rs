@@ -21,6 +21,7 @@ pub(super) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 /// The labels by which older installations track their objects.
 pub(super) const INSTANCE: [&str; 2] =
     ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
+const RESOURCES: &str = "/status/resources";
 const SET_POLICY: &str = "/spec/syncPolicy/applicationsSync";
 const CONTROLLER: Runs = Runs::As(&["application-controller"]);
 
@@ -42,9 +43,13 @@ pub(super) const RULES: &[Rule] = &[
             "/spec/project",
             "/spec/destination",
             "/spec/syncPolicy",
-            "/status/resources",
+            RESOURCES,
             "/status/controllerNamespace",
         ],
+        tables: &[(
+            RESOURCES,
+            &["group", "kind", "namespace", "name", "requiresDeletionConfirmation"],
+        )],
         teardown: prune,
         recreates: Some(self_heal),
     },
@@ -56,7 +61,7 @@ pub(super) const RULES: &[Rule] = &[
         controller: Runs::As(&["applicationset-controller"]),
         fields: &[SET_POLICY, "/spec/strategy/deletionOrder"],
         teardown: settle_applications,
-        recreates: None,
+        ..Rule::PLAIN
     },
     Rule {
         of: (GROUP, "AppProject"),
@@ -78,25 +83,25 @@ fn prune<'a>(
         .filter(|it| !it.is_empty())
         .unwrap_or("default");
     context.need((GROUP, "AppProject"), home, project, teardown);
-    let resources = context.field(application, "/status/resources").as_array();
+    let resources = context.field(application, RESOURCES).as_array();
     if !is_local(context, application) {
         let name = |it| {
-            format!("{} {}", text(it, "kind"), Name::new(text(it, "namespace"), text(it, "name")))
+            let [_, kind, namespace, name] = identity(it);
+            format!("{kind} {}", Name::new(namespace, name))
         };
         return match resources {
             Some(all) => teardown.destroys.push(Destruction::External(
                 External::RemoteObject,
                 all.iter().map(name).collect(),
             )),
-            None => teardown.doubt(finalizer, Doubt::UnknownValue("/status/resources")),
+            None => teardown.doubt(finalizer, Doubt::UnknownValue(RESOURCES)),
         };
     }
     teardown.policy = (!finalizer.ends_with("/background")).then_some(Propagation::Foreground);
     let options = context.field(application, "/spec/syncPolicy")["syncOptions"].as_array();
     let default = options.into_iter().flatten().filter_map(Value::as_str).find_map(delete_option);
     // The status says so of an object with `Prune=confirm` too.
-    let flagged =
-        resources.into_iter().flatten().filter(|it| it["requiresDeletionConfirmation"] == true);
+    let flagged = resources.into_iter().flatten().filter(|it| it[4] == true);
     let flagged = BTreeSet::from_iter(flagged.filter_map(|it| Some(live(context, it)?.id)));
     let is_approved = is_approved(context, application);
     let mut waves = BTreeMap::<_, Vec<_>>::new();
@@ -158,18 +163,19 @@ fn is_local(context: &Context<'_>, application: Node<'_>) -> bool {
 }
 
 fn listed<'a>(context: &mut Context<'a>, application: Node<'a>) -> Vec<Node<'a>> {
-    let resources =
-        context.field(application, "/status/resources").as_array().into_iter().flatten();
+    let resources = context.field(application, RESOURCES).as_array().into_iter().flatten();
     resources.filter_map(|it| live(context, it)).collect()
 }
 
 /// The object of one entry of `status.resources`.
 fn live<'a>(context: &mut Context<'a>, entry: &Value) -> Option<Node<'a>> {
-    context.get(
-        (text(entry, "group"), text(entry, "kind")),
-        text(entry, "namespace"),
-        text(entry, "name"),
-    )
+    let [group, kind, namespace, name] = identity(entry);
+    context.get((group, kind), namespace, name)
+}
+
+/// The group, kind, namespace and name of such an entry.
+fn identity(entry: &Value) -> [&str; 4] {
+    std::array::from_fn(|place| entry[place].as_str().unwrap_or_default())
 }
 
 /// The live objects that say that they are the Application's, whether or not its status lists them.

@@ -19,7 +19,7 @@ pub(super) const RULES: &[Rule] = &[Rule {
     controller: Runs::Anywhere(&["cloudnative-pg", "cnpg"]),
     fields: &[POLICY, "/spec/name"],
     teardown: drop_database,
-    recreates: None,
+    ..Rule::PLAIN
 }];
 
 /// Each Cluster that is alone in its namespace, with the copy of the default monitoring queries

@@ -162,9 +162,9 @@ fn machine<'a>(
         teardown.then_delete_and_wait(context.referred(machine, context.field(machine, pointer)));
     }
     let metadata = context.cluster.details.metadata(machine.uid());
-    let mut keys = metadata.into_iter().flat_map(|it| it.annotations.keys());
-    let is_hook = |key: &&String| HOOKS.iter().any(|it| key.starts_with(it));
+    let mut keys = metadata.into_iter().flat_map(|it| it.annotations.iter().map(|(key, _)| key));
+    let is_hook = |key: &&str| HOOKS.iter().any(|it| key.starts_with(it));
     if let Some(hook) = keys.find(|key| is_hook(key) && !key.ends_with(OWN_HOOK)) {
-        teardown.doubt(finalizer, Doubt::Hook(hook.clone()));
+        teardown.doubt(finalizer, Doubt::Hook(hook.into()));
     }
 }

@@ -93,11 +93,11 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn label(&mut self, object: Node<'_>, key: &str) -> Option<&'a str> {
-        self.metadata(object)?.labels.get(key).map(String::as_str)
+        self.metadata(object)?.labels.get(key)
     }
 
     pub(super) fn annotation(&mut self, object: Node<'_>, key: &str) -> Option<&'a str> {
-        self.metadata(object)?.annotations.get(key).map(String::as_str)
+        self.metadata(object)?.annotations.get(key)
     }
 
     /// The object as a blocker, if it has this annotation with any value.
@@ -205,9 +205,9 @@ impl<'a> Context<'a> {
         for node in self.objects(resource, namespace) {
             let values = match key {
                 Key::Owner => Some(node.references().map(|it| &*it.uid).collect()),
-                Key::Label(key) => details
-                    .metadata(node.uid())
-                    .map(|it| Vec::from_iter(it.labels.get(key).map(String::as_str))),
+                Key::Label(key) => {
+                    details.metadata(node.uid()).map(|it| Vec::from_iter(it.labels.get(key)))
+                }
                 Key::Field(pointer) => {
                     details.customs.get(node.uid()).map(|_| vec![self.text(node, pointer)])
                 }

@@ -36,7 +36,7 @@ pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Quer
     }
     // HyperShift derives the name of a control plane's namespace from its HostedCluster.
     let is_of_a_pool = context.cluster.details.metadata(object.uid()).is_some_and(|it| {
-        [&it.labels, &it.annotations].iter().any(|marks| marks.contains_key(hypershift::NODE_POOL))
+        [&it.labels, &it.annotations].iter().any(|marks| marks.contains(hypershift::NODE_POOL))
     });
     if is_of_a_cluster
         || is_of_a_pool
@@ -52,24 +52,23 @@ pub(crate) fn wants<'a>(context: &mut Context<'a>, object: Node<'a>) -> Vec<Quer
     }
 
     // Flux and Argo CD write on an object who has applied it.
-    if let Some(metadata) = context.cluster.details.metadata(object.uid()) {
-        let label = |key: &str| metadata.labels.get(key).map(String::as_str);
-        let is_helms = metadata.annotations.contains_key(helm::RELEASE_NAME)
-            || object.name().starts_with(helm::RECORD)
-            || resource.kind == "HelmChart";
-        for ty @ (group, _) in [KUSTOMIZATION, HELM_RELEASE] {
-            match ["namespace", "name"].map(|it| label(&format!("{group}/{it}"))) {
-                [Some(namespace), name @ Some(_)] => want(ty, namespace, name),
-                _ if ty == HELM_RELEASE && is_helms => want(ty, "", None),
-                _ => {}
-            }
+    let metadata = context.cluster.details.metadata(object.uid());
+    let label = |key: &str| metadata?.labels.get(key);
+    let annotation = |key: &str| metadata?.annotations.get(key);
+    let is_helms = annotation(helm::RELEASE_NAME).is_some()
+        || object.name().starts_with(helm::RECORD)
+        || resource.kind == "HelmChart";
+    for ty @ (group, _) in [KUSTOMIZATION, HELM_RELEASE] {
+        match ["namespace", "name"].map(|it| label(&format!("{group}/{it}"))) {
+            [Some(namespace), name @ Some(_)] => want(ty, namespace, name),
+            _ if ty == HELM_RELEASE && is_helms => want(ty, "", None),
+            _ => {}
         }
-        let tracking = metadata.annotations.get(super::argo_cd::TRACKING);
-        let instances = super::argo_cd::INSTANCE.map(label).into_iter();
-        for instance in instances.chain([tracking.and_then(|it| it.split(':').next())]).flatten() {
-            let (namespace, name) = instance.split_once('_').unwrap_or(("", instance));
-            want(APPLICATION, namespace, Some(name));
-        }
+    }
+    let tracking = annotation(super::argo_cd::TRACKING).and_then(|it| it.split(':').next());
+    for instance in super::argo_cd::INSTANCE.map(label).into_iter().chain([tracking]).flatten() {
+        let (namespace, name) = instance.split_once('_').unwrap_or(("", instance));
+        want(APPLICATION, namespace, Some(name));
     }
 
     // A Crossplane composite names its claim in `spec`.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use api_types::Propagation;
 
-use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown, helm};
+use super::{Context, Destruction, Doubt, External, Rule, Runs, Teardown, context::Key, helm};
 use crate::graph::{Id, Node};
 
 pub(super) const KUSTOMIZATION: (&str, &str) = ("kustomize.toolkit.fluxcd.io", "Kustomization");
@@ -20,6 +20,7 @@ const EXEMPTIONS: [(&str, &str); 3] = [
 ];
 const ACCOUNT: &str = "/spec/serviceAccountName";
 const INVENTORY: &str = "/status/inventory";
+const ENTRIES: &[(&str, &[&str])] = &[("/status/inventory/entries", &["id"])];
 
 /// Flux gives all of its controllers the same rights on all of its types.
 pub(super) const SIBLINGS: &[&str] = &[
@@ -47,6 +48,7 @@ pub(super) const RULES: &[Rule] = &[
             "/metadata/generation",
             "/status/observedGeneration",
         ],
+        tables: ENTRIES,
         teardown: prune,
         recreates: Some(reapply),
     },
@@ -68,6 +70,7 @@ pub(super) const RULES: &[Rule] = &[
             "/status/history/0/name",
             "/status/storageNamespace",
         ],
+        tables: ENTRIES,
         teardown: uninstall,
         ..Rule::PLAIN
     },
@@ -127,6 +130,7 @@ fn uninstall<'a>(
         context.get(("source.toolkit.fluxcd.io", "HelmChart"), namespace, name)
     });
     teardown.deletes.extend(chart.map(|it| it.id));
+    teardown.regardless.extend(chart.map(|it| it.id));
     if !impersonate(context, release, teardown) {
         return;
     }
@@ -152,16 +156,14 @@ fn uninstall<'a>(
         context.text(release, "/status/history/0/name"),
         context.text(release, "/status/storageNamespace"),
     );
-    let keeps_history = context.field(release, "/spec/uninstall/keepHistory") == true;
-    if !namespace.is_empty()
-        && !keeps_history
-        && context.field(release, "/spec/kubeConfig").is_null()
-    {
-        let records =
-            context.find(("", "Secret"), namespace, super::context::Key::Label("name"), name);
-        teardown.deletes.extend(
-            records.iter().filter(|it| it.name().starts_with(helm::RECORD)).map(|it| it.id),
-        );
+    if !namespace.is_empty() && context.field(release, "/spec/kubeConfig").is_null() {
+        let found = context.find(("", "Secret"), namespace, Key::Label("name"), name);
+        teardown
+            .records
+            .extend(found.iter().filter(|it| it.name().starts_with(helm::RECORD)).map(|it| it.id));
+        if context.field(release, "/spec/uninstall/keepHistory") != true {
+            teardown.deletes.extend(&teardown.records);
+        }
     }
 }
 
@@ -232,7 +234,7 @@ struct Entry<'a> {
 /// Each ID reads `NAMESPACE_NAME_GROUP_KIND`, with `__` for a colon in the name.
 fn entries<'a>(context: &Context<'a>, object: Node<'a>) -> Option<Vec<Entry<'a>>> {
     let entry = |entry: &'a serde_json::Value| {
-        let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
+        let (namespace, rest) = entry[0].as_str()?.split_once('_')?;
         let (rest, kind) = rest.rsplit_once('_')?;
         let (name, group) = rest.rsplit_once('_')?;
         let name = if name.contains('_') { name.replace("__", ":").into() } else { name.into() };

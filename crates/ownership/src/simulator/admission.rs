@@ -3,12 +3,12 @@
 
 use std::{cell::OnceCell, collections::HashSet};
 
-use api_types::{Query, Resource};
+use api_types::{Pairs, Query, Resource};
 
 use super::{Actor, Assume, Life, Protection, Server, World, servers::Servers};
 use crate::{
     ClusterState,
-    admission::{Labels, Matching, Operation, Refusal, Refuser, Subject, all},
+    admission::{Matching, Operation, Refusal, Refuser, Subject, all},
     builtin::Builtin,
     catalog::Type,
     details::{ServiceFault, Webhook},
@@ -192,7 +192,7 @@ impl<'a> AdmissionCheck<'a> {
     }
 
     /// Whether it can refuse any request in a namespace with these labels.
-    pub(super) fn may_apply_in(&self, namespace: Option<&Labels>) -> bool {
+    pub(super) fn may_apply_in(&self, namespace: Option<&Pairs>) -> bool {
         self.matching.iter().all(|it| it.matches_namespace(namespace) != Some(false))
     }
 

@@ -9,6 +9,7 @@ impl World<'_> {
     /// With no `policy`, the object's own finalizers stand. Returns false if an admission check refuses.
     pub(super) fn delete(&mut self, id: Id, by: Actor, policy: Option<Propagation>) -> bool {
         let (before, builtin) = (*self.state(id), self.relations.builtin(id));
+        self.can_race |= by != Actor::Operator && self.relations.is_record(id);
         if before.life == Life::Gone {
             return true;
         }

@@ -28,7 +28,7 @@ pub(super) fn of(cluster: &ClusterState, used: &Sparse<()>) -> Sparse<Vec<Id>> {
     add("endpoints", Builtin::Service, &|node, _| Some(node.name()));
     add("pods", Builtin::Node, &|node, details| Some(&details.pods.get(node.uid())?.node));
     add("secrets", Builtin::ServiceAccount, &|node, details| {
-        details.metadata(node.uid())?.annotations.get(TOKEN_OF).map(String::as_str)
+        details.metadata(node.uid())?.annotations.get(TOKEN_OF)
     });
     for (principal, companion) in operators::companions(cluster) {
         companions.entry(principal).push(companion);

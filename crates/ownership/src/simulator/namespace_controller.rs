@@ -9,6 +9,7 @@ use crate::{builtin::Builtin, graph::Id};
 impl<'a> World<'a> {
     pub(super) fn empty_namespace(&mut self, namespace: Id) {
         for &id in self.relations.users(namespace) {
+            self.can_race |= self.relations.is_record(id);
             if self.state(id).life != Life::Gone {
                 self.affect(namespace, id);
                 if self.is_due_in(namespace, id) {

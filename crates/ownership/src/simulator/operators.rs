@@ -19,6 +19,7 @@ pub(super) struct Teardowns {
     wipers: Sparse<Vec<Id>>,
     /// The objects whose teardowns can go on once this object's has begun, or once it is gone.
     followers: Sparse<Vec<Id>>,
+    records: Sparse<()>,
     /// What a teardown with [`Teardown::later`] waits for in turn, each with its group if it has one.
     sequences: Sparse<Vec<(Id, Option<usize>)>>,
 }
@@ -53,6 +54,7 @@ impl Teardowns {
             {
                 all.followers.entry(leader).push(node.id);
             }
+            teardown.records.iter().for_each(|it| *all.records.entry(*it) = ());
             if !teardown.later.is_empty() {
                 let first = teardown.waits_for.iter().filter(|it| !teardown.is_later(**it));
                 let later = teardown.later.iter().enumerate();
@@ -94,6 +96,11 @@ impl Relations<'_> {
     /// Whether another teardown can go on once this object's has begun, or once it is gone.
     pub(super) fn is_followed(&self, id: Id) -> bool {
         self.teardowns.followers.has(id)
+    }
+
+    /// Whether it is one of any teardown's [records](Teardown::records).
+    pub(super) fn is_record(&self, id: Id) -> bool {
+        self.teardowns.records.has(id)
     }
 
     /// Each object that has a teardown.
@@ -173,7 +180,11 @@ impl World<'_> {
         let starts = teardown.starts_despite_blocker
             || blocker.as_ref().is_none_or(|it| matches!(it, Blocker::NoController(_)));
         if starts && !std::mem::replace(&mut self.state_mut(id).is_torn_down, true) {
-            let first = teardown.deletes.iter().filter(|it| !teardown.is_later(**it));
+            let is_gone = |it: &Id| self.state(*it).life == Life::Gone;
+            let has_forgotten =
+                !teardown.records.is_empty() && teardown.records.iter().all(is_gone);
+            let deletes = if has_forgotten { &teardown.regardless } else { &teardown.deletes };
+            let first = deletes.iter().filter(|it| !teardown.is_later(**it));
             first.for_each(|other| self.delete_for(id, *other));
             self.wake_followers(id);
         }
@@ -256,6 +267,17 @@ impl World<'_> {
         if self.state(id).life == Life::Alive && !self.delete(id, Actor::Operator, Some(policy)) {
             self.refused.push(Task::Prune(id));
         }
+    }
+
+    /// A record of this object's teardown that something else than that teardown may have deleted.
+    pub(crate) fn endangered_record(&self, id: Id) -> Option<Id> {
+        let relations = self.relations;
+        let is_going = |it: Id| self.state(it).life != Life::Alive;
+        let is_endangered = |it: &Id| {
+            let mut others = relations.takers(*it).filter(|taker| *taker != id);
+            self.state(*it).is_named || others.any(is_going)
+        };
+        relations.teardown(id)?.records.iter().copied().find(is_endangered)
     }
 
     /// Why the object's controllers cannot go on with its teardown.

@@ -35,8 +35,7 @@ impl<'a> Protection<'a> {
                 let is_read = cluster.catalog.type_of(LienSet::resource()).is_none()
                     || details.has(&Query::all(LienSet::resource(), ""));
                 let is_its = |set: &&LienSet| {
-                    let labels = set.metadata.labels.iter().map(|(k, v)| (k.into(), v.into()));
-                    selects(&binding.param_ref.selector, Some(&labels.collect())) == Some(true)
+                    selects(&binding.param_ref.selector, Some(&set.metadata.labels)) == Some(true)
                 };
                 let sets = details.lien_sets.iter().filter(is_its).map(|it| &it.spec);
                 is_read.then(|| Self::Liens(sets.collect()))
@@ -53,17 +52,16 @@ impl<'a> Protection<'a> {
     /// Whether the object has the label, or a lien.
     pub(super) fn concerns(&self, cluster: &ClusterState, node: Node<'_>) -> bool {
         match self {
-            Self::Labels => cluster
-                .details
-                .metadata(node.uid())
-                .is_some_and(|it| it.labels.contains_key(PROTECT)),
+            Self::Labels => {
+                cluster.details.metadata(node.uid()).is_some_and(|it| it.labels.contains(PROTECT))
+            }
             Self::Liens(_) => self.lien(node).is_some(),
         }
     }
 
     pub(super) fn refuses(&self, world: &World<'_>, node: Node<'_>, by: Actor) -> bool {
         let cluster = world.relations.cluster;
-        let is_moving = |it: &Metadata| it.annotations.contains_key(DELETE_FOR_MOVE);
+        let is_moving = |it: &Metadata| it.annotations.contains(DELETE_FOR_MOVE);
         self.concerns(cluster, node)
             && self.lien(node).is_none_or(|(deletes, _)| deletes.include(world.policy_of(by, node)))
             && world.state(node.id).life == Life::Alive

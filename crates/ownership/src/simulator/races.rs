@@ -101,6 +101,7 @@ impl World<'_> {
             && relations.node(id).edges().all(is_sound)
             && !relations.is_needed(id)
             && !relations.is_followed(id)
+            && self.endangered_record(id).is_none()
             && !relations.lifts_refusals.has(id)
             && !relations.checks_at(id).any(|check| check.may_refuse(self, id))
             && (relations.builtin(id) != Some(Builtin::Namespace) || can_be_emptied())
@@ -192,11 +193,12 @@ impl World<'_> {
 }
 
 impl Relations<'_> {
-    /// The objects that this one takes along or waits for.
+    /// The objects that this one takes along, waits for or goes by.
     fn below(&self, id: Id) -> impl Iterator<Item = Id> {
         let dependents = self.dependents(id).map(|edge| self.edges[edge].dependent);
         let teardown = self.teardown(id).into_iter();
-        let handled = teardown.flat_map(|it| it.deletes.iter().chain(&it.waits_for));
+        let handled =
+            teardown.flat_map(|it| it.deletes.iter().chain(&it.waits_for).chain(&it.records));
         let others = self.users(id).iter().chain(self.companions.list(id)).chain(handled).copied();
         dependents.chain(others).chain(self.volume(id).filter(|it| self.reclaims(*it)))
     }

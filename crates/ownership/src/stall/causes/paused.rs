@@ -58,9 +58,9 @@ fn has_field(state: &ClusterState, node: Node<'_>) -> bool {
     state.details.customs.get(node.uid()).is_some_and(|it| it.is_paused)
 }
 
-fn annotation<'a>(state: &'a ClusterState, node: Node<'_>) -> Option<&'a String> {
+fn annotation<'a>(state: &'a ClusterState, node: Node<'_>) -> Option<&'a str> {
     // Cluster API and Metal3 go by the key alone.
-    let pauses = |(key, value): &(&String, &String)| {
+    let pauses = |(key, value): &(&str, &str)| {
         let ignores_value = key.ends_with("x-k8s.io/paused") || key.ends_with("metal3.io/paused");
         key.ends_with("/paused") && (ignores_value || *value != "false")
     };
@@ -79,8 +79,10 @@ impl<'a> Rule<'a> for Paused {
             Some(key) => json!({"metadata": {"annotations": {key: null}}, "spec": spec}),
             None => json!({"spec": spec}),
         };
-        let (annotation, unpause) =
-            (annotation(state, node).cloned(), Command::patch(node, PatchForm::Merge, patch));
+        let (annotation, unpause) = (
+            annotation(state, node).map(String::from),
+            Command::patch(node, PatchForm::Merge, patch),
+        );
         (node.target(), Problem::Paused { annotation, is_sure: self.1, unpause })
     }
 }

@@ -51,8 +51,7 @@ impl Case {
     fn new(cluster: &ClusterState, node: Node<'_>) -> Self {
         let (mut child, mut links) = (node.seen(), cluster.links(node));
         if let Some(metadata) = cluster.details.metadata(node.uid()) {
-            child.meta.annotations =
-                metadata.annotations.iter().map(|(key, value)| (&**key, &**value)).collect();
+            child.meta.annotations = metadata.annotations.clone();
             links
                 .iter_mut()
                 .for_each(|link| link.writer = metadata.writers.get(&link.reference.uid).cloned());
