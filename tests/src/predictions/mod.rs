@@ -8,7 +8,7 @@
 //! let mut round = Round::begin(&plane, "flux");
 //! round.ask(7, &kustomization, Propagation::Orphan);
 //! let runs = round.settle(|| true);   // sends the deletes, and waits
-//! assert!(Score::of(&runs).is_good_enough());
+//! assert!(Score::of(&runs).is_good_enough(10));
 //! record("flux", &runs);
 //! ```
 

@@ -29,9 +29,11 @@ impl Score {
         score
     }
 
-    /// Whether no fault is grave, 99% of the stated outcomes are right, and 90% are stated.
-    pub fn is_good_enough(&self) -> bool {
-        let is_accurate = self.wrong.len() * 99 <= self.right && self.unknown * 9 <= self.right;
+    /// Whether no fault is grave, 99% of the stated outcomes are right, and at most one in
+    /// `unknown_in` is not stated.
+    pub fn is_good_enough(&self, unknown_in: usize) -> bool {
+        let is_accurate = self.wrong.len() * 99 <= self.right
+            && self.unknown * unknown_in <= self.right + self.unknown;
         self.grave.is_empty() && self.right > 0 && is_accurate
     }
 

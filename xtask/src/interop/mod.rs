@@ -218,9 +218,14 @@ fn passes(trial: &Trial) -> bool {
 
 /// Shows how well `impact` predicted these runs, and fails if that is not good enough.
 fn conclude(runs: &[Run]) -> Result<()> {
+    conclude_within(runs, 10)
+}
+
+/// Like [`conclude`], where one outcome in `unknown_in` may be unknown.
+fn conclude_within(runs: &[Run], unknown_in: usize) -> Result<()> {
     let score = Score::of(runs);
     score.faults().for_each(narrate::fault);
-    ensure!(score.is_good_enough(), "{score}");
+    ensure!(score.is_good_enough(unknown_in), "{score}");
     narrate::ok(score);
     Ok(())
 }

@@ -13,6 +13,7 @@ use harness::managers::{HELM_CONTROLLER, Manager};
 use harness::predictions::{Round, Run, record};
 use harness::{Object, Plane, Value, eventually_within, graphs::seeds, json, workloads};
 
+use super::{conclude, conclude_within};
 use crate::narrate::act;
 use generate::{Product, Situation};
 
@@ -31,19 +32,20 @@ struct Stage {
 }
 
 pub fn flux() -> Result<()> {
-    compare("flux", &[Product::Kustomization], 108)
+    conclude(&play("flux", &[Product::Kustomization], 108))
 }
 
 pub fn flux_helm() -> Result<()> {
-    compare("flux-helm", &[Product::HelmRelease, Product::Kustomization], 36)
+    // Many of these deletes take a release's records together with its HelmRelease, which is a race.
+    conclude_within(&play("flux-helm", &[Product::HelmRelease, Product::Kustomization], 36), 5)
 }
 
 pub fn argo_cd() -> Result<()> {
-    compare("argo-cd", &[Product::Application, Product::Kustomization], 108)
+    conclude(&play("argo-cd", &[Product::Application, Product::Kustomization], 108))
 }
 
 /// The first of the products is at the top of each situation, and any can be below it.
-fn compare(name: &str, products: &'static [Product], count: u64) -> Result<()> {
+fn play(name: &str, products: &'static [Product], count: u64) -> Vec<Run> {
     let mut runs = Vec::new();
     for seeds in Vec::from_iter(seeds(count)).chunks(BATCH) {
         let batch = Stage::start(products[0]).play(name, products, seeds);
@@ -52,7 +54,7 @@ fn compare(name: &str, products: &'static [Product], count: u64) -> Result<()> {
         }
         runs.extend(batch);
     }
-    super::conclude(&runs)
+    runs
 }
 
 impl Stage {
