@@ -85,10 +85,14 @@ pub fn plan(snapshot: &Snapshot, settings: &Arc<Settings>) -> Plan {
 
 /// The stored liens that stay because their objects cannot be read (safety rule 1), each joined
 /// with what the model asks for. A lien names only the first object of each kind, so that name
-/// stands for every unread object of its kind.
+/// stands for the unread objects of its kind that come after it too.
 fn kept(snapshot: &Snapshot) -> BTreeMap<&str, Lien> {
-    let unread = HashSet::<_>::from_iter(snapshot.unread.iter().map(|it| it.group_and_kind()));
-    let is_unread = |name: &&ProtectedName| unread.contains(&name.group_and_kind());
+    let unread =
+        BTreeSet::from_iter(snapshot.unread.iter().map(|it| (it.group_and_kind(), it.name())));
+    let is_unread = |name: &&ProtectedName| {
+        let next = unread.range((name.group_and_kind(), name.name())..).next();
+        next.is_some_and(|(kind, _)| *kind == name.group_and_kind())
+    };
     let stored = snapshot.sets.iter().flat_map(|set| set.spec.iter());
     let kept = stored.filter_map(|(uid, deletes, names)| {
         let asked = snapshot.liens.get(uid);
@@ -96,11 +100,10 @@ fn kept(snapshot: &Snapshot) -> BTreeMap<&str, Lien> {
         if is_asked || !names.iter().any(|it| is_unread(&it)) {
             return None;
         }
-        // One name of each kind, and the stored ones first, so that the lien stays as it is.
         let others = asked.into_iter().flat_map(|it| &it.protected);
         let names = names.iter().filter(is_unread).chain(others);
         let mut names = Vec::from_iter(names.cloned());
-        names.sort_by(|a, b| a.group_and_kind().cmp(&b.group_and_kind()));
+        names.sort_by(|a, b| (a.group_and_kind(), a.name()).cmp(&(b.group_and_kind(), b.name())));
         names.dedup_by(|a, b| a.group_and_kind() == b.group_and_kind());
         let deletes = asked.map_or(deletes, |it| it.deletes.min(deletes));
         Some((

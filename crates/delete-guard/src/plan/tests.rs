@@ -85,6 +85,7 @@ fn a_lien_stays_for_an_unread_object_that_it_does_not_name() {
     let sets = stored(one(Deletes::Any, "first"));
     let beside = |unread| Snapshot { sets: sets.clone(), unread: [unread].into(), ..asking([]) };
     assert!(steps(&beside(name("second"))).is_empty());
+    assert!(stored(beside(name("earlier"))).is_empty());
     let secrets = Resource::namespaced("v1", "Secret", "secrets");
     assert!(stored(beside(ProtectedName::new(&secrets, &Name::new("shop", "second")))).is_empty());
 }
