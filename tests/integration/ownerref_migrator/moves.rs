@@ -71,8 +71,11 @@ fn what_a_move_would_leave_behind_is_named_with_its_cause() {
         child(&odd, "unrelated", &[]),
         Kind::SECRET.named(&odd, "edge-apiserver-etcd-client"),
     ]);
+    let lines = preflight(&odd).expect(3).json().into_iter();
+    let (blocks, rest): (Vec<_>, Vec<_>) = lines.partition(|it| it["finding"] == "move-blocked");
+    assert_eq!(Vec::from_iter(blocks.iter().map(|it| it.text("/name"))), ["ring", "round"]);
     assert_eq!(
-        moves::left_behind(&preflight(&odd).expect(3).json()),
+        moves::left_behind(&rest),
         [
             "ConfigMap/below-unseen",
             "ConfigMap/labelled",
