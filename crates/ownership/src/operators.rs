@@ -81,7 +81,7 @@ pub(crate) struct Rule {
     /// The JSON Pointers of the fields that it reads.
     pub fields: &'static [&'static str],
     /// The long lists among those, each with the keys that it reads of an entry. An entry is kept as
-    /// the array of their values, which takes a fifth of the memory.
+    /// the array of their values, so that no key is stored.
     pub tables: &'static [(&'static str, &'static [&'static str])],
     pub teardown: for<'a> fn(&mut Context<'a>, Node<'a>, &str, &mut Teardown),
     /// The objects that a living object of this type makes again if they are deleted.
@@ -274,6 +274,11 @@ pub(crate) fn rule(resource: &Resource, finalizer: &str) -> Option<&'static Rule
 /// The rules of the types whose objects make others again.
 pub(crate) fn recreators() -> impl Iterator<Item = &'static Rule> {
     rules().filter(|rule| rule.recreates.is_some())
+}
+
+/// Whether an object of this type lists the objects that it has applied.
+pub(crate) fn has_inventory(resource: &Resource) -> bool {
+    rules().any(|rule| !rule.tables.is_empty() && rule.is_for(resource))
 }
 
 /// The names of the programs that are known to be a particular controller, or no controller.

@@ -119,6 +119,16 @@ pub fn wants(cluster: &ClusterState) -> Vec<Query> {
     wants.queries(cluster)
 }
 
+/// The reads that [`doomed`] needs first, if only some namespaces were scanned. An object with an
+/// inventory, such as a Kustomization, can take objects from any other namespace.
+pub fn from_afar(cluster: &ClusterState) -> Vec<Query> {
+    let types = cluster.catalog.types().map(|ty| ty.current());
+    types
+        .filter(|it| operators::has_inventory(it))
+        .map(|it| Query::all(it, "").metadata())
+        .collect()
+}
+
 /// The objects at which [`of_collection`] could find anything: those that references tie to a
 /// Namespace, a CRD, a claim, an object for which an operator deletes others, or a reference that
 /// could be mended. Asking about many objects then costs one pass over the cluster, and not one for each.
@@ -151,13 +161,12 @@ pub fn doomed(cluster: &ClusterState) -> HashSet<Id> {
     world.let_operators_work();
     world.run();
     world.outlast_stalls();
-    let is_going = |id: Id| world.state(id).life != Life::Alive;
     let ids = cluster.graph.nodes().map(|node| node.id);
     ids.filter(|id| {
         [Some(*id), relations.namespace(*id), relations.crd(*id)]
             .into_iter()
             .flatten()
-            .any(is_going)
+            .any(|it| world.is_going(it))
     })
     .collect()
 }
@@ -209,7 +218,7 @@ pub fn of_collection<'a>(
         let (node, state) = (cluster.graph.node(id), world.state(id));
         let is_owned_by_going = || {
             let mut owners = node.edges().filter_map(|edge| relations.edges[edge].by_uid);
-            owners.any(|owner| world.state(owner).life != Life::Alive)
+            owners.any(|owner| world.is_going(owner))
         };
         let is_no_dependent = match state.deleted_by {
             Some(Actor::NamespaceController | Actor::CrdFinalizer) => true,

@@ -312,6 +312,16 @@ impl<'a> World<'a> {
         &self.states[id as usize]
     }
 
+    /// Whether the object is terminating or gone.
+    pub(crate) fn is_going(&self, id: Id) -> bool {
+        self.state(id).life != Life::Alive
+    }
+
+    /// The objects that this run has touched, and that are terminating or gone.
+    pub(crate) fn going(&self) -> impl Iterator<Item = Id> {
+        self.touched.iter().copied().filter(|id| self.is_going(*id))
+    }
+
     fn state_mut(&mut self, id: Id) -> &mut State {
         let state = &mut self.states[id as usize];
         if !std::mem::replace(&mut state.is_touched, true) {

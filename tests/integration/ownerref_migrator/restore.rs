@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use harness::dumps::{Files, pack, restored};
+use harness::managers::flux::KUSTOMIZATION;
 use harness::migrator::{NAME, WIDGET, at, child, controlling, owned};
-use harness::{Binary, Fate, Kind, Object, Output, Plane, Propagation, Proxy, Value, json};
+use harness::workloads::with_finalizers;
+use harness::{Binary, Crd, Fate, Kind, Object, Output, Plane, Propagation, Proxy, Value, json};
 
 use super::{CURRENT, OLD, PLANE, STILL, admin, assert_has, assert_untouched, exec};
 
@@ -230,6 +232,33 @@ fn no_child_is_tied_to_an_owner_that_is_about_to_go() {
     );
     assert_eq!(plane.get(&stale).owners(), [top.reference()]);
     assert_untouched(&plane, &[&kids[1], &kids[2]]);
+}
+
+#[test]
+fn no_child_is_tied_to_an_owner_that_is_pruned_from_another_namespace() {
+    const GROUP: &str = "kustomize.toolkit.fluxcd.io";
+    let plane = Plane::start();
+    plane.install(&[Crd::new(GROUP, "Kustomization", "kustomizations").status::<Value>()]);
+    let namespace = &*plane.namespace("restore-pruned");
+    let labels = json!({format!("{GROUP}/name"): "apps", format!("{GROUP}/namespace"): "default"});
+    let secret = |name| old(Kind::SECRET.named(namespace, name));
+    let owners = [secret("pruned").with(json!({"metadata": {"labels": labels}})), secret("stays")];
+    let kids = owners
+        .each_ref()
+        .map(|it| old(child(namespace, &format!("of-{}", it.name()), &[it.reference()])));
+    let all = Vec::from_iter(owners.iter().chain(&kids));
+    let backup = back_up(&plane, &all);
+    let all = Vec::from_iter(all.into_iter().map(|it| plane.create(&restored(it, "r"))));
+
+    let apps = with_finalizers(KUSTOMIZATION.named("default", "apps"), &["finalizers.fluxcd.io"]);
+    let apps = plane.create(&apps.with(json!({"spec": {"prune": true}})));
+    let entries = json!([{"id": format!("{namespace}_pruned__Secret")}]);
+    plane.status(&apps, json!({"inventory": {"entries": entries}}));
+    plane.delete(&apps);
+
+    let output = fix(admin(&plane), &backup, &[]).expect(0);
+    assert_eq!(reasons(&output), ["of-pruned SideEffect", "of-stays Restored"]);
+    assert_untouched(&plane, &[&all[2]]);
 }
 
 #[test]

@@ -79,6 +79,9 @@ impl Restorer {
             Survey::new(&source, catalog.clone(), namespaces, is_whole, progress.clone()).await;
         // An owner that a guard protects is not doomed, and only a binding puts a guard in force.
         survey.read(vec![Query::all(Builtin::PolicyBinding.resource(), "")]).await;
+        if !is_whole {
+            survey.read_all(side_effects::from_afar).await;
+        }
         survey.read_all(side_effects::wants).await;
         let selected = match filter.scope.selector.is_empty() {
             true => None,
