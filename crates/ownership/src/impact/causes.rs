@@ -95,6 +95,8 @@ pub enum Circumstance {
     RaceToReach,
     /// This owner may orphan it before the collector deletes it.
     RaceToOrphan(Id),
+    /// A race in a delete with no foreground or orphan deletion, as for the server of an API.
+    Race,
 }
 
 use Circumstance::*;
@@ -108,14 +110,18 @@ pub(super) struct Causes<'a> {
     doubts: HashMap<Id, (Id, Id)>,
     /// Why each of the user's own requests was refused, if it was.
     refusals: HashMap<Id, &'a Refusal>,
+    /// Whether any object was in foreground deletion, or has orphaned its dependents.
+    collector_races: bool,
 }
 
 impl<'a> Causes<'a> {
     pub(super) fn new(world: &'a World<'a>, tally: &'a Tally) -> Self {
         let relations = world.relations;
         let refusals = world.refused_requests.iter().map(|(id, it)| (*id, it)).collect();
-        let mut causes =
-            Self { world, tally, stalls: HashMap::default(), doubts: HashMap::default(), refusals };
+        let mut all = 0..relations.cluster.graph.len() as Id;
+        let collector_races = all.any(|id| tally.has_waited(id) || tally.has_orphaned(id));
+        let (stalls, doubts) = Default::default();
+        let mut causes = Self { world, tally, stalls, doubts, refusals, collector_races };
         let is_stuck = |id: &Id| world.state(*id).life == Life::Terminating;
         let stuck: Vec<_> = world.touched().iter().copied().filter(is_stuck).collect();
         let next = |id| world.holds(id).into_iter().filter_map(Hold::next);
@@ -167,8 +173,7 @@ impl<'a> Causes<'a> {
             }
             Some(Actor::Collector) => None,
         };
-        let is_going =
-            |owner: &Id| world.state(*owner).is_affected && world.state(*owner).life != Life::Alive;
+        let is_going = |owner: &Id| world.state(*owner).is_affected && world.is_going(*owner);
         let owner = relations
             .node(id)
             .edges()
@@ -294,6 +299,7 @@ impl<'a> Causes<'a> {
         match self.doubts.get(&id).and_then(|&(_, root)| Some((root, self.own_doubt(root)?))) {
             Some((root, doubt)) if root == id => doubt,
             Some((root, doubt)) => DependsOn(root, doubt.into()),
+            None if !self.collector_races => Race,
             None if self.tally.must_go(id) => RaceToWait,
             None if self.tally.may_hang(id) => RaceToHang,
             None => RaceToReach,
@@ -311,7 +317,10 @@ impl<'a> Causes<'a> {
         let is_container = crate::side_effects::is_container(relations.node(id).resource());
         let operations = [Operation::Delete, Operation::Update].into_iter();
         for operation in operations.chain(is_container.then_some(Operation::Finalize)) {
-            if let Some((check, false)) = world.refusal(id, operation, Actor::Collector) {
+            // A request that comes before the webhook's server goes is still admitted.
+            if let Some((check, is_sure)) = world.refusal(id, operation, Actor::Collector)
+                && (!is_sure || check.has_lost_its_server(world))
+            {
                 return Some(Refused(check.refusal(relations.node(id), operation, false)));
             }
         }

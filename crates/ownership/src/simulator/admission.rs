@@ -262,10 +262,13 @@ impl<'a> AdmissionCheck<'a> {
         }
     }
 
+    /// Whether it is a webhook that answers now, and whose server this run has taken.
+    pub(crate) fn has_lost_its_server(&self, world: &World<'_>) -> bool {
+        self.server.is_some() && self.is_in_force(world)
+    }
+
     fn is_in_force(&self, world: &World<'_>) -> bool {
-        self.server
-            .as_ref()
-            .is_none_or(|it| it.objects().any(|id| world.state(id).life != Life::Alive))
+        self.server.as_ref().is_none_or(|it| it.objects().any(|id| world.is_going(id)))
     }
 
     /// Its refusal of this operation, as a value that outlives the simulation.
