@@ -120,9 +120,12 @@ impl Question {
                 .flat_map(|it| &it.unforeseen)
                 .all(|it| accept::unforeseen(&self.accept, it))
         {
-            survey.widen().await;
+            let has_widened = survey.widen().await;
             survey.read_all(gate::wants).await;
-            impacts = assess(&mut survey).await;
+            // A dump's roles and pods have been there from the start.
+            if has_widened || place.source.dump().is_none() {
+                impacts = assess(&mut survey).await;
+            }
             impacts[0].reaches_far = true;
         }
         let mut unseen = place.gaps(survey.finish());

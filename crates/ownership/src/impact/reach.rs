@@ -5,7 +5,15 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::tally::Tally;
-use crate::{builtin::Builtin, graph::Id, needs, simulator::World, wants::Wants, workloads};
+use crate::{
+    builtin::Builtin,
+    graph::Id,
+    needs,
+    operators::{self, Doubt},
+    simulator::{Relations, World},
+    wants::{Read, Wants},
+    workloads,
+};
 
 /// Returns whether objects in any namespace could take part.
 pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
@@ -14,6 +22,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
     // What becomes of an object also depends on its other owners, on a container that is going
     // anyway, and on whatever those wait for.
     let (mut affected, mut others, mut known) = (tally.affected(), Vec::new(), HashSet::default());
+    let mut asked = HashSet::default();
     let is_going = |id: &Id| tally.may_go(*id) || tally.may_stick(*id) || tally.goes_later(*id);
     while let Some(id) = affected.next().or_else(|| others.pop()) {
         needs::object(world, id, wants);
@@ -37,7 +46,7 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
             relations.dependents(id).for_each(|edge| add(relations.edges[edge].dependent));
             relations.users(id).iter().copied().for_each(&mut add);
             if let Some(teardown) = relations.teardown(id) {
-                wants.add_reads(&relations.cluster.graph, &teardown.reads);
+                teardown_reads(relations, id, &mut asked, wants);
                 teardown.waits_for.iter().copied().chain(teardown.follows).for_each(add);
             }
         }
@@ -51,6 +60,24 @@ pub(super) fn add(world: &World<'_>, tally: &Tally, wants: &mut Wants) -> bool {
             || is_going(&id) && relations.tears_down_elsewhere(id)
     };
     tally.affected().any(is_far)
+}
+
+/// Asks for what a teardown rests on. While an inventory's objects are unread, it also asks for
+/// those of the inventories among them, or each level would cost another round.
+fn teardown_reads(relations: &Relations<'_>, id: Id, asked: &mut HashSet<Id>, wants: &mut Wants) {
+    let has_inventory = |id: &Id| operators::has_inventory(relations.node(*id).resource());
+    let mut pending = vec![id];
+    while let Some(id) = pending.pop() {
+        let Some(teardown) = relations.teardown(id).filter(|_| asked.insert(id)) else { continue };
+        wants.add_reads(&relations.cluster.graph, &teardown.reads);
+        if teardown.doubts.iter().any(|(_, it)| *it == Doubt::Unread) && has_inventory(&id) {
+            let listed = teardown.reads.iter().filter_map(|read| match read {
+                Read::Metadata(id) => relations.teardown(*id).and(Some(*id)),
+                _ => None,
+            });
+            pending.extend(listed.filter(has_inventory));
+        }
+    }
 }
 
 /// Asks for what stands behind the webhooks and APIs of the namespaces that lose a Service or a workload.
