@@ -117,6 +117,8 @@ pub enum Fault {
     },
     /// A host that no machine uses has clusterctl's `block-move` annotation.
     StaleBlockMove,
+    /// A cycle of owners among the objects that clusterctl walks through.
+    CycleInMove,
     Target(target::Lack),
     /// The host's `consumerRef`, which is the finding's reference, names nothing in this namespace.
     ConsumerGone {
@@ -173,16 +175,13 @@ impl Finding {
             Fault::CrossNamespace { .. } => Code::CrossNamespace,
             Fault::NamespacedOwner => Code::NamespacedOwner,
             Fault::Duplicate => Code::Duplicate,
-            Fault::Cycle if matches!(self.consequence, Consequence::MoveCrashes) => {
-                Code::MoveBlocked
-            }
             Fault::Cycle => Code::Cycle,
             Fault::StuckOwner(_) => Code::StuckOwner,
             Fault::StuckTerminating { .. } => Code::StuckTerminating,
             Fault::DanglesOnInstall | Fault::GoesOnInstall(_) => Code::DeletedOnInstall,
             Fault::LeftBehind(_) => Code::LeftBehind,
             Fault::UpgradeRefused(_) => Code::UpgradeRefused,
-            Fault::Paused { .. } | Fault::StaleBlockMove => Code::MoveBlocked,
+            Fault::Paused { .. } | Fault::StaleBlockMove | Fault::CycleInMove => Code::MoveBlocked,
             Fault::Target(_) => Code::TargetNotReady,
             Fault::ConsumerGone { .. } | Fault::ConsumerTypeGone => Code::MissingConsumer,
             Fault::Unguarded => Code::UnguardedHost,

@@ -9,7 +9,7 @@ use crate::{
     builtin::Builtin,
     graph::{Id, Node},
     protection::{self, LienSet},
-    simulator::{Life, Reach, World},
+    simulator::{Reach, World},
     wants::Wants,
 };
 
@@ -72,7 +72,7 @@ pub(crate) fn object(world: &World<'_>, id: Id, wants: &mut Wants) {
     if relations.checks_for(id).any(|check| check.reads_labels(world)) {
         wants.add(node.query().metadata());
     }
-    if let Some(teardown) = relations.teardown(id).filter(|_| world.state(id).life != Life::Alive) {
+    if let Some(teardown) = relations.teardown(id).filter(|_| world.is_going(id)) {
         wants.add_reads(&cluster.graph, &teardown.reads);
     }
     details(cluster, node, relations.builtin(id), wants);

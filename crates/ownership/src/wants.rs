@@ -1,6 +1,6 @@
 //! The reads that an answer still needs. The model names them, and its caller makes them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Borrow, collections::BTreeMap, sync::Arc};
 
 use api_types::{Name, Query, Resource};
 use foldhash::{HashMap, HashSet};
@@ -67,14 +67,8 @@ impl Wants {
         self.all(Builtin::EndpointSlice, service.namespace());
     }
 
-    pub(crate) fn add(&mut self, query: Query) {
-        self.add_query(&query);
-    }
-
-    fn add_query(
-        &mut self,
-        Query { resource, namespace, name, labels, metadata_only, .. }: &Query,
-    ) {
+    pub(crate) fn add(&mut self, query: impl Borrow<Query>) {
+        let Query { resource, namespace, name, labels, metadata_only, .. } = query.borrow();
         self.insert(resource, labels, *metadata_only, namespace, name.as_deref());
     }
 
@@ -89,7 +83,7 @@ impl Wants {
                 Read::Whole(id) => of(id, false, true),
                 Read::Metadata(id) => of(id, true, true),
                 Read::Beside(id) => of(id, true, false),
-                Read::Other(query) => self.add_query(query),
+                Read::Other(query) => self.add(&**query),
             }
         }
     }

@@ -69,7 +69,7 @@ pub fn message(Finding { fault, reference, .. }: &Finding) -> String {
         Fault::OwnerGone => format!("there is no {label}"),
         Fault::TypeGone => format!("there is no {label}, and no such type in {api_version}"),
         Fault::Duplicate => format!("{label} is named more than once"),
-        Fault::Cycle => {
+        Fault::Cycle | Fault::CycleInMove => {
             format!("its owner {label} is in turn owned by it, directly or through others")
         }
         Fault::StuckOwner(Some(blocker)) => {

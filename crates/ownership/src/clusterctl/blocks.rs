@@ -43,7 +43,7 @@ impl<'a> Move<'a> {
             let (seen, own) = (&self.objects[place].seen, ring(place)?);
             let mut references = seen.meta.owner_references.iter().zip(self.owners(place));
             let (reference, _) = references.find(|(_, owner)| owner.and_then(ring) == Some(own))?;
-            let (fault, reference) = (Fault::Cycle, reference.clone());
+            let (fault, reference) = (Fault::CycleInMove, reference.clone());
             let (consequence, remedy) = (Consequence::MoveCrashes, Remedy::BreakCycle);
             Some((seen, Finding { fault, reference, consequence, remedy }))
         };

@@ -64,9 +64,7 @@ pub fn threats(
         return Vec::new();
     }
     let relations = Relations::new(cluster);
-    let protected_types = Vec::from_iter(cluster.graph.resources().map(|it| is_protected(it)));
-    let protected = cluster.objects().filter(|it| protected_types[it.resource_id() as usize]);
-    let exposed = exposed(&relations, protected);
+    let exposed = exposed(&relations, cluster.graph.of_types(is_protected));
     let threat = |Unforeseen { accounts, .. }: &Unforeseen| {
         if accounts.is_empty() {
             return Some(Threat::UnknownController);

@@ -187,8 +187,7 @@ impl Tally {
 
     /// Plays on from a run that has stalled. Only what it deletes from then on counts.
     fn count_later_losses(&mut self, world: &mut World<'_>) {
-        let is_going = |id: &Id| world.state(*id).life != Life::Alive;
-        let going = HashSet::<Id>::from_iter(world.touched().iter().copied().filter(is_going));
+        let going = HashSet::<Id>::from_iter(world.going());
         // The races of a cluster that has been mended are no reason to play more orders of this one.
         let doubts = (world.can_race, world.has_assumed);
         world.outlast_stalls();

@@ -22,6 +22,9 @@ pub(super) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 pub(super) const INSTANCE: [&str; 2] =
     ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 const RESOURCES: &str = "/status/resources";
+/// The keys of its entries that are kept.
+const COLUMNS: &[&str] = &["group", "kind", "namespace", "name", CONFIRMATION];
+const CONFIRMATION: &str = "requiresDeletionConfirmation";
 const SET_POLICY: &str = "/spec/syncPolicy/applicationsSync";
 const CONTROLLER: Runs = Runs::As(&["application-controller"]);
 
@@ -46,10 +49,7 @@ pub(super) const RULES: &[Rule] = &[
             RESOURCES,
             "/status/controllerNamespace",
         ],
-        tables: &[(
-            RESOURCES,
-            &["group", "kind", "namespace", "name", "requiresDeletionConfirmation"],
-        )],
+        tables: &[(RESOURCES, COLUMNS)],
         teardown: prune,
         recreates: Some(self_heal),
     },
@@ -101,7 +101,7 @@ fn prune<'a>(
     let options = context.field(application, "/spec/syncPolicy")["syncOptions"].as_array();
     let default = options.into_iter().flatten().filter_map(Value::as_str).find_map(delete_option);
     // The status says so of an object with `Prune=confirm` too.
-    let flagged = resources.into_iter().flatten().filter(|it| it[4] == true);
+    let flagged = resources.into_iter().flatten().filter(|it| column(it, CONFIRMATION) == true);
     let flagged = BTreeSet::from_iter(flagged.filter_map(|it| Some(live(context, it)?.id)));
     let is_approved = is_approved(context, application);
     let mut waves = BTreeMap::<_, Vec<_>>::new();
@@ -175,7 +175,12 @@ fn live<'a>(context: &mut Context<'a>, entry: &Value) -> Option<Node<'a>> {
 
 /// The group, kind, namespace and name of such an entry.
 fn identity(entry: &Value) -> [&str; 4] {
-    std::array::from_fn(|place| entry[place].as_str().unwrap_or_default())
+    ["group", "kind", "namespace", "name"]
+        .map(|key| column(entry, key).as_str().unwrap_or_default())
+}
+
+fn column<'a>(entry: &'a Value, key: &str) -> &'a Value {
+    COLUMNS.iter().position(|it| *it == key).map_or(&Value::Null, |place| &entry[place])
 }
 
 /// The live objects that say that they are the Application's, whether or not its status lists them.

@@ -16,7 +16,7 @@ use crate::{
     graph::{Id, Node},
     impact,
     operators::{self, Context, Doubt},
-    simulator::{Assume, Life, Order, Relations, World},
+    simulator::{Assume, Order, Relations, World},
 };
 
 /// How many orders of events of each sort are played where a race could decide.
@@ -115,9 +115,7 @@ impl<'a> Takers<'a> {
             if world.has_stalled() {
                 world.outlast_stalls();
             }
-            let going = || {
-                world.touched().iter().copied().filter(|id| world.state(*id).life != Life::Alive)
-            };
+            let going = || world.going();
             let losses = impact::losses(&self.relations, going());
             let wiped = losses.iter().flat_map(impact::Warning::wiped).copied();
             let mut first = HashMap::new();

@@ -272,10 +272,9 @@ impl World<'_> {
     /// A record of this object's teardown that something else than that teardown may have deleted.
     pub(crate) fn endangered_record(&self, id: Id) -> Option<Id> {
         let relations = self.relations;
-        let is_going = |it: Id| self.state(it).life != Life::Alive;
         let is_endangered = |it: &Id| {
             let mut others = relations.takers(*it).filter(|taker| *taker != id);
-            self.state(*it).is_named || others.any(is_going)
+            self.state(*it).is_named || others.any(|it| self.is_going(it))
         };
         relations.teardown(id)?.records.iter().copied().find(is_endangered)
     }
@@ -291,9 +290,8 @@ impl World<'_> {
             .iter()
             .find(|it| self.state(**it).life == Life::Gone)
             .map(|it| self.relations.node(*it));
-        let is_going = |namespace: Id| self.state(namespace).life != Life::Alive;
-        let is_shut_out =
-            teardown.needs_live_namespace && self.relations.namespace(id).is_some_and(is_going);
+        let is_shut_out = teardown.needs_live_namespace
+            && self.relations.namespace(id).is_some_and(|it| self.is_going(it));
         // A machine has nothing more to deprovision once its detached host is gone.
         let is_over = |it: &Blocker| matches!(it, Blocker::Detached(host) if self.state(*host).life == Life::Gone);
         (teardown.blocker.clone().filter(|it| !is_over(it)))

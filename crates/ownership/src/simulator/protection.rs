@@ -3,7 +3,7 @@
 
 use api_types::{Meta, Propagation, Query};
 
-use super::{Actor, Life, World};
+use super::{Actor, World};
 use crate::{
     ClusterState,
     admission::{Refuser, selects},
@@ -62,9 +62,12 @@ impl<'a> Protection<'a> {
     pub(super) fn refuses(&self, world: &World<'_>, node: Node<'_>, by: Actor) -> bool {
         let cluster = world.relations.cluster;
         let is_moving = |it: &Metadata| it.annotations.contains(DELETE_FOR_MOVE);
-        self.concerns(cluster, node)
-            && self.lien(node).is_none_or(|(deletes, _)| deletes.include(world.policy_of(by, node)))
-            && world.state(node.id).life == Life::Alive
+        let applies = match self.lien(node) {
+            Some((deletes, _)) => deletes.include(world.policy_of(by, node)),
+            None => matches!(self, Self::Labels) && self.concerns(cluster, node),
+        };
+        applies
+            && !world.is_going(node.id)
             && !cluster.details.metadata(node.uid()).is_some_and(is_moving)
     }
 

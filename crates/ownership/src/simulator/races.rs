@@ -44,7 +44,7 @@ impl World<'_> {
     /// Call it at the end of a run of one delete in which nothing was assumed.
     pub(crate) fn fates(&self) -> Vec<Fate> {
         let relations = self.relations;
-        let going = Vec::from_iter(self.touched.iter().copied().filter(|id| self.is_going(*id)));
+        let going = Vec::from_iter(self.going());
         let mut leaders = Leaders(Vec::from_iter(0..self.states.len() as Id));
         let mut open = Vec::new();
         for &id in &going {
@@ -78,10 +78,6 @@ impl World<'_> {
             fates[id as usize] = if is_open { Fate::Open } else { Fate::Settled };
         }
         fates
-    }
-
-    fn is_going(&self, id: Id) -> bool {
-        self.state(id).life != Life::Alive
     }
 
     fn is_tame(&self, id: Id) -> bool {

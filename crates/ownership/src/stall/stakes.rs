@@ -12,7 +12,7 @@ use crate::{
     command::Command,
     graph::Id,
     impact, needs,
-    simulator::{Actor, Life, Relations, World},
+    simulator::{Actor, Relations, World},
     wants::Wants,
 };
 
@@ -39,9 +39,8 @@ pub(super) struct Stakes<'a> {
 impl<'a> Stakes<'a> {
     pub(super) fn new(world: &World<'a>, wants: &mut Wants) -> Self {
         let (relations, mut pruned) = (world.relations, HashSet::new());
-        let is_going = |id: &Id| world.state(*id).life != Life::Alive;
         let mut by_object = HashMap::<_, Vec<_>>::new();
-        for stake in world.touched().iter().copied().filter(is_going) {
+        for stake in world.going() {
             let (is_claim, teardown) =
                 (relations.builtin(stake) == Some(Builtin::Claim), relations.teardown(stake));
             if is_claim || teardown.is_some() {
@@ -57,8 +56,12 @@ impl<'a> Stakes<'a> {
             let (mut pending, mut above) = (vec![stake], HashSet::from([stake]));
             while let Some(id) = pending.pop() {
                 by_object.entry(id).or_default().push(stake);
-                pending
-                    .extend(relations.takers(id).filter(is_going).filter(|it| above.insert(*it)));
+                pending.extend(
+                    relations
+                        .takers(id)
+                        .filter(|it| world.is_going(*it))
+                        .filter(|it| above.insert(*it)),
+                );
             }
         }
         Self { relations, by_object, pruned }

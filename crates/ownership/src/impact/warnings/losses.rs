@@ -11,7 +11,7 @@ use crate::{
     graph::Id,
     needs,
     operators::Destruction,
-    simulator::{Assume, Life, Order, Relations, World},
+    simulator::{Assume, Order, Relations, World},
     wants::Wants,
 };
 
@@ -34,7 +34,7 @@ impl Takes {
             .touched()
             .iter()
             .copied()
-            .filter(|id| world.state(*id).is_affected && world.state(*id).life != Life::Alive);
+            .filter(|id| world.state(*id).is_affected && world.is_going(*id));
         let mut going = Vec::from_iter(going);
         going.iter().for_each(|id| needs::object(world, *id, wants));
         let losses = of(relations, going.iter().copied());
