@@ -164,6 +164,10 @@ impl Run<'_> {
     pub(super) fn before_last_stage(&mut self) -> bool {
         self.injection.lasting.clear();
         let Some(past) = self.injection.past.take() else { return false };
+        if self.protects_in_doubt {
+            // A trap that is left over would hold that protection back until the last stage.
+            self.injection.traps.clear();
+        }
         let subject = |call: &Call| {
             [&call.resource, &call.namespace, &call.name, &call.labels].map(String::clone)
         };

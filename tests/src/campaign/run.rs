@@ -62,7 +62,7 @@ pub struct Run<'a> {
     watches: Vec<Watch>,
     history: Vec<Revision>,
     invariants: Vec<(&'static str, Invariant)>,
-    protects_in_doubt: bool,
+    pub(super) protects_in_doubt: bool,
     is_finished: bool,
 }
 
