@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 
 use super::{
     Problem,
-    json::{fields, invalid, string},
-    to_json,
+    json::{fields, invalid},
+    to_json::{self, Converted},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -49,6 +49,9 @@ pub(super) struct Outline {
     pub items: Option<Vec<Range<usize>>>,
 }
 
+/// The fields of which an [`Outline`] is made.
+const FIELDS: [&str; 5] = ["kind", "apiVersion", "metadata", "status", "items"];
+
 /// `line` is the one on which the text starts.
 pub(super) fn parse(
     part: Part,
@@ -71,14 +74,19 @@ pub(super) fn parse(
         _ => to_json::documents(&text, line)?,
     };
     if part == Part::End && documents.is_empty() {
-        documents.push((line, "{}".into()));
+        documents = to_json::documents("{}", line)?;
     }
     of_yaml(part, documents)
 }
 
-fn of_yaml(part: Part, documents: Vec<(u64, String)>) -> Result<Vec<Piece>, Problem> {
-    let piece = |(line, json): (u64, String)| {
-        let outline = Outline::of(&json).map_err(|error| invalid(line, &error))?;
+fn of_yaml(part: Part, documents: Vec<Converted>) -> Result<Vec<Piece>, Problem> {
+    let piece = |document: Converted| {
+        let outline = match document.fields(FIELDS) {
+            Some(found) => Ok(Outline::of_fields(&document.json, found)),
+            None => Outline::of(&document.json),
+        };
+        let Converted { line, json, .. } = document;
+        let outline = outline.map_err(|error| invalid(line, &error))?;
         match matches!(part, Part::Document | Part::End) && outline.is_cut_short(&json) {
             true => Err((Some(line), "it is truncated: this list has no `kind`".into())),
             false => Ok(Piece { part, line, json, outline }),
@@ -90,28 +98,27 @@ fn of_yaml(part: Part, documents: Vec<(u64, String)>) -> Result<Vec<Piece>, Prob
 impl Outline {
     /// It checks all of the JSON.
     pub(super) fn of(json: &str) -> serde_json::Result<Self> {
-        let place = |value: &RawValue| {
-            let start = value.get().as_ptr().addr() - json.as_ptr().addr();
-            start..start + value.get().len()
-        };
-        let places = |array| {
-            serde_json::from_str::<Vec<&RawValue>>(array)
-                .map(|items| items.into_iter().map(place).collect())
-        };
         match json.as_bytes().first() {
             Some(b'{') => {
-                let [kind, api_version, metadata, status, items] =
-                    fields(json, ["kind", "apiVersion", "metadata", "status", "items"])?;
-                Ok(Self {
-                    kind: string(kind).into(),
-                    api_version: string(api_version).into(),
-                    metadata: metadata.map(place),
-                    status: status.map(place),
-                    items: items.and_then(|items| places(items.get()).ok()),
-                })
+                Ok(Self::of_fields(json, fields(json, FIELDS)?.map(|it| Some(it?.get()))))
             }
-            Some(b'[') => Ok(Self { items: Some(places(json)?), ..Self::default() }),
+            Some(b'[') => Ok(Self { items: Some(places(json, json)?), ..Self::default() }),
             _ => serde_json::from_str::<IgnoredAny>(json).map(|_| Self::default()),
+        }
+    }
+
+    fn of_fields(
+        json: &str,
+        [kind, api_version, metadata, status, items]: [Option<&str>; 5],
+    ) -> Self {
+        let string =
+            |it: Option<&str>| it.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        Self {
+            kind: string(kind),
+            api_version: string(api_version),
+            metadata: metadata.map(|it| place(json, it)),
+            status: status.map(|it| place(json, it)),
+            items: items.and_then(|it| places(json, it).ok()),
         }
     }
 
@@ -123,4 +130,15 @@ impl Outline {
             && !self.metadata.clone().is_some_and(|metadata| json[metadata].starts_with('{'))
             && keys().is_ok_and(|keys| keys.contains_key("items"))
     }
+}
+
+/// Where a part of the JSON lies in it.
+fn place(json: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - json.as_ptr().addr();
+    start..start + part.len()
+}
+
+fn places(json: &str, array: &str) -> serde_json::Result<Vec<Range<usize>>> {
+    let items = serde_json::from_str::<Vec<&RawValue>>(array)?;
+    Ok(items.into_iter().map(|it| place(json, it.get())).collect())
 }

@@ -22,54 +22,75 @@ const MAX_COPIES: usize = 100;
 const REDACTED: &str = "***HIDDEN***";
 const REDACTED_PLAIN: &str = "\u{e000}HIDDEN\u{e000}";
 
-/// Each document that is not empty, with its line. `first_line` is that of the text.
-pub(super) fn documents(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
-    unredacted(yaml, first_line, false)
+/// A document, or an item of a sequence.
+pub(super) struct Converted {
+    pub line: u64,
+    pub json: String,
+    /// Where each key and each value starts, if it is a mapping into which nothing was merged.
+    starts: Vec<usize>,
 }
 
-/// Each item of the sequence that the text is, with its line.
-pub(super) fn items(yaml: &str, first_line: u64) -> Result<Vec<(u64, String)>, Problem> {
-    unredacted(yaml, first_line, true)
+impl Converted {
+    /// Like [`super::json::fields`], with no second pass over the text. It is `None` if one is needed.
+    pub(super) fn fields<const N: usize>(&self, names: [&str; N]) -> Option<[Option<&str>; N]> {
+        // Each key and value is followed by one separator or brace.
+        let ends = self.starts.get(1..)?.iter().copied().chain([self.json.len()]);
+        let mut all = self.starts.iter().zip(ends).map(|(start, end)| &self.json[*start..end - 1]);
+        let mut found = [None; N];
+        while let Some((key, value)) = all.next().zip(all.next()) {
+            if let Some(place) = names.iter().position(|name| *name == &key[1..key.len() - 1]) {
+                found[place] = Some(value).filter(|it| *it != "null");
+            }
+        }
+        Some(found)
+    }
 }
 
-fn unredacted(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<(u64, String)>, Problem> {
+/// Each document that is not empty. `first_line` is that of the text.
+pub(super) fn documents(yaml: &str, first_line: u64) -> Result<Vec<Converted>, Problem> {
+    convert(yaml, first_line, false)
+}
+
+/// Each item of the sequence that the text is.
+pub(super) fn items(yaml: &str, first_line: u64) -> Result<Vec<Converted>, Problem> {
+    convert(yaml, first_line, true)
+}
+
+/// With `splits`, the items of the outermost sequence stand for documents.
+fn convert(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<Converted>, Problem> {
     // Parsing ten million values takes seconds, so their separators are counted first.
     let is_separator = |byte: &u8| matches!(byte, b',' | b':' | b'[' | b'{' | b'\n');
     if yaml.len() > MAX_VALUES && yaml.bytes().filter(is_separator).count() > MAX_VALUES {
         return Err((Some(first_line), too_many_values()));
     }
-    if memmem::find(yaml.as_bytes(), REDACTED.as_bytes()).is_none() {
-        return convert(yaml, first_line, splits);
-    }
-    let mut documents = convert(&yaml.replace(REDACTED, REDACTED_PLAIN), first_line, splits)?;
-    documents.iter_mut().for_each(|(_, json)| *json = json.replace(REDACTED_PLAIN, REDACTED));
-    Ok(documents)
-}
-
-/// With `splits`, the items of the outermost sequence stand for documents.
-fn convert(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<(u64, String)>, Problem> {
+    let is_redacted = memmem::find(yaml.as_bytes(), REDACTED.as_bytes()).is_some();
+    let yaml: &str = if is_redacted { &yaml.replace(REDACTED, REDACTED_PLAIN) } else { yaml };
     let line = |number: usize| first_line + number.saturating_sub(1) as u64;
     let may_copy = (MAX_COPIES * yaml.len()).min(MAX_MIB << 20);
-    let mut writer = JsonBuilder { may_copy, ..JsonBuilder::default() };
+    let mut writer = JsonBuilder { may_copy, is_redacted, ..JsonBuilder::default() };
     let (mut documents, mut start, mut is_before_items) = (Vec::new(), None, splits);
-    let options = granit_parser::options! { emit_comments: false };
-    let mut parser = Parser::new_from_str_with_options(yaml, options);
+    let mut parser = Parser::new_from_str(yaml);
     // An event is large, so it is looked at where the parser has put it.
     while let Some(event) = &parser.next() {
         let (event, span) =
             event.as_ref().map_err(|error| (Some(line(error.marker().line())), cause(error)))?;
         match event {
-            Event::StreamStart | Event::StreamEnd => {}
-            Event::DocumentStart(..) | Event::DocumentEnd => {}
-            Event::SequenceStart(..) if is_before_items => is_before_items = false,
-            Event::SequenceEnd if writer.open.is_empty() => {}
+            Event::StreamStart { .. } | Event::StreamEnd { .. } => {}
+            Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {}
+            Event::SequenceStart { .. } if is_before_items => is_before_items = false,
+            Event::SequenceEnd { .. } if writer.open.is_empty() => {}
             event => {
                 let first = *start.get_or_insert(line(span.start.line()));
                 writer.write(event).map_err(|cause| (Some(line(span.start.line())), cause))?;
                 if writer.open.is_empty() {
                     let json =
                         str::from_utf8(&writer.json).ok().filter(|it| splits || *it != "null");
-                    documents.extend(json.map(|json| (first, json.to_owned())));
+                    let starts = writer.starts.split_off(0);
+                    documents.extend(json.map(|it| Converted {
+                        line: first,
+                        json: it.into(),
+                        starts,
+                    }));
                     writer.json.clear();
                     start = None;
                 }
@@ -82,6 +103,9 @@ fn convert(yaml: &str, first_line: u64, splits: bool) -> Result<Vec<(u64, String
 #[derive(Default)]
 struct JsonBuilder {
     json: Vec<u8>,
+    /// For [`Converted::starts`].
+    starts: Vec<usize>,
+    is_redacted: bool,
     /// The mappings and sequences that have not ended, the outermost first.
     open: Vec<Collection>,
     /// The JSON of each anchor, and how many levels it has.
@@ -116,21 +140,23 @@ impl JsonBuilder {
     fn write(&mut self, event: &Event<'_>) -> Result<(), String> {
         let next = self.open.last().map(|parent| parent.next);
         match *event {
-            Event::Scalar(ref text, ScalarStyle::Plain, _, None)
-                if next == Some(Next::Key) && text == "<<" =>
-            {
+            Event::Scalar {
+                value: ref text, style: ScalarStyle::Plain { .. }, tag: None, ..
+            } if next == Some(Next::Key) && text == "<<" => {
                 self.open.last_mut().into_iter().for_each(|parent| parent.next = Next::Merged);
                 Ok(())
             }
-            Event::Scalar(ref text, style, anchor, ref tag) => {
+            Event::Scalar { ref value, style, anchor_id: anchor, ref tag, .. } => {
+                let text: &str =
+                    if self.is_redacted { &value.replace(REDACTED_PLAIN, REDACTED) } else { value };
                 let start = self.begin(next)?;
                 let is_typed = next != Some(Next::Key) && may_be_typed(style, tag.as_deref());
                 if !(is_typed && write_typed(&mut self.json, text)) {
-                    serde_json::to_writer(&mut self.json, &**text).map_err(|it| it.to_string())?;
+                    serde_json::to_writer(&mut self.json, text).map_err(|it| it.to_string())?;
                 }
                 self.end(start, anchor, 0)
             }
-            Event::Alias(anchor) => {
+            Event::Alias { anchor_id: anchor, .. } => {
                 let start = self.begin(next)?;
                 let (json, levels) =
                     self.anchors.get(&anchor).ok_or("invalid YAML: an anchor contains itself")?;
@@ -145,10 +171,10 @@ impl JsonBuilder {
                 self.json.extend_from_slice(json);
                 self.end(start, 0, *levels)
             }
-            Event::SequenceStart(_, anchor, _) => self.open(next, b'[', Next::Item, anchor),
-            Event::MappingStart(_, anchor, _) => self.open(next, b'{', Next::Key, anchor),
-            Event::SequenceEnd => self.close(b']'),
-            Event::MappingEnd => self.close(b'}'),
+            Event::SequenceStart { anchor_id, .. } => self.open(next, b'[', Next::Item, anchor_id),
+            Event::MappingStart { anchor_id, .. } => self.open(next, b'{', Next::Key, anchor_id),
+            Event::SequenceEnd { .. } => self.close(b']'),
+            Event::MappingEnd { .. } => self.close(b'}'),
             _ => Ok(()),
         }
     }
@@ -163,6 +189,9 @@ impl JsonBuilder {
             (Some(Next::Value), _) => self.json.push(b':'),
             (None | Some(Next::Merged), _) | (_, Some(b'[' | b'{')) => {}
             _ => self.json.push(b','),
+        }
+        if self.open.len() == 1 && next != Some(Next::Item) {
+            self.starts.push(self.json.len());
         }
         Ok(self.json.len())
     }
@@ -213,6 +242,9 @@ impl JsonBuilder {
         };
         self.json.push(mark);
         if !merged.is_empty() {
+            if self.open.is_empty() {
+                self.starts.clear();
+            }
             let own = self.json.split_off(start);
             merge(&own, &merged, &mut self.json)
                 .map_err(|_| "invalid YAML: << takes a mapping or a list of mappings")?;
@@ -239,7 +271,7 @@ fn merge(own: &[u8], merged: &[Vec<u8>], json: &mut Vec<u8>) -> serde_json::Resu
 /// Whether a scalar's spelling decides its type. Any other scalar is a string.
 fn may_be_typed(style: ScalarStyle, tag: Option<&Tag>) -> bool {
     match tag {
-        None => style == ScalarStyle::Plain,
+        None => matches!(style, ScalarStyle::Plain { .. }),
         Some(tag) => matches!(tag.core_suffix(), Some("bool" | "int" | "float" | "null")),
     }
 }
@@ -319,7 +351,7 @@ mod tests {
 
     fn value(yaml: &str) -> Result<Value, String> {
         let documents = documents(yaml, 1).map_err(|(_, cause)| cause)?;
-        Ok(serde_json::from_str(&documents[0].1).unwrap())
+        Ok(serde_json::from_str(&documents[0].json).unwrap())
     }
 
     #[test]
@@ -360,6 +392,18 @@ mod tests {
             let yaml = format!("a: {text}\n{text}: b\nc:\n- {text}\n- '{text}'");
             assert_eq!(value(&yaml), Ok(json!({"a": text, text: "b", "c": [text, text]})));
         }
+    }
+
+    #[test]
+    fn the_fields_of_an_item_are_those_of_its_json() {
+        let yaml = "- {a: 1, b: {a: [2, {<<: {b: 3}}]}, '\"a': 4}\n- {b: ***HIDDEN***, a: 1, a: ~}\n\
+                    - &c {a: 'é\"', c: []}\n- {b: *c}\n- {b: 1, <<: *c}\n- *c\n- {}\n- [a, b]\n- a";
+        let items = items(yaml, 1).unwrap();
+        for item in &items[..4] {
+            let parsed = super::super::json::fields(&item.json, ["a", "b"]).unwrap();
+            assert_eq!(item.fields(["a", "b"]), Some(parsed.map(|it| it.map(RawValue::get))));
+        }
+        assert!(items[4..].iter().all(|it| it.fields(["a"]).is_none()));
     }
 
     #[test]
