@@ -95,6 +95,9 @@ fn a_lien_stays_for_as_long_as_its_own_objects_cannot_be_read() {
     plane.settle_rbac();
     let controller = release.run(&[]);
     plane.wait_event(&chained, "OwnerUnreadable");
+    let scope = format!("--namespace={}", namespace.name());
+    let plan = release.exec(&["plan", "-o", "name", &scope]).expect(1).stderr;
+    assert!(plan.lines().any(|it| it.starts_with("warning:") && it.contains("chained")), "{plan}");
     assert!(controller.metric("kinship_sources_failing", &[]) > 0.0);
     plane.unprotect(&plain);
     plane.wait_admitted(&over_plain);

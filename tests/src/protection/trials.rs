@@ -220,7 +220,11 @@ fn play(
 /// Waits until the controller has nothing to write, and the API server has seen what it wrote.
 fn catch_up(plane: &Plane, release: &Release) {
     let plan = ["plan", "-o", "name", "--secrets", "--release", release.name()];
-    eventually("every lien is written", || release.exec(&plan).expect(0).stdout.is_empty());
+    // A plan is incomplete while a busy API server is slow to answer.
+    eventually("every lien is written", || {
+        let plan = release.exec(&plan);
+        plan.code == 0 && plan.stdout.is_empty()
+    });
     let namespace = plane.namespace("marker");
     plane.create(&protected(Kind::CONFIG_MAP.named(&namespace, "marker")));
     plane.wait_refused(&Kind::NAMESPACE.named("", &namespace));

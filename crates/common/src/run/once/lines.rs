@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use api_types::{Result, text::count};
+use api_types::{
+    Result,
+    text::{count, printable},
+};
 use serde::Serialize;
 
 use crate::{
@@ -74,15 +77,20 @@ impl Printout {
         Self { printer, table, names: Names::default(), writes: 0 }
     }
 
-    /// Only the objects that the plan writes to have a name printed.
+    /// Only the objects that the plan writes to have a name printed. Warnings then go to standard
+    /// error, as one can be the cause of the exit status.
     pub(super) fn add(&mut self, lines: &[Line], kinds: &Kinds) -> Result<()> {
         let writes = || lines.iter().filter(|line| line.is_write);
         self.writes += writes().count();
         match self.printer.style {
             Style::Json | Style::Yaml => self.printer.style.values(lines)?,
-            Style::Name => self
-                .names
-                .print(writes().filter_map(|line| Some((line.name(kinds)?, &*line.object))))?,
+            Style::Name => {
+                self.names
+                    .print(writes().filter_map(|line| Some((line.name(kinds)?, &*line.object))))?;
+                for Line { object, message, .. } in lines.iter().filter(|it| it.action == "warn") {
+                    output::say(&printable(&format!("warning: {object}: {message}")));
+                }
+            }
             Style::Table | Style::Wide => {
                 for Line { action, object, reason, message, facts, .. } in lines {
                     self.table.add([*action, object, reason, message, &facts.join("; ")]);
