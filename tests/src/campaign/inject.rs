@@ -317,6 +317,10 @@ impl Run<'_> {
     /// the restored cluster stays behind the revisions that the controller's watches have reached.
     fn roll_back(&mut self, trap: Rule) {
         self.plane.stop_collector();
+        // vCenter is not restored, so the writes that will be undone must have no effect there. On
+        // a busy machine they begin before the trap is opened, as the held call times out.
+        let changes_vcenter = |call: &Call| call.is_to_vcenter() && call.is_write();
+        let cut = Vec::from_iter(self.proxies.iter().map(|it| it.rule(Fate::Cut, changes_vcenter)));
         let (backup, revision) = self.at_once(|| {
             let now = self.plane.raw("GET", "/api/v1/namespaces?limit=1", None);
             (self.plane.back_up(), state::revision(&now.expect("the API server answers")))
@@ -325,9 +329,6 @@ impl Run<'_> {
         for day in 0..300 {
             self.plane.merge(&namespace, json!({"metadata": {"labels": {"day": day.to_string()}}}));
         }
-        // vCenter is not restored, so the writes that will be undone must have no effect there.
-        let changes_vcenter = |call: &Call| call.is_to_vcenter() && call.is_write();
-        let cut = Vec::from_iter(self.proxies.iter().map(|it| it.rule(Fate::Cut, changes_vcenter)));
         drop(trap);
         sleep(SPELL);
         let paused: Vec<_> = self.proxies.iter().map(|proxy| proxy.pause()).collect();
