@@ -97,6 +97,7 @@ fn circumstance(graph: &Graph, it: &Circumstance) -> String {
         RaceToWait => "it is deleted either way, but a race in a foreground or orphan deletion decides whether it has to wait for a finalizer".into(),
         RaceToHang => "it may hang: a race in a foreground deletion decides whether it waits for an object that never goes".into(),
         RaceToReach => "a race decides whether the garbage collector reaches it while its owner is in foreground deletion, which then hangs or is cut short".into(),
+        RaceToDropSlice(service) => format!("Kubernetes deletes it if a finalizer keeps {} for a moment after it is orphaned", node(service)),
         Race => "a race decides whether something that its deletion needs goes first".into(),
         RaceToOrphan(owner) => format!("a race decides whether {} orphans it or the garbage collector deletes it", node(owner)),
     }

@@ -23,6 +23,7 @@ DaemonSet: {group: apps}
 Deployment: {group: apps, short: deploy}
 ReplicaSet: {group: apps, short: rs}
 StatefulSet: {group: apps, short: sts}
+ControllerRevision: {group: apps}
 CronJob: {group: batch}
 Job: {group: batch}
 EndpointSlice: {group: discovery.k8s.io}

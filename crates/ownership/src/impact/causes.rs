@@ -95,6 +95,8 @@ pub enum Circumstance {
     RaceToReach,
     /// This owner may orphan it before the collector deletes it.
     RaceToOrphan(Id),
+    /// It is an EndpointSlice, and goes if this Service outlasts its orphaning.
+    RaceToDropSlice(Id),
     /// A race in a delete with no foreground or orphan deletion, as for the server of an API.
     Race,
 }
@@ -350,6 +352,10 @@ impl<'a> Causes<'a> {
         }
         let orphans =
             |edge: usize| relations.edges[edge].by_uid.filter(|it| self.tally.has_orphaned(*it));
-        edges.find_map(orphans).filter(|_| !self.tally.may_hang(id)).map(RaceToOrphan)
+        let owner = edges.find_map(orphans).filter(|_| !self.tally.may_hang(id))?;
+        Some(match [id, owner].map(|it| relations.builtin(it)) {
+            [Some(Builtin::EndpointSlice), Some(Builtin::Service)] => RaceToDropSlice(owner),
+            _ => RaceToOrphan(owner),
+        })
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Makers<'a> {
     cluster: &'a ClusterState,
     /// For each object, the GitOps objects that would apply it again.
     sources: HashMap<Id, Vec<Id>>,
+    /// How many ControllerRevisions name each UID.
+    revisions: HashMap<&'a str, usize>,
 }
 
 impl<'a> Makers<'a> {
@@ -46,7 +48,11 @@ impl<'a> Makers<'a> {
                 }
             }
         }
-        Self { cluster, sources }
+        let mut revisions = HashMap::default();
+        let all =
+            cluster.graph.of_types(|it| it.group == "apps" && it.kind == "ControllerRevision");
+        all.flat_map(Node::references).for_each(|it| *revisions.entry(&*it.uid).or_default() += 1);
+        Self { cluster, sources, revisions }
     }
 
     /// Those of these objects that may be deleted and would come back, each with its maker.
@@ -67,8 +73,13 @@ impl<'a> Makers<'a> {
                 .find(|it| it.controller == Some(true))
                 .and_then(|it| cluster.find(&it.uid));
             // A Job and a CronJob do not repeat what has run, and old revisions are only history.
-            let is_history = ["ControllerRevision", "ReplicaSet"].contains(&&*node.resource().kind)
-                && !owners.contains(&node.id);
+            let is_history = match &*node.resource().kind {
+                "ReplicaSet" => !owners.contains(&node.id),
+                "ControllerRevision" => {
+                    owner.is_none_or(|it| self.revisions.get(it.uid()) != Some(&1))
+                }
+                _ => false,
+            };
             let owner = owner.filter(|it| it.resource().group != "batch" && !is_history);
             let owner = owner.filter(|it| !operators::only_adopts(it.resource()));
             let home =

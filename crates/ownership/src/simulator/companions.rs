@@ -68,10 +68,25 @@ impl World<'_> {
         }
     }
 
+    /// The controller of EndpointSlices deletes those that a Service has orphaned, if a finalizer
+    /// keeps that Service until it looks again.
+    pub(super) fn drop_orphaned_slices(&mut self, id: Id) {
+        let relations = self.relations;
+        if relations.builtin(id) == Some(Builtin::Service) && self.state(id).foreign {
+            let dependents = relations.dependents(id).map(|edge| relations.edges[edge].dependent);
+            for slice in
+                dependents.filter(|it| relations.builtin(*it) == Some(Builtin::EndpointSlice))
+            {
+                self.agenda.push(Task::DeleteCompanion(slice));
+            }
+        }
+    }
+
     pub(super) fn delete_companion(&mut self, id: Id) {
         let actor = match self.relations.builtin(id) {
             Some(Builtin::Secret) => Actor::TokenController,
             Some(Builtin::Pod) => Actor::PodCollector,
+            Some(Builtin::EndpointSlice) => Actor::EndpointsController,
             Some(Builtin::VolumeAttachment) => Actor::AttachDetachController,
             _ if self.relations.cluster.api_server_deletes_endpoints() => Actor::ApiServer,
             _ => Actor::EndpointsController,

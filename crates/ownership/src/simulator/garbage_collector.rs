@@ -160,6 +160,7 @@ impl World<'_> {
         }
         if is_done && self.update(id, task) {
             self.state_mut(id).orphan = false;
+            self.drop_orphaned_slices(id);
             self.remove_if_finalized(id);
         }
     }
