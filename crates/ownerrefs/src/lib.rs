@@ -15,6 +15,8 @@ mod tools;
 mod tree;
 mod why;
 
+use std::cell::RefCell;
+
 use api_types::{Error, Result, text::printable};
 use clap::{ArgMatches, Args, Command};
 use common::{
@@ -82,7 +84,10 @@ impl Subcommand {
     }
 
     pub async fn run(&self, about: &About, global: &Global, matches: &ArgMatches) -> Result<Exit> {
-        (self.run)(Program { about, global, matches }).await
+        let unread = &RefCell::default();
+        let result = (self.run)(Program { about, global, matches, unread }).await;
+        // A command that ends early has not named these yet, and they may be the cause.
+        result.inspect_err(|_| warn_of_unseen(global, &unread.borrow()))
     }
 }
 
@@ -104,6 +109,8 @@ struct Program<'a> {
     about: &'a About,
     global: &'a Global,
     matches: &'a ArgMatches,
+    /// The files of the opened dumps that could not be read.
+    unread: &'a RefCell<Vec<Error>>,
 }
 
 fn warn(text: &str) {
@@ -112,8 +119,16 @@ fn warn(text: &str) {
 
 /// Names what could not be read. That outranks any other exit status.
 pub fn conclude(global: &Global, unseen: &[Error], otherwise: Exit) -> Exit {
+    if unseen.is_empty() {
+        return otherwise;
+    }
+    warn_of_unseen(global, unseen);
+    output::say("error: the result is incomplete; it claims nothing about what was not seen");
+    Exit::Failed
+}
+
+fn warn_of_unseen(global: &Global, unseen: &[Error]) {
     match unseen {
-        [] => return otherwise,
         [_, _, ..] if !global.show_unseen => {
             warn(&format!(
                 "not seen: {} (--show-unseen lists all)",
@@ -122,6 +137,4 @@ pub fn conclude(global: &Global, unseen: &[Error], otherwise: Exit) -> Exit {
         }
         _ => unseen.iter().for_each(|error| warn(&format!("not seen: {error}"))),
     }
-    output::say("error: the result is incomplete; it claims nothing about what was not seen");
-    Exit::Failed
 }

@@ -52,8 +52,7 @@ impl SourceArgs {
         if !self.from.is_empty() {
             let absence =
                 if self.whole_lists { Absence::FromAnyObject } else { Absence::FromWholeLists };
-            let dump = Dump::read(&self.from, keep, absence, &crate::progress_bar())?;
-            return Ok(Source::Dump(Arc::new(dump)));
+            return open_dump(program, &self.from, keep, absence);
         }
         let cluster = program.global.connect(program.about).await?;
         let is_default =
@@ -62,6 +61,17 @@ impl SourceArgs {
             if is_default("qps") && is_default("burst") { UNPACED_BURST } else { self.burst };
         Ok(Source::Live(cluster.with_read_limit(RateLimit::new(self.qps, burst))))
     }
+}
+
+pub fn open_dump(
+    program: Program<'_>,
+    paths: &[PathBuf],
+    keep: Keep,
+    absence: Absence,
+) -> Result<Source> {
+    let dump = Dump::read(paths, keep, absence, &crate::progress_bar())?;
+    program.unread.borrow_mut().extend_from_slice(&dump.problems);
+    Ok(Source::Dump(Arc::new(dump)))
 }
 
 /// Says that the answer leaves out whatever a dump lacks.

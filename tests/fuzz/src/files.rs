@@ -104,7 +104,7 @@ fn dump(input: &[u8]) -> bool {
         }
     };
     // One object is named where its details do not parse, and a name is no secret.
-    let mut problems = dump.problems.iter().filter(|it| !it.message.ends_with("does not parse"));
+    let mut problems = dump.problems.iter().filter(|it| !it.message.ends_with("mistyped field"));
     assert!(problems.all(|problem| !problem.message.contains(SECRET)), "{:?}", dump.problems);
     if str::from_utf8(input).is_ok() && !input.contains(&0) {
         let packed = Dump::parse(&archive, Keep::Details).expect("it has objects");

@@ -114,9 +114,18 @@ fn a_broken_file_is_named_and_the_others_are_still_judged() {
         "why",
         "impact cm/child",
         "preflight --remove a.io/v1",
+        // What these ask for may be in the broken file.
+        "impact secret/s",
+        "impact cm/other --whole-lists",
+        "impact cm -l app=web",
+        "tree cm/other",
+        "why cm/other",
+        "check -n other",
+        "preflight --move -n shop",
     ] {
         let output = from(folder.path(), line).expect(1);
-        assert_has(&output.stderr, &["redacted.yaml:3: invalid YAML"]);
+        let mentions = output.stderr.matches("redacted.yaml:3: invalid YAML").count();
+        assert_eq!(mentions, 1, "{line}: {}", output.stderr);
         assert!(!output.stderr.contains("hunter2"), "{}", output.stderr);
     }
     assert_eq!(findings(&from(folder.path(), "check -o json")), ["child missing-owner"]);
@@ -124,6 +133,15 @@ fn a_broken_file_is_named_and_the_others_are_still_judged() {
         &from(folder.path().join("typo"), "check").expect(1).stderr,
         &["typo: No such file"],
     );
+}
+
+#[test]
+fn an_object_with_a_mistyped_field_is_named_without_the_value() {
+    let folder = Scratch::default();
+    let pod = made_up(workloads::POD, "web", &[]).with(json!({"spec": {"volumes": "hunter2"}}));
+    let output = from(folder.write("pod.json", pod.to_string()), "impact pod/web").expect(1);
+    assert_has(&output.stderr, &["Pod shop/web has a missing or mistyped field"]);
+    assert!(!output.stderr.contains("hunter2"), "{}", output.stderr);
 }
 
 #[test]

@@ -12,11 +12,15 @@ use ownership::{
 };
 use reader::{
     Source, Survey,
-    dump::{Absence, Dump, Keep},
+    dump::{Absence, Keep},
     unseen,
 };
 
-use crate::{Program, source::all_crds, why::commands::Shell};
+use crate::{
+    Program,
+    source::{all_crds, open_dump},
+    why::commands::Shell,
+};
 
 const CONTEXT: &str = "the target cluster";
 
@@ -52,13 +56,7 @@ impl TargetArgs {
     async fn read(self, program: Program<'_>) -> Result<Option<Target>> {
         let (source, shell) = match (self.to_dump, self.to_kubeconfig) {
             (Some(path), _) => {
-                let dump = Dump::read(
-                    &[path],
-                    Keep::Details,
-                    Absence::FromWholeLists,
-                    &crate::progress_bar(),
-                )?;
-                (Source::Dump(Arc::new(dump)), None)
+                (open_dump(program, &[path], Keep::Details, Absence::FromWholeLists)?, None)
             }
             (None, kubeconfig @ Some(_)) => {
                 let context = self.to_kubeconfig_context;

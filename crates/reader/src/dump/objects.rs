@@ -272,7 +272,8 @@ impl Objects {
                 false => details.cover_in_part(&query),
             }
         }
-        let garbled = garbled.values().map(|object| format!("{object} does not parse"));
+        // The parser's message could quote a value.
+        let garbled = garbled.values().map(|it| format!("{it} has a missing or mistyped field"));
         problems.extend(garbled.map(|text| Error::new("BadInput", text)));
         graph.unseen.clone_from(&problems);
 
