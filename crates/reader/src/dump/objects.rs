@@ -17,7 +17,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     Absence, Dump, Keep,
     extras::{Extras, Raw},
-    gathered::{Extent, Gathered},
+    gathered::{Extent, Gathered, namespaces},
     layout::{Layout, undo_kit_nulls},
     not_gathered,
     types::Types,
@@ -277,10 +277,11 @@ impl Objects {
         problems.extend(garbled.map(|text| Error::new("BadInput", text)));
         graph.unseen.clone_from(&problems);
 
+        let namespaces = namespaces(&graph);
         let has_all = |resource: &Arc<Resource>| match resource.namespaced {
-            true => graph
-                .namespaces()
-                .all(|it| it.is_empty() || graph.covers(&Query::all(resource, it))),
+            true => {
+                namespaces.iter().all(|it| it.is_empty() || graph.covers(&Query::all(resource, it)))
+            }
             false => graph.covers(&Query::all(resource, "")),
         };
         let is_missing = |ty: &Type| ty.is_collected() && !has_all(ty.current());

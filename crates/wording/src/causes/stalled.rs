@@ -43,7 +43,7 @@ pub(super) fn stall(graph: &Graph, Cause { object, held, .. }: &Cause, it: &Stal
                 "What is left in {} could not be read. Its conditions say: {remains:?}.",
                 graph.node(held[0])
             ),
-            [step("Run this again as someone who may list those resources.", &[])],
+            [step("Run this again on the cluster, as someone who may list those resources.", &[])],
         ),
         Stall::NotInDump(component) => worded(
             "ContentNotSeen",

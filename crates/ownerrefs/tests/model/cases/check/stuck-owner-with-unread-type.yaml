@@ -1,4 +1,4 @@
-# Known fault: the answer does not say that it cannot tell whether the owner is stuck.
+# The finding is about the time alone, so it stands though the dependents may be unread.
 run: [check]
 unread: [Secret]
 objects:

@@ -1,5 +1,4 @@
 # The dump has no namespaced object at all, and still lacks a type.
-# Known fault: the dump counts as whole, and the namespace controller is blamed.
 run: [why ns/shop]
 unread: [Widget]
 objects:
