@@ -5,8 +5,7 @@ use harness::protection::trials::{Score, on_graphs, on_situations, seeds};
 fn assert_sound(score: &Score) {
     println!("{score}");
     assert!(score.lost.is_empty(), "{score}");
-    // A late refusal loses nothing. It is rare, and does not repeat for the same seed.
-    assert!(score.refused_late.len() <= (score.deletes / 200).max(1), "{score}");
+    assert!(score.refused_late.is_empty(), "{score}");
     // One race that ends well is about 2% of a small sample.
     assert!(score.refused_needlessly.len() <= (score.harmless / 50).max(1), "{score}");
     assert!(score.refused_by_lien > 0 && score.harmless > 0, "{score}");

@@ -206,7 +206,10 @@ fn play(
             || crds.iter().any(|it| it.name().ends_with(&format!(".{group}")))
             || volumes.iter().any(is_erased)
     };
-    let late = Vec::from_iter(log.lines().filter(|line| is_refusal(line)));
+    // bmh-ownerref's guard keeps a host from the collector anyway. Of two policies that refuse a
+    // request, the API server names only one.
+    let is_of_a_host = |line: &str| line.contains(r#"baremetalhosts.metal3.io \""#);
+    let late = Vec::from_iter(log.lines().filter(|line| is_refusal(line) && !is_of_a_host(line)));
     for trial in &mut trials {
         trial.lost = trial.protected.iter().find(is_lost).map(Object::title);
         // These deletes are always admitted, and a Node takes only pods along.
